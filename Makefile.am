@@ -1,0 +1,68 @@
+# The programs find their helpers and data relative to themselves, and the build tree has the
+# layout of an installation, so both run from wherever they are.
+from_bindir = $(shell realpath --canonicalize-missing --no-symlinks --relative-to='$(bindir)' '$(1)')
+
+AM_CPPFLAGS = -D_GNU_SOURCE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 \
+	-include config.h -I$(srcdir)/src $(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) \
+	-DHELPERS_FROM_BINDIR='"$(call from_bindir,$(pkglibexecdir))"' \
+	-DDATA_FROM_BINDIR='"$(call from_bindir,$(pkgdatadir))"'
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wformat=2 -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -fPIE -fstack-protector-strong -fstack-clash-protection \
+	-ffunction-sections -fdata-sections
+AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
+
+# Loading shared libraries would be a third of a container's start. yajl names its archive yajl_s.
+STATIC_LDFLAGS = $(AM_LDFLAGS) -static-pie
+STATIC_LIBS = libsandlock.a $(YAJL_LIBS:-lyajl=-lyajl_s) $(SECCOMP_LIBS) $(CAP_LIBS)
+SHARED_LIBS = libsandlock.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS)
+
+noinst_LIBRARIES = libsandlock.a
+libsandlock_a_SOURCES =
+
+libsandlock_a_SOURCES += src/base/arena.c src/base/arena.h
+libsandlock_a_SOURCES += src/base/cleanup.h
+libsandlock_a_SOURCES += src/base/error.c src/base/error.h
+libsandlock_a_SOURCES += src/base/file.c src/base/file.h
+libsandlock_a_SOURCES += src/base/install.c src/base/install.h
+libsandlock_a_SOURCES += src/base/json.c src/base/json.h
+libsandlock_a_SOURCES += src/base/json_reader.c src/base/json_reader.h
+libsandlock_a_SOURCES += src/base/json_text.c src/base/json_text.h
+libsandlock_a_SOURCES += src/base/mountinfo.c src/base/mountinfo.h
+libsandlock_a_SOURCES += src/base/path.c src/base/path.h
+libsandlock_a_SOURCES += src/base/text.c src/base/text.h
+
+libsandlock_a_SOURCES += src/account/account.h
+
+libsandlock_a_SOURCES += src/profile/profile.h
+
+libsandlock_a_SOURCES += src/oci/bundle.h
+libsandlock_a_SOURCES += src/oci/confinement.h
+
+libsandlock_a_SOURCES += src/linux/cgroup.h
+libsandlock_a_SOURCES += src/linux/confine.h
+libsandlock_a_SOURCES += src/linux/rootfs.h
+libsandlock_a_SOURCES += src/linux/seccomp.h
+
+libsandlock_a_SOURCES += src/runtime/runtime.h
+
+bin_PROGRAMS = bin/sandlock-oci
+bin_sandlock_oci_LDFLAGS = $(STATIC_LDFLAGS)
+bin_sandlock_oci_LDADD = $(STATIC_LIBS)
+bin_sandlock_oci_DEPENDENCIES = libsandlock.a
+bin_sandlock_oci_SOURCES =
+bin_sandlock_oci_SOURCES += src/cli/cli.h
+bin_sandlock_oci_SOURCES += src/cli/main.c
+
+pkglibexec_PROGRAMS =
+
+check_PROGRAMS = tests/unit/run
+tests_unit_run_LDADD = $(SHARED_LIBS) $(CHECK_LIBS)
+tests_unit_run_DEPENDENCIES = libsandlock.a
+tests_unit_run_SOURCES =
+tests_unit_run_SOURCES += tests/unit/main.c tests/unit/unit.h
+tests_unit_run_SOURCES += tests/unit/json_test.c
+tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
+tests_unit_run_SOURCES += tests/unit/path_test.c
+tests_unit_run_SOURCES += tests/unit/text_test.c
+
+EXTRA_DIST = LICENSE autogen.sh

@@ -1,0 +1,4 @@
+#!/bin/sh
+# Generates ./configure.
+set -eu
+exec autoreconf --install "$(dirname "$0")"

@@ -1,0 +1,74 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Under AddressSanitizer each object is a block of its own, so that overruns are seen. */
+#ifdef __SANITIZE_ADDRESS__
+enum {
+    BLOCK_SIZE = 0
+};
+#else
+enum {
+    BLOCK_SIZE = 64 * 1024
+};
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+    alignas(max_align_t) char data[];
+};
+
+_Noreturn static void out_of_memory(void)
+{
+    fputs("sandlock-oci: out of memory\n", stderr);
+    abort();
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
+        out_of_memory();
+    size_t padded = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+
+    if (!arena->next || padded > arena->left) {
+        size_t room = padded > BLOCK_SIZE ? padded : BLOCK_SIZE;
+        struct arena_block *block = malloc(sizeof(*block) + room);
+        if (!block)
+            out_of_memory();
+        block->next = arena->blocks;
+        *arena = (struct arena){.blocks = block, .next = block->data, .left = room};
+    }
+
+    void *object = arena->next;
+    arena->next += padded;
+    arena->left -= padded;
+    return memset(object, 0, bytes);
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t needed, size_t *capacity, size_t size)
+{
+    if (items && needed <= *capacity)
+        return items;
+
+    size_t longer = needed > 2 * *capacity ? needed + 4 : 2 * *capacity;
+    void *copy = arena_alloc(arena, longer, size);
+    if (items)
+        memcpy(copy, items, *capacity * size);
+    *capacity = longer;
+    return copy;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

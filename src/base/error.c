@@ -1,0 +1,61 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A message that is too long loses its middle, since the cause and the way out come last. */
+static void store(struct error *err, const char *head, const char *joint, const char *tail)
+{
+    char whole[4 * sizeof(err->message)];
+    snprintf(whole, sizeof(whole), "%s%s%s", head, joint, tail);
+
+    size_t length = strlen(whole);
+    int half = sizeof(err->message) / 2 - 4;
+    if (length < sizeof(err->message))
+        memcpy(err->message, whole, length + 1);
+    else
+        snprintf(err->message, sizeof(err->message), "%.*s...%.*s", half, whole, half,
+                 whole + length - half);
+}
+
+void error_format(struct error *err, enum error_kind kind, int code, const char *format, ...)
+{
+    int saved = errno;
+    char text[3 * sizeof(err->message)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+
+    err->kind = kind;
+    err->code = code;
+    store(err, text, code ? ": " : "", code ? strerror(code) : "");
+    errno = saved;
+}
+
+void error_prepend(struct error *err, const char *format, ...)
+{
+    int saved = errno;
+    char text[sizeof(err->message)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+
+    store(err, text, ": ", err->message);
+    errno = saved;
+}
+
+void error_append(struct error *err, const char *format, ...)
+{
+    int saved = errno;
+    char text[sizeof(err->message)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+
+    store(err, err->message, "; ", text);
+    errno = saved;
+}

@@ -1,0 +1,45 @@
+/*
+ * The one way to fail: fill in the caller's error and return -1 (or NULL). An error holds no
+ * pointer, so a child can send it to its parent in one write. Only main prints it.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+
+/* What main needs to know to choose the exit status. */
+enum error_kind {
+    ERROR_FAILED,
+    ERROR_USAGE,
+    ERROR_ACCOUNT,
+    ERROR_NOT_EXECUTABLE,
+    ERROR_NOT_FOUND,
+};
+
+struct error {
+    enum error_kind kind;
+    int code; /* the errno behind it, or 0 */
+    char message[2048];
+};
+
+/* These are macros so that compilers and analysers see the -1. All leave errno as it was. */
+
+/* "MESSAGE" */
+#define error_set(err, ...) (error_format(err, ERROR_FAILED, 0, __VA_ARGS__), error_result())
+/* "MESSAGE", of another kind than ERROR_FAILED */
+#define error_of_kind(err, kind, ...) (error_format(err, kind, 0, __VA_ARGS__), error_result())
+/* "MESSAGE: strerror(errno)" */
+#define error_errno(err, ...) (error_format(err, ERROR_FAILED, errno, __VA_ARGS__), error_result())
+/* "CONTEXT: what was there": says what was being done. */
+#define error_context(err, ...) (error_prepend(err, __VA_ARGS__), error_result())
+/* "what was there; ADVICE": says the way out. */
+#define error_advise(err, ...) (error_append(err, __VA_ARGS__), error_result())
+
+static inline int error_result(void)
+{
+    return -1;
+}
+
+PRINTF_LIKE(4, 5)
+void error_format(struct error *err, enum error_kind kind, int code, const char *format, ...);
+PRINTF_LIKE(2, 3) void error_prepend(struct error *err, const char *format, ...);
+PRINTF_LIKE(2, 3) void error_append(struct error *err, const char *format, ...);

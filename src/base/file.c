@@ -1,0 +1,119 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, struct buffer *content,
+                struct error *err)
+{
+    enum {
+        LEAST_READ = 2048
+    };
+    *content = (struct buffer){0};
+    for (;;) {
+        content->data =
+            arena_grow(arena, content->data, content->length + LEAST_READ, &content->capacity, 1);
+        size_t room = content->capacity - content->length - 1;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, content->data + content->length, room));
+        if (got < 0)
+            return error_errno(err, "read %s", name);
+        if (got == 0)
+            return 0;
+        content->length += (size_t)got;
+        if (content->length > limit)
+            return error_set(err, "%s is larger than the limit of %zu KiB", name, limit / 1024);
+    }
+}
+
+int file_read(struct arena *arena, int dir, const char *path, size_t limit, struct buffer *content,
+              struct error *err)
+{
+    AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "open %s", path);
+    return fd_read_all(arena, fd, path, limit, content, err);
+}
+
+int fd_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, length - done));
+        if (wrote < 0)
+            return -1;
+        done += (size_t)wrote;
+    }
+    return 0;
+}
+
+int file_set(int dir, const char *path, const char *value, struct error *err)
+{
+    AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || fd_write_all(fd, value, strlen(value)) < 0)
+        return error_errno(err, "write \"%s\" to %s", value, path);
+    return 0;
+}
+
+int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
+                 struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    unsigned unique = 0;
+    if (getrandom(&unique, sizeof(unique), GRND_INSECURE) < 0)
+        return error_errno(err, "name a draft of %s", path);
+    const char *draft = text_format(&arena, "%s.%08x", path, unique);
+
+    AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return error_errno(err, "create %s", path);
+    if (fd_write_all(fd, data, length) < 0 || renameat(dir, draft, dir, path) < 0) {
+        error_errno(err, "write %s", path);
+        unlinkat(dir, draft, 0);
+        return -1;
+    }
+    return 0;
+}
+
+/* Some file systems leave the type out of their listings. */
+static mode_t entry_type(int folder, const struct dirent64 *entry)
+{
+    struct stat status;
+    if (entry->d_type == DT_UNKNOWN &&
+        fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return status.st_mode & S_IFMT;
+    return DTTOIF(entry->d_type);
+}
+
+int folder_list(struct arena *arena, int dir, const char *path, folder_entries *entries,
+                struct error *err)
+{
+    AUTO_CLOSE int folder = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return error_errno(err, "list %s", path);
+
+    *entries = (folder_entries){0};
+    struct dirent64 batch[32];
+    for (ssize_t size; (size = getdents64(folder, batch, sizeof(batch))) != 0;) {
+        if (size < 0)
+            return error_errno(err, "list %s", path);
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)((const char *)batch + at);
+            at += entry->d_reclen;
+            if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+                continue;
+            const char *name = text_copy(arena, entry->d_name, strlen(entry->d_name));
+            VECTOR_PUSH(arena, entries, (struct folder_entry){name, entry_type(folder, entry)});
+        }
+    }
+    return 0;
+}
+
+char *link_read(struct arena *arena, int dir, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(dir, path, target, sizeof(target));
+    return length < 0 ? NULL : text_copy(arena, target, (size_t)length);
+}

@@ -1,0 +1,36 @@
+/* Whole files and folders. `dir` is a descriptor or AT_FDCWD, as for openat. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Reads to the end. More than `limit` bytes is an error. `name` is for messages. */
+MUST_USE int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit,
+                         struct buffer *content, struct error *err);
+MUST_USE int file_read(struct arena *arena, int dir, const char *path, size_t limit,
+                       struct buffer *content, struct error *err);
+
+/* Returns -1 with errno set. */
+MUST_USE int fd_write_all(int fd, const void *data, size_t length);
+
+/* Writes a setting into a file that exists, such as one of /proc or of a cgroup. */
+MUST_USE int file_set(int dir, const char *path, const char *value, struct error *err);
+
+/* Makes or replaces a file so that a reader sees all of it or none. Does not sync. */
+MUST_USE int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
+                          struct error *err);
+
+struct folder_entry {
+    const char *name;
+    mode_t type; /* S_IFDIR, S_IFLNK, ... */
+};
+typedef VECTOR(struct folder_entry) folder_entries;
+
+/* Lists a folder, without "." and "..", in no particular order. */
+MUST_USE int folder_list(struct arena *arena, int dir, const char *path, folder_entries *entries,
+                         struct error *err);
+
+/* The target of a link, or NULL with errno set. */
+char *link_read(struct arena *arena, int dir, const char *path);

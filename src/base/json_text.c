@@ -1,0 +1,258 @@
+#include "base/json_text.h"
+
+#include <stdlib.h>
+#include <yajl/yajl_gen.h>
+#include <yajl/yajl_parse.h>
+
+#include "base/file.h"
+
+struct builder {
+    struct arena *arena;
+    struct json *root;
+    struct json *open; /* the innermost array or object that has not ended */
+    unsigned depth;
+    const char *key;
+    const char *problem;
+};
+
+/* yajl's callbacks return false to stop the parse. */
+static bool stop(struct builder *builder, const char *problem)
+{
+    builder->problem = problem;
+    return false;
+}
+
+static struct json *place(struct builder *builder, enum json_type type, const char *text)
+{
+    struct json *value = json_new(builder->arena, type, text);
+    if (builder->open)
+        json_add(builder->open, builder->key, value);
+    else
+        builder->root = value;
+    builder->key = NULL;
+    return value;
+}
+
+static const char *copy_string(struct builder *builder, const unsigned char *text, size_t length)
+{
+    if (!memchr(text, '\0', length))
+        return text_copy(builder->arena, (const char *)text, length);
+    builder->problem = "a string holds \\u0000";
+    return NULL;
+}
+
+static int on_null(void *builder)
+{
+    place(builder, JSON_NULL, NULL);
+    return true;
+}
+
+static int on_bool(void *builder, int value)
+{
+    place(builder, JSON_BOOL, value ? "true" : "false");
+    return true;
+}
+
+static int on_number(void *context, const char *text, size_t length)
+{
+    struct builder *builder = context;
+    place(builder, JSON_NUMBER, text_copy(builder->arena, text, length));
+    return true;
+}
+
+static int on_string(void *builder, const unsigned char *text, size_t length)
+{
+    return place(builder, JSON_STRING, copy_string(builder, text, length))->text != NULL;
+}
+
+static int on_key(void *context, const unsigned char *text, size_t length)
+{
+    struct builder *builder = context;
+    builder->key = copy_string(builder, text, length);
+    return builder->key != NULL;
+}
+
+static bool begin(struct builder *builder, enum json_type type)
+{
+    if (++builder->depth > JSON_DEPTH_LIMIT)
+        return stop(builder, text_format(builder->arena, "nested deeper than the limit of %d",
+                                         JSON_DEPTH_LIMIT));
+    builder->open = place(builder, type, NULL);
+    return true;
+}
+
+static int on_object(void *builder)
+{
+    return begin(builder, JSON_OBJECT);
+}
+
+static int on_array(void *builder)
+{
+    return begin(builder, JSON_ARRAY);
+}
+
+static int on_end(void *context)
+{
+    struct builder *builder = context;
+    builder->open = builder->open->parent;
+    builder->depth--;
+    return true;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(struct json *const *)a)->key, (*(struct json *const *)b)->key);
+}
+
+static int on_object_end(void *context)
+{
+    struct builder *builder = context;
+    struct json **members = arena_alloc(builder->arena, builder->open->count, sizeof(void *));
+    size_t count = 0;
+    JSON_FOREACH (member, builder->open)
+        members[count++] = member;
+
+    qsort(members, count, sizeof(void *), compare_keys);
+    for (size_t i = 1; i < count; i++)
+        if (compare_keys(&members[i - 1], &members[i]) == 0)
+            return stop(builder, text_format(builder->arena, "%s is given twice; keep one",
+                                             json_path(builder->arena, members[i])));
+    return on_end(builder);
+}
+
+static const yajl_callbacks callbacks = {
+    .yajl_null = on_null,
+    .yajl_boolean = on_bool,
+    .yajl_number = on_number,
+    .yajl_string = on_string,
+    .yajl_start_map = on_object,
+    .yajl_map_key = on_key,
+    .yajl_end_map = on_object_end,
+    .yajl_start_array = on_array,
+    .yajl_end_array = on_end,
+};
+
+static const char *yajl_problem(struct arena *arena, yajl_handle parser)
+{
+    unsigned char *message = yajl_get_error(parser, false, NULL, 0);
+    const char *text = (const char *)message;
+    const char *problem = text_format(arena, "not JSON (%.*s)", (int)strcspn(text, "\n"), text);
+    yajl_free_error(parser, message);
+    return problem;
+}
+
+/* Returns how far it came. */
+static size_t build(struct builder *builder, const char *text, size_t length)
+{
+    yajl_handle parser = yajl_alloc(&callbacks, NULL, builder);
+    yajl_config(parser, yajl_dont_validate_strings, 1);
+    /* yajl's own check misses an unfinished string after the end. */
+    yajl_config(parser, yajl_allow_trailing_garbage, 1);
+
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
+    size_t at = yajl_get_bytes_consumed(parser);
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(parser);
+    if (status == yajl_status_error)
+        builder->problem = yajl_problem(builder->arena, parser);
+    yajl_free(parser);
+
+    for (; !builder->problem && at < length; at++)
+        if (!text[at] || !strchr(" \t\r\n", text[at]))
+            builder->problem = "text follows the end of the document";
+    return at;
+}
+
+struct json *json_parse(struct arena *arena, const char *name, const char *text, size_t length,
+                        struct error *err)
+{
+    static const char byte_order_mark[3] = "\xef\xbb\xbf";
+    if (length >= 3 && memcmp(text, byte_order_mark, 3) == 0) {
+        text += 3;
+        length -= 3;
+    }
+    if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
+        error_set(err, "%s is UTF-16; save it as UTF-8", name);
+        return NULL;
+    }
+
+    struct builder builder = {.arena = arena};
+    size_t end = build(&builder, text, length);
+    if (!builder.problem)
+        return builder.root;
+
+    size_t line = 1;
+    size_t column = 1;
+    for (size_t at = 0; at + 1 < end; at++) {
+        line += text[at] == '\n';
+        column = text[at] == '\n' ? 1 : column + 1;
+    }
+    error_set(err, "%s:%zu:%zu: %s", name, line, column, builder.problem);
+    return NULL;
+}
+
+struct json *json_load(struct arena *arena, int dir, const char *path, struct error *err)
+{
+    struct buffer text;
+    if (file_read(arena, dir, path, JSON_SIZE_LIMIT, &text, err) < 0)
+        return NULL;
+    return json_parse(arena, path, text.data, text.length, err);
+}
+
+static void generate(yajl_gen out, const struct json *value)
+{
+    switch (value->type) {
+    case JSON_NULL:
+        yajl_gen_null(out);
+        break;
+    case JSON_BOOL:
+        yajl_gen_bool(out, text_equal(value->text, "true"));
+        break;
+    case JSON_NUMBER:
+        yajl_gen_number(out, value->text, strlen(value->text));
+        break;
+    case JSON_STRING:
+        yajl_gen_string(out, (const unsigned char *)value->text, strlen(value->text));
+        break;
+    case JSON_ARRAY:
+        yajl_gen_array_open(out);
+        JSON_FOREACH (item, value)
+            generate(out, item);
+        yajl_gen_array_close(out);
+        break;
+    case JSON_OBJECT:
+        yajl_gen_map_open(out);
+        JSON_FOREACH (member, value) {
+            yajl_gen_string(out, (const unsigned char *)member->key, strlen(member->key));
+            generate(out, member);
+        }
+        yajl_gen_map_close(out);
+        break;
+    }
+}
+
+char *json_format(struct arena *arena, const struct json *value, enum json_layout layout)
+{
+    yajl_gen out = yajl_gen_alloc(NULL);
+    yajl_gen_config(out, yajl_gen_beautify, layout == JSON_INDENTED);
+    yajl_gen_config(out, yajl_gen_indent_string, "  ");
+    generate(out, value);
+
+    const unsigned char *bytes = NULL;
+    size_t length = 0;
+    yajl_gen_get_buf(out, &bytes, &length);
+    char *text = text_copy(arena, (const char *)bytes, length);
+    yajl_gen_free(out);
+    return text;
+}
+
+int json_check_utf8(struct arena *arena, const struct json *value, struct error *err)
+{
+    if (value->type == JSON_STRING && !utf8_is_valid(value->text, strlen(value->text)))
+        return error_set(err, "%s: \"%s\" is not UTF-8, which JSON cannot hold",
+                         json_path(arena, value), value->text);
+    JSON_FOREACH (item, value)
+        if (json_check_utf8(arena, item, err) < 0)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* The commands. Each parses its arguments and prints; none holds policy. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+struct invocation {
+    struct arena *arena;
+    struct runtime runtime;
+    const char *profile; /* from --profile, or from a program name of sandlock-oci@NAME */
+    int argc;            /* argv[0] is the command's name */
+    char **argv;
+    char **whole_argv; /* as main got it */
+    bool is_job;       /* set by a command whose failure exits 125 rather than 1 */
+};
+
+/* A command returns the exit status, or -1 with an error for main to print. */
+typedef int command_function(struct invocation *invocation, struct error *err);

@@ -1,0 +1,42 @@
+/*
+ * The restrictions that OCI has no field for. They travel as JSON text in one annotation, or in a
+ * file that sandlock-init reads. An image can forge an annotation, so none of this opens anything.
+ */
+#pragma once
+
+#include "base/json_reader.h"
+
+#define CONFINEMENT_ANNOTATION "io.sandlock.confinement"
+
+/* One Landlock layer. Paths are the container's; one that is missing grants nothing. */
+struct file_rules {
+    string_list read;  /* read and execute */
+    string_list write; /* and change */
+    /*
+     * Paths in `read` trees that stay closed whatever the host puts there later. Landlock can only
+     * allow, so the folders above each are granted entry by entry.
+     */
+    string_list except;
+    /* Sockets from outside that may be reached: each of these, or each directly in it. */
+    string_list sockets;
+};
+
+struct confinement {
+    VECTOR(struct file_rules) file_rules; /* a path must pass each */
+    /* linux.seccomp objects, stacked on the config's own filter. */
+    VECTOR(const struct json *) filters;
+    /*
+     * Each bind mount's source and destination was checked as written. A link on the way to either
+     * was put there since and is an error; a link at the end is itself what is meant.
+     */
+    bool exact_mounts;
+    bool no_huge_pages;
+    string_list cpus;   /* core numbers to pin to, in decimal; empty for no change */
+    bool init;          /* the program runs below a reaping pid 1, which watches these: */
+    uint64_t processes; /* at one time, threads and the init aside; 0 for no limit */
+    uint64_t memory;    /* in bytes; 0 where there is no limit or a cgroup holds it */
+};
+
+void confinement_read(struct json_reader *reader, const struct json *document,
+                      struct confinement *confinement);
+struct json *confinement_to_json(struct arena *arena, const struct confinement *confinement);

@@ -1,0 +1,84 @@
+/* What a profile says, key by key, with the place where each value was written. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* All zero for a value that was not given. */
+struct origin {
+    const char *file; /* NULL on the command line */
+    unsigned line, column;
+    const char *key; /* "filesystem.read", or "--fs-read" */
+};
+
+/* Puts "FILE:LINE:COLUMN: KEY: ", or "FLAG: ", in front of the error. Returns -1. */
+int origin_blame(const struct origin *origin, struct error *err);
+
+struct profile_text {
+    const char *value; /* NULL if not given */
+    bool uses_home;    /* set by expansion */
+    struct origin origin;
+};
+typedef VECTOR(struct profile_text) profile_texts;
+
+/* Given if `origin.key` is set. */
+struct profile_number {
+    uint64_t value;
+    struct origin origin;
+};
+
+struct profile_switch {
+    bool value;
+    struct origin origin;
+};
+
+/* Given, even if empty, if `origin.key` is set. */
+struct profile_numbers {
+    VECTOR(uint64_t) values;
+    struct origin origin;
+};
+
+struct profile_mount {
+    struct profile_text inside, host;
+    bool writable;
+};
+
+struct profile {
+    const char *file; /* absolute; NULL for standard input, or for flags alone */
+    struct {
+        struct profile_text workdir, fs_storage, http_ca, http_key, http_ca_out;
+        profile_texts http_inject_ca;
+    } config;
+    struct {
+        struct profile_number random_seed;
+        struct profile_text time_start;
+        struct profile_switch deterministic_dirs, no_randomize_memory;
+    } determinism;
+    struct {
+        struct profile_text exec, cwd;
+        profile_texts args;
+        profile_texts env; /* NAME=VALUE; of two with one name, the later holds */
+        struct profile_number uid, gid;
+        struct profile_switch clean_env, no_coredump, no_huge_pages, no_supervisor;
+    } program;
+    struct {
+        profile_texts read, write, deny;
+        VECTOR(struct profile_mount) mount;
+        struct profile_text chroot, on_exit, on_error;
+    } filesystem;
+    struct {
+        profile_texts allow, deny, allow_bind, deny_bind;
+        struct profile_switch port_remap;
+    } network;
+    struct {
+        struct profile_numbers ports;
+        profile_texts allow, deny;
+    } http;
+    struct {
+        profile_texts extra_allow, extra_deny;
+    } syscalls;
+    struct {
+        struct profile_number memory, processes, open_files, cpu, num_cpus, disk;
+        struct profile_numbers gpu_devices, cpu_cores;
+    } limits;
+};
