@@ -12,10 +12,11 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wformat=2 -Wshadow -Wstrict-prototypes \
 AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
 # Loading shared libraries would be a third of a container's start. yajl names its archive yajl_s.
-STATIC_LDFLAGS = $(AM_LDFLAGS) -static-pie
+STATIC_LINK = $(AM_LDFLAGS) -static-pie
 STATIC_LIBS = libsandlock.a $(YAJL_LIBS:-lyajl=-lyajl_s) $(SECCOMP_LIBS) $(CAP_LIBS)
 SHARED_LIBS = libsandlock.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS)
 
+ARFLAGS = cr
 noinst_LIBRARIES = libsandlock.a
 libsandlock_a_SOURCES =
 
@@ -46,7 +47,7 @@ libsandlock_a_SOURCES += src/linux/seccomp.h
 libsandlock_a_SOURCES += src/runtime/runtime.h
 
 bin_PROGRAMS = bin/sandlock-oci
-bin_sandlock_oci_LDFLAGS = $(STATIC_LDFLAGS)
+bin_sandlock_oci_LDFLAGS = $(STATIC_LINK)
 bin_sandlock_oci_LDADD = $(STATIC_LIBS)
 bin_sandlock_oci_DEPENDENCIES = libsandlock.a
 bin_sandlock_oci_SOURCES =
