@@ -34,7 +34,12 @@ libsandlock_a_SOURCES += src/base/text.c src/base/text.h
 
 libsandlock_a_SOURCES += src/account/account.h
 
+libsandlock_a_SOURCES += src/profile/expand.h
+libsandlock_a_SOURCES += src/profile/flags.h
+libsandlock_a_SOURCES += src/profile/keys.h
+libsandlock_a_SOURCES += src/profile/lookup.h
 libsandlock_a_SOURCES += src/profile/profile.h
+libsandlock_a_SOURCES += src/profile/read.h
 
 libsandlock_a_SOURCES += src/oci/bundle.h
 libsandlock_a_SOURCES += src/oci/confinement.h

@@ -31,5 +31,22 @@ struct account {
 MUST_USE int account_verify(struct arena *arena, enum account_caller caller,
                             struct account *account, struct error *err);
 
+/* A lookup under way. Its fields belong to src/account. */
+struct account_lookup {
+    enum account_source source;
+    uid_t uid;
+    pid_t getent;
+    int output;
+};
+
+/*
+ * account_verify in two halves, so that other work can be done while getent runs. After a
+ * successful begin, the same process must call finish, and must not reap children in between.
+ */
+MUST_USE int account_begin(struct arena *arena, enum account_caller caller,
+                           struct account_lookup *lookup, struct error *err);
+MUST_USE int account_finish(struct arena *arena, struct account_lookup *lookup,
+                            struct account *account, struct error *err);
+
 /* The source, in words for people. */
 const char *account_source_name(enum account_source source);

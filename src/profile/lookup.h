@@ -1,0 +1,28 @@
+/* Finding a profile. It comes back as written: see profile/expand.h for the next step. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "profile/profile.h"
+
+/* The verified account. */
+struct profile_owner {
+    const char *home;
+    const char *name;
+    uid_t uid;
+    gid_t gid;
+    bool rootless_engine; /* the account appears as uid 0, and root as the overflow uid */
+};
+
+/* `argument` is "-" for standard input, a path if it holds a slash or ends in .toml, or a name. */
+MUST_USE int profile_load(struct arena *arena, const char *argument,
+                          const struct profile_owner *owner, struct profile *profile,
+                          struct error *err);
+
+/* Takes nothing but a name, so `name` may be untrusted. Refuses a file that others could change. */
+MUST_USE int profile_load_by_name(struct arena *arena, const char *name,
+                                  const struct profile_owner *owner, struct profile *profile,
+                                  struct error *err);
+
+/* Where names are looked up, in order, whether or not the folders exist. */
+string_list profile_folders(struct arena *arena, const struct profile_owner *owner);

@@ -1,0 +1,11 @@
+/* From the text of a profile to its model. */
+#pragma once
+
+#include "profile/profile.h"
+
+/*
+ * Reads and validates a profile as it is written: paths are not expanded. Errors start with
+ * "NAME:LINE:COLUMN". `name` must live as long as the profile; `profile->file` is left NULL.
+ */
+MUST_USE int profile_parse(struct arena *arena, const char *name, const char *text, size_t length,
+                           struct profile *profile, struct error *err);
