@@ -28,6 +28,7 @@ libsandlock_a_SOURCES += src/base/install.c src/base/install.h
 libsandlock_a_SOURCES += src/base/json.c src/base/json.h
 libsandlock_a_SOURCES += src/base/json_reader.c src/base/json_reader.h
 libsandlock_a_SOURCES += src/base/json_text.c src/base/json_text.h
+libsandlock_a_SOURCES += src/base/log.c src/base/log.h
 libsandlock_a_SOURCES += src/base/mountinfo.c src/base/mountinfo.h
 libsandlock_a_SOURCES += src/base/path.c src/base/path.h
 libsandlock_a_SOURCES += src/base/text.c src/base/text.h
@@ -41,6 +42,7 @@ libsandlock_a_SOURCES += src/profile/lookup.h
 libsandlock_a_SOURCES += src/profile/profile.h
 libsandlock_a_SOURCES += src/profile/read.h
 
+libsandlock_a_SOURCES += src/oci/version.h
 libsandlock_a_SOURCES += src/oci/bundle.h
 libsandlock_a_SOURCES += src/oci/confinement.h
 
@@ -56,7 +58,9 @@ bin_sandlock_oci_LDFLAGS = $(STATIC_LINK)
 bin_sandlock_oci_LDADD = $(STATIC_LIBS)
 bin_sandlock_oci_DEPENDENCIES = libsandlock.a
 bin_sandlock_oci_SOURCES =
+bin_sandlock_oci_SOURCES += src/cli/arguments.c src/cli/arguments.h
 bin_sandlock_oci_SOURCES += src/cli/cli.h
+bin_sandlock_oci_SOURCES += src/cli/version.c
 bin_sandlock_oci_SOURCES += src/cli/main.c
 
 pkglibexec_PROGRAMS =

@@ -47,3 +47,6 @@ bool utf8_is_valid(const char *text, size_t length);
 
 /* `text` with each control character and stray byte as \xNN, so that it cannot drive a terminal. */
 char *text_printable(struct arena *arena, const char *text);
+
+/* The present time, in UTC, as RFC 3339 writes it. */
+char *text_timestamp(struct arena *arena);

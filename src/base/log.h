@@ -1,0 +1,18 @@
+/*
+ * Where messages for the user go: standard error, and the file that an engine named with --log.
+ * Errors are printed by main alone; a warning is for what the OCI spec says must not fail.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum log_format {
+    LOG_FORMAT_TEXT,
+    LOG_FORMAT_JSON,
+};
+
+MUST_USE int log_open(const char *path, enum log_format format, struct error *err);
+
+void log_error(const struct error *err);
+/* Goes to the log file alone where there is one, as standard error may be the container's. */
+PRINTF_LIKE(1, 2) void log_warning(const char *format, ...);
