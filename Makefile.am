@@ -3,7 +3,7 @@
 from_bindir = $(shell realpath --canonicalize-missing --no-symlinks --relative-to='$(bindir)' '$(1)')
 
 AM_CPPFLAGS = -D_GNU_SOURCE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 \
-	-include config.h -I$(srcdir)/src $(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) \
+	-include config.h -iquote $(srcdir)/src $(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) \
 	-DHELPERS_FROM_BINDIR='"$(call from_bindir,$(pkglibexecdir))"' \
 	-DDATA_FROM_BINDIR='"$(call from_bindir,$(pkgdatadir))"'
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wformat=2 -Wshadow -Wstrict-prototypes \
