@@ -75,4 +75,13 @@ tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
 tests_unit_run_SOURCES += tests/unit/path_test.c
 tests_unit_run_SOURCES += tests/unit/text_test.c
 
+# Static programs that the end-to-end tests run inside containers.
+PROBES =
+check_PROGRAMS += $(PROBES)
+
+install-for-tests: install $(PROBES)
+	$(MKDIR_P) '$(DESTDIR)$(prefix)/probes'
+	for probe in $(PROBES); do $(INSTALL_PROGRAM) $$probe '$(DESTDIR)$(prefix)/probes' || exit; done
+.PHONY: install-for-tests
+
 EXTRA_DIST = LICENSE autogen.sh

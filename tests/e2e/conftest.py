@@ -1,0 +1,75 @@
+"""The fixtures that README.md describes."""
+
+import os
+
+import pytest
+
+import harness
+from harness import machine
+
+
+def pytest_make_parametrize_id(val):
+    return val.name if isinstance(val, harness.User) else None
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("the end-to-end tests make accounts and mounts, so run them as root", 1)
+
+
+@pytest.fixture(scope="session")
+def installation():
+    with machine.installation() as installed:
+        yield installed
+
+
+@pytest.fixture(autouse=True)
+def fresh_machine(installation):
+    with machine.fresh_machine(installation):
+        yield
+
+
+@pytest.fixture
+def tmp_path():
+    """In place of pytest's, which is below /tmp and closed to other users."""
+    return harness.SCRATCH
+
+
+@pytest.fixture(params=[harness.ROOT, harness.ALICE])
+def user(request):
+    return request.param
+
+
+@pytest.fixture
+def root():
+    return harness.ROOT
+
+
+@pytest.fixture
+def alice():
+    return harness.ALICE
+
+
+@pytest.fixture
+def bob():
+    return harness.BOB
+
+
+@pytest.fixture
+def bundle(user):
+    return harness.Bundle(user)
+
+
+@pytest.fixture
+def ours(user):
+    return harness.Runtime("sandlock", user)
+
+
+@pytest.fixture(params=harness.RUNTIMES)
+def runtime(request, user):
+    return harness.Runtime(request.param, user)
+
+
+@pytest.fixture(params=harness.STOCK_RUNTIMES)
+def stock_runtime(request, user):
+    return harness.Runtime(request.param, user)

@@ -1,0 +1,78 @@
+"""A private view of this machine, with the programs installed, that is thrown away after use."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import cgroups, kernel, leaks
+from .places import BUILD, INSTALLED, SCRATCH, SHARED, SOURCE, STAGE
+from .users import create_accounts
+
+# What stays in view, even below a folder that is replaced.
+KEPT = [SOURCE, BUILD, SHARED, Path("/run/systemd"), Path("/run/dbus")]
+
+
+@contextlib.contextmanager
+def disk_folder() -> Iterator[Path]:
+    """Not on tmpfs, which lacks features that users' files have."""
+    folder = tempfile.mkdtemp(prefix="sandlock-e2e-", dir="/var/tmp")
+    try:
+        yield Path(folder)
+    finally:
+        subprocess.run(["rm", "-rf", "--one-file-system", folder], check=True)
+
+
+def install(destination: Path) -> Path:
+    command = ["make", "-s", "install-for-tests", f"DESTDIR={destination}", f"prefix={INSTALLED}"]
+    with open(BUILD / "config.status") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two makes must not build in one tree
+        subprocess.run(command, cwd=BUILD, check=True, stdout=subprocess.DEVNULL)
+    return destination / INSTALLED.relative_to("/")
+
+
+@contextlib.contextmanager
+def installation() -> Iterator[Path]:
+    """What lasts for a whole run. Gives the installed tree, for fresh_machine."""
+    os.umask(0o022)
+    with disk_folder() as folder, cgroups.private_tree():
+        named = os.environ.get("E2E_INSTALLED")
+        yield Path(named).resolve() if named else install(folder)
+
+
+def lay_out(folder: Path, installed: Path) -> None:
+    stage, layers = folder / "stage", folder / "layers"
+    for path in (stage, stage / INSTALLED.name, stage / SCRATCH.name, layers):
+        path.mkdir()
+    kernel.bind(installed, stage / INSTALLED.name)
+
+    kernel.mount("tmpfs", layers)
+    (layers / "upper").mkdir()
+    (layers / "work").mkdir()
+    kernel.mount("overlay", "/etc", f"lowerdir=/etc,upperdir={layers}/upper,workdir={layers}/work")
+    kernel.unmount(layers)
+    shutil.rmtree("/etc/sandlock", ignore_errors=True)
+    Path("/etc/sandlock/profiles").mkdir(parents=True)
+
+    with kernel.keeping(KEPT):
+        kernel.bind(stage, STAGE)
+        kernel.mount("tmpfs", "/run", "mode=755")
+        kernel.mount("tmpfs", "/tmp")
+        kernel.mount("tmpfs", "/dev/shm")
+
+
+@contextlib.contextmanager
+def fresh_machine(installed: Path) -> Iterator[None]:
+    """What lasts for one test: a mount namespace with its own /etc, /run, /tmp and accounts."""
+    with disk_folder() as folder, kernel.new_namespace("mnt"):
+        lay_out(folder, installed)
+        create_accounts()
+        leaks.start_watching()
+        try:
+            yield
+        finally:
+            leaks.clear()
