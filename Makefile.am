@@ -43,7 +43,10 @@ libsandlock_a_SOURCES += src/profile/profile.h
 libsandlock_a_SOURCES += src/profile/read.h
 
 libsandlock_a_SOURCES += src/oci/version.h
-libsandlock_a_SOURCES += src/oci/bundle.h
+libsandlock_a_SOURCES += src/oci/bundle.c src/oci/bundle.h
+libsandlock_a_SOURCES += src/oci/filesystem.c src/oci/filesystem.h
+libsandlock_a_SOURCES += src/oci/mount.c src/oci/mount.h
+libsandlock_a_SOURCES += src/oci/syscalls.c src/oci/syscalls.h
 libsandlock_a_SOURCES += src/oci/confinement.h
 
 libsandlock_a_SOURCES += src/linux/cgroup.h

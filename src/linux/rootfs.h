@@ -9,7 +9,7 @@ struct rootfs_request {
     const struct bundle *bundle;
     const struct oci_filesystem *filesystem;
     const struct cgroup *cgroup; /* what a mount of type cgroup shows */
-    bool new_user_namespace, new_cgroup_namespace;
+    bool new_user_namespace, new_cgroup_namespace; /* or a joined one: not the launcher's */
     bool exact_mounts; /* see struct confinement */
     bool no_pivot;
 };
@@ -21,8 +21,9 @@ MUST_USE struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_req
                                     struct error *err);
 
 /*
- * In the launcher, once `pid` has its id maps: prepares what needs the host's privileges, such as
- * idmapped mounts. The container's process goes on only after this.
+ * In the launcher, AFTER it has told `pid` to go on: does for rootfs_build what takes the
+ * launcher's privileges, such as idmapped mounts. Returns once the root is built or `pid` has
+ * ended, and at once if nothing can be needed. `pid` must not wait for the launcher meanwhile.
  */
 MUST_USE int rootfs_assist(struct rootfs *rootfs, pid_t pid, struct error *err);
 

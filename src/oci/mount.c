@@ -1,0 +1,264 @@
+#include "oci/mount.h"
+
+#include <inttypes.h>
+#include <sys/mount.h>
+
+#include "base/path.h"
+
+enum option_effect {
+    SET,
+    CLEAR,
+    ATIME, /* one of three modes, not a flag */
+    BIND,
+    REMOUNT,
+    PROPAGATE,
+    COPY_UP,
+    IDMAP,
+    PARAMETER, /* a flag of the superblock, which the kernel knows by this name */
+    NOTHING,   /* what the kernel does anyway, or decides for itself */
+};
+
+enum option_reach {
+    TOP,
+    TREE,
+};
+
+struct mount_option {
+    const char *name;
+    enum option_effect effect;
+    enum option_reach reach;
+    uint64_t value;
+};
+
+static const struct mount_option options[] = {
+    {"bind", BIND, TOP, 0},
+    {"rbind", BIND, TREE, 0},
+    {"remount", REMOUNT, TOP, 0},
+    {"tmpcopyup", COPY_UP, TOP, 0},
+    {"idmap", IDMAP, TOP, MOUNT_IDMAP_TOP},
+    {"ridmap", IDMAP, TREE, MOUNT_IDMAP_RECURSIVE},
+
+    {"ro", SET, TOP, MOUNT_ATTR_RDONLY},
+    {"rro", SET, TREE, MOUNT_ATTR_RDONLY},
+    {"rw", CLEAR, TOP, MOUNT_ATTR_RDONLY},
+    {"rrw", CLEAR, TREE, MOUNT_ATTR_RDONLY},
+    {"nosuid", SET, TOP, MOUNT_ATTR_NOSUID},
+    {"rnosuid", SET, TREE, MOUNT_ATTR_NOSUID},
+    {"suid", CLEAR, TOP, MOUNT_ATTR_NOSUID},
+    {"rsuid", CLEAR, TREE, MOUNT_ATTR_NOSUID},
+    {"nodev", SET, TOP, MOUNT_ATTR_NODEV},
+    {"rnodev", SET, TREE, MOUNT_ATTR_NODEV},
+    {"dev", CLEAR, TOP, MOUNT_ATTR_NODEV},
+    {"rdev", CLEAR, TREE, MOUNT_ATTR_NODEV},
+    {"noexec", SET, TOP, MOUNT_ATTR_NOEXEC},
+    {"rnoexec", SET, TREE, MOUNT_ATTR_NOEXEC},
+    {"exec", CLEAR, TOP, MOUNT_ATTR_NOEXEC},
+    {"rexec", CLEAR, TREE, MOUNT_ATTR_NOEXEC},
+    {"nosymfollow", SET, TOP, MOUNT_ATTR_NOSYMFOLLOW},
+    {"rnosymfollow", SET, TREE, MOUNT_ATTR_NOSYMFOLLOW},
+    {"symfollow", CLEAR, TOP, MOUNT_ATTR_NOSYMFOLLOW},
+    {"rsymfollow", CLEAR, TREE, MOUNT_ATTR_NOSYMFOLLOW},
+    {"nodiratime", SET, TOP, MOUNT_ATTR_NODIRATIME},
+    {"rnodiratime", SET, TREE, MOUNT_ATTR_NODIRATIME},
+    {"diratime", CLEAR, TOP, MOUNT_ATTR_NODIRATIME},
+    {"rdiratime", CLEAR, TREE, MOUNT_ATTR_NODIRATIME},
+
+    /* As with mount(8), turning a mode off leaves the kernel's default, which is relatime. */
+    {"noatime", ATIME, TOP, MOUNT_ATTR_NOATIME},
+    {"rnoatime", ATIME, TREE, MOUNT_ATTR_NOATIME},
+    {"atime", ATIME, TOP, MOUNT_ATTR_RELATIME},
+    {"ratime", ATIME, TREE, MOUNT_ATTR_RELATIME},
+    {"strictatime", ATIME, TOP, MOUNT_ATTR_STRICTATIME},
+    {"rstrictatime", ATIME, TREE, MOUNT_ATTR_STRICTATIME},
+    {"nostrictatime", ATIME, TOP, MOUNT_ATTR_RELATIME},
+    {"rnostrictatime", ATIME, TREE, MOUNT_ATTR_RELATIME},
+    {"relatime", ATIME, TOP, MOUNT_ATTR_RELATIME},
+    {"rrelatime", ATIME, TREE, MOUNT_ATTR_RELATIME},
+    {"norelatime", ATIME, TOP, MOUNT_ATTR_RELATIME},
+    {"rnorelatime", ATIME, TREE, MOUNT_ATTR_RELATIME},
+
+    {"private", PROPAGATE, TOP, MS_PRIVATE},
+    {"rprivate", PROPAGATE, TREE, MS_PRIVATE | MS_REC},
+    {"shared", PROPAGATE, TOP, MS_SHARED},
+    {"rshared", PROPAGATE, TREE, MS_SHARED | MS_REC},
+    {"slave", PROPAGATE, TOP, MS_SLAVE},
+    {"rslave", PROPAGATE, TREE, MS_SLAVE | MS_REC},
+    {"unbindable", PROPAGATE, TOP, MS_UNBINDABLE},
+    {"runbindable", PROPAGATE, TREE, MS_UNBINDABLE | MS_REC},
+
+    {"sync", PARAMETER, TOP, 0},
+    {"async", PARAMETER, TOP, 0},
+    {"dirsync", PARAMETER, TOP, 0},
+    {"lazytime", PARAMETER, TOP, 0},
+    {"nolazytime", PARAMETER, TOP, 0},
+    {"mand", PARAMETER, TOP, 0},
+    {"nomand", PARAMETER, TOP, 0},
+
+    {"defaults", NOTHING, TOP, 0},
+    {"iversion", NOTHING, TOP, 0},
+    {"noiversion", NOTHING, TOP, 0},
+    {"loud", NOTHING, TOP, 0},
+    {"silent", NOTHING, TOP, 0},
+};
+
+static const struct mount_option *find_option(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(options); i++)
+        if (text_equal(options[i].name, name))
+            return &options[i];
+    return NULL;
+}
+
+unsigned long mount_propagation_by_name(const char *name)
+{
+    const struct mount_option *option = find_option(name);
+    return option && option->effect == PROPAGATE ? option->value : 0;
+}
+
+string_list mount_option_names(struct arena *arena)
+{
+    string_list names = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(options); i++)
+        VECTOR_PUSH(arena, &names, options[i].name);
+    string_list_sort(&names);
+    return names;
+}
+
+const char *oci_mount_parameter(const struct oci_mount *mount, const char *key)
+{
+    const char *value = NULL;
+    VECTOR_FOREACH (parameter, &mount->parameters) {
+        const char *rest = text_after(*parameter, key);
+        if (rest && *rest == '=')
+            value = rest + 1;
+    }
+    return value;
+}
+
+static void apply_option(struct arena *arena, const struct mount_option *option,
+                         struct oci_mount *mount)
+{
+    struct mount_attributes *attributes =
+        option->reach == TREE ? &mount->recursive_attributes : &mount->attributes;
+    switch (option->effect) {
+    case SET:
+        attributes->set |= option->value;
+        attributes->clear &= ~option->value;
+        break;
+    case CLEAR:
+        attributes->set &= ~option->value;
+        attributes->clear |= option->value;
+        break;
+    case ATIME:
+        attributes->set = (attributes->set & ~(uint64_t)MOUNT_ATTR__ATIME) | option->value;
+        attributes->clear |= MOUNT_ATTR__ATIME;
+        break;
+    case BIND:
+        mount->bind = true;
+        mount->recursive |= option->reach == TREE;
+        break;
+    case REMOUNT:
+        mount->remount = true;
+        break;
+    case PROPAGATE:
+        VECTOR_PUSH(arena, &mount->propagation, option->value);
+        break;
+    case COPY_UP:
+        mount->copy_up = true;
+        break;
+    case IDMAP:
+        mount->idmap = (enum mount_idmap)option->value;
+        break;
+    case PARAMETER:
+        VECTOR_PUSH(arena, &mount->parameters, option->name);
+        break;
+    case NOTHING:
+        break;
+    }
+}
+
+static void read_options(struct json_reader *reader, const struct json *entry,
+                         struct oci_mount *mount)
+{
+    JSON_FOREACH (item, json_read_array(reader, entry, "options")) {
+        const char *name = json_need_string(reader, item, NULL);
+        const struct mount_option *option = find_option(name);
+        if (option)
+            apply_option(reader->arena, option, mount);
+        else if (text_after(name, "idmap="))
+            json_reject(reader, item, NULL,
+                        "\"%s\" is not supported; use idmap with uidMappings and gidMappings",
+                        name);
+        else if (*name)
+            VECTOR_PUSH(reader->arena, &mount->parameters, name);
+    }
+}
+
+static const char *read_id_map(struct json_reader *reader, const struct json *entry,
+                               const char *key)
+{
+    struct buffer map = {0};
+    JSON_FOREACH (item, json_read_array(reader, entry, key)) {
+        const struct json *range = json_read_object(reader, item, NULL);
+        json_require(reader, range, "size");
+        uint64_t inside = json_read_uint(reader, range, "containerID", UINT32_MAX, 0);
+        uint64_t outside = json_read_uint(reader, range, "hostID", UINT32_MAX, 0);
+        uint64_t size = json_read_uint(reader, range, "size", UINT32_MAX, 0);
+        buffer_add_text(reader->arena, &map,
+                        text_format(reader->arena, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", inside,
+                                    outside, size));
+    }
+    return map.data;
+}
+
+static void read_id_maps(struct json_reader *reader, const struct json *entry,
+                         struct oci_mount *mount)
+{
+    mount->uid_map = read_id_map(reader, entry, "uidMappings");
+    mount->gid_map = read_id_map(reader, entry, "gidMappings");
+    if (!mount->uid_map != !mount->gid_map)
+        json_reject(reader, entry, NULL, "needs both uidMappings and gidMappings, or neither");
+    if (mount->uid_map && !mount->idmap)
+        mount->idmap = MOUNT_IDMAP_TOP;
+    if (mount->idmap && (!mount->bind || mount->remount))
+        json_reject(reader, entry, NULL, "only a new bind mount can have its ids mapped");
+}
+
+/*
+ * The kernel takes no parameters for a bind mount. Engines leave some on it, such as mode=755,
+ * when they turn a tmpfs into one; but a bare word is a request, perhaps a misspelt "ro".
+ */
+static void check_bind(struct json_reader *reader, const struct json *entry,
+                       const struct oci_mount *mount)
+{
+    if (!mount->remount && (!mount->source || !*mount->source))
+        json_reject(reader, entry, "source", "is required for a bind mount");
+    VECTOR_FOREACH (parameter, &mount->parameters)
+        if (!strchr(*parameter, '='))
+            json_reject(reader, entry, "options",
+                        "\"%s\" is not an option of a bind mount; correct or remove it",
+                        *parameter);
+}
+
+void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount)
+{
+    const char *destination = json_need_string(reader, entry, "destination");
+    const char *type = json_read_string(reader, entry, "type");
+    *mount = (struct oci_mount){
+        .destination = path_join(reader->arena, "/", destination),
+        .source = json_read_string(reader, entry, "source"),
+        .bind = type && text_equal(type, "bind"),
+    };
+    read_options(reader, entry, mount);
+    read_id_maps(reader, entry, mount);
+    mount->type = mount->bind ? "bind" : type ? type : "";
+
+    if (!*destination)
+        json_reject(reader, entry, "destination", "must not be empty");
+    if (mount->bind)
+        check_bind(reader, entry, mount);
+    if (!*mount->type && !mount->remount)
+        json_reject(reader, entry, "type", "is required, unless the options say bind or rbind");
+    if (mount->copy_up && !text_equal(mount->type, "tmpfs"))
+        json_reject(reader, entry, "options", "tmpcopyup is only for a mount of type tmpfs");
+}

@@ -1,0 +1,38 @@
+/* One entry of a config's `mounts`, with its options sorted by what gives them effect. */
+#pragma once
+
+#include "base/json_reader.h"
+
+/* MOUNT_ATTR_* flags, as mount_setattr(2) takes them. */
+struct mount_attributes {
+    uint64_t set, clear;
+};
+
+enum mount_idmap {
+    MOUNT_IDMAP_NONE,
+    MOUNT_IDMAP_TOP,
+    MOUNT_IDMAP_RECURSIVE,
+};
+
+struct oci_mount {
+    const char *destination; /* absolute, in the form that path_join gives */
+    const char *type;        /* "bind" for every bind mount */
+    const char *source;
+    bool bind, recursive, remount, copy_up;
+    struct mount_attributes attributes, recursive_attributes;
+    VECTOR(unsigned long) propagation; /* flags of mount(2), to apply in turn */
+    string_list parameters;            /* for the file system: "KEY" or "KEY=VALUE" */
+    enum mount_idmap idmap;
+    const char *uid_map, *gid_map; /* as /proc takes them; NULL for the container's own */
+};
+
+void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount);
+
+/* The value of the mount's last parameter "KEY=VALUE", or NULL. */
+const char *oci_mount_parameter(const struct oci_mount *mount, const char *key);
+
+/* The flags of mount(2) for "rshared" and its like; 0 for any other word. */
+unsigned long mount_propagation_by_name(const char *name);
+
+/* Every option that the runtime itself understands, for `features`. */
+string_list mount_option_names(struct arena *arena);
