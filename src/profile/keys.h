@@ -1,7 +1,49 @@
-/* The keys of a profile. */
+/* The keys of a profile: one table for the reader, the flags, expansion and the schema's test. */
 #pragma once
 
+#include "profile/flags.h"
 #include "profile/profile.h"
+
+/* Each with the type of its field in struct profile. */
+enum profile_type {
+    PROFILE_SWITCH,      /* struct profile_switch */
+    PROFILE_NUMBER,      /* struct profile_number */
+    PROFILE_SIZE,        /* struct profile_number, in bytes */
+    PROFILE_NUMBERS,     /* struct profile_numbers */
+    PROFILE_PATH,        /* struct profile_text */
+    PROFILE_ACTION,      /* struct profile_text: commit, abort or keep */
+    PROFILE_TIME,        /* struct profile_text */
+    PROFILE_TEXTS,       /* profile_texts */
+    PROFILE_PATHS,       /* profile_texts */
+    PROFILE_PORTS,       /* profile_texts */
+    PROFILE_ENVIRONMENT, /* profile_texts */
+    PROFILE_MOUNTS,      /* profile_mounts */
+};
+
+struct profile_key {
+    const char *name; /* "filesystem.read" */
+    size_t offset;    /* of its field */
+    enum profile_type type;
+    bool empty_means_all;
+    uint64_t min, max;        /* of numbers */
+    const char *old_name;     /* from before there were sections, where that differs */
+    const char *needs;        /* a key that must be given with this one */
+    struct profile_flag flag; /* without a name if it has none */
+};
+
+/* The keys of a section are next to each other. A row without a name ends the table. */
+extern const struct profile_key profile_keys[];
+
+#define PROFILE_KEY_FOREACH(key) \
+    for (const struct profile_key *key = profile_keys; key->name; key++)
+
+/* NULL if there is no such key. */
+const struct profile_key *profile_key_find(const char *name);
+
+static inline void *profile_field(struct profile *profile, const struct profile_key *key)
+{
+    return (char *)profile + key->offset;
+}
 
 /*
  * Where `key` ("network.allow") was given a value that asks for something. NULL if it is absent,

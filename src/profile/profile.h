@@ -42,6 +42,7 @@ struct profile_mount {
     struct profile_text inside, host;
     bool writable;
 };
+typedef VECTOR(struct profile_mount) profile_mounts;
 
 struct profile {
     const char *file; /* absolute; NULL for standard input, or for flags alone */
@@ -63,7 +64,7 @@ struct profile {
     } program;
     struct {
         profile_texts read, write, deny;
-        VECTOR(struct profile_mount) mount;
+        profile_mounts mount;
         struct profile_text chroot, on_exit, on_error;
     } filesystem;
     struct {

@@ -3,6 +3,10 @@
 
 #include "profile/profile.h"
 
+enum {
+    PROFILE_RULE_LIMIT = 100000 /* entries, in all of a profile's lists together */
+};
+
 /*
  * Reads and validates a profile as it is written: paths are not expanded. Errors start with
  * "NAME:LINE:COLUMN". `name` must live as long as the profile; `profile->file` is left NULL.

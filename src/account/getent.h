@@ -1,0 +1,12 @@
+/* The host's account database, through getent(1): a static program cannot load NSS modules. */
+#pragma once
+
+#include "account/account.h"
+
+/* Starts the query for `lookup->uid`. `root` is the uid that root's files seem to have. */
+MUST_USE int getent_start(struct arena *arena, uid_t root, struct account_lookup *lookup,
+                          struct error *err);
+
+/* Waits for the answer. Leaves no process or descriptor, whatever the result. */
+MUST_USE int getent_finish(struct arena *arena, struct account_lookup *lookup,
+                           struct account *account, struct error *err);

@@ -1,0 +1,21 @@
+/* How the ids of this process's user namespace look from outside: user_namespaces(7). */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct id_extent {
+    uint64_t inside, outside, count;
+};
+typedef VECTOR(struct id_extent) id_extents;
+
+/* `path` is /proc/self/uid_map or gid_map. */
+MUST_USE int id_map_read(struct arena *arena, const char *path, id_extents *map, struct error *err);
+
+/* (id_t)-1 if `inside` is not mapped. */
+id_t id_map_outside(const id_extents *map, id_t inside);
+
+/* Who seems to own a file whose owner is not mapped. */
+MUST_USE int id_map_overflow_uid(struct arena *arena, uid_t *uid, struct error *err);

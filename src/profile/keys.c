@@ -1,0 +1,149 @@
+#include "profile/keys.h"
+
+#include <assert.h>
+#include <sched.h>
+
+#define KEY(field, kind) .name = #field, .offset = offsetof(struct profile, field), .type = kind
+
+/* The kernel's PID_MAX_LIMIT. */
+#define MOST_PROCESSES (4UL * 1024 * 1024)
+/* The kernel takes (uid_t)-1 as "no id". */
+#define HIGHEST_ID (UINT32_MAX - 1)
+
+const struct profile_key profile_keys[] = {
+    {KEY(filesystem.read, PROFILE_PATHS), .old_name = "fs_readable",
+     .flag = {"fs-read", 'r', "PATH", "let the job read this file or tree"}},
+    {KEY(filesystem.write, PROFILE_PATHS), .old_name = "fs_writable",
+     .flag = {"fs-write", 'w', "PATH", "let the job read and write this file or tree"}},
+    {KEY(filesystem.deny, PROFILE_PATHS), .old_name = "fs_denied",
+     .flag = {"fs-deny", 0, "PATH", "keep this out of reach, whatever else is granted"}},
+    {KEY(filesystem.mount, PROFILE_MOUNTS), .old_name = "fs_mount",
+     .flag = {"fs-mount", 0, "VIRTUAL:HOST[:ro]", "show a host path at another place"}},
+    {KEY(filesystem.chroot, PROFILE_PATH),
+     .flag = {"chroot", 0, "DIR", "use this folder in place of the host's root"}},
+    {KEY(filesystem.on_exit, PROFILE_ACTION),
+     .flag = {"on-exit", 0, "ACTION", "commit, abort or keep the changes on success"}},
+    {KEY(filesystem.on_error, PROFILE_ACTION),
+     .flag = {"on-error", 0, "ACTION", "commit, abort or keep the changes on failure"}},
+
+    {KEY(config.workdir, PROFILE_PATH),
+     .flag = {"workdir", 0, "DIR", "make this folder copy-on-write"}},
+    {KEY(config.fs_storage, PROFILE_PATH),
+     .flag = {"fs-storage", 0, "DIR", "store the copy-on-write changes here"}},
+    {KEY(config.http_ca, PROFILE_PATH), .needs = "config.http_key"},
+    {KEY(config.http_key, PROFILE_PATH), .needs = "config.http_ca"},
+    {KEY(config.http_ca_out, PROFILE_PATH)},
+    {KEY(config.http_inject_ca, PROFILE_PATHS)},
+
+    {KEY(program.exec, PROFILE_PATH)},
+    {KEY(program.args, PROFILE_TEXTS)},
+    {KEY(program.cwd, PROFILE_PATH), .flag = {"cwd", 0, "DIR", "start in this folder"}},
+    {KEY(program.env, PROFILE_ENVIRONMENT),
+     .flag = {"env", 0, "NAME=VALUE", "set an environment variable"}},
+    {KEY(program.clean_env, PROFILE_SWITCH),
+     .flag = {"clean-env", 0, NULL, "keep only PATH, HOME, USER, TERM and LANG"}},
+    {KEY(program.uid, PROFILE_NUMBER), .max = HIGHEST_ID, .needs = "program.gid",
+     .flag = {"user", 0, "UID:GID", "the ids seen inside the job"}},
+    {KEY(program.gid, PROFILE_NUMBER), .max = HIGHEST_ID, .needs = "program.uid"},
+    {KEY(program.no_coredump, PROFILE_SWITCH),
+     .flag = {"no-coredump", 0, NULL, "write no core dumps"}},
+    {KEY(program.no_huge_pages, PROFILE_SWITCH),
+     .flag = {"no-huge-pages", 0, NULL, "turn transparent huge pages off"}},
+    {KEY(program.no_supervisor, PROFILE_SWITCH),
+     .flag = {"no-supervisor", 0, NULL, "accepted: there is no supervisor to turn off"}},
+
+    {KEY(network.allow, PROFILE_TEXTS), .old_name = "net_allow",
+     .flag = {"net-allow", 0, "RULE", "let the job reach this destination"}},
+    {KEY(network.deny, PROFILE_TEXTS), .old_name = "net_deny",
+     .flag = {"net-deny", 0, "RULE", "keep this address out of reach"}},
+    {KEY(network.allow_bind, PROFILE_PORTS), .max = UINT16_MAX, .old_name = "net_allow_bind",
+     .flag = {"net-allow-bind", 0, "PORTS", "let the host reach these listening ports"}},
+    {KEY(network.deny_bind, PROFILE_PORTS), .max = UINT16_MAX, .old_name = "net_deny_bind",
+     .flag = {"net-deny-bind", 0, "PORTS", "keep these listening ports from the host"}},
+    {KEY(network.port_remap, PROFILE_SWITCH),
+     .flag = {"port-remap", 0, NULL, "replace a busy host port by a free one"}},
+
+    {KEY(limits.memory, PROFILE_SIZE), .min = 1, .max = INT64_MAX, .old_name = "max_memory",
+     .flag = {"max-memory", 'm', "SIZE", "limit memory, as in 512M"}},
+    {KEY(limits.processes, PROFILE_NUMBER), .min = 1, .max = MOST_PROCESSES,
+     .old_name = "max_processes",
+     .flag = {"max-processes", 'P', "N", "limit processes; threads do not count"}},
+    {KEY(limits.open_files, PROFILE_NUMBER), .min = 1, .max = UINT32_MAX,
+     .old_name = "max_open_files", .flag = {"max-open-files", 0, "N", "limit open files"}},
+    {KEY(limits.disk, PROFILE_SIZE), .min = 1, .max = INT64_MAX, .old_name = "max_disk",
+     .flag = {"max-disk", 0, "SIZE", "limit the copy-on-write changes"}},
+    {KEY(limits.cpu, PROFILE_NUMBER), .min = 1, .max = 100, .old_name = "max_cpu",
+     .flag = {"cpu", 'c', "PERCENT", "limit time to this share of one core"}},
+    {KEY(limits.cpu_cores, PROFILE_NUMBERS), .max = CPU_SETSIZE - 1,
+     .flag = {"cpu-cores", 0, "N,...", "pin the job to these cores"}},
+    {KEY(limits.num_cpus, PROFILE_NUMBER), .min = 1, .max = CPU_SETSIZE,
+     .flag = {"num-cpus", 0, "N", "how many cores the job sees"}},
+    {KEY(limits.gpu_devices, PROFILE_NUMBERS), .max = UINT8_MAX, .empty_means_all = true,
+     .flag = {"gpu", 0, "all|N,...", "let the job use these GPUs"}},
+
+    {KEY(syscalls.extra_allow, PROFILE_TEXTS), .old_name = "extra_allow_syscalls",
+     .flag = {"extra-allow-syscall", 0, "GROUP", "allow a group of system calls"}},
+    {KEY(syscalls.extra_deny, PROFILE_TEXTS), .old_name = "extra_deny_syscalls",
+     .flag = {"extra-deny-syscall", 0, "NAME", "deny a system call or a group"}},
+
+    {KEY(determinism.no_randomize_memory, PROFILE_SWITCH),
+     .flag = {"no-randomize-memory", 0, NULL, "turn address space randomization off"}},
+    {KEY(determinism.deterministic_dirs, PROFILE_SWITCH),
+     .flag = {"deterministic-dirs", 0, NULL, "sort folder listings (not supported)"}},
+    {KEY(determinism.random_seed, PROFILE_NUMBER), .max = INT64_MAX},
+    {KEY(determinism.time_start, PROFILE_TIME)},
+
+    {KEY(http.ports, PROFILE_NUMBERS), .min = 1, .max = UINT16_MAX, .old_name = "http_ports"},
+    {KEY(http.allow, PROFILE_TEXTS), .old_name = "http_allow"},
+    {KEY(http.deny, PROFILE_TEXTS), .old_name = "http_deny"},
+    {0},
+};
+
+const struct profile_key *profile_key_find(const char *name)
+{
+    PROFILE_KEY_FOREACH (key)
+        if (text_equal(key->name, name))
+            return key;
+    return NULL;
+}
+
+static const struct origin *asking_origin(const struct profile_key *key, const void *field)
+{
+    const struct profile_switch *toggle = field;
+    const struct profile_number *number = field;
+    const struct profile_numbers *numbers = field;
+    const struct profile_text *text = field;
+    const profile_texts *texts = field;
+    const profile_mounts *mounts = field;
+
+    switch (key->type) {
+    case PROFILE_SWITCH:
+        return toggle->value ? &toggle->origin : NULL;
+    case PROFILE_NUMBER:
+    case PROFILE_SIZE:
+        return &number->origin;
+    case PROFILE_NUMBERS:
+        return numbers->values.count || key->empty_means_all ? &numbers->origin : NULL;
+    case PROFILE_PATH:
+    case PROFILE_ACTION:
+    case PROFILE_TIME:
+        return &text->origin;
+    case PROFILE_TEXTS:
+    case PROFILE_PATHS:
+    case PROFILE_PORTS:
+    case PROFILE_ENVIRONMENT:
+        return texts->count ? &texts->items[0].origin : NULL;
+    case PROFILE_MOUNTS:
+        return mounts->count ? &mounts->items[0].inside.origin : NULL;
+    }
+    return NULL;
+}
+
+const struct origin *profile_key_origin(const struct profile *profile, const char *key)
+{
+    /* Otherwise a misspelling in a caller would let a key through that it means to refuse. */
+    const struct profile_key *row = profile_key_find(key);
+    assert(row);
+    const struct origin *origin = asking_origin(row, (const char *)profile + row->offset);
+    return origin && origin->key ? origin : NULL;
+}

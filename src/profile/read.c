@@ -1,0 +1,209 @@
+#include "profile/read.h"
+
+#include "base/toml.h"
+#include "profile/suggest.h"
+#include "profile/values.h"
+
+struct reader {
+    struct arena *arena;
+    const char *name;
+    struct profile *profile;
+    size_t rules;
+    struct error *err;
+};
+
+#define TYPE(type) (1U << (type))
+
+/* How each type of key is written in TOML. */
+static const struct notation {
+    unsigned container; /* the type that holds the values; 0 for a single value */
+    unsigned values;
+    const char *value_in_words;
+} notations[] = {
+    [PROFILE_SWITCH] = {0, TYPE(TOML_BOOLEAN), "true or false"},
+    [PROFILE_NUMBER] = {0, TYPE(TOML_INTEGER), "a whole number"},
+    [PROFILE_SIZE] = {0, TYPE(TOML_INTEGER) | TYPE(TOML_STRING), "a size such as \"512M\""},
+    [PROFILE_NUMBERS] = {TYPE(TOML_ARRAY), TYPE(TOML_INTEGER), "a whole number"},
+    [PROFILE_PATH] = {0, TYPE(TOML_STRING), "a path in quotes"},
+    [PROFILE_ACTION] = {0, TYPE(TOML_STRING), "\"commit\", \"abort\" or \"keep\""},
+    [PROFILE_TIME] = {0, ~(TYPE(TOML_TABLE) | TYPE(TOML_ARRAY) | TYPE(TOML_BOOLEAN)), "a time"},
+    [PROFILE_TEXTS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "text in quotes"},
+    [PROFILE_PATHS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "a path in quotes"},
+    [PROFILE_PORTS] = {TYPE(TOML_ARRAY), TYPE(TOML_INTEGER) | TYPE(TOML_STRING),
+                       "a port, or a range in quotes"},
+    [PROFILE_ENVIRONMENT] = {TYPE(TOML_TABLE), TYPE(TOML_STRING), "text in quotes"},
+    [PROFILE_MOUNTS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "\"VIRTUAL:HOST\""},
+};
+
+static const char *in_words(struct arena *arena, const struct toml *value)
+{
+    switch (value->type) {
+    case TOML_TABLE:
+        return "a table";
+    case TOML_ARRAY:
+        return "a list";
+    case TOML_STRING:
+        return text_format(arena, "the string \"%.60s\"", value->text);
+    default:
+        return text_format(arena, "%.60s", value->text);
+    }
+}
+
+static struct origin origin_at(const struct reader *reader, struct toml_span span, const char *key)
+{
+    return (struct origin){reader->name, span.line, span.column, key};
+}
+
+static int blame(const struct reader *reader, const struct toml *value, struct toml_span span)
+{
+    struct origin origin = origin_at(reader, span, toml_path(reader->arena, value));
+    return origin_blame(&origin, reader->err);
+}
+
+static int refuse_type(const struct reader *reader, const struct toml *value, const char *wanted)
+{
+    error_set(reader->err, "expected %s, found %s", wanted, in_words(reader->arena, value));
+    return blame(reader, value, value->span);
+}
+
+static int refuse_name(const struct reader *reader, const struct toml *member, const char *cause,
+                       const char *advice)
+{
+    error_set(reader->err, "%s; %s", cause, advice);
+    return blame(reader, member, member->key_span);
+}
+
+/* C would take the name as ending at the NUL, and so as another name. */
+static int check_name(const struct reader *reader, const struct toml *member)
+{
+    if (strlen(member->key) != member->key_length)
+        return refuse_name(reader, member, "the name holds a NUL character", "remove it");
+    return 0;
+}
+
+static const char *variable_text(const struct reader *reader, const struct toml *member)
+{
+    if (check_name(reader, member) < 0)
+        return NULL;
+    if (!*member->key || strchr(member->key, '=')) {
+        refuse_name(reader, member, "a variable's name cannot be empty or hold \"=\"",
+                    "write NAME = \"value\"");
+        return NULL;
+    }
+    return text_format(reader->arena, "%s=%s", member->key, member->text);
+}
+
+static int read_value(struct reader *reader, const struct profile_key *key,
+                      const struct toml *value)
+{
+    const struct notation *notation = &notations[key->type];
+    if (!(notation->values & TYPE(value->type)))
+        return refuse_type(reader, value, notation->value_in_words);
+    if (strlen(value->text) != value->length) {
+        error_set(reader->err, "the text holds a NUL character; remove it");
+        return blame(reader, value, value->span);
+    }
+
+    const char *text =
+        key->type == PROFILE_ENVIRONMENT ? variable_text(reader, value) : value->text;
+    if (!text)
+        return -1;
+    struct origin origin = origin_at(reader, value->span, key->name);
+    return profile_store(reader->arena, reader->profile, key, text, &origin, reader->err);
+}
+
+static int refuse_container(const struct reader *reader, const struct notation *notation,
+                            const struct toml *value)
+{
+    if (notation->container == TYPE(TOML_TABLE))
+        return refuse_type(reader, value, "a table such as { NAME = \"value\" }");
+    refuse_type(reader, value, "a list");
+    if (notation->values & TYPE(value->type))
+        return error_advise(reader->err, "put brackets around it: %s = [...]", value->key);
+    return error_advise(reader->err, "write %s = [...], each item %s", value->key,
+                        notation->value_in_words);
+}
+
+static int read_key(struct reader *reader, const struct profile_key *key, const struct toml *value)
+{
+    const struct notation *notation = &notations[key->type];
+    if (!notation->container)
+        return read_value(reader, key, value);
+    if (notation->container != TYPE(value->type))
+        return refuse_container(reader, notation, value);
+
+    if (key->type == PROFILE_NUMBERS) {
+        struct profile_numbers *numbers = profile_field(reader->profile, key);
+        numbers->origin = origin_at(reader, value->span, key->name);
+    }
+    TOML_FOREACH (item, value) {
+        if (++reader->rules > PROFILE_RULE_LIMIT) {
+            error_set(reader->err, "the lists hold more than the limit of %d entries in all",
+                      PROFILE_RULE_LIMIT);
+            return blame(reader, item, item->span);
+        }
+        if (read_value(reader, key, item) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_section(struct reader *reader, const struct toml *section)
+{
+    if (section->type != TOML_TABLE)
+        return refuse_type(reader, section,
+                           text_format(reader->arena, "the section [%s]", section->key));
+    TOML_FOREACH (member, section) {
+        if (check_name(reader, member) < 0)
+            return -1;
+        const struct profile_key *key = profile_key_find(toml_path(reader->arena, member));
+        if (!key)
+            return refuse_name(reader, member, "unknown key",
+                               profile_suggest_key(reader->arena, section->key, member->key));
+        if (read_key(reader, key, member) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int refuse_top_level(const struct reader *reader, const struct toml *member)
+{
+    if (member->type == TOML_TABLE)
+        return refuse_name(reader, member, "unknown section",
+                           profile_suggest_section(reader->arena, member->key));
+    return refuse_name(reader, member, "a key outside any section",
+                       profile_suggest_key(reader->arena, NULL, member->key));
+}
+
+static int check_pairs(const struct profile *profile, struct error *err)
+{
+    PROFILE_KEY_FOREACH (key) {
+        const struct origin *origin = key->needs ? profile_key_origin(profile, key->name) : NULL;
+        if (origin && !profile_key_origin(profile, key->needs)) {
+            error_set(err, "%s is missing; give both or neither", key->needs);
+            return origin_blame(origin, err);
+        }
+    }
+    return 0;
+}
+
+int profile_parse(struct arena *arena, const char *name, const char *text, size_t length,
+                  struct profile *profile, struct error *err)
+{
+    *profile = (struct profile){0};
+    const struct toml *root = toml_parse(arena, name, text, length, err);
+    if (!root)
+        return -1;
+
+    struct reader reader = {.arena = arena, .name = name, .profile = profile, .err = err};
+    string_list sections = profile_sections(arena);
+    TOML_FOREACH (member, root) {
+        if (check_name(&reader, member) < 0)
+            return -1;
+        if (!string_list_has(&sections, member->key))
+            return refuse_top_level(&reader, member);
+        if (read_section(&reader, member) < 0)
+            return -1;
+    }
+    return check_pairs(profile, err);
+}

@@ -1,0 +1,197 @@
+#include "profile/values.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <strings.h>
+
+#include "base/toml.h"
+
+static const char digits[] = "0123456789";
+
+int profile_check_path(const char *path, struct error *err)
+{
+    if (!*path)
+        return error_set(err, "the path is empty; write \".\" for the current folder");
+    if (strlen(path) >= PATH_MAX)
+        return error_set(err, "the path is longer than the limit of %d bytes", PATH_MAX - 1);
+    return 0;
+}
+
+static int parse_number(const struct profile_key *key, const char *text, uint64_t *number,
+                        struct error *err)
+{
+    if (!text_to_uint(text, key->max, number) || *number < key->min)
+        return error_set(err,
+                         "expected a whole number from %" PRIu64 " to %" PRIu64 ", found \"%.60s\"",
+                         key->min, key->max, text);
+    return 0;
+}
+
+/* The power of two that "", "B", "m", "MB" or "MiB" stands for, or -1. */
+static int unit_shift(const char *unit)
+{
+    static const char prefixes[] = "kmg";
+    if (!*unit || strcasecmp(unit, "b") == 0)
+        return 0;
+    const char *prefix = strchr(prefixes, tolower((unsigned char)*unit));
+    const char *rest = unit + 1;
+    if (!prefix || (*rest && strcasecmp(rest, "b") != 0 && strcasecmp(rest, "ib") != 0))
+        return -1;
+    return 10 * (int)(prefix - prefixes + 1);
+}
+
+static int parse_size(struct arena *arena, const struct profile_key *key, const char *text,
+                      uint64_t *bytes, struct error *err)
+{
+    size_t length = strspn(text, digits);
+    int shift = unit_shift(text + length + strspn(text + length, " "));
+    if (length == 0 || shift < 0)
+        return error_set(err,
+                         "\"%.60s\" is not a size; write a whole number of bytes, or one with K, M "
+                         "or G, as in \"1536M\"",
+                         text);
+    if (!text_to_uint(text_copy(arena, text, length), key->max >> shift, bytes))
+        return error_set(err, "the size \"%.60s\" is too large", text);
+    *bytes <<= shift;
+    if (*bytes < key->min)
+        return error_set(err, "the size cannot be 0; for no limit, leave it out");
+    return 0;
+}
+
+static int check_action(const char *text, struct error *err)
+{
+    if (!text_equal(text, "commit") && !text_equal(text, "abort") && !text_equal(text, "keep"))
+        return error_set(err, "expected \"commit\", \"abort\" or \"keep\", found \"%.60s\"", text);
+    return 0;
+}
+
+static int check_time(const char *text, struct error *err)
+{
+    enum toml_type type = TOML_DATETIME;
+    const char *end = text + strspn(text, digits);
+    bool is_seconds = end > text && (!*end || (*end == '.' && !end[1 + strspn(end + 1, digits)]));
+    if (!is_seconds && (!toml_date_type(text, &type) || type == TOML_LOCAL_TIME))
+        return error_set(err,
+                         "\"%.60s\" is not a time; write seconds since 1970, or a date such as "
+                         "\"2026-01-01T00:00:00Z\"",
+                         text);
+    return 0;
+}
+
+static int check_variable(const char *text, struct error *err)
+{
+    if (*text == '=' || !strchr(text, '='))
+        return error_set(err, "expected NAME=VALUE, found \"%.60s\"", text);
+    return 0;
+}
+
+/* The first colon parts the two paths, so only the host's may hold another. */
+static int add_mount(struct arena *arena, profile_mounts *mounts, const char *text,
+                     const struct origin *origin, struct error *err)
+{
+    char *host = text_copy(arena, text, strlen(text));
+    char *mode = strrchr(host, ':');
+    bool read_only = mode && text_equal(mode, ":ro");
+    if (read_only || (mode && text_equal(mode, ":rw")))
+        *mode = '\0';
+
+    const char *inside = strsep(&host, ":");
+    if (!host || !*host || !*inside)
+        return error_set(err, "expected VIRTUAL:HOST, with :ro or :rw if wanted, found \"%.200s\"",
+                         text);
+    if (profile_check_path(inside, err) < 0 || profile_check_path(host, err) < 0)
+        return -1;
+    VECTOR_PUSH(arena, mounts,
+                (struct profile_mount){.inside = {.value = inside, .origin = *origin},
+                                       .host = {.value = host, .origin = *origin},
+                                       .writable = !read_only});
+    return 0;
+}
+
+static int add_number(struct arena *arena, const struct profile_key *key,
+                      struct profile_numbers *numbers, const char *text,
+                      const struct origin *origin, struct error *err)
+{
+    uint64_t number = 0;
+    if (parse_number(key, text, &number, err) < 0)
+        return -1;
+    VECTOR_PUSH(arena, &numbers->values, number);
+    if (!numbers->origin.key)
+        numbers->origin = *origin;
+    return 0;
+}
+
+/* Ranges and lists of ports are read with the network's rules. */
+static int check_port(const struct profile_key *key, const char *text, struct error *err)
+{
+    int64_t number = 0;
+    uint64_t port = 0;
+    bool is_integer = text_to_int(text, INT64_MIN, INT64_MAX, &number);
+    return is_integer ? parse_number(key, text, &port, err) : 0;
+}
+
+static int check_text(const struct profile_key *key, const char *text, struct error *err)
+{
+    switch (key->type) {
+    case PROFILE_PATH:
+    case PROFILE_PATHS:
+        return profile_check_path(text, err);
+    case PROFILE_ACTION:
+        return check_action(text, err);
+    case PROFILE_TIME:
+        return check_time(text, err);
+    case PROFILE_PORTS:
+        return check_port(key, text, err);
+    case PROFILE_ENVIRONMENT:
+        return check_variable(text, err);
+    default:
+        return 0;
+    }
+}
+
+static int store(struct arena *arena, const struct profile_key *key, void *field, const char *text,
+                 const struct origin *origin, struct error *err)
+{
+    struct profile_number *number = field;
+    struct profile_text value = {.value = text, .origin = *origin};
+    if (check_text(key, text, err) < 0)
+        return -1;
+
+    switch (key->type) {
+    case PROFILE_SWITCH:
+        *(struct profile_switch *)field =
+            (struct profile_switch){text_equal(text, "true"), *origin};
+        break;
+    case PROFILE_NUMBER:
+        number->origin = *origin;
+        return parse_number(key, text, &number->value, err);
+    case PROFILE_SIZE:
+        number->origin = *origin;
+        return parse_size(arena, key, text, &number->value, err);
+    case PROFILE_NUMBERS:
+        return add_number(arena, key, field, text, origin, err);
+    case PROFILE_PATH:
+    case PROFILE_ACTION:
+    case PROFILE_TIME:
+        *(struct profile_text *)field = value;
+        break;
+    case PROFILE_TEXTS:
+    case PROFILE_PATHS:
+    case PROFILE_PORTS:
+    case PROFILE_ENVIRONMENT:
+        VECTOR_PUSH(arena, (profile_texts *)field, value);
+        break;
+    case PROFILE_MOUNTS:
+        return add_mount(arena, field, text, origin, err);
+    }
+    return 0;
+}
+
+int profile_store(struct arena *arena, struct profile *profile, const struct profile_key *key,
+                  const char *text, const struct origin *origin, struct error *err)
+{
+    if (store(arena, key, profile_field(profile, key), text, origin, err) < 0)
+        return origin_blame(origin, err);
+    return 0;
+}
