@@ -80,9 +80,13 @@ bin_sandlock_oci_SOURCES += src/cli/cli.h
 bin_sandlock_oci_SOURCES += src/cli/version.c
 bin_sandlock_oci_SOURCES += src/cli/main.c
 
+schemadir = $(pkgdatadir)/schemas
+dist_schema_DATA = schemas/profile.schema.json
+
 pkglibexec_PROGRAMS =
 
 check_PROGRAMS = tests/unit/run
+tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_run_LDADD = $(SHARED_LIBS) $(CHECK_LIBS)
 tests_unit_run_DEPENDENCIES = libsandlock.a
 tests_unit_run_SOURCES =
@@ -91,6 +95,10 @@ tests_unit_run_SOURCES += tests/unit/json_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
 tests_unit_run_SOURCES += tests/unit/path_test.c
 tests_unit_run_SOURCES += tests/unit/text_test.c
+tests_unit_run_SOURCES += tests/unit/toml_test.c
+tests_unit_run_SOURCES += tests/unit/toml_suite_test.c
+tests_unit_run_SOURCES += tests/unit/profile_test.c
+tests_unit_run_SOURCES += tests/unit/account_test.c
 
 # Static programs that the end-to-end tests run inside containers.
 PROBES =
@@ -102,3 +110,4 @@ install-for-tests: install $(PROBES)
 .PHONY: install-for-tests
 
 EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST += tests/fixtures/home_cases.json
