@@ -61,10 +61,15 @@ libsandlock_a_SOURCES += src/oci/bundle.c src/oci/bundle.h
 libsandlock_a_SOURCES += src/oci/filesystem.c src/oci/filesystem.h
 libsandlock_a_SOURCES += src/oci/mount.c src/oci/mount.h
 libsandlock_a_SOURCES += src/oci/syscalls.c src/oci/syscalls.h
-libsandlock_a_SOURCES += src/oci/confinement.h
+libsandlock_a_SOURCES += src/oci/confinement.c src/oci/confinement.h
 
 libsandlock_a_SOURCES += src/linux/cgroup.h
-libsandlock_a_SOURCES += src/linux/confine.h
+libsandlock_a_SOURCES += src/linux/confine.c src/linux/confine.h
+libsandlock_a_SOURCES += src/linux/init.c src/linux/init.h
+libsandlock_a_SOURCES += src/linux/landlock.c src/linux/landlock.h
+libsandlock_a_SOURCES += src/linux/signals.c src/linux/signals.h
+libsandlock_a_SOURCES += src/linux/usage.c src/linux/usage.h
+libsandlock_a_SOURCES += src/linux/watch.c src/linux/watch.h
 libsandlock_a_SOURCES += src/linux/rootfs.h
 libsandlock_a_SOURCES += src/linux/seccomp.h
 

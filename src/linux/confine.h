@@ -12,6 +12,9 @@ MUST_USE int confine_process(struct arena *arena, const struct confinement *conf
 
 /*
  * Where `init` is set, forks. Returns in the child, which goes on to execute the program. The
- * caller closes every descriptor but 0 to 2, becomes the init, and ends with the program's status.
+ * caller, which must be pid 1, becomes the init (linux/init.h) and ends with the program's status.
+ * It comes before confine_process and the filters, which could deny what the init needs.
+ * `supervisor` is create_options.supervisor, or 0.
  */
-MUST_USE int confine_under_init(const struct confinement *confinement, struct error *err);
+MUST_USE int confine_under_init(const struct confinement *confinement, int supervisor,
+                                struct error *err);

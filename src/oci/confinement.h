@@ -35,6 +35,8 @@ struct confinement {
     bool init;          /* the program runs below a reaping pid 1, which watches these: */
     uint64_t processes; /* at one time, threads and the init aside; 0 for no limit */
     uint64_t memory;    /* in bytes; 0 where there is no limit or a cgroup holds it */
+    /* The tmpfs mounts that are the container's alone, whose files count as `memory`. */
+    string_list memory_folders;
 };
 
 void confinement_read(struct json_reader *reader, const struct json *document,

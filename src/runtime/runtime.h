@@ -23,6 +23,8 @@ struct create_options {
      * those that its limits need, and its environment is not stored.
      */
     bool job;
+    /* A job's socket to its launcher, kept open for confine_under_init; 0 for none. */
+    int supervisor;
 };
 
 struct container;

@@ -1,0 +1,154 @@
+#include "linux/init.h"
+
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "linux/signals.h"
+#include "linux/watch.h"
+
+#define INIT_NAME "sandlock-init"
+
+struct init {
+    pid_t program;
+    int supervisor;
+    struct watch watch;
+};
+
+/* Never waits: a supervisor that is stopped must not hold up the watch. */
+static bool report(const struct init *init, const struct init_event *event)
+{
+    return init->supervisor &&
+           send(init->supervisor, event, sizeof(*event), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+_Noreturn static void end_job(const struct init *init, const struct error *why)
+{
+    /* First, since the job may have filled the pipe that the message goes to. */
+    kill(-1, SIGKILL);
+    struct init_event event = {.kind = INIT_ENDED_JOB};
+    snprintf(event.message, sizeof(event.message), "%.255s", why->message);
+    if (!report(init, &event))
+        log_error(why);
+    _exit(128 + SIGKILL);
+}
+
+/* Returns whether a child had anything to tell. */
+static bool reap_one(const struct init *init)
+{
+    int status = 0;
+    pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+    if (pid != init->program)
+        return pid > 0;
+    if (WIFSTOPPED(status)) {
+        /* Outside the job's group, being lent the terminal would not help it on. */
+        int signal = getpgid(pid) == 1 ? WSTOPSIG(status) : SIGSTOP;
+        report(init, &(struct init_event){INIT_PROGRAM_STOPPED, signal, ""});
+        return true;
+    }
+    if (WIFSIGNALED(status))
+        report(init, &(struct init_event){INIT_PROGRAM_KILLED, WTERMSIG(status), ""});
+    _exit(exit_status_of(status));
+}
+
+/* `timeout` and shells leave the init's process group for one of their own. */
+static void signal_moved_program(const struct init *init, int signal)
+{
+    pid_t group = getpgid(init->program);
+    if (group > 1)
+        kill(-group, signal);
+}
+
+static void pass_on(const struct init *init, const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    if (info->si_code == SI_KERNEL) {
+        report(init, &(struct init_event){INIT_TERMINAL_SIGNAL, signal, ""});
+        signal_moved_program(init, signal);
+        return;
+    }
+    /* A sender outside has no pid here. What the job sends to its group, the program has had. */
+    if (info->si_code > 0 || info->si_pid != 0)
+        return;
+    if (info->si_code != SI_QUEUE || info->si_int != INIT_SIGNAL_THE_GROUP) {
+        kill(init->program, signal);
+        return;
+    }
+    kill(0, signal);
+    signal_moved_program(init, signal);
+}
+
+_Noreturn static void serve(struct init *init, const sigset_t *signals)
+{
+    for (;;) {
+        struct error why = {0};
+        const struct timespec *timeout = NULL;
+        if (watch_poll(&init->watch, &timeout, &why) < 0)
+            end_job(init, &why);
+        siginfo_t info;
+        if (!reap_one(init) && sigtimedwait(signals, &info, timeout) > 0)
+            pass_on(init, &info);
+    }
+}
+
+/* The streams too: whoever reads the program's output sees the end when the program closes it. */
+static void close_descriptors(int supervisor)
+{
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    if (supervisor > STDERR_FILENO + 1)
+        close_range(STDERR_FILENO + 1, (unsigned)supervisor - 1, 0);
+    close_range((unsigned)(supervisor ? supervisor : STDERR_FILENO) + 1, ~0U, 0);
+}
+
+/*
+ * Anyone may read /proc/1/cmdline, so it is blanked before there is a child to do so. The kernel
+ * lays out the arguments, the environment and the name of the executable in that order.
+ */
+static pid_t fork_with_blank_arguments(void)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char *arguments = program_invocation_name;
+    size_t size = getauxval(AT_EXECFN) - (uintptr_t)arguments;
+    char *saved = memcpy(arena_alloc(&arena, size, 1), arguments, size);
+    memset(arguments, 0, size);
+    snprintf(arguments, size, INIT_NAME);
+
+    pid_t child = fork();
+    if (child <= 0)
+        memcpy(arguments, saved, size);
+    return child;
+}
+
+int init_fork_program(const struct confinement *confinement, int supervisor, struct error *err)
+{
+    if (getpid() != 1)
+        return error_set(err, "the profile needs an init, which must be the first process of a pid "
+                              "namespace; give the container a pid namespace of its own");
+    /* Its memory is a copy of the launcher's, with all that the job was not given. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0) < 0)
+        return error_errno(err, "hide the init's memory");
+    /* kill(0) reaches the whole process group, whatever pid namespaces its members are in. */
+    if (supervisor && getpgrp() != 1 && setpgid(0, 0) < 0)
+        return error_errno(err, "give the job a process group");
+
+    struct init init = {.supervisor = supervisor};
+    if (watch_start(&init.watch, confinement, err) < 0)
+        return -1;
+
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    init.program = fork_with_blank_arguments();
+    if (init.program < 0)
+        return error_errno(err, "start the program below its init");
+    if (init.program == 0) {
+        signals_reset();
+        return 0;
+    }
+    close_descriptors(supervisor);
+    serve(&init, &signals);
+}

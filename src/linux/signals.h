@@ -1,0 +1,23 @@
+/* For processes that stand in for a program: they wait for signals, and never handle one. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/*
+ * Blocks every signal, and returns those to wait for: all but the ones that were being ignored,
+ * which the caller (nohup, a script's `&`) does not want the program to get.
+ */
+sigset_t signals_hold(void);
+
+/* Leaves no signal blocked or ignored, as a program expects. */
+void signals_reset(void);
+
+/* Stops the caller or ends it, if that is the default for this blocked signal. */
+void signal_take_default(int signal);
+
+/* SIGTSTP, SIGTTIN and SIGTTOU. */
+bool signal_is_terminal_stop(int signal);
+
+/* The exit status that a shell gives for a wait status: its code, or 128 + the signal. */
+int exit_status_of(int wait_status);

@@ -1,0 +1,102 @@
+#include "linux/watch.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "linux/usage.h"
+
+enum {
+    MILLISECOND = 1000 * 1000,
+    SECOND = 1000 * MILLISECOND,
+    COUNT_INTERVAL = 100 * MILLISECOND,
+    SHORTEST_INTERVAL = 20 * MILLISECOND,
+    LONGEST_INTERVAL = 250 * MILLISECOND,
+    FILL_RATE = 4,     /* bytes of fresh memory that a job is taken to fill in a nanosecond */
+    REST_PER_WORK = 20 /* keeps measuring to about a twentieth of a core */
+};
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* Excess must be seen twice running: the tail of one pipeline may overlap the head of the next. */
+static int check_processes(struct watch *watch, struct error *err)
+{
+    uint64_t limit = watch->limits->processes;
+    int crowded = usage_has_more_processes(limit, err);
+    if (crowded < 0)
+        return error_context(err, "ended the job, as limits.processes cannot be watched");
+    if (crowded && watch->crowded)
+        return error_set(err,
+                         "ended the job: it ran more processes at one time than its limit of "
+                         "%" PRIu64 "; raise limits.processes (--max-processes)",
+                         limit);
+    watch->crowded = crowded;
+    watch->next_count = read_clock(CLOCK_MONOTONIC) + COUNT_INTERVAL;
+    return 0;
+}
+
+/* Looks again before the job could fill what is left. */
+static int64_t measuring_interval(uint64_t room, int64_t work)
+{
+    int64_t interval = MAX((int64_t)(room / FILL_RATE), work * REST_PER_WORK);
+    return MIN(MAX(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+}
+
+static int check_memory(struct watch *watch, struct error *err)
+{
+    /* The last is a repeat: a process that ends meanwhile passes its share of pages to others. */
+    static const enum usage_precision rounds[] = {USAGE_AT_MOST, USAGE_EXACT, USAGE_EXACT};
+    uint64_t limit = watch->limits->memory, used = 0;
+    int64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < ARRAY_LENGTH(rounds); i++) {
+        if (usage_measure_memory(&watch->limits->memory_folders, rounds[i], &used, err) < 0)
+            return error_context(err, "ended the job, as limits.memory cannot be watched");
+        if (used > limit)
+            continue;
+        int64_t work = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+        watch->next_measure = read_clock(CLOCK_MONOTONIC) + measuring_interval(limit - used, work);
+        return 0;
+    }
+    const double mebibyte = 1024 * 1024;
+    return error_set(err,
+                     "ended the job: it used %.1f MiB of memory, over its limit of %.1f MiB; raise "
+                     "limits.memory (--max-memory)",
+                     (double)used / mebibyte, (double)limit / mebibyte);
+}
+
+bool watch_is_needed(const struct confinement *limits)
+{
+    return limits->processes || limits->memory;
+}
+
+int watch_start(struct watch *watch, const struct confinement *limits, struct error *err)
+{
+    int64_t now = read_clock(CLOCK_MONOTONIC);
+    *watch = (struct watch){
+        .limits = limits,
+        .next_count = limits->processes ? now + COUNT_INTERVAL : INT64_MAX,
+        .next_measure = limits->memory ? now + SHORTEST_INTERVAL : INT64_MAX,
+    };
+    return watch_is_needed(limits) ? usage_check_proc(err) : 0;
+}
+
+int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err)
+{
+    *timeout = NULL;
+    if (!watch_is_needed(watch->limits))
+        return 0;
+
+    int64_t now = read_clock(CLOCK_MONOTONIC);
+    if (now >= watch->next_count && check_processes(watch, err) < 0)
+        return -1;
+    if (now >= watch->next_measure && check_memory(watch, err) < 0)
+        return -1;
+    int64_t left = MIN(watch->next_count, watch->next_measure) - now;
+    watch->timeout = (struct timespec){left / SECOND, left % SECOND};
+    *timeout = &watch->timeout;
+    return 0;
+}

@@ -1,0 +1,24 @@
+/* The limits that the init holds by looking: when to look, and what counts as excess. */
+#pragma once
+
+#include <time.h>
+
+#include "oci/confinement.h"
+
+struct watch {
+    const struct confinement *limits;
+    int64_t next_count, next_measure; /* in nanoseconds, on the monotonic clock */
+    bool crowded;                     /* the last count was over the limit */
+    struct timespec timeout;
+};
+
+bool watch_is_needed(const struct confinement *limits);
+
+/* Fails if there are limits and they could not be watched. */
+MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, struct error *err);
+
+/*
+ * Looks, if it is time to. Fails, with the message for the user, on excess or where it cannot see.
+ * `*timeout` is the time until the next call, or NULL if none is needed.
+ */
+MUST_USE int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err);

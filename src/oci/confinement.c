@@ -1,0 +1,142 @@
+#include "oci/confinement.h"
+
+#include <sched.h>
+
+/* A restriction that this version does not know must not be taken as applied. */
+static void reject_unknown(struct json_reader *reader, const struct json *object,
+                           const char *const *known)
+{
+    JSON_FOREACH (member, object) {
+        const char *const *name = known;
+        while (*name && !text_equal(*name, member->key))
+            name++;
+        if (!*name)
+            json_reject(reader, member, NULL,
+                        "is not a known restriction; convert the profile again with this version");
+    }
+}
+
+static string_list read_paths(struct json_reader *reader, const struct json *object,
+                              const char *key)
+{
+    string_list paths = {0};
+    JSON_FOREACH (item, json_read_array(reader, object, key)) {
+        const char *path = json_need_string(reader, item, NULL);
+        if (path[0] != '/')
+            json_reject(reader, item, NULL, "must be an absolute path");
+        VECTOR_PUSH(reader->arena, &paths, path);
+    }
+    return paths;
+}
+
+static const struct json *need_object(struct json_reader *reader, const struct json *value)
+{
+    json_require(reader, value, NULL);
+    return json_read_object(reader, value, NULL);
+}
+
+static struct file_rules read_file_rules(struct json_reader *reader, const struct json *value)
+{
+    static const char *const known[] = {"read", "write", "except", "sockets", NULL};
+    const struct json *object = need_object(reader, value);
+    reject_unknown(reader, object, known);
+    return (struct file_rules){
+        .read = read_paths(reader, object, "read"),
+        .write = read_paths(reader, object, "write"),
+        .except = read_paths(reader, object, "except"),
+        .sockets = read_paths(reader, object, "sockets"),
+    };
+}
+
+static string_list read_cpus(struct json_reader *reader, const struct json *object)
+{
+    string_list cpus = {0};
+    JSON_FOREACH (item, json_read_array(reader, object, "cpus")) {
+        json_require(reader, item, NULL);
+        unsigned cpu = (unsigned)json_read_uint(reader, item, NULL, CPU_SETSIZE - 1, 0);
+        VECTOR_PUSH(reader->arena, &cpus, text_format(reader->arena, "%u", cpu));
+    }
+    return cpus;
+}
+
+static uint64_t read_watched_limit(struct json_reader *reader, const struct json *object,
+                                   const char *key)
+{
+    uint64_t limit = json_read_uint(reader, object, key, UINT64_MAX, 0);
+    if (limit && !json_read_bool(reader, object, "init"))
+        json_reject(reader, object, key, "is watched by the init; set \"init\" to true");
+    return limit;
+}
+
+void confinement_read(struct json_reader *reader, const struct json *document,
+                      struct confinement *confinement)
+{
+    static const char *const known[] = {"fileRules",     "filters", "exactMounts", "noHugePages",
+                                        "cpus",          "init",    "processes",   "memory",
+                                        "memoryFolders", NULL};
+    const struct json *object = need_object(reader, document);
+    reject_unknown(reader, object, known);
+
+    *confinement = (struct confinement){
+        .exact_mounts = json_read_bool(reader, object, "exactMounts"),
+        .no_huge_pages = json_read_bool(reader, object, "noHugePages"),
+        .cpus = read_cpus(reader, object),
+        .init = json_read_bool(reader, object, "init"),
+        .processes = read_watched_limit(reader, object, "processes"),
+        .memory = read_watched_limit(reader, object, "memory"),
+        .memory_folders = read_paths(reader, object, "memoryFolders"),
+    };
+    JSON_FOREACH (item, json_read_array(reader, object, "fileRules"))
+        VECTOR_PUSH(reader->arena, &confinement->file_rules, read_file_rules(reader, item));
+    JSON_FOREACH (item, json_read_array(reader, object, "filters"))
+        VECTOR_PUSH(reader->arena, &confinement->filters, need_object(reader, item));
+}
+
+static void add_paths(struct arena *arena, struct json *object, const char *key,
+                      const string_list *paths)
+{
+    if (paths->count)
+        json_add(object, key, json_strings(arena, paths));
+}
+
+static void add_switch(struct arena *arena, struct json *object, const char *key, bool value)
+{
+    if (value)
+        json_add(object, key, json_bool(arena, true));
+}
+
+static void add_limit(struct arena *arena, struct json *object, const char *key, uint64_t limit)
+{
+    if (limit)
+        json_add(object, key, json_uint(arena, limit));
+}
+
+static struct json *file_rules_to_json(struct arena *arena, const struct file_rules *rules)
+{
+    struct json *object = json_object(arena);
+    add_paths(arena, object, "read", &rules->read);
+    add_paths(arena, object, "write", &rules->write);
+    add_paths(arena, object, "except", &rules->except);
+    add_paths(arena, object, "sockets", &rules->sockets);
+    return object;
+}
+
+struct json *confinement_to_json(struct arena *arena, const struct confinement *confinement)
+{
+    struct json *object = json_object(arena);
+    VECTOR_FOREACH (rules, &confinement->file_rules)
+        json_append(json_ensure(arena, object, "fileRules", JSON_ARRAY),
+                    file_rules_to_json(arena, rules));
+    VECTOR_FOREACH (filter, &confinement->filters)
+        json_append(json_ensure(arena, object, "filters", JSON_ARRAY), json_copy(arena, *filter));
+    add_switch(arena, object, "exactMounts", confinement->exact_mounts);
+    add_switch(arena, object, "noHugePages", confinement->no_huge_pages);
+    VECTOR_FOREACH (cpu, &confinement->cpus)
+        json_append(json_ensure(arena, object, "cpus", JSON_ARRAY),
+                    json_new(arena, JSON_NUMBER, *cpu));
+    add_switch(arena, object, "init", confinement->init);
+    add_limit(arena, object, "processes", confinement->processes);
+    add_limit(arena, object, "memory", confinement->memory);
+    add_paths(arena, object, "memoryFolders", &confinement->memory_folders);
+    return object;
+}
