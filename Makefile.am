@@ -75,6 +75,10 @@ libsandlock_a_SOURCES += src/linux/seccomp.h
 
 libsandlock_a_SOURCES += src/runtime/runtime.h
 
+libsandlock_a_SOURCES += src/job/relay.c src/job/relay.h
+libsandlock_a_SOURCES += src/job/supervise.c src/job/supervise.h
+libsandlock_a_SOURCES += src/job/terminal.c src/job/terminal.h
+
 bin_PROGRAMS = bin/sandlock-oci
 bin_sandlock_oci_LDFLAGS = $(STATIC_LINK)
 bin_sandlock_oci_LDADD = $(STATIC_LIBS)

@@ -1,0 +1,98 @@
+#include "job/relay.h"
+
+#include "linux/init.h"
+#include "linux/signals.h"
+
+static bool asks_for_terminal(int signal)
+{
+    return signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* What a terminal sends to its foreground group, stops aside. */
+static bool is_for_foreground(int signal)
+{
+    return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || signal == SIGHUP;
+}
+
+static void signal_group(const struct relay *relay, int signal)
+{
+    sigqueue(relay->init, signal, (union sigval){.sival_int = INIT_SIGNAL_THE_GROUP});
+}
+
+static void resume(struct relay *relay)
+{
+    relay->stopping = false;
+    terminal_resume(&relay->terminal);
+    signal_group(relay, SIGCONT);
+}
+
+void relay_start(struct relay *relay, pid_t init)
+{
+    *relay = (struct relay){.init = init};
+    /* The init does this too, and checks it, but the terminal can only go to a group that exists.
+     */
+    setpgid(init, init);
+    terminal_open(&relay->terminal, init);
+}
+
+void relay_signal(struct relay *relay, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    bool from_terminal = info->ssi_code == SI_KERNEL;
+    if (signal == SIGCHLD || (pid_t)info->ssi_pid == getpid())
+        return;
+
+    if (signal == SIGCONT) {
+        resume(relay);
+    } else if (from_terminal && asks_for_terminal(signal) && terminal_take_back(&relay->terminal)) {
+        kill(0, SIGCONT); /* for the pager that asked */
+    } else if (signal_is_terminal_stop(signal)) {
+        relay->stopping = true;
+        signal_group(relay, signal);
+    } else if (from_terminal && is_for_foreground(signal)) {
+        relay->interrupted |= signal == SIGINT;
+        signal_group(relay, signal);
+    } else {
+        kill(relay->init, signal);
+    }
+}
+
+void relay_terminal_signal(struct relay *relay, int signal)
+{
+    if (relay->terminal.fd < 0)
+        return;
+    relay->interrupted |= signal == SIGINT;
+    if (asks_for_terminal(signal))
+        relay_stop(relay, signal);
+    else if (is_for_foreground(signal))
+        kill(0, signal);
+}
+
+/* Returns false if the kernel discarded the stop, as it does where no shell could end it. */
+static bool stop_launcher(struct relay *relay, int signal)
+{
+    /* A script that waits for us must stop too, or its shell never takes the terminal. */
+    if (!relay->stopping && (asks_for_terminal(signal) || terminal_is_with_job(&relay->terminal)))
+        kill(0, signal);
+    terminal_suspend(&relay->terminal);
+    signal_take_default(signal);
+
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+}
+
+void relay_stop(struct relay *relay, int signal)
+{
+    /* Without a terminal, a program that stops itself has its own plan for going on. */
+    if (relay->terminal.fd < 0 && !relay->stopping)
+        return;
+    if (asks_for_terminal(signal) && terminal_lend(&relay->terminal)) {
+        resume(relay);
+        return;
+    }
+    if (stop_launcher(relay, signal_is_terminal_stop(signal) ? signal : SIGTSTP))
+        return;
+    /* Once we leave the session the job's group is orphaned as ours is, and gets EIO instead. */
+    if (!asks_for_terminal(signal) || setsid() >= 0)
+        resume(relay);
+}
