@@ -60,6 +60,7 @@ libsandlock_a_SOURCES += src/oci/version.h
 libsandlock_a_SOURCES += src/oci/bundle.c src/oci/bundle.h
 libsandlock_a_SOURCES += src/oci/filesystem.c src/oci/filesystem.h
 libsandlock_a_SOURCES += src/oci/mount.c src/oci/mount.h
+libsandlock_a_SOURCES += src/oci/seccomp_rules.c src/oci/seccomp_rules.h
 libsandlock_a_SOURCES += src/oci/syscalls.c src/oci/syscalls.h
 libsandlock_a_SOURCES += src/oci/confinement.c src/oci/confinement.h
 
@@ -71,7 +72,8 @@ libsandlock_a_SOURCES += src/linux/signals.c src/linux/signals.h
 libsandlock_a_SOURCES += src/linux/usage.c src/linux/usage.h
 libsandlock_a_SOURCES += src/linux/watch.c src/linux/watch.h
 libsandlock_a_SOURCES += src/linux/rootfs.h
-libsandlock_a_SOURCES += src/linux/seccomp.h
+libsandlock_a_SOURCES += src/linux/seccomp.c src/linux/seccomp.h
+libsandlock_a_SOURCES += src/linux/seccomp_cache.c src/linux/seccomp_cache.h
 
 libsandlock_a_SOURCES += src/runtime/runtime.h
 

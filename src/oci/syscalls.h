@@ -12,6 +12,11 @@ bool syscall_is_known(const char *name);
  */
 int syscall_recent_number(const char *name);
 
+/* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, of Linux 5.19. */
+enum {
+    SECCOMP_WAIT_KILLABLE = 1 << 5
+};
+
 /* With libseccomp's values, and for the flags those of seccomp(2). `features` lists these. */
 extern const struct named_value seccomp_actions[];
 extern const struct named_value seccomp_operators[];

@@ -1,0 +1,36 @@
+/* A linux.seccomp object, as the rules that a filter is compiled from. */
+#pragma once
+
+#include <seccomp.h>
+
+#include "base/json_reader.h"
+
+enum {
+    SYSCALL_ARGUMENTS = 6,
+    SECCOMP_RULE_LIMIT = 4096, /* the kernel takes no more instructions than that */
+};
+
+/* What to do with one call, if all the conditions hold. */
+struct seccomp_rule {
+    const struct json *name;
+    int call;
+    uint32_t action;
+    const struct scmp_arg_cmp *conditions;
+    unsigned condition_count;
+};
+typedef VECTOR(struct seccomp_rule) seccomp_rule_list;
+
+struct seccomp_rules {
+    uint32_t default_action;
+    VECTOR(uint32_t) architectures; /* the native one, then the others that can run here */
+    seccomp_rule_list known;        /* `call` is libseccomp's number */
+    seccomp_rule_list recent;       /* libseccomp lacks these; `call` is the kernel's number */
+    int newest_call;                /* the highest number that is named */
+    unsigned flags;                 /* for seccomp(2) */
+    const char *listener_path;      /* NULL unless a rule notifies */
+    const char *listener_metadata;
+};
+
+/* A name that nobody knows is left out where that allows nothing more, and refused elsewhere. */
+void seccomp_rules_read(struct json_reader *reader, const struct json *object,
+                        struct seccomp_rules *rules);
