@@ -73,3 +73,8 @@ def runtime(request, user):
 @pytest.fixture(params=harness.STOCK_RUNTIMES)
 def stock_runtime(request, user):
     return harness.Runtime(request.param, user)
+
+
+@pytest.fixture(params=harness.PODMANS)
+def podman(request, user):
+    return harness.Podman(request.param, user)

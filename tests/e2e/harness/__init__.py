@@ -3,6 +3,7 @@
 from .bundle import Bundle, new_id
 from .leaks import assert_no_leaks
 from .places import INSTALLED, SANDLOCK, SCRATCH, SHARED, SOURCE, probe
+from .podman import IMAGE, PODMANS, Podman
 from .runtimes import RUNTIMES, STOCK_RUNTIMES, Runtime
 from .schema import validate
 from .users import ALICE, BOB, ROOT, User, root_only, rootless_only
@@ -11,7 +12,9 @@ from .waiting import scaled, wait_until
 __all__ = [
     "ALICE",
     "BOB",
+    "IMAGE",
     "INSTALLED",
+    "PODMANS",
     "ROOT",
     "RUNTIMES",
     "SANDLOCK",
@@ -20,6 +23,7 @@ __all__ = [
     "SOURCE",
     "STOCK_RUNTIMES",
     "Bundle",
+    "Podman",
     "Runtime",
     "User",
     "assert_no_leaks",

@@ -74,7 +74,9 @@ class Bundle:
         self.process["args"] = ["sh", "-c", script]
         return self
 
-    def mount(self, destination: str, source: str | Path, *options: str, type: str = "bind") -> None:
+    def mount(
+        self, destination: str, source: str | Path, *options: str, type: str = "bind"
+    ) -> None:
         entry = {"destination": destination, "type": type, "source": str(source)}
         self.config["mounts"].append({**entry, "options": list(options)})
 

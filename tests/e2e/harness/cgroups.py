@@ -10,6 +10,7 @@ from .places import RUN_TAG
 from .waiting import wait_until
 
 TOP = Path("/sys/fs/cgroup")
+SIGNS = {"cgroup.controllers", "notify_on_release"}  # of a real cgroup, on v2 and on v1
 IS_V2 = (TOP / "cgroup.controllers").exists()
 IS_HYBRID = (TOP / "unified/cgroup.controllers").exists()
 
@@ -70,16 +71,21 @@ def replace_hierarchies(roots: dict[Path, Path]) -> None:
     kernel.unmount(spare)
 
 
+def is_hybrid() -> bool:
+    return (TOP / "unified/cgroup.controllers").exists()
+
+
 def hide_unified() -> None:
     """For the sake of crun, which refuses a hybrid host. Enters a new mount namespace."""
-    if IS_HYBRID:
+    if is_hybrid():
         kernel.unshare("mnt")
         kernel.unmount(TOP / "unified")
+        kernel.mount("tmpfs", TOP / "unified", "mode=755")  # crun writes there all the same
 
 
 def made_by_tests() -> list[Path]:
     """The cgroups of this run, parents first. On v2 they are known by their names alone."""
-    folders = [Path(folder) for folder, _, _ in os.walk(TOP)]
+    folders = [Path(folder) for folder, _, files in os.walk(TOP) if SIGNS.intersection(files)]
     if IS_V2:
         return [folder for folder in folders if RUN_TAG in str(folder)]
     return [folder for folder in folders if TOP not in (folder, folder.parent)]

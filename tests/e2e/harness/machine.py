@@ -44,35 +44,40 @@ def installation() -> Iterator[Path]:
         yield Path(named).resolve() if named else install(folder)
 
 
+def make_changes_private(target: str, layers: Path) -> None:
+    kernel.mount("tmpfs", layers)
+    (layers / "upper").mkdir()
+    (layers / "work").mkdir()
+    options = f"lowerdir={target},upperdir={layers}/upper,workdir={layers}/work"
+    kernel.mount("overlay", target, options)
+    kernel.unmount(layers)
+
+
 def lay_out(folder: Path, installed: Path) -> None:
     stage, layers = folder / "stage", folder / "layers"
     for path in (stage, stage / INSTALLED.name, stage / SCRATCH.name, layers):
         path.mkdir()
     kernel.bind(installed, stage / INSTALLED.name)
 
-    kernel.mount("tmpfs", layers)
-    (layers / "upper").mkdir()
-    (layers / "work").mkdir()
-    kernel.mount("overlay", "/etc", f"lowerdir=/etc,upperdir={layers}/upper,workdir={layers}/work")
-    kernel.unmount(layers)
-    shutil.rmtree("/etc/sandlock", ignore_errors=True)
-    Path("/etc/sandlock/profiles").mkdir(parents=True)
-
     with kernel.keeping(KEPT):
+        make_changes_private("/etc", layers)
+        make_changes_private("/var/lib", layers)
         kernel.bind(stage, STAGE)
         kernel.mount("tmpfs", "/run", "mode=755")
         kernel.mount("tmpfs", "/tmp")
         kernel.mount("tmpfs", "/dev/shm")
 
+    shutil.rmtree("/etc/sandlock", ignore_errors=True)
+    Path("/etc/sandlock/profiles").mkdir(parents=True)
+
 
 @contextlib.contextmanager
 def fresh_machine(installed: Path) -> Iterator[None]:
     """What lasts for one test: a mount namespace with its own /etc, /run, /tmp and accounts."""
-    with disk_folder() as folder, kernel.new_namespace("mnt"):
+    with disk_folder() as folder, contextlib.ExitStack() as undo:
+        undo.callback(leaks.clear)
+        undo.enter_context(kernel.new_namespace("mnt"))
         lay_out(folder, installed)
         create_accounts()
         leaks.start_watching()
-        try:
-            yield
-        finally:
-            leaks.clear()
+        yield
