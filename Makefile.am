@@ -118,7 +118,24 @@ check_PROGRAMS += $(PROBES)
 install-for-tests: install $(PROBES)
 	$(MKDIR_P) '$(DESTDIR)$(prefix)/probes'
 	for probe in $(PROBES); do $(INSTALL_PROGRAM) $$probe '$(DESTDIR)$(prefix)/probes' || exit; done
-.PHONY: install-for-tests
+
+# Debian's, which has the packages that scripts/install-packages installs.
+PYTHON_AS_ROOT = $$(test "$$(id -u)" = 0 || echo sudo) /usr/bin/python3 -B
+E2E = $(PYTHON_AS_ROOT) -m pytest --quiet --numprocesses=auto $(srcdir)/tests/e2e $(PYTEST_FLAGS)
+
+check-local: check-unit all $(PROBES)
+	$(E2E)
+check-unit: tests/unit/run
+	tests/unit/run
+check-e2e: all $(PROBES)
+	$(E2E)
+
+# `make src/base/text.c.tidy` lints one file.
+%.c.tidy: %.c config.h
+	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+		-fno-caret-diagnostics
+
+.PHONY: install-for-tests check-unit check-e2e
 
 EXTRA_DIST = LICENSE autogen.sh
 EXTRA_DIST += tests/fixtures/home_cases.json
