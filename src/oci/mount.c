@@ -124,6 +124,12 @@ string_list mount_option_names(struct arena *arena)
     return names;
 }
 
+struct mount_attributes oci_mount_restrictions(const struct oci_mount *mount)
+{
+    const uint64_t times = MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
+    return (struct mount_attributes){.set = mount->attributes.set & ~times};
+}
+
 const char *oci_mount_parameter(const struct oci_mount *mount, const char *key)
 {
     const char *value = NULL;

@@ -28,6 +28,9 @@ struct oci_mount {
 
 void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount);
 
+/* Those of its attributes that only take away, so that no lock on a mount can refuse them. */
+struct mount_attributes oci_mount_restrictions(const struct oci_mount *mount);
+
 /* The value of the mount's last parameter "KEY=VALUE", or NULL. */
 const char *oci_mount_parameter(const struct oci_mount *mount, const char *key);
 

@@ -1,0 +1,83 @@
+#include "linux/in_root.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+enum {
+    RACE_RETRIES = 1000,
+    LINK_LIMIT = 40, /* the kernel's */
+};
+
+int in_root_open(int root, const char *path, enum link_rule links)
+{
+    const struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC | (links == LINKS_LITERAL ? O_NOFOLLOW : 0),
+        .resolve = RESOLVE_IN_ROOT |
+                   (links == LINKS_FOLLOWED ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS),
+    };
+    /* Any rename or mount on the machine makes the kernel distrust a "..". */
+    for (int tries = 0;; tries++) {
+        int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+        if (fd >= 0 || errno != EAGAIN || tries == RACE_RETRIES)
+            return fd;
+    }
+}
+
+/* Neither call follows a link. */
+static int make_entry(int folder, const char *name, mode_t type)
+{
+    return S_ISDIR(type) ? mkdirat(folder, name, 0755) : mknodat(folder, name, type | 0644, 0);
+}
+
+/*
+ * Makes the first component of `path` that is missing. If that is a link that leads nowhere,
+ * returns its target's path, which has to be made first. Otherwise `path`, or NULL with errno set.
+ */
+static const char *make_first_missing(struct arena *arena, int root, const char *path, mode_t type,
+                                      const struct in_root_recipe *recipe)
+{
+    enum link_rule links = recipe->links == LINKS_FOLLOWED ? LINKS_FOLLOWED : LINKS_REFUSED;
+    const char *missing = path;
+    const char *parent = path_parent(arena, missing);
+    AUTO_CLOSE int folder = -1;
+    while ((folder = in_root_open(root, parent, links)) < 0) {
+        if (errno != ENOENT || text_equal(parent, "/"))
+            return NULL;
+        missing = parent;
+        parent = path_parent(arena, missing);
+    }
+    if (recipe->may_change && !recipe->may_change(recipe->context, folder)) {
+        errno = EXDEV;
+        return NULL;
+    }
+
+    if (make_entry(folder, path_name(missing), missing == path ? type : S_IFDIR) == 0)
+        return path;
+    if (errno != EEXIST)
+        return NULL;
+    const char *target = link_read(arena, folder, path_name(missing));
+    if (!target || links != LINKS_FOLLOWED)
+        return path; /* Someone else was quicker. */
+    return path_join(arena, path_absolute(arena, parent, target), path + strlen(missing));
+}
+
+int in_root_make(int root, const char *path, const struct in_root_recipe *recipe)
+{
+    AUTO_ARENA struct arena arena = {0};
+    /* Each step makes one component or passes one link; more steps mean that files are racing. */
+    for (size_t steps = strlen(path) + 4 * LINK_LIMIT; steps > 0; steps--) {
+        int fd = in_root_open(root, path, recipe->links);
+        if (fd >= 0 || errno != ENOENT)
+            return fd;
+        path = make_first_missing(&arena, root, path, recipe->type, recipe);
+        if (!path)
+            return -1;
+    }
+    errno = ELOOP;
+    return -1;
+}

@@ -1,0 +1,90 @@
+#include "linux/rootfs_private.h"
+
+#include "linux/pivot.h"
+
+struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_request *request,
+                           struct error *err)
+{
+    struct rootfs *rootfs = ARENA_NEW(arena, struct rootfs);
+    *rootfs = (struct rootfs){
+        .arena = arena,
+        .request = *request,
+        .folder = request->bundle->folder,
+        .root = -1,
+        .host = -1,
+        .files = -1,
+        .launcher_end = -1,
+        .container_end = -1,
+    };
+    return rootfs_plan_sources(rootfs, err) < 0 ? NULL : rootfs;
+}
+
+/* pivot_root wants a mount. Hooks expect it at root.path, with the others beneath it. */
+static int bind_root(struct rootfs *rootfs, struct error *err)
+{
+    AUTO_CLOSE int folder = rootfs_open_source(rootfs, ROOT_SOURCE, err);
+    if (folder < 0)
+        return error_context(err, "root.path");
+
+    const char *path = rootfs->request.filesystem->root;
+    rootfs->root = mount_tree_clone(folder, true);
+    if (rootfs->root < 0 || place_of(rootfs->root, &rootfs->root_place) < 0 ||
+        mount_tree_attach(rootfs->root, folder) < 0)
+        return error_errno(err, "bind the root %s", path);
+    if (!S_ISDIR(rootfs->root_place.mode))
+        return error_set(err, "root.path: %s is not a folder", path);
+    return 0;
+}
+
+int rootfs_build(struct rootfs *rootfs, struct error *err)
+{
+    static int (*const steps[])(struct rootfs *, struct error *) = {
+        rootfs_open_sources,
+        bind_root,
+        rootfs_mount_all,
+        rootfs_make_devices,
+    };
+    mode_t mask = umask(0);
+    int result = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(steps) && result == 0; i++)
+        result = steps[i](rootfs, err);
+    umask(mask);
+    rootfs_close_sources(rootfs);
+    return result;
+}
+
+int rootfs_enter(struct rootfs *rootfs, struct error *err)
+{
+    if (rootfs->request.no_pivot)
+        return pivot_by_moving(rootfs->arena, rootfs->root, err);
+    return pivot_into(rootfs->root, err);
+}
+
+/* The file system and not only its mounts, so that no bind of one of the files is writable. */
+static int freeze_files(struct rootfs *rootfs, struct error *err)
+{
+    AUTO_CLOSE int files = take_fd(&rootfs->files);
+    const string_list read_only = {.items = (const char *[]){"ro"}, .count = 1};
+    if (files >= 0 && mount_tree_reconfigure(rootfs->arena, files, &read_only, err) < 0)
+        return error_context(err, "make the bundle's files read-only");
+    return 0;
+}
+
+int rootfs_seal(struct rootfs *rootfs, struct error *err)
+{
+    const struct oci_filesystem *filesystem = rootfs->request.filesystem;
+    if (rootfs_protect_paths(rootfs, err) < 0 || freeze_files(rootfs, err) < 0)
+        return -1;
+    VECTOR_FOREACH (later, &rootfs->read_only_later) {
+        AUTO_CLOSE int tree = take_fd(later);
+        if (mount_tree_change(tree, MOUNT_READ_ONLY, false) < 0)
+            return error_errno(err, "make a tmpfs read-only");
+    }
+
+    AUTO_CLOSE int root = take_fd(&rootfs->root);
+    if (filesystem->readonly && mount_tree_change(root, MOUNT_READ_ONLY, false) < 0)
+        return error_errno(err, "make the root read-only");
+    if (filesystem->propagation && mount_tree_propagate(root, filesystem->propagation) < 0)
+        return error_errno(err, "set the root's propagation");
+    return 0;
+}
