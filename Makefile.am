@@ -13,8 +13,8 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
 # Loading shared libraries would be a third of a container's start. yajl names its archive yajl_s.
 STATIC_LINK = $(AM_LDFLAGS) -static-pie
-STATIC_LIBS = libsandlock.a $(YAJL_LIBS:-lyajl=-lyajl_s) $(SECCOMP_LIBS) $(CAP_LIBS)
-SHARED_LIBS = libsandlock.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS)
+STATIC_LIBS = libsandlock.a $(YAJL_LIBS:-lyajl=-lyajl_s) $(SECCOMP_LIBS) $(CAP_LIBS) -lm
+SHARED_LIBS = libsandlock.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS) -lm
 
 ARFLAGS = cr
 noinst_LIBRARIES = libsandlock.a
@@ -65,6 +65,19 @@ libsandlock_a_SOURCES += src/oci/syscalls.c src/oci/syscalls.h
 libsandlock_a_SOURCES += src/oci/confinement.c src/oci/confinement.h
 
 libsandlock_a_SOURCES += src/linux/cgroup.h
+libsandlock_a_SOURCES += src/linux/cgroup/cgroup.c
+libsandlock_a_SOURCES += src/linux/cgroup/control.c src/linux/cgroup/control.h
+libsandlock_a_SOURCES += src/linux/cgroup/device_rules.c src/linux/cgroup/device_rules.h
+libsandlock_a_SOURCES += src/linux/cgroup/devices.c src/linux/cgroup/devices.h
+libsandlock_a_SOURCES += src/linux/cgroup/folders.c
+libsandlock_a_SOURCES += src/linux/cgroup/host.c src/linux/cgroup/host.h
+libsandlock_a_SOURCES += src/linux/cgroup/internal.h
+libsandlock_a_SOURCES += src/linux/cgroup/limits.c
+libsandlock_a_SOURCES += src/linux/cgroup/plan.c
+libsandlock_a_SOURCES += src/linux/cgroup/processes.c
+libsandlock_a_SOURCES += src/linux/cgroup/settings.c src/linux/cgroup/settings.h
+libsandlock_a_SOURCES += src/linux/cgroup/stats.c
+libsandlock_a_SOURCES += src/linux/cgroup/systemd.c src/linux/cgroup/systemd.h
 libsandlock_a_SOURCES += src/linux/confine.c src/linux/confine.h
 libsandlock_a_SOURCES += src/linux/init.c src/linux/init.h
 libsandlock_a_SOURCES += src/linux/landlock.c src/linux/landlock.h
@@ -106,6 +119,10 @@ schemadir = $(pkgdatadir)/schemas
 dist_schema_DATA = schemas/profile.schema.json
 
 pkglibexec_PROGRAMS =
+
+pkglibexec_PROGRAMS += libexec/sandlock-oci/sandlock-systemd
+libexec_sandlock_oci_sandlock_systemd_SOURCES = src/systemd/main.c
+libexec_sandlock_oci_sandlock_systemd_LDADD = libsandlock.a $(SYSTEMD_LIBS)
 
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'

@@ -1,0 +1,41 @@
+/* The control files of a cgroup. `folder` is the cgroup's absolute path in the file system. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* The content without its last newline, or NULL. */
+MUST_USE char *control_read(struct arena *arena, const char *folder, const char *file,
+                            struct error *err);
+/* For a file that may well be absent. */
+char *control_peek(struct arena *arena, const char *folder, const char *file);
+
+MUST_USE int control_write(struct arena *arena, const char *folder, const char *file,
+                           const char *value, struct error *err);
+
+/* These take NULL as empty text. */
+
+string_list control_words(struct arena *arena, const char *text);
+/* The leading number; UINT64_MAX for "max" and for -1, and 0 for anything else. */
+uint64_t control_number(const char *text);
+/* What follows "KEY " at the start of a line, or NULL. */
+const char *control_value(const char *text, const char *key);
+
+/* `folder` and every cgroup below it, parents first. One that vanishes meanwhile is no error. */
+MUST_USE int control_list_tree(struct arena *arena, const char *folder, string_list *tree,
+                               struct error *err);
+
+/* Bounds a wait for the kernel. */
+struct patience {
+    int64_t deadline_ms;
+    unsigned pause_us;
+};
+
+struct patience patience_start(void);
+int patience_left_ms(const struct patience *patience);
+/* For what v1 gives no notice of: sleeps twice as long each time. False once the time is up. */
+bool patience_pause(struct patience *patience);
+
+/* Waits until `key` in v2's cgroup.events is `value`. */
+MUST_USE int control_await(struct arena *arena, const char *folder, const char *key, bool value,
+                           struct error *err);

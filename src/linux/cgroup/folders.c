@@ -1,0 +1,306 @@
+/*
+ * Making, entering and removing a container's cgroups.
+ *
+ * A folder that we make is sticky. That mark comes with the mkdir itself, so whoever is last to
+ * leave knows that it may be removed, whenever its maker died. A cgroup that the config named may
+ * be anyone's, so it is claimed with an attribute, and only under its claim is anything killed.
+ */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "linux/cgroup/control.h"
+#include "linux/cgroup/host.h"
+#include "linux/cgroup/systemd.h"
+
+#define CLAIM_ATTRIBUTE "user.sandlock.claim"
+/* On the tracker: a spare was joined. Saves looking for each at every exit. */
+#define GROWN_ATTRIBUTE "user.sandlock.grown"
+#define MADE_BY_US (S_ISVTX | 0755)
+
+enum {
+    MAKE_ATTEMPTS = 100
+};
+
+static bool is_tracker(const struct cgroup *cgroup, const struct member *member)
+{
+    return member == cgroup->members.items;
+}
+
+/* A v1 cpuset starts with no processors and no memory, and takes no process until it has both. */
+static int fill_cpuset(struct arena *arena, const char *hierarchy, const char *folder,
+                       struct error *err)
+{
+    static const char *const files[] = {"cpuset.cpus", "cpuset.mems"};
+    const char *parent = path_parent(arena, folder);
+    const char *last = control_peek(arena, folder, "cpuset.mems");
+    if (!last || *last || text_equal(folder, hierarchy))
+        return 0;
+    if (fill_cpuset(arena, hierarchy, parent, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
+        const char *present = control_read(arena, folder, files[i], err);
+        const char *value = present ? control_read(arena, parent, files[i], err) : NULL;
+        if (!value || (!*present && control_write(arena, folder, files[i], value, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+/* Returns 1 if it was there already. A neighbour that leaves may take a parent along meanwhile. */
+static int make_with_parents(struct arena *arena, const struct member *member, struct error *err)
+{
+    const char *path = member->path;
+    for (int attempt = 0; attempt < MAKE_ATTEMPTS; attempt++) {
+        if (mkdir(path, MADE_BY_US) == 0)
+            return 0;
+        if (errno == EEXIST)
+            return 1;
+        if (errno != ENOENT)
+            break;
+        for (const char *slash = path + strlen(member->folder.hierarchy);
+             (slash = strchr(slash + 1, '/'));)
+            if (mkdir(text_copy(arena, path, (size_t)(slash - path)), MADE_BY_US) < 0 &&
+                errno != EEXIST && errno != ENOENT)
+                return error_errno(err, "make the cgroup %.*s", (int)(slash - path), path);
+    }
+    return error_errno(err, "make the cgroup %s", path);
+}
+
+static int check_vacant(struct arena *arena, const char *path, struct error *err)
+{
+    pid_list pids;
+    if (processes_list(arena, path, &pids, err) < 0)
+        return -1;
+    if (pids.count)
+        return error_set(err, "linux.cgroupsPath: %s holds other processes; choose another", path);
+    return 0;
+}
+
+static int claim(const struct cgroup *cgroup, const char *path, struct error *err)
+{
+    if (setxattr(path, CLAIM_ATTRIBUTE, cgroup->claim, strlen(cgroup->claim), XATTR_CREATE) == 0)
+        return 0;
+    if (errno != EEXIST)
+        return error_errno(err, "claim the cgroup %s", path);
+    return error_set(err,
+                     "linux.cgroupsPath: %s belongs to another container; delete that, or remove "
+                     "the cgroup if the container is gone",
+                     path);
+}
+
+int member_make(struct cgroup *cgroup, const struct member *member, struct error *err)
+{
+    struct arena *arena = cgroup->arena;
+    int existed = make_with_parents(arena, member, err);
+    if (existed < 0 || (existed && cgroup->planned && check_vacant(arena, member->path, err) < 0))
+        return -1;
+    if (cgroup->claim && is_tracker(cgroup, member) && claim(cgroup, member->path, err) < 0)
+        return -1;
+    if (controllers_include(member->folder.controllers, "cpuset"))
+        return fill_cpuset(arena, member->folder.hierarchy, member->path, err);
+    return 0;
+}
+
+int member_join_late(struct cgroup *cgroup, struct member *member, struct error *err)
+{
+    const char *tracker = cgroup->members.items->path;
+    if (setxattr(tracker, GROWN_ATTRIBUTE, "1", 1, 0) < 0)
+        return error_errno(err, "mark the cgroup %s", tracker);
+    if (member_make(cgroup, member, err) < 0)
+        return -1;
+    member->joined = true;
+    return processes_gather(cgroup, member->path, err);
+}
+
+void members_refresh(struct cgroup *cgroup)
+{
+    if (cgroup->members.count < 2 ||
+        getxattr(cgroup->members.items->path, GROWN_ATTRIBUTE, NULL, 0) < 0)
+        return;
+    VECTOR_FOREACH (member, &cgroup->members)
+        member->joined = member->joined || access(member->path, F_OK) == 0;
+}
+
+static int open_in(struct cgroup *cgroup, const char *folder, const char *name, int flags,
+                   struct error *err)
+{
+    const char *path = path_join(cgroup->arena, folder, name);
+    int fd = open(path, flags | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "open %s", path) : fd;
+}
+
+/* A container that hands controllers down can take processes only in a leaf, as systemd names it.
+ */
+static const char *leaf_for_exec(struct cgroup *cgroup, const char *folder)
+{
+    const char *handed_down = control_peek(cgroup->arena, folder, "cgroup.subtree_control");
+    if (!handed_down || !*handed_down)
+        return ".";
+    mkdir(path_join(cgroup->arena, folder, "init.scope"), 0755);
+    return "init.scope";
+}
+
+static int open_for_exec(struct cgroup *cgroup, int *clone_into, struct error *err)
+{
+    if (scope_approach(cgroup, err) < 0)
+        return -1;
+    VECTOR_FOREACH (member, &cgroup->members)
+        if (member->joined && !member_is_v2(member) &&
+            (member->entrance = open_in(cgroup, member->path, "tasks", O_WRONLY, err)) < 0)
+            return -1;
+
+    const struct member *v2 = cgroup_joined_member(cgroup, "");
+    if (!v2)
+        return 0;
+    *clone_into = open_in(cgroup, v2->path, leaf_for_exec(cgroup, v2->path), O_PATH, err);
+    return *clone_into < 0 ? -1 : 0;
+}
+
+int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
+{
+    *clone_into = -1;
+    if (!cgroup->planned)
+        return open_for_exec(cgroup, clone_into, err);
+
+    /* A scope cannot be started without a process. */
+    const struct member *v2 = cgroup_joined_member(cgroup, "");
+    if (!v2 || cgroup->scope.unit)
+        return 0;
+    if (member_make(cgroup, v2, err) < 0)
+        return -1;
+    *clone_into = open_in(cgroup, v2->path, ".", O_PATH, err);
+    return *clone_into < 0 ? -1 : 0;
+}
+
+/* The folder, and the files that the kernel says a delegate needs. Its limits stay ours. */
+static int hand_over(struct cgroup *cgroup, const char *folder, struct error *err)
+{
+    struct arena *arena = cgroup->arena;
+    const char *names = control_read(arena, "/sys/kernel/cgroup", "delegate", err);
+    if (!names)
+        return -1;
+    string_list files = control_words(arena, names);
+    VECTOR_PUSH(arena, &files, ".");
+    VECTOR_FOREACH (file, &files)
+        if (chown(path_join(arena, folder, *file), (uid_t)cgroup->owner, (gid_t)-1) < 0 &&
+            errno != ENOENT)
+            return error_errno(err, "give the cgroup %s to the container's user", folder);
+    return 0;
+}
+
+int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+    if (!cgroup->members.count)
+        return 0;
+    if (cgroup->scope.unit && scope_start(cgroup, pid, err) < 0)
+        return -1;
+    VECTOR_FOREACH (member, &cgroup->members) {
+        bool made = member_is_v2(member) || (cgroup->scope.unit && is_tracker(cgroup, member));
+        if (member->joined && !made && member_make(cgroup, member, err) < 0)
+            return -1;
+    }
+    if (limits_apply_first(cgroup, err) < 0)
+        return -1;
+    bool other_owner = cgroup->owner >= 0 && cgroup->owner != geteuid();
+    return other_owner ? hand_over(cgroup, cgroup->members.items->path, err) : 0;
+}
+
+/* Writing 0 to `tasks` moves just this thread, which the kernel does without its global lock. */
+int cgroup_enter(struct cgroup *cgroup, struct error *err)
+{
+    VECTOR_FOREACH (member, &cgroup->members) {
+        if (!member->joined || member_is_v2(member))
+            continue;
+        AUTO_CLOSE int tasks = member->entrance >= 0
+                                   ? take_fd(&member->entrance)
+                                   : open_in(cgroup, member->path, "tasks", O_WRONLY, err);
+        if (tasks < 0)
+            return -1;
+        if (fd_write_all(tasks, "0", 1) < 0)
+            return error_errno(err, "enter the cgroup %s", member->path);
+    }
+    return 0;
+}
+
+static bool made_by_us(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_mode & S_ISVTX);
+}
+
+/* The container may have made cgroups of its own, and v1 lets go of the dead a moment late. */
+static int remove_tree(struct arena *arena, const char *folder, struct error *err)
+{
+    struct patience patience = patience_start();
+    for (bool first = true; rmdir(folder) < 0 && errno != ENOENT; first = false) {
+        if (errno != EBUSY || (!first && !patience_pause(&patience)))
+            return error_errno(err, "remove the cgroup %s", folder);
+        string_list tree;
+        if (control_list_tree(arena, folder, &tree, err) < 0)
+            return -1;
+        for (size_t at = tree.count - 1; at > 0; at--)
+            rmdir(tree.items[at]);
+    }
+    return 0;
+}
+
+/* Only the tracker says whose a process is: what others hold once it is empty is not ours. */
+static int remove_member(struct cgroup *cgroup, const struct member *member, bool ours,
+                         struct error *err)
+{
+    if (cgroup->claim && !made_by_us(member->path))
+        return ours && is_tracker(cgroup, member) ? processes_end(cgroup, err) : 0;
+    if (rmdir(member->path) == 0 || errno == ENOENT || !ours)
+        return 0;
+    pid_list strangers;
+    if (processes_end(cgroup, err) < 0 ||
+        processes_list(cgroup->arena, member->path, &strangers, err) < 0)
+        return -1;
+    return strangers.count ? 0 : remove_tree(cgroup->arena, member->path, err);
+}
+
+static void remove_parents(struct arena *arena, const struct member *member)
+{
+    for (const char *path = path_parent(arena, member->path);
+         !text_equal(path, member->folder.hierarchy); path = path_parent(arena, path))
+        if (made_by_us(path) ? rmdir(path) < 0 : access(path, F_OK) == 0)
+            return;
+}
+
+enum ownership {
+    OURS,
+    UNCLAIMED,
+    ANOTHERS,
+};
+
+static enum ownership find_ownership(const struct cgroup *cgroup)
+{
+    char found[64] = {0};
+    if (!cgroup->claim)
+        return OURS;
+    if (getxattr(cgroup->members.items->path, CLAIM_ATTRIBUTE, found, sizeof(found) - 1) < 0)
+        return UNCLAIMED;
+    return text_equal(found, cgroup->claim) ? OURS : ANOTHERS;
+}
+
+int cgroup_destroy(struct cgroup *cgroup, struct error *err)
+{
+    enum ownership ownership = cgroup->members.count ? find_ownership(cgroup) : ANOTHERS;
+    if (ownership == ANOTHERS)
+        return 0;
+    members_refresh(cgroup);
+
+    for (size_t left = cgroup->members.count; left > 0; left--) {
+        const struct member *member = &cgroup->members.items[left - 1];
+        if (member->joined && remove_member(cgroup, member, ownership == OURS, err) < 0)
+            return -1;
+        if (cgroup->claim || cgroup->scope.unit)
+            remove_parents(cgroup->arena, member);
+    }
+    if (cgroup->claim && ownership == OURS)
+        removexattr(cgroup->members.items->path, CLAIM_ATTRIBUTE);
+    return cgroup->scope.unit && ownership == OURS ? scope_stop(cgroup, err) : 0;
+}

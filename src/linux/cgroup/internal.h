@@ -1,0 +1,92 @@
+/* What the files behind linux/cgroup.h share. */
+#pragma once
+
+#include "linux/cgroup.h"
+#include "linux/cgroup/device_rules.h"
+#include "linux/cgroup/settings.h"
+
+/* The container's cgroup in one hierarchy. */
+struct member {
+    struct cgroup_folder folder;
+    const char *path; /* in the file system */
+    bool joined;      /* if not, it is a spare: a place for when a later command needs it */
+    int entrance;     /* opened ahead for `exec`, whose child cannot see the host; or -1 */
+};
+
+struct limits {
+    setting_list settings;
+    device_rules devices;
+};
+
+/* A systemd scope, inside which the container's cgroup lies. */
+struct scope {
+    const char *unit, *slice;
+    const char *bus_folder; /* of the user's manager; NULL for the system's */
+};
+
+/* The systemd helper, while it keeps a scope from becoming empty. */
+struct keeper {
+    pid_t pid; /* 0 for none */
+    int channel;
+};
+
+struct cgroup {
+    struct arena *arena;
+    struct settings_dialect dialect;
+    /* The first is the tracker: it is made first and removed last, and says who is inside. */
+    VECTOR(struct member) members;
+    /* Marks a cgroup that the config named as this container's. NULL where the name is random. */
+    const char *claim;
+    struct scope scope;       /* `unit` is NULL without systemd */
+    const struct json *nodes; /* linux.devices */
+
+    /* Only from cgroup_plan. */
+    bool planned, job, disabled;
+    struct limits limits;
+    string_list left_behind; /* v2 cgroups that hold the caller and will not hold the container */
+    struct keeper keeper;
+    int64_t owner; /* the host uid that the cgroup is handed to, or -1 */
+};
+
+static inline bool member_is_v2(const struct member *member)
+{
+    return !*member->folder.controllers;
+}
+
+/* cgroup.c */
+
+void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool joined);
+/* Joined or spare, or NULL. On a v2 host the one member stands for every controller. */
+struct member *cgroup_member(const struct cgroup *cgroup, const char *controller);
+struct member *cgroup_joined_member(const struct cgroup *cgroup, const char *controller);
+/* The first member, or NULL with an error that says that the container has no cgroup. */
+MUST_USE struct member *cgroup_tracker(const struct cgroup *cgroup, struct error *err);
+
+/* folders.c */
+
+MUST_USE int member_make(struct cgroup *cgroup, const struct member *member, struct error *err);
+/* Makes a spare, and moves the container's processes into it. */
+MUST_USE int member_join_late(struct cgroup *cgroup, struct member *member, struct error *err);
+/* Notes which spares were joined since the cgroup was saved. */
+void members_refresh(struct cgroup *cgroup);
+
+/* limits.c */
+
+MUST_USE int limits_read(struct cgroup *cgroup, const struct json *resources, struct limits *limits,
+                         struct error *err);
+/* Refuses, by its name, the first limit that the members cannot hold. */
+MUST_USE int limits_check(const struct cgroup *cgroup, const struct limits *limits,
+                          struct error *err);
+/* Those that were planned, on cgroups that have just been made. */
+MUST_USE int limits_apply_first(struct cgroup *cgroup, struct error *err);
+
+/* processes.c */
+
+/* The processes in `folder` and below it, in order. */
+MUST_USE int processes_list(struct arena *arena, const char *folder, pid_list *pids,
+                            struct error *err);
+MUST_USE int process_move(struct arena *arena, const char *folder, pid_t pid, struct error *err);
+/* Moves in each of the container's processes, whatever they fork meanwhile. */
+MUST_USE int processes_gather(struct cgroup *cgroup, const char *folder, struct error *err);
+/* Returns once the tracker is empty. */
+MUST_USE int processes_end(struct cgroup *cgroup, struct error *err);

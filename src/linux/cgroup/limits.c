@@ -1,0 +1,293 @@
+/* Puts limits in force, or says by name which one cannot be. */
+#include "base/log.h"
+#include "base/path.h"
+#include "linux/cgroup/control.h"
+#include "linux/cgroup/devices.h"
+#include "linux/cgroup/host.h"
+#include "linux/cgroup/internal.h"
+
+static const struct device_rule *find_denial(const device_rules *rules, bool blanket_too)
+{
+    VECTOR_FOREACH (rule, rules)
+        if (!rule->allow && (blanket_too || !device_rule_is_blanket(rule)))
+            return rule;
+    return NULL;
+}
+
+/*
+ * Only the host's root can set device rules. Anyone else can make no node and open no more than
+ * before, so the blanket denial that every engine writes is no limit there.
+ */
+static void drop_unenforceable_devices(struct json_reader *reader, const struct cgroup *cgroup,
+                                       device_rules *rules)
+{
+    if (!rules->count || (!cgroup->disabled && host_is_privileged()))
+        return;
+    const struct device_rule *aimed = find_denial(rules, false);
+    if (aimed)
+        json_reject(reader, aimed->field, NULL,
+                    "only root can deny a device, and only with cgroups on; remove the rule");
+    else if (find_denial(rules, true) && host_is_privileged())
+        log_warning("linux.resources.devices: all devices are allowed, as cgroups are disabled");
+    rules->count = 0;
+}
+
+int limits_read(struct cgroup *cgroup, const struct json *resources, struct limits *limits,
+                struct error *err)
+{
+    struct json_reader reader = {.arena = cgroup->arena, .err = err};
+    resources = json_read_object(&reader, resources, NULL);
+    limits->settings = settings_read(&reader, resources, cgroup->dialect);
+    limits->devices =
+        device_rules_read(&reader, json_read_array(&reader, resources, "devices"), cgroup->nodes);
+    if (cgroup->planned && !find_denial(&limits->devices, true))
+        limits->devices.count = 0;
+    drop_unenforceable_devices(&reader, cgroup, &limits->devices);
+    if (!cgroup->dialect.unified)
+        device_rules_check_v1(&reader, &limits->devices);
+    return reader.failed ? -1 : 0;
+}
+
+static int refuse(const struct cgroup *cgroup, const struct json *field, const char *controller,
+                  struct error *err)
+{
+    const char *name = json_path(cgroup->arena, field);
+    if (cgroup->disabled)
+        return error_set(err, "%s: needs cgroups, which --cgroup-manager has disabled", name);
+    if (!cgroup->planned && !cgroup->members.count)
+        return error_set(err, "%s: the container was created without a cgroup", name);
+    return error_set(err,
+                     "%s: no cgroup with the %s controller can be had; remove the limit, or %s",
+                     name, controller,
+                     host_is_privileged()
+                         ? "mount that controller, writable, under " CGROUP_ROOT
+                         : "run as root, or on cgroup v2 use --systemd-cgroup with a user manager "
+                           "that the controller is delegated to");
+}
+
+/* Whether a v2 cgroup above has the controller, and we may hand it down from there. */
+static bool within_reach(const struct cgroup *cgroup, const char *controller)
+{
+    struct arena *arena = cgroup->arena;
+    const struct member *member = cgroup->members.items;
+    if (!cgroup->dialect.unified || text_equal(controller, "cgroup"))
+        return true;
+    for (const char *folder = member->path; !text_equal(folder, member->folder.hierarchy);) {
+        folder = path_parent(arena, folder);
+        const char *present = control_peek(arena, folder, "cgroup.controllers");
+        if (!present)
+            continue;
+        if (access(path_join(arena, folder, "cgroup.subtree_control"), W_OK) < 0)
+            return false;
+        if (controllers_include(present, controller))
+            return true;
+    }
+    return false;
+}
+
+int limits_check(const struct cgroup *cgroup, const struct limits *limits, struct error *err)
+{
+    VECTOR_FOREACH (setting, &limits->settings)
+        if (!(setting->flags & SETTING_LIFTS) && (!cgroup_member(cgroup, setting->controller) ||
+                                                  !within_reach(cgroup, setting->controller)))
+            return refuse(cgroup, setting->field, setting->controller, err);
+    if (limits->devices.count && !cgroup_member(cgroup, "devices"))
+        return refuse(cgroup, limits->devices.items->field, "devices", err);
+    return 0;
+}
+
+static bool has_controller(struct arena *arena, const char *folder, const char *controller)
+{
+    const char *present = control_peek(arena, folder, "cgroup.controllers");
+    return present && controllers_include(present, controller);
+}
+
+/* Gives a v2 cgroup the controller, by enabling it in each cgroup above that lacks it. */
+static int enable(struct arena *arena, const struct member *member, const char *controller,
+                  struct error *err)
+{
+    string_list above = {0};
+    for (const char *folder = member->path; !has_controller(arena, folder, controller);) {
+        if (text_equal(folder, member->folder.hierarchy))
+            return error_set(err, "%s has no %s controller", folder, controller);
+        folder = path_parent(arena, folder);
+        VECTOR_PUSH(arena, &above, folder);
+    }
+    const char *change = text_format(arena, "+%s", controller);
+    while (above.count) {
+        if (control_write(arena, above.items[--above.count], "cgroup.subtree_control", change,
+                          err) == 0)
+            continue;
+        return err->code != EBUSY ? -1
+                                  : error_advise(err, "a cgroup that holds processes cannot hand "
+                                                      "controllers down; set linux.cgroupsPath");
+    }
+    return 0;
+}
+
+/* The folder in which the controller governs the container, or NULL. */
+static const char *acquire(struct cgroup *cgroup, const char *controller, struct error *err)
+{
+    struct member *member = cgroup_member(cgroup, controller);
+    int result = 0;
+    if (!member->joined)
+        result = member_join_late(cgroup, member, err);
+    else if (member_is_v2(member) && !text_equal(controller, "cgroup"))
+        result = enable(cgroup->arena, member, controller, err);
+    return result < 0 ? NULL : member->path;
+}
+
+static int write_value(struct arena *arena, const char *folder, const struct setting *setting,
+                       struct error *err)
+{
+    const char *value = setting->value;
+    if (setting->flags & SETTING_PERIOD_ONLY) {
+        const char *present = control_read(arena, folder, setting->file, err);
+        if (!present)
+            return -1;
+        value = text_format(arena, "%.*s %s", (int)strcspn(present, " "), present, value);
+    }
+    if (setting->flags & SETTING_ABOVE_USAGE) {
+        const char *used = control_peek(arena, folder, "memory.current");
+        if (control_number(used) > control_number(value))
+            return error_set(err, "is less than the %s bytes that are in use", used);
+    }
+    if (control_write(arena, folder, setting->file, value, err) == 0)
+        return 0;
+    if (setting->other_file && (err->code == ENOENT || err->code == EOPNOTSUPP))
+        return control_write(arena, folder, setting->other_file, setting->other_value, err);
+    return -1;
+}
+
+static int apply_setting(struct cgroup *cgroup, const struct setting *setting, struct error *err)
+{
+    const struct member *member = cgroup_joined_member(cgroup, setting->controller);
+    bool lifts = setting->flags & SETTING_LIFTS;
+    if (lifts && !member)
+        return 0;
+    /* Usually the controller is there already, and asking would cost more than trying. */
+    if (member && write_value(cgroup->arena, member->path, setting, err) == 0)
+        return 0;
+    if (member && err->code != ENOENT)
+        return -1;
+    if (lifts || (setting->flags & SETTING_OPTIONAL))
+        return 0;
+
+    const char *folder = acquire(cgroup, setting->controller, err);
+    if (!folder)
+        return -1;
+    if (write_value(cgroup->arena, folder, setting, err) == 0)
+        return 0;
+    if (err->code != ENOENT)
+        return -1;
+    if (!(setting->flags & SETTING_SWAP))
+        return error_advise(err, "this kernel has no such limit, so remove it");
+    if (host_has_swap())
+        return error_set(err, "this machine has swap, and its kernel does not account for it; "
+                              "boot with swapaccount=1, or turn swap off");
+    return 0;
+}
+
+static int apply_settings(struct cgroup *cgroup, const setting_list *settings, struct error *err)
+{
+    /*
+     * The kernel checks some values against others (memory and swap, a quota and its period or
+     * burst), and which must go first depends on the old ones. So a refused one gets a second turn.
+     */
+    setting_list queue = {0};
+    VECTOR_FOREACH (setting, settings)
+        VECTOR_PUSH(cgroup->arena, &queue, *setting);
+    for (size_t at = 0; at < queue.count; at++) {
+        struct setting setting = queue.items[at];
+        if (apply_setting(cgroup, &setting, err) == 0)
+            continue;
+        if (err->code != EINVAL || at >= settings->count)
+            return error_context(err, "%s", json_path(cgroup->arena, setting.field));
+        VECTOR_PUSH(cgroup->arena, &queue, setting);
+    }
+    return 0;
+}
+
+static int apply_devices(struct cgroup *cgroup, const device_rules *rules, struct error *err)
+{
+    struct member *member = cgroup_member(cgroup, "devices");
+    if (!rules->count)
+        return 0;
+    if ((!member->joined && member_join_late(cgroup, member, err) < 0) ||
+        (member_is_v2(member) ? devices_apply_v2 : devices_apply_v1)(cgroup->arena, member->path,
+                                                                     rules, err) < 0)
+        return error_context(err, "linux.resources.devices");
+    return 0;
+}
+
+/* What a limit allows, as a number that is less for a tighter one. */
+static double allowance(const char *value)
+{
+    const char *period = strchr(value, ' ');
+    return (double)control_number(value) / (period ? (double)control_number(period) : 1);
+}
+
+/* A cgroup that we put beside the caller's, and not below it, gets no more than that has. */
+static int inherit_limits(struct cgroup *cgroup, const char *left, struct error *err)
+{
+    static const char *const files[] = {"memory.max", "memory.high", "memory.swap.max",
+                                        "pids.max",   "cpu.max",     "cpuset.cpus"};
+    struct arena *arena = cgroup->arena;
+    const struct member *member = cgroup->members.items;
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
+        const char *theirs = control_peek(arena, left, files[i]);
+        if (!theirs || !*theirs || text_after(theirs, "max"))
+            continue;
+        const char *controller = text_copy(arena, files[i], strcspn(files[i], "."));
+        const char *ours = enable(arena, member, controller, err) == 0
+                               ? control_peek(arena, member->path, files[i])
+                               : NULL;
+        bool looser =
+            ours &&
+            (!*ours || (!text_equal(controller, "cpuset") && allowance(theirs) < allowance(ours)));
+        if (looser && control_write(arena, member->path, files[i], theirs, err) < 0)
+            return error_context(err, "keep to the limits of %s", left);
+    }
+    return 0;
+}
+
+/* For statistics, and because memory that was used before a later limit would not count. */
+static void enable_accounting(struct cgroup *cgroup)
+{
+    static const char *const controllers[] = {"memory", "pids", "cpu", "io"};
+    /* The last two change how neighbours are scheduled, so only a place of our own gets them. */
+    size_t count = cgroup->claim || cgroup->scope.unit ? ARRAY_LENGTH(controllers) : 2;
+    struct error ignored;
+    for (size_t i = 0; i < count; i++)
+        enable(cgroup->arena, cgroup->members.items, controllers[i], &ignored);
+}
+
+int limits_apply_first(struct cgroup *cgroup, struct error *err)
+{
+    if (cgroup->dialect.unified && !cgroup->job)
+        enable_accounting(cgroup);
+    if (apply_settings(cgroup, &cgroup->limits.settings, err) < 0)
+        return -1;
+    VECTOR_FOREACH (left, &cgroup->left_behind)
+        if (inherit_limits(cgroup, *left, err) < 0)
+            return -1;
+    return apply_devices(cgroup, &cgroup->limits.devices, err);
+}
+
+int cgroup_update(struct cgroup *cgroup, const struct json *resources, struct error *err)
+{
+    struct limits limits;
+    if (limits_read(cgroup, resources, &limits, err) < 0 ||
+        limits_check(cgroup, &limits, err) < 0 || apply_settings(cgroup, &limits.settings, err) < 0)
+        return -1;
+    if (!limits.devices.count || cgroup->dialect.unified || cgroup_is_frozen(cgroup))
+        return apply_devices(cgroup, &limits.devices, err);
+
+    /* v1 takes rules one by one, and between the first and the last even /dev/null is denied. */
+    if (cgroup_set_frozen(cgroup, true, err) < 0)
+        return -1;
+    struct error thaw_error;
+    int applied = apply_devices(cgroup, &limits.devices, err);
+    int thawed = cgroup_set_frozen(cgroup, false, applied < 0 ? &thaw_error : err);
+    return applied < 0 ? applied : thawed;
+}

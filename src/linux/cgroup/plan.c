@@ -1,0 +1,327 @@
+/* Chooses where a container's cgroups go. */
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/random.h>
+
+#include "base/path.h"
+#include "linux/cgroup/control.h"
+#include "linux/cgroup/host.h"
+#include "linux/cgroup/systemd.h"
+
+enum {
+    ID_SHOWN = 64 /* of the container's id, in a name that we choose */
+};
+
+struct planner {
+    struct cgroup *cgroup;
+    const struct cgroup_request *request;
+    const struct json *named; /* linux.cgroupsPath, unless it is absent or empty */
+    const char *token;        /* random */
+    const char *manager_path; /* the cgroup of the systemd that is used */
+};
+
+/*
+ * A v2 cgroup that holds processes, as the caller's does, cannot hand controllers down, so ours
+ * goes beside it. The root is exempt.
+ */
+static const char *nearest_parent(struct arena *arena, const struct hierarchy *hierarchy,
+                                  bool unified)
+{
+    const char *beside = path_parent(arena, hierarchy->own);
+    return unified && hierarchy_lets_make(arena, hierarchy, beside) ? beside : hierarchy->own;
+}
+
+static const char *random_name(const struct planner *planner)
+{
+    char *id = text_format(planner->cgroup->arena, "%.*s", ID_SHOWN, planner->request->id);
+    for (char *at = id; (at = strpbrk(at, "+/:"));)
+        *at = '_';
+    return text_format(planner->cgroup->arena, "%s-%s", id, planner->token);
+}
+
+static const char *choose_path(const struct planner *planner, const struct hierarchy *hierarchy)
+{
+    const struct cgroup *cgroup = planner->cgroup;
+    struct arena *arena = cgroup->arena;
+    if (cgroup->scope.unit)
+        return path_join(arena, planner->manager_path, scope_container_path(arena, &cgroup->scope));
+    const char *name = planner->named ? planner->named->text
+                                      : text_format(arena, "sandlock-%s", random_name(planner));
+    if (*name == '/')
+        return path_join(arena, "/", name);
+    return path_join(arena, nearest_parent(arena, hierarchy, cgroup->dialect.unified), name);
+}
+
+static bool limits_need(const struct cgroup *cgroup, const struct hierarchy *hierarchy)
+{
+    bool unified = cgroup->dialect.unified;
+    VECTOR_FOREACH (setting, &cgroup->limits.settings)
+        if (!(setting->flags & SETTING_LIFTS) &&
+            (unified || controllers_include(hierarchy->controllers, setting->controller)))
+            return true;
+    return cgroup->limits.devices.count &&
+           (unified || controllers_include(hierarchy->controllers, "devices"));
+}
+
+/*
+ * Each v1 hierarchy costs as much to make, enter and remove as a mount namespace. Unless someone
+ * is looking at a path that they named, we join only what cannot be joined later without loss:
+ * memory and processor time stay charged where they were first used.
+ */
+static bool must_join(const struct planner *planner, const struct hierarchy *hierarchy)
+{
+    const struct cgroup *cgroup = planner->cgroup;
+    if (limits_need(cgroup, hierarchy))
+        return true;
+    return !cgroup->job && (planner->named || cgroup->scope.unit || cgroup->dialect.unified ||
+                            controllers_include(hierarchy->controllers, "memory") ||
+                            controllers_include(hierarchy->controllers, "cpuacct"));
+}
+
+/* A job's limits are those of its profile for good, but it can be paused. */
+static bool worth_a_spare(const struct cgroup *cgroup, const struct hierarchy *hierarchy)
+{
+    if (cgroup->job)
+        return controllers_include(hierarchy->controllers, "freezer");
+    return *hierarchy->controllers && !text_after(hierarchy->controllers, "name=");
+}
+
+static bool can_use(const struct cgroup *cgroup, const struct hierarchy *hierarchy,
+                    const char *path)
+{
+    return cgroup->scope.unit || (hierarchy_lets_make(cgroup->arena, hierarchy, path) &&
+                                  hierarchy_lets_move(cgroup->arena, hierarchy, path));
+}
+
+static void note_left_behind(struct cgroup *cgroup, const struct hierarchy *hierarchy,
+                             const char *path)
+{
+    struct arena *arena = cgroup->arena;
+    for (const char *at = hierarchy->own; !path_below(path, at); at = path_parent(arena, at))
+        VECTOR_PUSH(arena, &cgroup->left_behind, hierarchy_folder(arena, hierarchy, at));
+}
+
+/* v2 kills and waits in one step. Failing that, systemd's own is where it surely makes a scope. */
+static int tracker_rank(const struct member *member)
+{
+    if (!member->joined)
+        return 0;
+    return member_is_v2(member)                                     ? 3
+           : text_equal(member->folder.controllers, "name=systemd") ? 2
+                                                                    : 1;
+}
+
+static void put_tracker_first(struct cgroup *cgroup)
+{
+    struct member *first = cgroup->members.items;
+    VECTOR_FOREACH (member, &cgroup->members) {
+        if (tracker_rank(member) > tracker_rank(first)) {
+            struct member better = *member;
+            *member = *first;
+            *first = better;
+        }
+    }
+    if (first && !first->joined)
+        cgroup->members.count = 0;
+}
+
+static int choose_members(const struct planner *planner, struct error *err)
+{
+    struct cgroup *cgroup = planner->cgroup;
+    hierarchy_list hierarchies;
+    if (hierarchies_read(cgroup->arena, cgroup->dialect.unified, &hierarchies, err) < 0)
+        return -1;
+
+    mount_table mounts = {0};
+    VECTOR_FOREACH (hierarchy, &hierarchies) {
+        bool joined = must_join(planner, hierarchy);
+        if ((!joined && !worth_a_spare(cgroup, hierarchy)) ||
+            !hierarchy_locate(cgroup->arena, hierarchy, &mounts))
+            continue;
+        const char *path = choose_path(planner, hierarchy);
+        if (joined && !can_use(cgroup, hierarchy, path))
+            continue;
+        cgroup_add_member(
+            cgroup, (struct cgroup_folder){hierarchy->controllers, hierarchy->mount, path}, joined);
+        if (!planner->named && (cgroup->job || !cgroup->scope.unit) && cgroup->dialect.unified)
+            note_left_behind(cgroup, hierarchy, path);
+    }
+    put_tracker_first(cgroup);
+    return 0;
+}
+
+static void check_named_path(struct json_reader *reader, const struct json *named)
+{
+    const char *path = path_join(reader->arena, "/", named->text);
+    string_list components = text_split(reader->arena, path, '/');
+    if (string_list_has(&components, "..") || strchr(path, '\n'))
+        json_reject(reader, named, NULL, "must not hold \"..\" or a newline");
+    else if (text_equal(path, "/"))
+        json_reject(reader, named, NULL, "must name a cgroup for the container alone");
+    else if (strlen(path) > PATH_MAX / 2)
+        json_reject(reader, named, NULL, "is longer than %d bytes", PATH_MAX / 2);
+}
+
+/* A user without a manager is one without a cgroup, which only a limit makes an error. */
+static int plan_with_systemd(struct planner *planner, struct error *err)
+{
+    struct cgroup *cgroup = planner->cgroup;
+    struct service_manager manager;
+    if (!service_manager_find(cgroup->arena, cgroup->dialect.unified, &manager))
+        return manager.bus_folder ? 0
+                                  : error_set(err, "systemd and its bus are not running; use "
+                                                   "--cgroup-manager=cgroupfs");
+    const char *name = planner->named
+                           ? planner->named->text
+                           : text_format(cgroup->arena, ":sandlock:%s", random_name(planner));
+    if (scope_parse(cgroup->arena, name, manager.default_slice, &cgroup->scope, err) < 0)
+        return error_context(err, "linux.cgroupsPath");
+    cgroup->scope.bus_folder = manager.bus_folder;
+    planner->manager_path = manager.path;
+    return choose_members(planner, err);
+}
+
+static int place(struct planner *planner, struct error *err)
+{
+    struct cgroup *cgroup = planner->cgroup;
+    bool unlimited = !cgroup->limits.settings.count && !cgroup->limits.devices.count;
+    if (planner->request->manager == CGROUP_MANAGER_DISABLED || (cgroup->job && unlimited))
+        return 0;
+
+    uint64_t token = 0;
+    if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
+        return error_errno(err, "choose a name for the cgroup");
+    planner->token = text_format(cgroup->arena, "%016" PRIx64, token);
+    cgroup->claim = planner->named ? planner->token : NULL;
+    if (planner->request->manager == CGROUP_MANAGER_SYSTEMD)
+        return plan_with_systemd(planner, err);
+    return choose_members(planner, err);
+}
+
+static bool lists_object_with(const struct json *list, const char *key, const char *text)
+{
+    JSON_FOREACH (item, list) {
+        const struct json *value = key ? json_get(item, key) : item;
+        if (value && value->type == JSON_STRING && text_equal(value->text, text))
+            return true;
+    }
+    return false;
+}
+
+/* The spec hands the cgroup to the container's user if it has a namespace and a writable mount. */
+static int64_t choose_owner(struct json_reader *reader, const struct json *config)
+{
+    const struct json *section = json_get(config, "linux");
+    bool writable = false;
+    JSON_FOREACH (mount, json_get(config, "mounts")) {
+        const char *destination = json_read_string(reader, mount, "destination");
+        const char *source = json_read_string(reader, mount, "source");
+        if (destination && text_equal(destination, CGROUP_ROOT))
+            writable = source && text_equal(source, "cgroup") &&
+                       !lists_object_with(json_get(mount, "options"), NULL, "ro");
+    }
+    if (!writable || !lists_object_with(json_get(section, "namespaces"), "type", "cgroup"))
+        return -1;
+
+    const struct json *user = json_get(json_get(config, "process"), "user");
+    uint64_t uid = json_read_uint(reader, user, "uid", UINT32_MAX, 0);
+    JSON_FOREACH (range, json_get(section, "uidMappings")) {
+        uint64_t offset = uid - json_read_uint(reader, range, "containerID", UINT32_MAX, 0);
+        if (offset < json_read_uint(reader, range, "size", UINT32_MAX, 0))
+            return (int64_t)(json_read_uint(reader, range, "hostID", UINT32_MAX, 0) + offset);
+    }
+    return lists_object_with(json_get(section, "namespaces"), "type", "user") ? -1 : (int64_t)uid;
+}
+
+static int read_config(struct planner *planner, struct error *err)
+{
+    struct cgroup *cgroup = planner->cgroup;
+    const struct json *config = planner->request->config;
+    struct json_reader reader = {.arena = cgroup->arena, .err = err};
+    const char *version = json_read_string(&reader, config, "ociVersion");
+    cgroup->dialect.zero_pids_is_a_limit = version && strverscmp(version, "1.3") >= 0;
+
+    const struct json *section = json_read_object(&reader, config, "linux");
+    const char *path = json_read_string(&reader, section, "cgroupsPath");
+    planner->named = path && *path ? json_get(section, "cgroupsPath") : NULL;
+    if (planner->named)
+        check_named_path(&reader, planner->named);
+    cgroup->nodes = json_read_array(&reader, section, "devices");
+    cgroup->owner = cgroup->dialect.unified ? choose_owner(&reader, config) : -1;
+    if (reader.failed)
+        return -1;
+    return limits_read(cgroup, json_get(section, "resources"), &cgroup->limits, err);
+}
+
+struct cgroup *cgroup_plan(struct arena *arena, const struct cgroup_request *request,
+                           struct error *err)
+{
+    struct cgroup *cgroup = ARENA_NEW(arena, struct cgroup);
+    *cgroup = (struct cgroup){
+        .arena = arena,
+        .dialect.unified = cgroup_host_is_unified(),
+        .disabled = request->manager == CGROUP_MANAGER_DISABLED,
+        .planned = true,
+        .job = request->limits_only,
+    };
+    struct planner planner = {.cgroup = cgroup, .request = request};
+    if (read_config(&planner, err) < 0 || place(&planner, err) < 0 ||
+        limits_check(cgroup, &cgroup->limits, err) < 0)
+        return NULL;
+    return cgroup;
+}
+
+/* Whether cgroups like `folder` have the controller. Without swap accounting, memory leaks by. */
+static bool offers(struct arena *arena, const char *folder, const char *controller, bool unified)
+{
+    const char *present = unified ? control_peek(arena, folder, "cgroup.controllers") : controller;
+    if (!present || !controllers_include(present, controller))
+        return false;
+    const char *swap_file = unified ? "memory.swap.max" : "memory.memsw.limit_in_bytes";
+    return !text_equal(controller, "memory") || !host_has_swap() ||
+           access(path_join(arena, folder, swap_file), F_OK) == 0;
+}
+
+/* Only the real root of v2 has no cgroup.type, and only it may hold processes and hand down. */
+static bool root_offers(struct arena *arena, const struct hierarchy *hierarchy,
+                        const char *controller)
+{
+    const char *present = control_peek(arena, hierarchy->mount, "cgroup.controllers");
+    return present && controllers_include(present, controller) &&
+           access(path_join(arena, hierarchy->mount, "cgroup.type"), F_OK) < 0 &&
+           access(hierarchy->mount, W_OK) == 0;
+}
+
+static bool can_limit_v2(struct arena *arena, const struct hierarchy *hierarchy,
+                         const char *controller, enum cgroup_manager *manager)
+{
+    /* What the caller's cgroup has, one beside it has too, with nothing to be enabled. */
+    const char *own = hierarchy_folder(arena, hierarchy, hierarchy->own);
+    if (!text_equal(hierarchy->own, "/") && offers(arena, own, controller, true) &&
+        access(path_join(arena, path_parent(arena, own), "cgroup.procs"), W_OK) == 0)
+        return true;
+
+    /* systemd would disable again a controller that we enabled in its part of the tree. */
+    struct service_manager systemd;
+    if (service_manager_find(arena, true, &systemd)) {
+        *manager = CGROUP_MANAGER_SYSTEMD;
+        if (systemd.bus_folder)
+            return offers(arena, hierarchy_folder(arena, hierarchy, systemd.path), controller,
+                          true);
+    }
+    return root_offers(arena, hierarchy, controller);
+}
+
+bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager)
+{
+    AUTO_ARENA struct arena arena = {0};
+    bool unified = cgroup_host_is_unified();
+    struct hierarchy hierarchy;
+    *manager = CGROUP_MANAGER_CGROUPFS;
+    if (!hierarchy_find(&arena, unified, controller, &hierarchy))
+        return false;
+    if (unified)
+        return can_limit_v2(&arena, &hierarchy, controller, manager);
+    const char *own = hierarchy_folder(&arena, &hierarchy, hierarchy.own);
+    return access(own, W_OK) == 0 && offers(&arena, own, controller, false);
+}
