@@ -30,6 +30,7 @@ libsandlock_a_SOURCES += src/base/json.c src/base/json.h
 libsandlock_a_SOURCES += src/base/json_reader.c src/base/json_reader.h
 libsandlock_a_SOURCES += src/base/json_text.c src/base/json_text.h
 libsandlock_a_SOURCES += src/base/log.c src/base/log.h
+libsandlock_a_SOURCES += src/base/map.c src/base/map.h
 libsandlock_a_SOURCES += src/base/mountinfo.c src/base/mountinfo.h
 libsandlock_a_SOURCES += src/base/path.c src/base/path.h
 libsandlock_a_SOURCES += src/base/spelling.c src/base/spelling.h
@@ -105,6 +106,35 @@ libsandlock_a_SOURCES += src/job/relay.c src/job/relay.h
 libsandlock_a_SOURCES += src/job/supervise.c src/job/supervise.h
 libsandlock_a_SOURCES += src/job/terminal.c src/job/terminal.h
 
+libsandlock_a_SOURCES += src/translate/account.c
+libsandlock_a_SOURCES += src/translate/barriers.c src/translate/barriers.h
+libsandlock_a_SOURCES += src/translate/base.c
+libsandlock_a_SOURCES += src/translate/confinement.c
+libsandlock_a_SOURCES += src/translate/denials.c
+libsandlock_a_SOURCES += src/translate/devices.c
+libsandlock_a_SOURCES += src/translate/grants.c
+libsandlock_a_SOURCES += src/translate/host.h
+libsandlock_a_SOURCES += src/translate/landlock.c
+libsandlock_a_SOURCES += src/translate/layout.c
+libsandlock_a_SOURCES += src/translate/limits.c
+libsandlock_a_SOURCES += src/translate/mounts.c
+libsandlock_a_SOURCES += src/translate/process.c
+libsandlock_a_SOURCES += src/translate/seccomp.c
+libsandlock_a_SOURCES += src/translate/sightings.c src/translate/sightings.h
+libsandlock_a_SOURCES += src/translate/sockets.c
+libsandlock_a_SOURCES += src/translate/summary.c
+libsandlock_a_SOURCES += src/translate/translate.c src/translate/translate.h
+libsandlock_a_SOURCES += src/translate/translation.c src/translate/translation.h
+libsandlock_a_SOURCES += src/translate/view.c src/translate/view.h
+libsandlock_a_SOURCES += src/translate/world.c
+
+libsandlock_a_SOURCES += src/job/anchors.c src/job/anchors.h
+libsandlock_a_SOURCES += src/job/engine.c src/job/engine.h
+libsandlock_a_SOURCES += src/job/export.c src/job/export.h
+libsandlock_a_SOURCES += src/job/launch.c src/job/launch.h
+libsandlock_a_SOURCES += src/job/machine.c src/job/machine.h
+libsandlock_a_SOURCES += src/job/policy.c src/job/policy.h
+
 bin_PROGRAMS = bin/sandlock-oci
 bin_sandlock_oci_LDFLAGS = $(STATIC_LINK)
 bin_sandlock_oci_LDADD = $(STATIC_LIBS)
@@ -113,6 +143,9 @@ bin_sandlock_oci_SOURCES =
 bin_sandlock_oci_SOURCES += src/cli/arguments.c src/cli/arguments.h
 bin_sandlock_oci_SOURCES += src/cli/cli.h
 bin_sandlock_oci_SOURCES += src/cli/version.c
+bin_sandlock_oci_SOURCES += src/cli/check.c
+bin_sandlock_oci_SOURCES += src/cli/convert.c
+bin_sandlock_oci_SOURCES += src/cli/grant_flags.c src/cli/grant_flags.h
 bin_sandlock_oci_SOURCES += src/cli/main.c
 
 schemadir = $(pkgdatadir)/schemas
@@ -141,6 +174,9 @@ tests_unit_run_SOURCES += tests/unit/account_test.c
 
 # Static programs that the end-to-end tests run inside containers.
 PROBES =
+PROBES += tests/e2e/probes/try
+tests_e2e_probes_try_LDFLAGS = -static
+tests_e2e_probes_try_LDADD = $(SECCOMP_LIBS)
 check_PROGRAMS += $(PROBES)
 
 install-for-tests: install $(PROBES)

@@ -60,12 +60,12 @@ void log_error(const struct error *err)
     emit(STDERR_FILENO, log_file >= 0 ? LOG_FORMAT_TEXT : log_format, "error", err->message);
 }
 
-void log_warning(const char *format, ...)
+void log_remark(const char *level, const char *format, ...)
 {
     char message[sizeof(struct error)];
     va_list args;
     va_start(args, format);
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
-    emit(log_file >= 0 ? log_file : STDERR_FILENO, log_format, "warning", message);
+    emit(log_file >= 0 ? log_file : STDERR_FILENO, log_format, level, message);
 }

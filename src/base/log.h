@@ -15,4 +15,6 @@ MUST_USE int log_open(const char *path, enum log_format format, struct error *er
 
 void log_error(const struct error *err);
 /* Goes to the log file alone where there is one, as standard error may be the container's. */
-PRINTF_LIKE(1, 2) void log_warning(const char *format, ...);
+PRINTF_LIKE(2, 3) void log_remark(const char *level, const char *format, ...);
+#define log_warning(...) log_remark("warning", __VA_ARGS__)
+#define log_note(...) log_remark("note", __VA_ARGS__)

@@ -179,3 +179,11 @@ char *text_timestamp(struct arena *arena)
                        utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
                        now.tv_nsec);
 }
+
+uint64_t text_hash(const char *text, size_t length)
+{
+    uint64_t state = 0xcbf29ce484222325;
+    for (size_t i = 0; i < length; i++)
+        state = (state ^ (unsigned char)text[i]) * 0x100000001b3;
+    return state ^ state >> 32;
+}

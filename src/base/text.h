@@ -50,3 +50,6 @@ char *text_printable(struct arena *arena, const char *text);
 
 /* The present time, in UTC, as RFC 3339 writes it. */
 char *text_timestamp(struct arena *arena);
+
+/* FNV-1a, folded. It stops accidents, not someone who looks for a collision. */
+uint64_t text_hash(const char *text, size_t length);

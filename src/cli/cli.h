@@ -16,4 +16,5 @@ struct invocation {
 /* A command returns the exit status, or -1 with an error for main to print. */
 typedef int command_function(struct invocation *invocation, struct error *err);
 
+command_function command_check, command_convert;
 command_function command_version;

@@ -11,6 +11,8 @@ static const struct command {
     command_function *run;
     const char *summary; /* NULL keeps it out of --help */
 } commands[] = {
+    {"convert", command_convert, "write a profile as a config.json, or as a bundle"},
+    {"check", command_check, "say whether profiles can be run here"},
     {"version", command_version, "show the version"},
 };
 

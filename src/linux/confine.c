@@ -1,6 +1,7 @@
 #include "linux/confine.h"
 
 #include <sched.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 
 #include "linux/init.h"
@@ -30,6 +31,9 @@ int confine_process(struct arena *arena, const struct confinement *confinement, 
 {
     if (confinement->no_huge_pages && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
         return error_errno(err, "turn off transparent huge pages");
+    if (confinement->no_randomize_memory &&
+        personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) < 0)
+        return error_errno(err, "turn off address randomization");
     if (confinement->cpus.count && pin_to_cpus(arena, &confinement->cpus, err) < 0)
         return -1;
     VECTOR_FOREACH (rules, &confinement->file_rules)

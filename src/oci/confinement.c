@@ -71,15 +71,16 @@ static uint64_t read_watched_limit(struct json_reader *reader, const struct json
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
-    static const char *const known[] = {"fileRules",     "filters", "exactMounts", "noHugePages",
-                                        "cpus",          "init",    "processes",   "memory",
-                                        "memoryFolders", NULL};
+    static const char *const known[] = {
+        "fileRules", "filters", "exactMounts",   "noHugePages",       "cpus", "init",
+        "processes", "memory",  "memoryFolders", "noRandomizeMemory", NULL};
     const struct json *object = need_object(reader, document);
     reject_unknown(reader, object, known);
 
     *confinement = (struct confinement){
         .exact_mounts = json_read_bool(reader, object, "exactMounts"),
         .no_huge_pages = json_read_bool(reader, object, "noHugePages"),
+        .no_randomize_memory = json_read_bool(reader, object, "noRandomizeMemory"),
         .cpus = read_cpus(reader, object),
         .init = json_read_bool(reader, object, "init"),
         .processes = read_watched_limit(reader, object, "processes"),
@@ -131,6 +132,7 @@ struct json *confinement_to_json(struct arena *arena, const struct confinement *
         json_append(json_ensure(arena, object, "filters", JSON_ARRAY), json_copy(arena, *filter));
     add_switch(arena, object, "exactMounts", confinement->exact_mounts);
     add_switch(arena, object, "noHugePages", confinement->no_huge_pages);
+    add_switch(arena, object, "noRandomizeMemory", confinement->no_randomize_memory);
     VECTOR_FOREACH (cpu, &confinement->cpus)
         json_append(json_ensure(arena, object, "cpus", JSON_ARRAY),
                     json_new(arena, JSON_NUMBER, *cpu));

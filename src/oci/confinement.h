@@ -30,7 +30,7 @@ struct confinement {
      * was put there since and is an error; a link at the end is itself what is meant.
      */
     bool exact_mounts;
-    bool no_huge_pages;
+    bool no_huge_pages, no_randomize_memory;
     string_list cpus;   /* core numbers to pin to, in decimal; empty for no change */
     bool init;          /* the program runs below a reaping pid 1, which watches these: */
     uint64_t processes; /* at one time, threads and the init aside; 0 for no limit */

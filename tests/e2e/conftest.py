@@ -6,6 +6,7 @@ import pytest
 
 import harness
 from harness import machine
+from harness.doors import DOORS, Door
 
 
 def pytest_make_parametrize_id(val):
@@ -78,3 +79,13 @@ def stock_runtime(request, user):
 @pytest.fixture(params=harness.PODMANS)
 def podman(request, user):
     return harness.Podman(request.param, user)
+
+
+@pytest.fixture
+def job(user):
+    return Door("job", user)
+
+
+@pytest.fixture(params=DOORS)
+def door(request, user):
+    return Door(request.param, user)

@@ -1,0 +1,96 @@
+/* `convert`: a profile as a config.json, or as a whole bundle, for any OCI runtime. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/json_text.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "cli/grant_flags.h"
+#include "job/export.h"
+
+static void print_more_help(void)
+{
+    printf("\nFor example:\n"
+           "  " PACKAGE_NAME " convert build -o bundle -- make -j4\n"
+           "  crun run --bundle bundle my-build\n");
+}
+
+/* Takes the profile off the front of the operands, and leaves what followed `--`. */
+static int take_profile(const struct invocation *invocation, string_list *operands,
+                        const char **profile, struct error *err)
+{
+    size_t after_dashes = 0;
+    for (int i = invocation->argc - 1; i > 0; i--)
+        if (text_equal(invocation->argv[i], "--"))
+            after_dashes = (size_t)(invocation->argc - i - 1);
+    if (operands->count <= after_dashes)
+        return 0;
+    if (operands->count > after_dashes + 1)
+        return error_of_kind(err, ERROR_USAGE, "unexpected argument %s; a command goes after `--`",
+                             operands->items[1]);
+    *profile = operands->items[0];
+    *operands = (string_list){operands->items + 1, after_dashes, after_dashes};
+    return 0;
+}
+
+static const char *absolute(const struct policy_context *context, const char *path)
+{
+    return path_absolute(context->runtime->arena, context->machine->host.directory ?: "/", path);
+}
+
+static int load_base(const struct policy_context *context, const char *file,
+                     struct translate_request *request, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    request->base = json_load(arena, AT_FDCWD, file, err);
+    request->base_folder = path_parent(arena, absolute(context, file));
+    return request->base ? 0 : -1;
+}
+
+static int print_config(struct arena *arena, const struct translate_request *request,
+                        const struct translated *plan, struct error *err)
+{
+    const char *config = export_config(arena, plan, err);
+    if (!config)
+        return -1;
+    if (request->base && plan->files.count)
+        log_note("this config names files in " BUNDLE_FILES "/, which only `-o DIR` writes");
+    fputs(config, stdout);
+    return 0;
+}
+
+int command_convert(struct invocation *invocation, struct error *err)
+{
+    struct arena *arena = invocation->arena;
+    const char *output = NULL;
+    const char *base = NULL;
+    const struct flag own[] = {
+        {"output", 'o', "DIR", "write a bundle there, and print nothing", .value = &output},
+        {"base", 0, "CONFIG", "confine the container of this config.json", .value = &base},
+        {0},
+    };
+    struct grant_flags flags = grant_flags_new(arena, own);
+    const struct syntax syntax = {
+        "PROFILE [-- COMMAND...]", 1, SIZE_MAX, flags.table, false, print_more_help};
+    struct translate_request request = {.target = TARGET_STOCK};
+    const char *profile = invocation->profile;
+    struct policy_context context;
+    if (arguments_parse(invocation, &syntax, &request.command, err) < 0 ||
+        take_profile(invocation, &request.command, &profile, err) < 0 ||
+        policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
+        return -1;
+
+    request.policy = grant_flags_load(&flags, &context, profile, err);
+    if (!request.policy || (base && load_base(&context, base, &request, err) < 0))
+        return -1;
+    if (output) /* or the job could rewrite its own config */
+        VECTOR_PUSH(arena, &request.unwritable, absolute(&context, output));
+    struct translated plan;
+    if (policy_translate(&context, request, &plan, err) < 0)
+        return -1;
+
+    VECTOR_FOREACH (note, &plan.notes)
+        log_note("%s", *note);
+    return output ? export_bundle(arena, output, &plan, err)
+                  : print_config(arena, &request, &plan, err);
+}

@@ -1,0 +1,49 @@
+#include "cli/grant_flags.h"
+
+#include <stdio.h>
+
+#include "profile/flags.h"
+
+struct given_grant {
+    bool on;
+    string_list values;
+};
+
+struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
+{
+    VECTOR(struct flag) table = {0};
+    for (; own->name; own++)
+        VECTOR_PUSH(arena, &table, *own);
+
+    struct given_grant *given = arena_alloc(arena, profile_flag_count(), sizeof(*given));
+    for (size_t i = 0; i < profile_flag_count(); i++) {
+        const struct profile_flag *grant = profile_flag_at(i);
+        VECTOR_PUSH(arena, &table,
+                    (struct flag){grant->name, grant->letter, grant->argument, grant->help,
+                                  .on = grant->argument ? NULL : &given[i].on,
+                                  .values = grant->argument ? &given[i].values : NULL});
+    }
+    return (struct grant_flags){table.items, given};
+}
+
+struct profile *grant_flags_load(const struct grant_flags *flags,
+                                 const struct policy_context *context, const char *argument,
+                                 struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    struct profile *profile = policy_load(context, argument, POLICY_CHOSEN, err);
+    for (size_t i = 0; profile && i < profile_flag_count(); i++) {
+        if (flags->given[i].on && profile_apply_flag(arena, profile, i, NULL, err) < 0)
+            return NULL;
+        VECTOR_FOREACH (value, &flags->given[i].values)
+            if (profile_apply_flag(arena, profile, i, *value, err) < 0)
+                return NULL;
+    }
+    return profile;
+}
+
+void print_account(struct arena *arena, const struct account *account)
+{
+    printf("account: %s, home %s, from %s\n", text_printable(arena, account->name),
+           text_printable(arena, account->home), account_source_name(account->source));
+}

@@ -1,0 +1,57 @@
+/* `hook STAGE`: what engines and stock runtimes call. */
+#include <stdio.h>
+
+#include "base/json_text.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "cli/arguments.h"
+#include "job/engine.h"
+
+static int filter_config(struct invocation *invocation, struct error *err)
+{
+    struct buffer text;
+    if (fd_read_all(invocation->arena, STDIN_FILENO, "the config", JSON_SIZE_LIMIT, &text, err) < 0)
+        return -1;
+    const struct json *config =
+        json_parse(invocation->arena, "config.json", text.data, text.length, err);
+    const char *confined =
+        config ? engine_precreate(&invocation->runtime, invocation->profile, config, err) : NULL;
+    if (!confined)
+        return -1;
+    fputs(confined, stdout);
+    return 0;
+}
+
+/* podman never shows a hook's standard error, so the reason is also left in the state folder. */
+static int precreate(struct invocation *invocation, struct error *err)
+{
+    if (filter_config(invocation, err) == 0)
+        return 0;
+    struct error unlogged;
+    const char *folder = runtime_state_root(&invocation->runtime, &unlogged);
+    if (!folder ||
+        log_open(path_join(invocation->arena, folder, ".hook.log"), LOG_FORMAT_JSON, &unlogged) < 0)
+        error_advise(err, "this could not be logged: %s", unlogged.message);
+    return -1;
+}
+
+static const struct {
+    const char *name;
+    command_function *run;
+} stages[] = {
+    {"precreate", precreate},
+};
+
+int command_hook(struct invocation *invocation, struct error *err)
+{
+    const struct syntax syntax = {"precreate", 1, 1, NULL, false, NULL};
+    string_list operands;
+    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LENGTH(stages); i++)
+        if (text_equal(stages[i].name, operands.items[0]))
+            return stages[i].run(invocation, err);
+    return error_of_kind(err, ERROR_USAGE,
+                         "unknown hook \"%s\"; see `" PACKAGE_NAME " hook --help`",
+                         operands.items[0]);
+}

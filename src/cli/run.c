@@ -1,0 +1,123 @@
+/* `run` with a profile, a grant or `--` is a job; otherwise it is the OCI command. */
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/grant_flags.h"
+#include "job/launch.h"
+#include "linux/sealed_exe.h"
+
+struct run_flags {
+    const char *profile, *profile_file, *name, *preserve_fds;
+    bool dry_run;
+};
+
+static bool names_flag(const char *word, const struct flag *flag)
+{
+    const char *name = text_after(word, "--");
+    const char *rest = name ? text_after(name, flag->name) : NULL;
+    if (rest)
+        return !*rest || *rest == '=';
+    return flag->letter && word[0] == '-' && word[1] == flag->letter;
+}
+
+static bool asks_for_job(const struct invocation *invocation, const struct flag *flags)
+{
+    for (int i = 1; i < invocation->argc; i++) {
+        const char *word = invocation->argv[i];
+        if (text_equal(word, "--") || text_equal(word, "--help") || text_equal(word, "-h"))
+            return true;
+        for (const struct flag *flag = flags; flag->name; flag++)
+            if (names_flag(word, flag) && !text_equal(flag->name, "preserve-fds"))
+                return true;
+    }
+    return false;
+}
+
+static void print_more_help(void)
+{
+    printf(
+        "\nFor example:\n"
+        "  " PACKAGE_NAME " run -p build -- make -j4\n"
+        "  " PACKAGE_NAME " run -r /usr -r /bin -r /lib -r /lib64 -w . -- ls\n"
+        "\nWith --bundle or a lone ID, this is the OCI command: it takes the flags of `create`,\n"
+        "and --detach and --keep.\n");
+}
+
+static void print_plan(struct arena *arena, const struct account *account,
+                       const struct translated *plan)
+{
+    const struct json *process = json_get(plan->config, "process");
+    print_account(arena, account);
+    printf("command:");
+    JSON_FOREACH (word, json_get(process, "args"))
+        printf(" %s", text_printable(arena, word->text));
+    printf("\nfolder:  %s\n\n", text_printable(arena, json_get(process, "cwd")->text));
+    VECTOR_FOREACH (sight, &plan->sights)
+        printf("%-6s %-*s%s\n", sight->access, *sight->detail ? 32 : 0,
+               text_printable(arena, sight->path),
+               text_printable(
+                   arena, text_format(arena, "%s%s", *sight->detail ? " " : "", sight->detail)));
+}
+
+static const char *chosen_profile(const struct invocation *invocation,
+                                  const struct run_flags *given)
+{
+    if (!given->profile_file)
+        return given->profile ?: invocation->profile;
+    bool is_path = strchr(given->profile_file, '/') || text_equal(given->profile_file, "-");
+    return text_format(invocation->arena, "%s%s", is_path ? "" : "./", given->profile_file);
+}
+
+static int run_job(struct invocation *invocation, const struct grant_flags *flags,
+                   const struct run_flags *given, struct error *err)
+{
+    const struct syntax syntax = {"[-- COMMAND...]", 0,    SIZE_MAX,
+                                  flags->table,      true, print_more_help};
+    struct translate_request request = {.target = TARGET_OWN};
+    struct job_options options = {0};
+    if (arguments_parse(invocation, &syntax, &request.command, err) < 0 ||
+        argument_to_uint("preserve-fds", given->preserve_fds, INT16_MAX, &options.preserve_fds,
+                         err) < 0)
+        return -1;
+    if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
+        return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
+    if (!given->dry_run && sealed_exe_ensure(invocation->whole_argv, err) < 0)
+        return -1;
+
+    struct policy_context context;
+    if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
+        return -1;
+    request.policy = grant_flags_load(flags, &context, chosen_profile(invocation, given), err);
+    struct translated plan;
+    if (!request.policy || policy_translate(&context, request, &plan, err) < 0)
+        return -1;
+
+    VECTOR_FOREACH (note, &plan.notes)
+        log_note("%s", *note);
+    if (given->dry_run) {
+        print_plan(invocation->arena, &context.account, &plan);
+        return 0;
+    }
+    options.name = given->name;
+    return job_launch(&context, &plan, &options, err);
+}
+
+int command_run(struct invocation *invocation, struct error *err)
+{
+    struct run_flags given = {0};
+    const struct flag own[] = {
+        {"profile", 'p', "PROFILE", "a name, a path, or - for standard input",
+         .value = &given.profile},
+        {"profile-file", 0, "FILE", "the same, with a path", .value = &given.profile_file},
+        {"dry-run", 0, NULL, "show what the job would see, and run nothing", .on = &given.dry_run},
+        {"name", 0, "ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
+        {"preserve-fds", 0, "N", "pass on N descriptors after standard error",
+         .value = &given.preserve_fds},
+        {0},
+    };
+    struct grant_flags flags = grant_flags_new(invocation->arena, own);
+    if (!asks_for_job(invocation, flags.table))
+        return command_run_bundle(invocation, err);
+    invocation->is_job = true;
+    return run_job(invocation, &flags, &given, err);
+}

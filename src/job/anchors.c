@@ -1,0 +1,158 @@
+/*
+ * Removing a mount point uncovers it in every job that has a mask there, whoever runs that job. So
+ * jobs agree through locks on the folder itself, which also end with a killed launcher. A folder
+ * takes only read locks, so each name has two bytes: one says "in use" and one "being removed".
+ * Each side sets its own and then looks at the other's.
+ */
+#include "job/anchors.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "base/map.h"
+#include "base/path.h"
+
+#define RECORDS ".placeholders"
+
+enum claim {
+    IN_USE,
+    BEING_REMOVED
+};
+enum {
+    PATIENCE_MS = 5000
+};
+
+static struct flock claim_range(const char *name, enum claim claim, short type)
+{
+    off_t pair = (off_t)(text_hash(name, strlen(name)) >> 3);
+    return (struct flock){.l_type = type, .l_start = 2 * pair + claim, .l_len = 1};
+}
+
+static int set_claim(int folder, const char *name, enum claim claim)
+{
+    struct flock range = claim_range(name, claim, F_RDLCK);
+    return fcntl(folder, F_OFD_SETLK, &range);
+}
+
+static bool is_claimed(int folder, const char *name, enum claim claim)
+{
+    struct flock range = claim_range(name, claim, F_WRLCK);
+    return fcntl(folder, F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
+}
+
+/* A running job may have swapped a folder on the way for a link. */
+static int open_folder(const char *path)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+}
+
+static const char *record_path(struct arena *arena, const char *state_root, const char *path)
+{
+    return text_format(arena, "%s/" RECORDS "/%016" PRIx64, state_root,
+                       text_hash(path, strlen(path)));
+}
+
+static int record(struct arena *arena, const char *state_root, const char *path)
+{
+    if (mkdir(path_join(arena, state_root, RECORDS), 0700) < 0 && errno != EEXIST)
+        return -1;
+    return symlink(path, record_path(arena, state_root, path)) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int make(int folder, const struct anchor *anchor)
+{
+    const char *name = path_name(anchor->path);
+    int made = S_ISDIR(anchor->mode)
+                   ? mkdirat(folder, name, anchor->mode & ALLPERMS)
+                   : mknodat(folder, name, anchor->lasting ? anchor->mode : PLACEHOLDER_MODE, 0);
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int hold(struct arena *arena, const char *state_root, int folder,
+                const struct anchor *anchor)
+{
+    const char *name = path_name(anchor->path);
+    if (anchor->lasting)
+        return make(folder, anchor);
+    if (set_claim(folder, name, IN_USE) < 0)
+        return -1;
+    for (int waited = 0; is_claimed(folder, name, BEING_REMOVED); waited++) {
+        errno = EBUSY;
+        if (waited == PATIENCE_MS)
+            return -1;
+        usleep(1000);
+    }
+
+    struct stat status;
+    bool exists = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (exists && status.st_mode != PLACEHOLDER_MODE)
+        return 0;
+    return record(arena, state_root, anchor->path) < 0 ? -1 : make(folder, anchor);
+}
+
+int anchors_hold(struct arena *arena, const char *state_root, const anchor_list *anchors,
+                 anchor_locks *locks, struct error *err)
+{
+    struct map opened = {0};
+    VECTOR_FOREACH (anchor, anchors) {
+        const char *parent = path_parent(arena, anchor->path);
+        int *folder = map_get(&opened, parent);
+        if (!folder) {
+            folder = ARENA_NEW(arena, int);
+            *folder = open_folder(parent);
+            if (*folder < 0)
+                return error_errno(err, "open %s, to keep %s in place", parent, anchor->path);
+            map_put(arena, &opened, parent, folder);
+            VECTOR_PUSH(arena, locks, *folder);
+        }
+        if (hold(arena, state_root, *folder, anchor) < 0) {
+            error_errno(err, "make a placeholder for %s", anchor->path);
+            return error_advise(err, "make that path yourself first");
+        }
+    }
+    return 0;
+}
+
+static void remove_unless_held(struct arena *arena, const char *state_root, const char *path)
+{
+    const char *name = path_name(path);
+    AUTO_CLOSE int folder = open_folder(path_parent(arena, path));
+    if (folder >= 0 &&
+        (set_claim(folder, name, BEING_REMOVED) < 0 || is_claimed(folder, name, IN_USE)))
+        return;
+
+    /* Whatever else is there now, and a folder that is no longer empty, is the user's. */
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (S_ISDIR(status.st_mode) || status.st_mode == PLACEHOLDER_MODE) &&
+        unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0 && errno == EACCES)
+        return;
+    unlink(record_path(arena, state_root, path));
+}
+
+void anchors_release(const char *state_root, anchor_locks *locks)
+{
+    VECTOR_FOREACH (folder, locks)
+        close_fd(folder);
+
+    AUTO_ARENA struct arena arena = {0};
+    const char *records = path_join(&arena, state_root, RECORDS);
+    folder_entries entries;
+    struct error none_yet;
+    if (folder_list(&arena, AT_FDCWD, records, &entries, &none_yet) < 0)
+        return;
+
+    string_list paths = {0};
+    VECTOR_FOREACH (entry, &entries) {
+        const char *path = link_read(&arena, AT_FDCWD, path_join(&arena, records, entry->name));
+        if (path)
+            VECTOR_PUSH(&arena, &paths, path);
+    }
+    string_list_sort(&paths);
+    while (paths.count) /* backwards, so that a folder follows what is in it */
+        remove_unless_held(&arena, state_root, paths.items[--paths.count]);
+}

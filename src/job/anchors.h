@@ -1,0 +1,25 @@
+/*
+ * Mount points in the host's folders. Inside a write grant only a mount can hold a denial, so a
+ * denied path that does not exist gets a placeholder for as long as any job needs it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "translate/translate.h"
+
+/* git, tar and build tools pass over a socket. The sticky bit says that it is ours. */
+#define PLACEHOLDER_MODE (S_IFSOCK | S_ISVTX)
+
+/* Open folders, whose locks tell every other job that these anchors are in use. */
+typedef VECTOR(int) anchor_locks;
+
+/*
+ * Makes the anchors that are missing, and locks those that are not lasting. What is to be removed
+ * again is first recorded under `state_root`. Call anchors_release even after a failure.
+ */
+MUST_USE int anchors_hold(struct arena *arena, const char *state_root, const anchor_list *anchors,
+                          anchor_locks *locks, struct error *err);
+
+/* Removes each recorded placeholder that nobody holds, those of killed jobs included. */
+void anchors_release(const char *state_root, anchor_locks *locks);

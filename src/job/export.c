@@ -1,0 +1,84 @@
+#include "job/export.h"
+
+#include <fcntl.h>
+
+#include "base/json_text.h"
+#include "job/anchors.h"
+#include "oci/confinement.h"
+
+/* Follows no link. Removing comes first, as the mask of a folder cannot be listed. */
+static int remove_tree(struct arena *arena, int dir, const char *name, struct error *err)
+{
+    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT || unlinkat(dir, name, AT_REMOVEDIR) == 0)
+        return 0;
+    if (errno != ENOTEMPTY)
+        return error_errno(err, "remove %s", name);
+
+    AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    folder_entries entries;
+    if (folder_list(arena, folder, ".", &entries, err) < 0)
+        return error_context(err, "remove %s", name);
+    VECTOR_FOREACH (entry, &entries)
+        if (remove_tree(arena, folder, entry->name, err) < 0)
+            return -1;
+    return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? error_errno(err, "remove %s", name) : 0;
+}
+
+int export_files(struct arena *arena, const char *folder, const struct translated *plan,
+                 struct error *err)
+{
+    AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0)
+        return error_errno(err, "open %s", folder);
+    if (remove_tree(arena, dir, BUNDLE_FILES, err) < 0 ||
+        bundle_files_create(dir, &plan->files, err) < 0)
+        return error_context(err, "write the bundle in %s", folder);
+
+    /* For a stock runtime each is lasting, so nothing is recorded. */
+    anchor_locks folders = {0};
+    int result = anchors_hold(arena, NULL, &plan->anchors, &folders, err);
+    VECTOR_FOREACH (opened, &folders)
+        close_fd(opened);
+    return result;
+}
+
+const char *export_config(struct arena *arena, const struct translated *plan, struct error *err)
+{
+    if (json_check_utf8(arena, plan->config, err) < 0) {
+        error_advise(err, "rename it, or use `run -p`");
+        return NULL;
+    }
+    return json_format(arena, plan->config, JSON_INDENTED);
+}
+
+static bool may_replace(struct arena *arena, int dir)
+{
+    struct error err = {0};
+    const struct json *config = json_load(arena, dir, "config.json", &err);
+    if (config)
+        return json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION);
+    return err.code == ENOENT && faccessat(dir, BUNDLE_FILES, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
+}
+
+int export_bundle(struct arena *arena, const char *folder, const struct translated *plan,
+                  struct error *err)
+{
+    const char *config = export_config(arena, plan, err);
+    if (!config)
+        return -1;
+    if (mkdir(folder, 0777) < 0 && errno != EEXIST)
+        return error_errno(err, "make the bundle's folder %s", folder);
+    AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0)
+        return error_errno(err, "open %s", folder);
+    if (!may_replace(arena, dir))
+        return error_set(err,
+                         "%s holds a config.json or " BUNDLE_FILES " that convert did not write; "
+                         "choose another folder",
+                         folder);
+
+    /* First, so that a conversion that fails half way can be repeated. */
+    if (file_replace(dir, "config.json", 0644, config, strlen(config), err) < 0)
+        return error_context(err, "write the bundle in %s", folder);
+    return export_files(arena, folder, plan, err);
+}

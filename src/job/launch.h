@@ -1,0 +1,13 @@
+/* Runs a translated profile as a job, through the same create and start as any container. */
+#pragma once
+
+#include "job/policy.h"
+
+struct job_options {
+    const char *name; /* NULL for one of our choosing */
+    unsigned preserve_fds;
+};
+
+/* Returns the job's exit status, or -1. */
+MUST_USE int job_launch(const struct policy_context *context, const struct translated *plan,
+                        const struct job_options *options, struct error *err);

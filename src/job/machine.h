@@ -1,0 +1,20 @@
+/* This machine, as the translator asks about it. */
+#pragma once
+
+#include "account/account.h"
+#include "base/map.h"
+#include "linux/cgroup.h"
+#include "translate/host.h"
+
+struct machine {
+    struct host host;
+    struct arena *arena;
+    /* How the cgroups that `can_limit` promised are to be had. */
+    enum cgroup_manager cgroup_manager;
+    struct map examined;
+    mount_table mounts;
+};
+
+/* Each answer is kept, so that one translation sees one state of a path. */
+struct machine *machine_new(struct arena *arena, const struct account *account,
+                            enum cgroup_manager cgroup_manager);

@@ -1,0 +1,80 @@
+#include "job/policy.h"
+
+#include "base/install.h"
+#include "base/path.h"
+#include "profile/expand.h"
+#include "profile/lookup.h"
+
+int policy_begin(struct policy_context *context, struct runtime *runtime,
+                 enum account_caller caller, struct error *err)
+{
+    *context = (struct policy_context){.runtime = runtime};
+    if (account_verify(runtime->arena, caller, &context->account, err) < 0)
+        return -1;
+    context->machine = machine_new(runtime->arena, &context->account, runtime->cgroup_manager);
+    return 0;
+}
+
+static struct profile_owner owner_of(const struct account *account)
+{
+    return (struct profile_owner){
+        .home = account->home,
+        .name = account->name,
+        .uid = account->uid,
+        .gid = account->gid,
+        .rootless_engine = account->source == ACCOUNT_FROM_ROOTLESS_ENGINE,
+    };
+}
+
+struct profile *policy_load(const struct policy_context *context, const char *argument,
+                            enum policy_trust trust, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    struct profile_owner owner = owner_of(&context->account);
+    struct profile *profile = ARENA_NEW(arena, struct profile);
+    if (!argument)
+        return profile;
+
+    int loaded = trust == POLICY_CHOSEN
+                     ? profile_load(arena, argument, &owner, profile, err)
+                     : profile_load_by_name(arena, argument, &owner, profile, err);
+    return loaded < 0 || profile_expand(arena, profile, owner.home, err) < 0 ? NULL : profile;
+}
+
+/* Through any of these, a job could grant itself more the next time. */
+static int add_guards(const struct policy_context *context, struct translate_request *request,
+                      struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    const char *program = install_program(arena, err);
+    const char *helpers = install_helper(arena, "", err);
+    if (!program || !helpers)
+        return -1;
+    string_list *unwritable = &request->unwritable;
+    VECTOR_PUSH(arena, unwritable, program);
+    VECTOR_PUSH(arena, unwritable, helpers);
+    request->init_program = path_join(arena, helpers, "sandlock-init");
+
+    const struct profile *const in_use[] = {request->policy, request->narrowing};
+    for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++)
+        if (in_use[i] && in_use[i]->file)
+            VECTOR_PUSH(arena, unwritable, in_use[i]->file);
+
+    /* The next run may have another environment, so the usual places count as well. */
+    struct profile_owner owner = owner_of(&context->account);
+    string_list folders = profile_folders(arena, &owner);
+    VECTOR_FOREACH (folder, &folders)
+        VECTOR_PUSH(arena, unwritable, *folder);
+    VECTOR_PUSH(arena, unwritable, path_join(arena, owner.home, ".config/sandlock/profiles"));
+    string_list_sort(unwritable);
+
+    return 0;
+}
+
+int policy_translate(const struct policy_context *context, struct translate_request request,
+                     struct translated *result, struct error *err)
+{
+    if (add_guards(context, &request, err) < 0)
+        return -1;
+    return translate(context->runtime->arena, &context->machine->host, &request, result, err);
+}

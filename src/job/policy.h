@@ -1,0 +1,30 @@
+/* From the verified account and a profile's name to a translated bundle. All doors pass here. */
+#pragma once
+
+#include "job/machine.h"
+#include "runtime/runtime.h"
+#include "translate/translate.h"
+
+struct policy_context {
+    struct runtime *runtime;
+    struct account account;
+    struct machine *machine;
+};
+
+/* Verifies the account, which comes before any profile is read. */
+MUST_USE int policy_begin(struct policy_context *context, struct runtime *runtime,
+                          enum account_caller caller, struct error *err);
+
+enum policy_trust {
+    POLICY_CHOSEN,    /* by the user: a name, a path or "-" */
+    POLICY_ANNOTATED, /* perhaps by an image: only a name */
+};
+
+/* Returns the expanded profile, or an empty one where `argument` is NULL. */
+MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,
+                                     enum policy_trust trust, struct error *err);
+
+/* Adds to `request` what a job must never change, and sandlock-init, and translates it. */
+MUST_USE int policy_translate(const struct policy_context *context,
+                              struct translate_request request, struct translated *result,
+                              struct error *err);

@@ -1,0 +1,220 @@
+#include "translate/barriers.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/sightings.h"
+
+void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
+                  struct barrier barrier)
+{
+    VECTOR_FOREACH (link, &at->waypoints) {
+        struct barrier on_link = barrier;
+        on_link.source = link->source;
+        if (!link->last || barrier.kind != BARRIER_DENY)
+            on_link.kind = BARRIER_PIN;
+        if (link->target && link->source)
+            VECTOR_PUSH(t->arena, barriers, on_link);
+    }
+    barrier.source = at->source;
+    if (at->source)
+        VECTOR_PUSH(t->arena, barriers, barrier);
+}
+
+void barrier_mask(struct translation *t, const char *path, mode_t type, const struct origin *origin)
+{
+    struct place *place = view_reach(t->view, path);
+    place->is =
+        (struct content){.kind = PLACE_MASK, .type = type, .origin = origin, .pinned = true};
+}
+
+/* Mounts a part of a tree on itself: a mount point can be neither renamed nor removed. */
+static void pin(struct translation *t, const struct place *tree, const char *path, mode_t type,
+                bool writable)
+{
+    struct place *place = view_reach(t->view, path);
+    if (place != tree) {
+        bool sockets = place->is.sockets;
+        place->is = tree_part(t->arena, tree, path, type);
+        place->is.sockets = sockets;
+    }
+    place->is.writable &= writable;
+    place->is.pinned = true;
+}
+
+/* Landlock's rights reach all that is below a rule, other mounts included. */
+static bool landlock_can_except(const struct translation *t, const struct place *tree)
+{
+    for (const struct place *above = tree; above; above = above->parent)
+        if (above->is.granted && (above->is.writable || above->is.kind == PLACE_OWN))
+            return false;
+    return t->uses_landlock && t->request->target != TARGET_HOOK;
+}
+
+/* A barrier at one of the paths that show its file. */
+struct site {
+    const struct barrier *barrier;
+    struct place *tree;
+    const char *path;
+    const char *reached; /* as much of `path` as can be seen */
+    mode_t type;         /* of `reached` */
+    int problem;         /* with what follows it, or 0 */
+};
+
+static struct site survey(struct translation *t, const struct barrier *barrier, const char *path)
+{
+    struct site site = {barrier, view_mount_of(t->view, path), path, path, 0, 0};
+
+    /* A grant of the very path that is closed leaves it to the tree around it. */
+    struct place *outer = place_enclosing(site.tree);
+    if (barrier->kind >= BARRIER_HIDE && outer && outer->is.kind == PLACE_TREE &&
+        text_equal(site.tree->path, path) &&
+        text_equal(place_source(t->arena, outer, path), barrier->source))
+        site.tree = outer;
+
+    for (;; site.reached = path_parent(t->arena, site.reached)) {
+        const struct host_file *file =
+            t->host->examine(t->host, place_source(t->arena, site.tree, site.reached));
+        site.type = file->type;
+        if (site.type || text_equal(site.reached, site.tree->path))
+            return site;
+        site.problem = file->problem;
+    }
+}
+
+/* The job cannot change this tree, but the host can: a mask goes with the file that it replaces. */
+static int raise_in_read_only(struct translation *t, const struct site *site)
+{
+    const struct barrier *barrier = site->barrier;
+    bool masks = barrier->kind == BARRIER_DENY ||
+                 (barrier->kind == BARRIER_HIDE && t->request->target == TARGET_OWN);
+    if (!masks || text_equal(site->path, site->tree->path))
+        return 0;
+
+    if (barrier->kind == BARRIER_DENY && !site->tree->is.image) {
+        const char *folder = path_parent(t->arena, site->path);
+        if (landlock_can_except(t, site->tree))
+            VECTOR_PUSH(t->arena, &t->file_rules.except, site->path);
+        else if (layout_unfold(t, site->tree, folder) < 0)
+            return -1;
+    }
+
+    /* A stock runtime would follow a link, whose target has a mask of its own. */
+    bool on_link = S_ISLNK(site->type) && view_mount_of(t->view, site->path)->is.kind == PLACE_TREE;
+    if (!site->problem && !(on_link && t->request->target != TARGET_OWN))
+        barrier_mask(t, site->path, site->type, barrier->origin);
+    return 0;
+}
+
+static int refuse_for_stock(struct translation *t, const struct site *site, const char *cause,
+                            const char *fix)
+{
+    return translation_refuse(t, site->barrier->origin,
+                              "%s %s inside a write grant, which only sandlock-oci's own runtime "
+                              "can protect; %s, narrow the grant, or use `run -p`",
+                              site->path, cause, fix);
+}
+
+static int raise_in_writable(struct translation *t, const struct site *site)
+{
+    const struct barrier *barrier = site->barrier;
+    bool stock = t->request->target != TARGET_OWN;
+    const char *path = site->path;
+    mode_t type = site->type;
+
+    if (site->problem) {
+        const char *reached = place_source(t->arena, site->tree, site->reached);
+        if (!S_ISDIR(site->type) || !t->host->may_change(t->host, reached)) {
+            pin(t, site->tree, site->reached, site->type, true); /* nothing can be made in it */
+            return 0;
+        }
+        if (site->problem == EACCES)
+            path = site->reached; /* closed now, but its owner can open it */
+        else if (site->problem != ENOENT)
+            return translation_refuse(t, barrier->origin, "%s: %s", path, strerror(site->problem));
+        else if (barrier->kind == BARRIER_DENY && stock && !site->tree->is.image)
+            return refuse_for_stock(t, site, "does not exist", "make it first");
+        else if (barrier->kind == BARRIER_DENY)
+            type = S_IFSOCK;
+    }
+
+    if (S_ISLNK(type) && stock && site->tree->is.image && barrier->kind == BARRIER_PIN)
+        return 0; /* replacing it uncovers nothing, and changes nothing of the host's */
+    if (S_ISLNK(type) && stock)
+        return refuse_for_stock(t, site, "is a link", "name its target instead");
+
+    if (barrier->kind >= BARRIER_HIDE)
+        barrier_mask(t, path, type, barrier->origin);
+    else
+        pin(t, site->tree, path, type, barrier->kind == BARRIER_PIN);
+    return 0;
+}
+
+static bool applies_to(const struct barrier *barrier, const struct place *tree)
+{
+    return tree->is.kind == PLACE_TREE && !(barrier->spares_image && tree->is.image);
+}
+
+static int raise_inside_trees(struct translation *t, const struct sightings *sightings,
+                              const struct barrier *barrier)
+{
+    string_list paths = sightings_find(sightings, barrier->source);
+    VECTOR_FOREACH (path, &paths) {
+        if (!applies_to(barrier, view_mount_of(t->view, *path)))
+            continue;
+        struct site site = survey(t, barrier, *path);
+        if ((site.tree->is.writable ? raise_in_writable(t, &site) : raise_in_read_only(t, &site)) <
+            0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Trees that show nothing but what is behind a barrier. */
+static void raise_over_trees(struct translation *t, const struct map *by_source)
+{
+    VECTOR_FOREACH (each, &t->view->places) {
+        struct place *tree = *each;
+        const struct barrier *barrier =
+            tree->is.kind == PLACE_TREE ? map_nearest(by_source, tree->is.source) : NULL;
+        if (!barrier || !applies_to(barrier, tree))
+            continue;
+        if (barrier->kind == BARRIER_FREEZE)
+            tree->is.writable = false;
+        else if (tree->parent)
+            barrier_mask(t, tree->path, tree->is.type, barrier->origin);
+    }
+}
+
+static int raise_kind(struct translation *t, struct sightings *sightings,
+                      const barrier_list *barriers, enum barrier_kind kind)
+{
+    struct map by_source[2] = {0}; /* by `spares_image`, so that neither hides the other */
+    VECTOR_FOREACH (barrier, barriers) {
+        if (barrier->kind != kind)
+            continue;
+        string_list sources = sightings_aliases(sightings, barrier->source);
+        VECTOR_FOREACH (source, &sources) {
+            struct barrier alias = *barrier;
+            alias.source = *source;
+            if (raise_inside_trees(t, sightings, &alias) < 0)
+                return -1;
+            if (kind != BARRIER_PIN)
+                map_put(t->arena, &by_source[barrier->spares_image], *source, barrier);
+        }
+    }
+    raise_over_trees(t, &by_source[0]);
+    raise_over_trees(t, &by_source[1]);
+    return 0;
+}
+
+int barriers_raise(struct translation *t, const barrier_list *barriers)
+{
+    struct sightings sightings;
+    if (sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+    for (enum barrier_kind kind = BARRIER_PIN; kind <= BARRIER_DENY; kind++)
+        if (raise_kind(t, &sightings, barriers, kind) < 0)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,30 @@
+/* Keeps files of the host from a job, at every place where its view shows them. */
+#pragma once
+
+#include "translate/translation.h"
+
+/* From weakest to strongest. */
+enum barrier_kind {
+    BARRIER_PIN,    /* a link that must go on leading where it does */
+    BARRIER_FREEZE, /* read-only */
+    BARRIER_HIDE,   /* masked, if it is there */
+    BARRIER_DENY,   /* masked, whatever the host puts there later */
+};
+
+struct barrier {
+    enum barrier_kind kind;
+    const char *source;          /* on the host */
+    const struct origin *origin; /* NULL for one of our own */
+    bool spares_image;           /* meant as a host path, not as a path of the container */
+};
+typedef VECTOR(struct barrier) barrier_list;
+
+/* Adds what it takes to keep `at` from a job: a barrier on it, and on each link on the way. */
+void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
+                  struct barrier barrier);
+
+MUST_USE int barriers_raise(struct translation *t, const barrier_list *barriers);
+
+/* Closes `path`, whose mount point is or will be of this type. */
+void barrier_mask(struct translation *t, const char *path, mode_t type,
+                  const struct origin *origin);

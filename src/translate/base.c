@@ -1,0 +1,140 @@
+/* The config that translation starts from: a job's built-in one, or an engine's made safe. */
+#include <sys/stat.h>
+
+#include "base/json_text.h"
+#include "translate/translation.h"
+
+/* crun 1.8 refuses version 1.2 and later. */
+static const char job_config[] =
+    "{'ociVersion': '1.0.2',"
+    " 'process': {'terminal': false, 'user': {}, 'args': [], 'env': [], 'cwd': '/',"
+    "  'capabilities': {'bounding': [], 'effective': [], 'permitted': []}},"
+    " 'root': {'path': '/'},"
+    " 'mounts': ["
+    "  {'destination': '/proc', 'type': 'proc', 'source': 'proc',"
+    "   'options': ['nosuid', 'nodev', 'noexec']},"
+    "  {'destination': '/dev', 'type': 'tmpfs', 'source': 'tmpfs',"
+    "   'options': ['ro', 'nosuid', 'noexec', 'mode=755']},"
+    "  {'destination': '/dev/pts', 'type': 'devpts', 'source': 'devpts',"
+    "   'options': ['nosuid', 'noexec', 'newinstance', 'ptmxmode=0666', 'mode=0620']},"
+    "  {'destination': '/dev/shm', 'type': 'tmpfs', 'source': 'tmpfs',"
+    "   'options': ['nosuid', 'nodev', 'mode=1777']}],"
+    " 'linux': {'namespaces': [{'type': 'pid'}, {'type': 'mount'}, {'type': 'ipc'},"
+    "  {'type': 'uts'}, {'type': 'cgroup'}, {'type': 'network'}]}}";
+
+static const char scratch_mount[] = "{'type': 'tmpfs', 'source': 'tmpfs',"
+                                    " 'options': ['nosuid', 'nodev', 'mode=1777']}";
+
+/* They tell of the host's kernel, hardware or other users. */
+static const char *const masked_paths[] = {
+    "/proc/acpi",
+    "/proc/asound",
+    "/proc/interrupts",
+    "/proc/kcore",
+    "/proc/keys",
+    "/proc/sched_debug",
+    "/proc/latency_stats",
+    "/proc/scsi",
+    "/proc/timer_list",
+    "/sys/firmware",
+    "/sys/devices/virtual/powercap",
+};
+
+/* Root may write to these without any capability. */
+static const char *const readonly_paths[] = {
+    "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger",
+};
+
+static struct json *parse_literal(struct translation *t, const char *literal)
+{
+    char *text = text_copy(t->arena, literal, strlen(literal));
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return json_parse(t->arena, "the built-in config", text, strlen(text), t->err);
+}
+
+struct content base_scratch_folder(struct translation *t)
+{
+    return (struct content){.kind = PLACE_OWN,
+                            .type = S_IFDIR,
+                            .mount = parse_literal(t, scratch_mount),
+                            .writable = true,
+                            .always = true,
+                            .granted = true};
+}
+
+/* The steps edit these members without looking at their types again. */
+static int check_shape(struct translation *t)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    const struct json *config = json_read_object(&reader, t->request->base, NULL);
+    json_require(&reader, config, "process");
+    json_require(&reader, config, "root");
+    json_need_string(&reader, json_read_object(&reader, config, "root"), "path");
+    json_read_object(&reader, config, "annotations");
+
+    const struct json *process = json_read_object(&reader, config, "process");
+    json_read_strings(&reader, process, "args");
+    json_read_strings(&reader, process, "env");
+    json_need_string(&reader, process, "cwd");
+    JSON_FOREACH (set, json_read_object(&reader, process, "capabilities"))
+        json_read_strings(&reader, set, NULL);
+    JSON_FOREACH (limit, json_read_array(&reader, process, "rlimits"))
+        json_need_string(&reader, json_read_object(&reader, limit, NULL), "type");
+
+    const struct json *platform = json_read_object(&reader, config, "linux");
+    json_read_strings(&reader, platform, "maskedPaths");
+    json_read_strings(&reader, platform, "readonlyPaths");
+    JSON_FOREACH (namespace, json_read_array(&reader, platform, "namespaces")) {
+        json_need_string(&reader, json_read_object(&reader, namespace, NULL), "type");
+        json_read_string(&reader, namespace, "path");
+    }
+    JSON_FOREACH (device, json_read_array(&reader, platform, "devices")) {
+        json_need_string(&reader, json_read_object(&reader, device, NULL), "path");
+        json_need_string(&reader, device, "type");
+    }
+
+    const struct json *resources = json_read_object(&reader, platform, "resources");
+    json_read_object(&reader, resources, "memory");
+    json_read_object(&reader, resources, "pids");
+    json_read_object(&reader, resources, "cpu");
+    json_read_object(&reader, resources, "unified");
+
+    const struct json *seccomp = json_read_object(&reader, platform, "seccomp");
+    json_need_string(&reader, seccomp, "defaultAction");
+    JSON_FOREACH (rule, json_read_array(&reader, seccomp, "syscalls")) {
+        json_read_strings(&reader, json_read_object(&reader, rule, NULL), "names");
+        json_need_string(&reader, rule, "action");
+    }
+    return reader.failed ? -1 : 0;
+}
+
+/* An image can forge them. */
+static void discard_our_annotations(struct translation *t)
+{
+    struct json *kept = json_object(t->arena);
+    JSON_FOREACH (annotation, json_get(t->config, "annotations"))
+        if (!text_after(annotation->key, "io.sandlock.") ||
+            text_equal(annotation->key, PROFILE_ANNOTATION))
+            json_add(kept, annotation->key, json_copy(t->arena, annotation));
+    json_set(t->config, "annotations", kept);
+}
+
+int translate_base(struct translation *t)
+{
+    if (!t->is_job && check_shape(t) < 0)
+        return -1;
+    t->config = t->is_job ? parse_literal(t, job_config) : json_copy(t->arena, t->request->base);
+    t->process = json_get(t->config, "process");
+    t->platform = json_ensure(t->arena, t->config, "linux", JSON_OBJECT);
+    if (!translation_unshares(t, "mount"))
+        return error_set(t->err, "linux.namespaces: a profile needs a new mount namespace; "
+                                 "add {\"type\": \"mount\"}");
+
+    discard_our_annotations(t);
+    for (size_t i = 0; i < ARRAY_LENGTH(masked_paths); i++)
+        translation_include(t, t->platform, "maskedPaths", masked_paths[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(readonly_paths); i++)
+        translation_include(t, t->platform, "readonlyPaths", readonly_paths[i]);
+    return 0;
+}

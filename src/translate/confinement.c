@@ -1,0 +1,63 @@
+/* Hands over what OCI has no field for: to our runtime by annotation, to others by sandlock-init.
+ */
+#include <sys/stat.h>
+
+#include "base/json_text.h"
+#include "translate/translation.h"
+
+#define INIT_PROGRAM INIT_FOLDER "/init"
+#define INIT_SETTINGS INIT_FOLDER "/confinement.json"
+
+static bool needs_init(const struct confinement *confinement)
+{
+    return confinement->init || confinement->file_rules.count || confinement->filters.count ||
+           confinement->no_huge_pages || confinement->no_randomize_memory ||
+           confinement->cpus.count;
+}
+
+static int put_init_in_front(struct translation *t)
+{
+    struct resolution init = view_resolve(t->host_view, t->request->init_program);
+    if (!S_ISREG(init.file.type))
+        return error_set(t->err, "%s is missing; install sandlock-oci again",
+                         t->request->init_program);
+    if (view_mount_of(t->view, INIT_FOLDER)->is.kind != PLACE_OWN)
+        return error_set(t->err, "sandlock-init is mounted in /dev, which must be a tmpfs of the "
+                                 "container's own; do not mount the host's /dev");
+    if (view_find(t->view, INIT_FOLDER))
+        return error_set(t->err, "this config was converted before; convert its original");
+
+    const char *settings =
+        json_format(t->arena, confinement_to_json(t->arena, &t->confinement), JSON_INDENTED);
+    view_put(t->view, INIT_PROGRAM,
+             (struct content){.kind = PLACE_TREE, .type = S_IFREG, .source = init.path});
+    view_put(t->view, INIT_SETTINGS,
+             (struct content){.kind = PLACE_FILE, .type = S_IFREG, .text = settings});
+
+    struct json *command = json_array(t->arena);
+    json_append(command, json_string(t->arena, INIT_PROGRAM));
+    json_append(command, json_string(t->arena, INIT_SETTINGS));
+    json_append(command, json_string(t->arena, "--"));
+    JSON_FOREACH (argument, json_get(t->process, "args"))
+        json_append(command, json_copy(t->arena, argument));
+    json_set(t->process, "args", command);
+    return 0;
+}
+
+int translate_confinement(struct translation *t)
+{
+    struct confinement annotated = t->confinement;
+    if (t->request->target != TARGET_OWN) {
+        if (needs_init(&t->confinement) && put_init_in_front(t) < 0)
+            return -1;
+        /* Should our runtime run the bundle, these bind its `exec` too. */
+        annotated = (struct confinement){.file_rules = t->confinement.file_rules};
+    }
+    annotated.exact_mounts = true;
+
+    const char *text =
+        json_format(t->arena, confinement_to_json(t->arena, &annotated), JSON_COMPACT);
+    json_set(json_get(t->config, "annotations"), CONFINEMENT_ANNOTATION,
+             json_string(t->arena, text));
+    return 0;
+}

@@ -1,0 +1,181 @@
+/* What no grant opens: `deny`, root's secrets, and the means to raise the next run. */
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/barriers.h"
+
+/* A job run by root owns these, and needs no capability to read them. */
+static const char *const root_secrets[] = {
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd",
+};
+
+/* A rule of `deny`, and where it leads in the world. */
+struct denial {
+    const struct origin *origin;
+    struct resolution at;
+};
+typedef VECTOR(struct denial) denial_list;
+
+static int resolve_denials(struct translation *t, const struct profile *policy,
+                           denial_list *denials, barrier_list *barriers)
+{
+    VECTOR_FOREACH (written, &policy->filesystem.deny) {
+        const char *path = translation_absolute(t, written);
+        if (!path)
+            return -1;
+        struct barrier barrier = {.kind = BARRIER_DENY, .origin = &written->origin};
+        struct denial denial = {&written->origin, view_resolve(t->world, path)};
+        const char *denied = denial.at.path;
+        if (text_equal(denied, "/") || text_equal(denied, "/proc") || text_equal(denied, "/dev") ||
+            device_is_standard(denied))
+            return translation_refuse(t, &written->origin, "no program runs without %s; deny less",
+                                      denied);
+        VECTOR_PUSH(t->arena, denials, denial);
+        barriers_add(t, barriers, &denial.at, barrier);
+
+        /* A volume or a `mount` may show the host's file of that name somewhere else. */
+        if (*written->value != '/' && !(t->is_job && t->host->directory))
+            continue;
+        struct resolution on_host =
+            view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
+        barrier.spares_image = true;
+        if (!denial.at.source || !text_equal(on_host.source, denial.at.source))
+            barriers_add(t, barriers, &on_host, barrier);
+    }
+    return 0;
+}
+
+static string_list list_root_secrets(struct translation *t, const struct view *view)
+{
+    string_list paths = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(root_secrets); i++)
+        VECTOR_PUSH(t->arena, &paths, root_secrets[i]);
+
+    struct resolution ssh = view_resolve(view, "/etc/ssh");
+    folder_entries entries = {0};
+    struct error unlisted; /* what root cannot list, its job cannot read */
+    if (ssh.source && S_ISDIR(ssh.file.type) &&
+        t->host->list(t->host, ssh.source, &entries, &unlisted) == 0)
+        VECTOR_FOREACH (entry, &entries)
+            if (fnmatch("ssh_host_*key", entry->name, 0) == 0)
+                VECTOR_PUSH(t->arena, &paths, path_join(t->arena, "/etc/ssh", entry->name));
+    string_list_sort(&paths);
+    return paths;
+}
+
+static void add_root_secrets(struct translation *t, const struct view *view, barrier_list *barriers)
+{
+    struct map named = {0};
+    VECTOR_FOREACH (place, &t->view->places)
+        if ((*place)->is.origin && (*place)->is.source)
+            map_put(t->arena, &named, (*place)->is.source, *place);
+
+    string_list paths = list_root_secrets(t, view);
+    VECTOR_FOREACH (path, &paths) {
+        struct resolution at = view_resolve(view, *path);
+        if (at.file.type && at.source && !map_get(&named, at.source))
+            VECTOR_PUSH(t->arena, barriers,
+                        (struct barrier){.kind = BARRIER_DENY, .source = at.source});
+    }
+}
+
+static void add_guards(struct translation *t, const string_list *paths, enum barrier_kind kind,
+                       barrier_list *barriers)
+{
+    VECTOR_FOREACH (path, paths) {
+        struct resolution at = view_resolve(t->host_view, *path);
+        barriers_add(t, barriers, &at, (struct barrier){.kind = kind, .spares_image = true});
+    }
+}
+
+/* Closes the path itself where the view does not show the host's file there. */
+static int deny_path(struct translation *t, const struct denial *denial)
+{
+    const char *path = denial->at.path;
+    const struct place *mount = view_mount_of(t->view, path);
+    const struct place *place = view_find(t->view, path);
+    const char *filesystem = place_filesystem(mount);
+    if (mount->is.kind == PLACE_MASK)
+        return 0;
+
+    if (place) {
+        barrier_mask(t, path, place->is.type, denial->origin);
+    } else if (text_equal(filesystem, "tmpfs")) {
+        bool is_folder = mount->is.source && S_ISDIR(denial->at.file.type);
+        barrier_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
+    } else if (text_equal(filesystem, "proc")) {
+        const char *name = path_below(path, mount->path);
+        if (strspn(name, "0123456789") || text_after(name, "self") ||
+            text_after(name, "thread-self") || path_below(name, "net"))
+            return translation_refuse(t, denial->origin,
+                                      "%s differs for each process, so it cannot be denied", path);
+        translation_include(t, t->platform, "maskedPaths", path);
+    } else if (mount->is.kind == PLACE_OWN) {
+        translation_include(t, t->platform, "maskedPaths", path);
+    }
+    return 0;
+}
+
+typedef VECTOR(struct place) place_copies;
+
+static void note_dead_grants(struct translation *t, const place_copies *grants)
+{
+    VECTOR_FOREACH (grant, grants) {
+        if (view_mount_of(t->view, grant->path)->is.kind != PLACE_MASK)
+            continue;
+        struct error note;
+        error_set(&note, "%s is denied, so this grant is dead", grant->path);
+        origin_blame(grant->is.origin, &note);
+        VECTOR_PUSH(t->arena, &t->result->dead_grants, text_format(t->arena, "%s", note.message));
+    }
+}
+
+static bool shows_a_host_tree(const struct view *view)
+{
+    VECTOR_FOREACH (place, &view->places)
+        if ((*place)->is.kind == PLACE_TREE)
+            return true;
+    return false;
+}
+
+int translate_denials(struct translation *t)
+{
+    denial_list denials = {0};
+    barrier_list barriers = {0};
+    VECTOR_FOREACH (policy, &t->policies)
+        if (resolve_denials(t, *policy, &denials, &barriers) < 0)
+            return -1;
+    if (t->is_job && t->host->uid == 0) {
+        add_root_secrets(t, t->host_view, &barriers);
+        if (t->request->policy->filesystem.chroot.value)
+            add_root_secrets(t, t->world, &barriers);
+    }
+    add_guards(t, &t->request->unwritable, BARRIER_FREEZE, &barriers);
+    add_guards(t, &t->request->hidden, BARRIER_HIDE, &barriers);
+
+    place_copies grants = {0};
+    VECTOR_FOREACH (place, &t->view->places)
+        if ((*place)->is.origin)
+            VECTOR_PUSH(t->arena, &grants, **place);
+
+    if (shows_a_host_tree(t->view) && barriers_raise(t, &barriers) < 0)
+        return -1;
+    VECTOR_FOREACH (denial, &denials)
+        if (deny_path(t, denial) < 0)
+            return -1;
+    note_dead_grants(t, &grants);
+
+    /* In a shared pid namespace, /proc/PID/root leads into a neighbour's view, past the masks. */
+    if (denials.count && !translation_unshares(t, "pid")) {
+        if (!t->host->landlock_abi || t->request->target == TARGET_HOOK)
+            return translation_refuse(t, denials.items[0].origin,
+                                      "cannot be held in a pid namespace that is shared; give the "
+                                      "container its own (podman: --pid=private)");
+        if (t->view == t->world) {
+            VECTOR_PUSH(t->arena, &t->file_rules.write, "/");
+            t->uses_landlock = true;
+        }
+    }
+    return 0;
+}

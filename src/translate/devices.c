@@ -1,0 +1,132 @@
+/* Devices beyond the standard ones: granted by name, or as GPUs. */
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/path.h"
+#include "translate/translation.h"
+
+const char *const standard_devices[] = {
+    "/dev/null",  "/dev/zero",   "/dev/full",   "/dev/random", "/dev/urandom",
+    "/dev/tty",   "/dev/ptmx",   "/dev/pts",    "/dev/fd",     "/dev/console",
+    "/dev/stdin", "/dev/stdout", "/dev/stderr", NULL,
+};
+
+/* What the drivers need beside each card's own nodes. */
+static const char *const shared_gpu_devices[] = {
+    "/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset", "/dev/kfd",
+};
+
+enum {
+    GPU_LIMIT = 64,
+    FIRST_RENDER_NODE = 128
+};
+
+bool device_is_standard(const char *path)
+{
+    for (const char *const *device = standard_devices; *device; device++)
+        if (path_below(path, *device))
+            return true;
+    return false;
+}
+
+static bool grant_device(struct translation *t, const char *path, const struct origin *origin)
+{
+    struct resolution at = view_resolve(t->host_view, path);
+    if (!S_ISCHR(at.file.type))
+        return false;
+    view_put(t->view, path,
+             (struct content){.kind = PLACE_TREE,
+                              .type = S_IFCHR,
+                              .source = at.source,
+                              .origin = origin,
+                              .writable = true,
+                              .granted = true});
+    return true;
+}
+
+static bool grant_gpu(struct translation *t, uint64_t index, const struct origin *origin)
+{
+    const char *const nodes[] = {
+        text_format(t->arena, "/dev/nvidia%" PRIu64, index),
+        text_format(t->arena, "/dev/dri/card%" PRIu64, index),
+        text_format(t->arena, "/dev/dri/renderD%" PRIu64, FIRST_RENDER_NODE + index),
+    };
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(nodes); i++)
+        found |= grant_device(t, nodes[i], origin);
+    return found;
+}
+
+static int grant_gpus(struct translation *t, const struct profile_numbers *gpus)
+{
+    VECTOR_FOREACH (index, &gpus->values)
+        if (!grant_gpu(t, *index, &gpus->origin))
+            return translation_refuse(t, &gpus->origin,
+                                      "this machine has no GPU %" PRIu64 "; [] grants all it has",
+                                      *index);
+    for (uint64_t index = 0; !gpus->values.count && index < GPU_LIMIT; index++)
+        grant_gpu(t, index, &gpus->origin);
+    for (size_t i = 0; i < ARRAY_LENGTH(shared_gpu_devices); i++)
+        grant_device(t, shared_gpu_devices[i], &gpus->origin);
+    return 0;
+}
+
+/* Stock runtimes put root's containers in a device cgroup that denies what is not listed. */
+static void allow_in_cgroup(struct translation *t, const struct place *device)
+{
+    dev_t number = t->host->examine(t->host, device->is.source)->device;
+    struct json *resources = json_ensure(t->arena, t->platform, "resources", JSON_OBJECT);
+    struct json *rule =
+        json_append(json_ensure(t->arena, resources, "devices", JSON_ARRAY), json_object(t->arena));
+    json_add(rule, "allow", json_bool(t->arena, true));
+    json_add(rule, "type", json_string(t->arena, S_ISBLK(device->is.type) ? "b" : "c"));
+    json_add(rule, "major", json_uint(t->arena, major(number)));
+    json_add(rule, "minor", json_uint(t->arena, minor(number)));
+    json_add(rule, "access", json_string(t->arena, device->is.writable ? "rw" : "r"));
+}
+
+/* A disk, or the kernel's memory, holds every file that a profile denies. */
+static bool undoes_file_rules(const char *path, bool is_block)
+{
+    return is_block || text_equal(path, "/dev/mem") || text_equal(path, "/dev/kmem") ||
+           text_equal(path, "/dev/port") || text_after(path, "/dev/sg") ||
+           text_after(path, "/dev/bsg/") || text_after(path, "/dev/nvme") ||
+           text_after(path, "/dev/ng");
+}
+
+static bool keeps_engine_device(struct translation *t, const struct json *device)
+{
+    const char *path = path_join(t->arena, "/", json_get(device, "path")->text);
+    const struct place *place = view_find(t->view, path);
+    if (device_is_standard(path) || (place && place->is.origin))
+        return true;
+    return t->view == t->world &&
+           !undoes_file_rules(path, text_equal(json_get(device, "type")->text, "b"));
+}
+
+int translate_devices(struct translation *t)
+{
+    const struct profile *policy = t->request->policy;
+    if (t->is_job && policy->limits.gpu_devices.origin.key &&
+        grant_gpus(t, &policy->limits.gpu_devices) < 0)
+        return -1;
+    translation_filter(t, t->platform, "devices", keeps_engine_device);
+
+    bool has_device_cgroup = t->is_job && t->host->uid == 0 && t->request->target != TARGET_OWN;
+    VECTOR_FOREACH (each, &t->view->places) {
+        struct content *device = &(*each)->is;
+        if (device->kind != PLACE_TREE || !(S_ISCHR(device->type) || S_ISBLK(device->type)))
+            continue;
+        if (!device->origin && undoes_file_rules(device->source, S_ISBLK(device->type)))
+            *device = (struct content){.type = S_IFREG};
+        else if (device->origin && !device->writable && !t->uses_landlock)
+            return translation_refuse(t, device->origin,
+                                      "%s is a device, which only Landlock can keep read-only, and "
+                                      "this kernel has none; grant it under `write`",
+                                      (*each)->path);
+        else if (has_device_cgroup)
+            allow_in_cgroup(t, *each);
+    }
+    return 0;
+}

@@ -1,0 +1,243 @@
+/* `read` and `write`: makes a new view that holds only what is granted of the present one. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/translation.h"
+
+/* One profile serves several machines and images, whose layouts differ. */
+static bool may_be_missing(const struct translation *t, const struct profile_text *written,
+                           const char *path)
+{
+    bool has_own_root = !t->is_job || t->request->policy->filesystem.chroot.value;
+    return text_equal(path, "/lib32") || text_equal(path, "/lib64") ||
+           (has_own_root && !written->uses_home);
+}
+
+static int resolve_grants(struct translation *t, const profile_texts *paths, bool writable,
+                          grant_list *grants)
+{
+    VECTOR_FOREACH (written, paths) {
+        const char *path = translation_absolute(t, written);
+        if (!path)
+            return -1;
+        struct grant grant = {written, writable, view_resolve(t->view, path), false};
+        int problem = grant.at.file.problem;
+        if (grant.at.mount->is.kind == PLACE_OWN && !t->is_job)
+            problem = 0; /* it may come to be once the container runs */
+
+        if (!problem)
+            VECTOR_PUSH(t->arena, grants, grant);
+        else if ((problem != ENOENT && problem != ENOTDIR) || !may_be_missing(t, written, path))
+            return translation_refuse(t, &written->origin,
+                                      "%s: %s; correct the path, or make it first", grant.at.path,
+                                      strerror(problem));
+    }
+    return 0;
+}
+
+/* `write` wins a tie. */
+static void index_grant(struct translation *t, struct map *index, const char *key,
+                        struct grant *grant)
+{
+    const struct grant *known = map_get(index, key);
+    if (!known || !known->writable)
+        map_put(t->arena, index, key, grant);
+}
+
+/* A link that an earlier job or a checkout could have planted. */
+static const struct waypoint *suspect_link(const struct translation *t,
+                                           const struct map *written_to, const struct grant *grant)
+{
+    const char *checkout = t->is_job ? t->host->directory : NULL;
+    if (checkout && text_equal(checkout, "/"))
+        checkout = NULL;
+
+    VECTOR_FOREACH (link, &grant->at.waypoints)
+        if (link->target && link->source &&
+            (map_nearest(written_to, link->source) ||
+             (checkout && path_below(link->source, checkout))))
+            return link;
+    return NULL;
+}
+
+/* A suspect link may lead only to what is granted without its help. */
+static int refuse_planted_links(struct translation *t, const grant_list *grants)
+{
+    struct map written_to = {0};
+    VECTOR_FOREACH (grant, grants)
+        if (grant->writable && grant->at.source)
+            map_put(t->arena, &written_to, grant->at.source, grant);
+
+    struct map trusted = {0};
+    VECTOR_FOREACH (grant, grants)
+        if (grant->at.source && !grant->is_root && !suspect_link(t, &written_to, grant))
+            index_grant(t, &trusted, grant->at.source, grant);
+
+    VECTOR_FOREACH (grant, grants) {
+        const struct waypoint *link = suspect_link(t, &written_to, grant);
+        if (!link || !grant->at.source)
+            continue;
+        const struct grant *cover = map_nearest(&trusted, grant->at.source);
+        if (!cover || (grant->writable && !cover->writable))
+            return translation_refuse(
+                t, &grant->written->origin,
+                "%s is a link to %s, and lies where a job or a checkout could have planted it; "
+                "remove the link, or name %s if that is meant",
+                link->path, link->target, grant->at.path);
+    }
+    return 0;
+}
+
+/* What a grant makes of a path in one of the container's own file systems. */
+static struct content own_part(struct translation *t, const struct grant *grant)
+{
+    const struct place *own = grant->at.mount;
+    const char *path = grant->at.path;
+    struct content part = {.type = S_IFDIR};
+    if (text_equal(path, own->path) || device_is_standard(path))
+        return part;
+
+    if (t->is_job && own->is.source) {
+        part = tree_part(t->arena, own, path, grant->at.file.type);
+        part.mount = NULL;
+        part.writable = true;
+    } else if (text_equal(place_filesystem(own), "tmpfs") && !own->is.always) {
+        part = own->is;
+        part.source = NULL;
+    } else if (!text_equal(place_filesystem(own), "proc")) {
+        part.granted = true; /* the file system comes whole, and Landlock narrows it */
+        part.writable = own->is.writable || own->is.always;
+    }
+    return part;
+}
+
+static void place_grant(struct translation *t, struct view *view, const struct grant *grant)
+{
+    const struct resolution *at = &grant->at;
+    struct content content = at->mount->is;
+    if (content.kind == PLACE_OWN)
+        content = own_part(t, grant);
+    else if (content.kind == PLACE_FOLDER)
+        content = (struct content){.type = S_IFDIR};
+    else if (content.kind == PLACE_TREE && !text_equal(at->path, at->mount->path))
+        content = tree_part(t->arena, at->mount, at->path, at->file.type);
+
+    if (content.kind == PLACE_PLAIN && !content.granted)
+        return;
+    if (content.kind == PLACE_PLAIN && !view_find(view, at->mount->path))
+        view_put(view, at->mount->path, at->mount->is)->is.granted = false;
+
+    /* A `mount` entry is a grant too, and wins a tie if it writes. */
+    bool by_mount_entry = content.always && content.origin;
+    content.writable &= grant->writable || by_mount_entry;
+    content.sockets = content.writable && (t->view == t->world || content.sockets);
+    content.origin = &grant->written->origin;
+    content.granted = true;
+    content.pinned = true;
+    view_put(view, at->path, content);
+}
+
+/* The profile's own spelling of a path must lead to the same place inside. */
+static void place_waypoints(struct view *view, const struct grant *grant)
+{
+    VECTOR_FOREACH (point, &grant->at.waypoints) {
+        if (device_is_standard(point->path))
+            continue;
+        struct place *place = view_reach(view, point->path);
+        if (point->target && place->is.kind == PLACE_PLAIN)
+            place->is =
+                (struct content){.kind = PLACE_LINK, .type = S_IFLNK, .text = point->target};
+    }
+}
+
+/* Brings along what is mounted below a grant, and what needs none. */
+static void carry_over(struct translation *t, struct view *view, const struct map *by_path)
+{
+    VECTOR_FOREACH (each, &t->view->places) {
+        const struct place *old = *each;
+        const struct place *new = view_find(view, old->path);
+        if (!old->parent || old->is.kind == PLACE_PLAIN || (new &&new->is.granted))
+            continue;
+
+        const struct grant *grant = map_nearest(by_path, old->path);
+        if (grant && text_equal(grant->at.path, "/") && path_below(old->path, "/tmp"))
+            grant = NULL; /* the private /tmp lies on top */
+        if (!grant && !old->is.always)
+            continue;
+
+        struct content content = old->is;
+        content.writable &= content.always || grant->writable;
+        content.granted = content.granted || t->view == t->world;
+        /* An annotation's profile reaches the mounts of the one before only through grants. */
+        content.always &= !content.origin;
+        view_put(view, old->path, content);
+    }
+}
+
+static int apply_policy(struct translation *t, const struct profile *policy)
+{
+    grant_list grants = {0};
+    if (resolve_grants(t, &policy->filesystem.read, false, &grants) < 0 ||
+        resolve_grants(t, &policy->filesystem.write, true, &grants) < 0)
+        return -1;
+
+    grant_list all = {0};
+    VECTOR_FOREACH (grant, &t->host_sources)
+        VECTOR_PUSH(t->arena, &all, *grant);
+    VECTOR_FOREACH (grant, &grants)
+        VECTOR_PUSH(t->arena, &all, *grant);
+    if (refuse_planted_links(t, &all) < 0)
+        return -1;
+    t->host_sources.count = 0;
+    if (!t->is_job && !policy->filesystem.read.count && !policy->filesystem.write.count)
+        return 0;
+
+    struct view *view =
+        view_new(t->arena, t->host, (struct content){.kind = PLACE_FOLDER, .type = S_IFDIR});
+    struct map by_path = {0};
+    VECTOR_FOREACH (grant, &grants)
+        index_grant(t, &by_path, grant->at.path, grant);
+    VECTOR_FOREACH (grant, &grants)
+        if (map_get(&by_path, grant->at.path) == grant)
+            place_grant(t, view, grant);
+    VECTOR_FOREACH (grant, &grants)
+        place_waypoints(view, grant);
+    carry_over(t, view, &by_path);
+
+    struct place *scratch = view_reach(view, "/tmp");
+    if (scratch->is.kind == PLACE_PLAIN)
+        scratch->is = base_scratch_folder(t);
+    t->view = view;
+    return 0;
+}
+
+/* A needless mount would make renames across it fail, and give a stock runtime a path to follow. */
+static void drop_redundant_mounts(struct translation *t)
+{
+    VECTOR_FOREACH (each, &t->view->places) {
+        struct content *content = &(*each)->is;
+        const struct place *outer = place_enclosing(*each);
+        if (content->kind == PLACE_TREE && outer && outer->is.kind == PLACE_TREE &&
+            outer->is.writable == content->writable && outer->is.mount == content->mount &&
+            !S_ISCHR(content->type) && !S_ISBLK(content->type) &&
+            text_equal(place_source(t->arena, outer, (*each)->path), content->source)) {
+            content->kind = PLACE_PLAIN;
+            content->granted = false;
+        }
+    }
+}
+
+int translate_grants(struct translation *t)
+{
+    VECTOR_FOREACH (policy, &t->policies)
+        if (apply_policy(t, *policy) < 0)
+            return -1;
+    if (t->view == t->world)
+        return 0;
+
+    t->uses_landlock = t->host->landlock_abi > 0;
+    drop_redundant_mounts(t);
+    /* No runtime mounts onto the root, so a grant of it is a grant of each thing in it. */
+    struct place *root = view_find(t->view, "/");
+    return root->is.kind == PLACE_TREE ? layout_unfold(t, root, "/") : 0;
+}

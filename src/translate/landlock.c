@@ -1,0 +1,31 @@
+/* Says the view again as Landlock rules: a second wall behind the mounts. */
+#include "translate/translation.h"
+
+int translate_landlock(struct translation *t)
+{
+    if (!t->uses_landlock)
+        return 0;
+
+    struct file_rules *rules = &t->file_rules;
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (each, &places) {
+        const struct place *place = *each;
+        bool is_scratch = text_equal(place_filesystem(place), "tmpfs") && place->is.writable;
+        /* A rule on /dev would reach each device in it, however that is granted. */
+        if (text_equal(place->path, "/dev"))
+            continue;
+        if (place->is.granted)
+            VECTOR_PUSH(t->arena, place->is.writable ? &rules->write : &rules->read, place->path);
+        /* What `exec` starts is outside the container's Landlock domain, as the host is. */
+        if ((place->is.sockets && place->is.writable) || (is_scratch && !t->is_job))
+            VECTOR_PUSH(t->arena, &rules->sockets, place->path);
+    }
+    for (const char *const *device = standard_devices; *device; device++)
+        VECTOR_PUSH(t->arena, &rules->write, *device);
+    if (t->request->target != TARGET_OWN)
+        VECTOR_PUSH(t->arena, &rules->read, INIT_FOLDER);
+
+    string_list_sort(&rules->except);
+    VECTOR_PUSH(t->arena, &t->confinement.file_rules, *rules);
+    return 0;
+}

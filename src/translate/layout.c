@@ -1,0 +1,126 @@
+/* Makes a view mountable: each mount gets a mount point that a job cannot move. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/sightings.h"
+#include "translate/translation.h"
+
+static void place_entry(struct translation *t, const struct place *tree, const char *path)
+{
+    const struct host_file *file = t->host->examine(t->host, place_source(t->arena, tree, path));
+    if (!file->type || S_ISSOCK(file->type))
+        return;
+    struct place *place = view_reach(t->view, path);
+    if (place->is.kind != PLACE_PLAIN)
+        return;
+
+    if (S_ISLNK(file->type)) {
+        place->is = (struct content){.kind = PLACE_LINK, .type = S_IFLNK, .text = file->target};
+        return;
+    }
+    struct content before = place->is;
+    place->is = tree_part(t->arena, tree, path, file->type);
+    place->is.granted = tree->is.granted;
+    place->is.origin = before.origin;
+    place->is.sockets = before.sockets;
+}
+
+int layout_unfold(struct translation *t, struct place *tree, const char *folder)
+{
+    while (tree && tree->is.kind == PLACE_TREE && S_ISDIR(tree->is.type)) {
+        folder_entries entries;
+        if (t->host->list(t->host, tree->is.source, &entries, t->err) < 0)
+            return error_context(t->err, "rebuild %s entry by entry", tree->path);
+        VECTOR_FOREACH (entry, &entries)
+            place_entry(t, tree, path_join(t->arena, tree->path, entry->name));
+        tree->is = (struct content){
+            .kind = PLACE_FOLDER, .type = S_IFDIR, .origin = tree->is.origin, .pinned = true};
+
+        const char *rest = path_below(folder, tree->path);
+        if (!*rest)
+            break;
+        const char *name = text_copy(t->arena, rest, strcspn(rest, "/"));
+        tree = view_find(t->view, path_join(t->arena, tree->path, name));
+    }
+    return 0;
+}
+
+static bool can_mount_on(const struct place *place, const struct host_file *point)
+{
+    return point->type && S_ISDIR(point->type) == S_ISDIR(place->is.type) &&
+           S_ISLNK(point->type) == S_ISLNK(place->is.type);
+}
+
+/* Anchors `place` and the folders between `tree` and it, outermost first. */
+static void anchor(struct translation *t, const struct place *tree, struct place *place,
+                   const struct place *wanted)
+{
+    if (place->parent != tree)
+        anchor(t, tree, place->parent, wanted);
+
+    /* An engine leaves its own mount points behind, and nobody clears up after a stock runtime. */
+    bool lasting = tree->is.image || !wanted->is.pinned || t->request->target != TARGET_OWN;
+    const char *source = place_source(t->arena, tree, place->path);
+    mode_t mode = S_ISDIR(place->is.type) ? S_IFDIR | 0755 : S_IFREG | 0644;
+    if (place->is.kind == PLACE_MASK)
+        mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
+    VECTOR_PUSH(t->arena, &t->result->anchors, (struct anchor){source, mode, lasting});
+
+    if (place != wanted && wanted->is.pinned && tree->is.writable) {
+        bool sockets = place->is.sockets;
+        place->is = tree_part(t->arena, tree, place->path, S_IFDIR);
+        place->is.sockets = sockets;
+    }
+}
+
+static int fit(struct translation *t, struct place *place)
+{
+    struct place *tree = place_enclosing(place);
+    if (!tree || tree->is.kind != PLACE_TREE || !place_is_mount(place))
+        return 0;
+
+    const char *source = place_source(t->arena, tree, place->path);
+    const struct host_file *point = t->host->examine(t->host, source);
+    bool fits = can_mount_on(place, point);
+    bool changes = tree->is.writable || (tree->is.image && point->problem == ENOENT);
+    if (fits && !(tree->is.writable && place->is.pinned))
+        return 0;
+    if (!changes && S_ISDIR(tree->is.type))
+        return layout_unfold(t, tree, place->parent->path);
+    if (!fits && point->problem != ENOENT)
+        return translation_refuse(t, place->is.origin, "cannot mount a %s on %s: %s",
+                                  S_ISDIR(place->is.type) ? "folder" : "file", place->path,
+                                  point->type ? "another kind of file is there"
+                                              : strerror(point->problem));
+    anchor(t, tree, place, place);
+    return 0;
+}
+
+/* Not every runtime can make a tree read-only in one step, so each mount in it is named. */
+static int name_submounts(struct translation *t)
+{
+    struct sightings sightings;
+    if (sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+    VECTOR_FOREACH (mount, sightings.mounts) {
+        string_list paths = sightings_find(&sightings, mount->point);
+        VECTOR_FOREACH (path, &paths) {
+            const struct place *tree = view_mount_of(t->view, *path);
+            if (tree->is.writable || !tree->parent || text_equal(tree->path, *path))
+                continue;
+            struct resolution at = view_resolve(t->host_view, mount->point);
+            if (at.file.type && text_equal(at.path, mount->point))
+                view_put(t->view, *path, tree_part(t->arena, tree, *path, at.file.type));
+        }
+    }
+    return 0;
+}
+
+int translate_layout(struct translation *t)
+{
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (place, &places)
+        if (fit(t, *place) < 0)
+            return -1;
+    return t->request->target == TARGET_OWN ? 0 : name_submounts(t);
+}

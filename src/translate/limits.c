@@ -1,0 +1,178 @@
+/* [limits]: a cgroup where one can be had, else resource limits and the init's watch. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "translate/translation.h"
+
+enum {
+    /* The kernel counts threads too, so its cap only stops fork bombs. */
+    LEAST_TASK_CAP = 4096,
+    TASKS_PER_PROCESS = 16,
+    MOST_TASKS = 4 * 1024 * 1024,
+    CPU_PERIOD = 100000, /* microseconds */
+};
+
+static bool has_cgroup(const struct translation *t, const char *controller)
+{
+    const struct json *path = json_get(t->platform, "cgroupsPath");
+    bool offered = t->host->uid == 0 || (t->is_job ? t->request->target == TARGET_OWN
+                                                   : path && path->text && *path->text);
+    return offered && t->host->can_limit(t->host, controller);
+}
+
+/* The object of linux.resources for this controller. NULL if a raw setting would override it. */
+static struct json *resource(struct translation *t, const char *controller,
+                             const struct origin *origin)
+{
+    struct json *resources = json_ensure(t->arena, t->platform, "resources", JSON_OBJECT);
+    JSON_FOREACH (setting, json_get(resources, "unified")) {
+        const char *rest = text_after(setting->key, controller);
+        if (rest && (text_equal(rest, ".max") || text_equal(rest, ".swap.max"))) {
+            translation_refuse(t, origin, "the engine sets %s itself; remove one of the two",
+                               setting->key);
+            return NULL;
+        }
+    }
+    return json_ensure(t->arena, resources, controller, JSON_OBJECT);
+}
+
+/* The config's own value, where 0 and -1 mean no limit, or else `fallback`. */
+static uint64_t given_or(const struct json *object, const char *key, uint64_t fallback)
+{
+    const struct json *given = json_get(object, key);
+    uint64_t value = 0;
+    if (given && given->type == JSON_NUMBER && text_to_uint(given->text, INT64_MAX, &value) &&
+        value)
+        return value;
+    return fallback;
+}
+
+static uint64_t lower(struct translation *t, struct json *object, const char *key, uint64_t value)
+{
+    value = MIN(value, given_or(object, key, value));
+    json_set(object, key, json_uint(t->arena, value));
+    return value;
+}
+
+/* The init sees all of the container, and nothing else, only in a pid namespace of its own. */
+static int watch(struct translation *t, uint64_t *watched, uint64_t value,
+                 const struct origin *origin)
+{
+    if (!translation_unshares(t, "pid"))
+        return translation_refuse(t, origin,
+                                  "cannot be held in a pid namespace that is shared; give the "
+                                  "container its own (podman: --pid=private)");
+    t->confinement.init = true;
+    *watched = *watched ? MIN(*watched, value) : value;
+    return 0;
+}
+
+static string_list scratch_folders(struct translation *t)
+{
+    string_list folders = {0};
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (place, &places)
+        if ((*place)->is.writable && text_equal(place_filesystem(*place), "tmpfs"))
+            VECTOR_PUSH(t->arena, &folders, (*place)->path);
+    return folders;
+}
+
+static int limit_memory(struct translation *t, const struct profile_number *limit)
+{
+    if (!has_cgroup(t, "memory")) {
+        t->confinement.memory_folders = scratch_folders(t);
+        return watch(t, &t->confinement.memory, limit->value, &limit->origin);
+    }
+    struct json *memory = resource(t, "memory", &limit->origin);
+    if (!memory)
+        return -1;
+    /* "swap" is memory and swap together. */
+    json_set(memory, "swap", json_uint(t->arena, lower(t, memory, "limit", limit->value)));
+    return 0;
+}
+
+static int limit_cpu(struct translation *t, const struct profile_number *percent)
+{
+    if (!has_cgroup(t, "cpu"))
+        return translation_refuse(t, &percent->origin,
+                                  "needs a cgroup with the cpu controller, and none can be had "
+                                  "here; delegate one to this account, or use limits.num_cpus");
+    struct json *cpu = resource(t, "cpu", &percent->origin);
+    if (!cpu)
+        return -1;
+    uint64_t period = given_or(cpu, "period", CPU_PERIOD);
+    json_set(cpu, "period", json_uint(t->arena, period));
+    lower(t, cpu, "quota", period / 100 * percent->value);
+    return 0;
+}
+
+static int pin_to_cores(struct translation *t, const struct profile *policy)
+{
+    const struct profile_numbers *cores = &policy->limits.cpu_cores;
+    const struct profile_number *count = &policy->limits.num_cpus;
+    string_list usable = t->confinement.cpus.count ? t->confinement.cpus : t->host->cpus(t->host);
+
+    string_list chosen = cores->values.count ? (string_list){0} : usable;
+    VECTOR_FOREACH (core, &cores->values) {
+        const char *name = text_format(t->arena, "%" PRIu64, *core);
+        if (!string_list_has(&usable, name))
+            return translation_refuse(t, &cores->origin, "core %s is not ours; choose among %s",
+                                      name, text_join(t->arena, &usable, ", "));
+        if (!string_list_has(&chosen, name))
+            VECTOR_PUSH(t->arena, &chosen, name);
+    }
+    if (count->origin.key && count->value > chosen.count)
+        return translation_refuse(t, &count->origin, "only %zu cores can be used; ask for no more",
+                                  chosen.count);
+    if (count->origin.key)
+        chosen.count = count->value;
+    t->confinement.cpus = chosen;
+    return 0;
+}
+
+static int cap_tasks(struct translation *t)
+{
+    uint64_t processes = MIN(t->confinement.processes, MOST_TASKS / TASKS_PER_PROCESS);
+    uint64_t cap = MAX(LEAST_TASK_CAP, processes * TASKS_PER_PROCESS);
+
+    /* The resource limit counts within a user namespace, and never binds the host's root. */
+    if (t->host->uid != 0 && (t->is_job || !has_cgroup(t, "pids"))) {
+        translation_lower_rlimit(t, "RLIMIT_NPROC", MIN(cap, t->host->tasks.rlim_cur));
+        return 0;
+    }
+    if (!has_cgroup(t, "pids"))
+        return processes ? 0 : watch(t, &t->confinement.processes, cap, NULL);
+
+    struct json *pids = resource(t, "pids", NULL);
+    if (!pids)
+        return -1;
+    lower(t, pids, "limit", cap);
+    return 0;
+}
+
+static int apply_limits(struct translation *t, const struct profile *policy)
+{
+    const struct profile_number *processes = &policy->limits.processes;
+    if (policy->limits.open_files.origin.key)
+        translation_lower_rlimit(
+            t, "RLIMIT_NOFILE", MIN(policy->limits.open_files.value, t->host->open_files.rlim_cur));
+    if (processes->origin.key &&
+        watch(t, &t->confinement.processes, processes->value, &processes->origin) < 0)
+        return -1;
+    if (policy->limits.memory.origin.key && limit_memory(t, &policy->limits.memory) < 0)
+        return -1;
+    if (policy->limits.cpu.origin.key && limit_cpu(t, &policy->limits.cpu) < 0)
+        return -1;
+    if (policy->limits.cpu_cores.values.count || policy->limits.num_cpus.origin.key)
+        return pin_to_cores(t, policy);
+    return 0;
+}
+
+int translate_limits(struct translation *t)
+{
+    t->confinement.init = t->is_job;
+    VECTOR_FOREACH (policy, &t->policies)
+        if (apply_limits(t, *policy) < 0)
+            return -1;
+    return cap_tasks(t);
+}

@@ -1,0 +1,198 @@
+/* Writes the view down: as the config's root and mounts, and as the files of the bundle. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/translation.h"
+
+#define SKELETON BUNDLE_FILES "/rootfs"
+/* A socket cannot be opened, even with every capability, and it is no device node. */
+#define FILE_MASK BUNDLE_FILES "/denied-file"
+#define FOLDER_MASK BUNDLE_FILES "/denied-folder"
+
+struct writer {
+    struct translation *t;
+    struct json *mounts;
+    struct map made;
+    unsigned numbered;
+};
+
+/* Returns the name by which the config knows the file. */
+static const char *add_file(struct writer *writer, const char *path, mode_t mode,
+                            const char *content)
+{
+    struct translation *t = writer->t;
+    if (!t->result->files.count)
+        VECTOR_PUSH(t->arena, &t->result->files,
+                    (struct bundle_file){BUNDLE_FILES, S_IFDIR | 0755, NULL});
+    if (!map_get(&writer->made, path)) {
+        map_put(t->arena, &writer->made, path, writer);
+        VECTOR_PUSH(t->arena, &t->result->files, (struct bundle_file){path, mode, content});
+    }
+    const char *folder = t->request->bundle_folder;
+    return folder ? path_join(t->arena, folder, path) : path;
+}
+
+static const char *numbered_name(struct writer *writer, const struct place *place)
+{
+    return text_format(writer->t->arena, BUNDLE_FILES "/%u-%.64s", ++writer->numbered,
+                       path_name(place->path));
+}
+
+static bool is_propagation(const char *option)
+{
+    option += *option == 'r';
+    return text_equal(option, "private") || text_equal(option, "shared") ||
+           text_equal(option, "slave") || text_equal(option, "unbindable");
+}
+
+/* The base config's entry, read-only if the profile made it so. */
+static struct json *adapt_entry(struct translation *t, const struct place *place)
+{
+    struct json *mount = json_object(t->arena);
+    json_add(mount, "destination", json_string(t->arena, place->path));
+    JSON_FOREACH (member, place->is.mount)
+        if (!text_equal(member->key, "destination"))
+            json_add(mount, member->key, json_copy(t->arena, member));
+    if (place->is.writable)
+        return mount;
+
+    /* A mount that propagated in later would be writable. */
+    struct json *options = json_array(t->arena);
+    JSON_FOREACH (option, json_get(mount, "options"))
+        if (!text_equal(option->text, "rw") && !text_equal(option->text, "rrw") &&
+            !is_propagation(option->text))
+            json_append(options, json_copy(t->arena, option));
+    json_set(mount, "options", options);
+    translation_include(t, mount, "options", "ro");
+    if (place->is.kind == PLACE_TREE)
+        translation_include(t, mount, "options", "rprivate");
+    return mount;
+}
+
+static struct json *bind_entry(struct translation *t, const struct place *place, const char *source)
+{
+    const struct content *content = &place->is;
+    string_list options = {0};
+    VECTOR_PUSH(t->arena, &options, content->kind == PLACE_TREE ? "rbind" : "bind");
+    VECTOR_PUSH(t->arena, &options, content->writable ? "rw" : "ro");
+    VECTOR_PUSH(t->arena, &options, "nosuid");
+    if (!(content->granted && path_below(source, "/dev") &&
+          (S_ISCHR(content->type) || S_ISBLK(content->type) || S_ISDIR(content->type))))
+        VECTOR_PUSH(t->arena, &options, "nodev");
+    VECTOR_PUSH(t->arena, &options, "rprivate");
+
+    struct json *mount = json_object(t->arena);
+    json_add(mount, "destination", json_string(t->arena, place->path));
+    json_add(mount, "type", json_string(t->arena, "bind"));
+    json_add(mount, "source", json_string(t->arena, source));
+    json_add(mount, "options", json_strings(t->arena, &options));
+    return mount;
+}
+
+static struct json *tree_entry(struct translation *t, const struct place *tree)
+{
+    struct json *mount =
+        tree->is.mount ? adapt_entry(t, tree) : bind_entry(t, tree, tree->is.source);
+    json_set(mount, "source", json_string(t->arena, tree->is.source));
+    if (!tree->is.writable && t->request->target == TARGET_OWN)
+        translation_include(t, mount, "options", "rro");
+    return mount;
+}
+
+/* Returns NULL for a place that needs no mount. */
+static struct json *mount_entry(struct writer *writer, struct place *place, bool holds_links)
+{
+    struct translation *t = writer->t;
+    struct json *mount = NULL;
+    switch (place->is.kind) {
+    case PLACE_PLAIN:
+    case PLACE_LINK:
+        break;
+    case PLACE_TREE:
+        return tree_entry(t, place);
+    case PLACE_OWN:
+        mount = adapt_entry(t, place);
+        if (holds_links)
+            translation_include(t, mount, "options", "tmpcopyup");
+        break;
+    case PLACE_FOLDER:
+        if (place_enclosing(place)->is.kind == PLACE_FOLDER)
+            break;
+        place->skeleton = numbered_name(writer, place);
+        return bind_entry(t, place, add_file(writer, place->skeleton, S_IFDIR | 0755, NULL));
+    case PLACE_FILE:
+        return bind_entry(
+            t, place,
+            add_file(writer, numbered_name(writer, place), S_IFREG | 0644, place->is.text));
+    case PLACE_MASK:
+        return bind_entry(t, place,
+                          S_ISDIR(place->is.type) ? add_file(writer, FOLDER_MASK, S_IFDIR, NULL)
+                                                  : add_file(writer, FILE_MASK, S_IFSOCK, NULL));
+    }
+    return mount;
+}
+
+/* Makes the place's mount point, folder or link, where the folder above is one of ours. */
+static void lay_out(struct writer *writer, struct place *place, bool holds_links)
+{
+    const struct content *content = &place->is;
+    if (!place->parent->skeleton)
+        return;
+    const char *path = path_join(writer->t->arena, place->parent->skeleton, path_name(place->path));
+    if (content->kind == PLACE_LINK)
+        add_file(writer, path, S_IFLNK | 0777, content->text);
+    else
+        add_file(writer, path, S_ISDIR(content->type) ? S_IFDIR | 0755 : S_IFREG | 0644, NULL);
+
+    if (content->kind == PLACE_PLAIN || content->kind == PLACE_FOLDER || holds_links)
+        place->skeleton = path;
+}
+
+/* A runtime makes mount points in a tmpfs, but no links: those are copied up from the skeleton. */
+static struct map find_tmpfs_with_links(struct translation *t, const place_list *places)
+{
+    struct map found = {0};
+    VECTOR_FOREACH (place, places) {
+        if ((*place)->is.kind != PLACE_LINK)
+            continue;
+        for (struct place *own = place_enclosing(*place);
+             text_equal(place_filesystem(own), "tmpfs"); own = place_enclosing(own))
+            map_put(t->arena, &found, own->path, own);
+    }
+    return found;
+}
+
+static void write_root(struct writer *writer, struct place *root)
+{
+    struct translation *t = writer->t;
+    const char *path = root->is.source;
+    if (root->is.kind == PLACE_FOLDER) {
+        root->skeleton = SKELETON;
+        path = add_file(writer, SKELETON, S_IFDIR | 0755, NULL);
+    }
+    struct json *entry = json_get(t->config, "root");
+    json_set(entry, "path", json_string(t->arena, path));
+    json_set(entry, "readonly", json_bool(t->arena, !root->is.writable));
+}
+
+int translate_mounts(struct translation *t)
+{
+    struct writer writer = {.t = t, .mounts = json_array(t->arena)};
+    place_list places = view_sorted(t->view);
+    struct map with_links = find_tmpfs_with_links(t, &places);
+
+    VECTOR_FOREACH (each, &places) {
+        struct place *place = *each;
+        if (!place->parent) {
+            write_root(&writer, place);
+            continue;
+        }
+        bool holds_links = map_get(&with_links, place->path) != NULL;
+        lay_out(&writer, place, holds_links);
+        struct json *mount = mount_entry(&writer, place, holds_links);
+        if (mount)
+            json_append(writer.mounts, mount);
+    }
+    json_set(t->config, "mounts", writer.mounts);
+    return 0;
+}

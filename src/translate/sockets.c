@@ -1,0 +1,47 @@
+/* The host's listening sockets: a read-only mount does not stop `connect`. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/sightings.h"
+#include "translate/translation.h"
+
+enum {
+    LANDLOCK_ABI_WITH_SOCKETS = 9
+};
+
+static bool is_handed_over(const struct translation *t, const char *path)
+{
+    const struct place *socket = view_find(t->view, path);
+    const struct place *folder = view_find(t->view, path_parent(t->arena, path));
+    return (socket && socket->is.sockets) || (folder && folder->is.sockets);
+}
+
+int translate_sockets(struct translation *t)
+{
+    bool by_landlock =
+        t->host->landlock_abi >= LANDLOCK_ABI_WITH_SOCKETS && t->request->target != TARGET_HOOK;
+    if (t->view == t->world || by_landlock)
+        return 0;
+
+    string_list bound;
+    struct sightings sightings;
+    if (t->host->sockets(t->host, &bound, t->err) < 0 ||
+        sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+
+    /* Not a mask of ours: a socket may be gone by the time the container is made. */
+    struct json *masked = json_ensure(t->arena, t->platform, "maskedPaths", JSON_ARRAY);
+    VECTOR_FOREACH (name, &bound) {
+        struct resolution at = view_resolve(t->host_view, *name);
+        if (!S_ISSOCK(at.file.type))
+            continue;
+        string_list sources = sightings_aliases(&sightings, at.source);
+        VECTOR_FOREACH (source, &sources) {
+            string_list paths = sightings_find(&sightings, *source);
+            VECTOR_FOREACH (path, &paths)
+                if (!is_handed_over(t, *path))
+                    json_append(masked, json_string(t->arena, *path));
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,101 @@
+#include "translate/translate.h"
+
+#include "profile/keys.h"
+#include "translate/translation.h"
+
+#define NOT_BUILT "is not built yet; remove it"
+#define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
+
+enum refusal_scope {
+    EVERYWHERE,
+    UNDER_AN_ENGINE,
+    BY_ANNOTATION,
+};
+
+/* What cannot be enforced is refused, never passed over. */
+static const struct refusal {
+    const char *key;
+    enum refusal_scope scope;
+    const char *reason;
+} refusals[] = {
+    {"config.http_ca", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"config.http_key", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"config.http_inject_ca", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"config.http_ca_out", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"http.ports", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"http.allow", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"http.deny", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"determinism.random_seed", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"determinism.time_start", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"determinism.deterministic_dirs", EVERYWHERE, NEEDS_SUPERVISOR},
+
+    {"config.workdir", EVERYWHERE, NOT_BUILT},
+    {"config.fs_storage", EVERYWHERE, NOT_BUILT},
+    {"filesystem.on_exit", EVERYWHERE, NOT_BUILT},
+    {"filesystem.on_error", EVERYWHERE, NOT_BUILT},
+    {"limits.disk", EVERYWHERE, NOT_BUILT},
+
+    {"network.allow", EVERYWHERE, NOT_BUILT},
+    {"network.deny", EVERYWHERE, NOT_BUILT},
+    {"network.allow_bind", EVERYWHERE, NOT_BUILT},
+    {"network.deny_bind", EVERYWHERE, NOT_BUILT},
+    {"network.port_remap", EVERYWHERE, NOT_BUILT},
+
+    {"filesystem.chroot", UNDER_AN_ENGINE, "the engine chooses the root; remove it"},
+    {"program.uid", UNDER_AN_ENGINE, "the engine chooses the user; remove it, and use --user"},
+    {"limits.gpu_devices", UNDER_AN_ENGINE,
+     "the engine chooses the devices; remove it, use --device, and grant each by its name"},
+    {"filesystem.mount", BY_ANNOTATION,
+     "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
+};
+
+static int refuse_unenforceable(struct translation *t)
+{
+    VECTOR_FOREACH (policy, &t->policies) {
+        const bool in_scope[] = {
+            [EVERYWHERE] = true,
+            [UNDER_AN_ENGINE] = !t->is_job,
+            [BY_ANNOTATION] = *policy == t->request->narrowing,
+        };
+        for (size_t i = 0; i < ARRAY_LENGTH(refusals); i++) {
+            const struct origin *origin = profile_key_origin(*policy, refusals[i].key);
+            if (origin && in_scope[refusals[i].scope])
+                return translation_refuse(t, origin, "%s", refusals[i].reason);
+        }
+    }
+    return 0;
+}
+
+static translation_step *const steps[] = {
+    refuse_unenforceable, translate_base,        translate_world,
+    translate_grants,     translate_devices,     translate_account,
+    translate_denials, /* after all that opens, so that it wins */
+    translate_sockets,    translate_process,     translate_limits,
+    translate_syscalls,   translate_layout,      translate_landlock,
+    translate_summary,    translate_confinement, /* once nothing more is added to it */
+    translate_mounts,
+};
+
+int translate(struct arena *arena, struct host *host, const struct translate_request *request,
+              struct translated *result, struct error *err)
+{
+    *result = (struct translated){0};
+    struct translation t = {
+        .arena = arena,
+        .host = host,
+        .request = request,
+        .result = result,
+        .err = err,
+        .is_job = !request->base,
+    };
+    if (request->policy)
+        VECTOR_PUSH(arena, &t.policies, request->policy);
+    if (request->narrowing)
+        VECTOR_PUSH(arena, &t.policies, request->narrowing);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
+        if (steps[i](&t) < 0)
+            return -1;
+    result->config = t.config;
+    return 0;
+}

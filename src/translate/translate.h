@@ -1,0 +1,65 @@
+/* The one translator: base config + policy + facts about the host → a bundle. */
+#pragma once
+
+#include "oci/bundle.h"
+#include "profile/profile.h"
+#include "translate/host.h"
+
+#define PROFILE_ANNOTATION "io.sandlock.profile"
+
+/* Every file of a translated bundle, config.json aside, is in this folder of it. */
+#define BUNDLE_FILES "sandlock"
+
+enum translate_target {
+    TARGET_OWN,   /* our runtime, now */
+    TARGET_STOCK, /* any runtime, at any time */
+    TARGET_HOOK,  /* a stock runtime under an engine, whose `exec` skips sandlock-init */
+};
+
+struct translate_request {
+    enum translate_target target;
+    /* Both are expanded, and either may be NULL. */
+    const struct profile *policy;
+    const struct profile *narrowing; /* named by an annotation, so it may only take away */
+
+    const struct json *base; /* an engine's config; NULL for a job */
+    const char *base_folder; /* where its relative paths start */
+    string_list command;     /* in place of the profile's */
+
+    const char *bundle_folder; /* NULL if the config may name its files by relative paths */
+    const char *init_program;  /* sandlock-init, unless the target is our own runtime */
+
+    /* Host paths through which a job could raise its next run, whatever it is granted. */
+    string_list unwritable, hidden;
+};
+
+/*
+ * A mount point inside a folder of the host. The caller sees to it that it exists: the kernel drops
+ * a mount whose mount point is removed.
+ */
+struct anchor {
+    const char *path; /* on the host */
+    mode_t mode;      /* its type and permissions, should it be missing */
+    bool lasting;     /* it may stay afterwards; otherwise the host must be left as it was */
+};
+typedef VECTOR(struct anchor) anchor_list;
+
+/* A line of the plan, for people. */
+struct sight {
+    const char *access; /* "read", "write", "deny", ... */
+    const char *path;
+    const char *detail; /* its source, target or file system; may be empty */
+};
+
+struct translated {
+    struct json *config;
+    bundle_files files;
+    anchor_list anchors; /* parents first */
+    VECTOR(struct sight) sights;
+    string_list notes;       /* for whoever runs it */
+    string_list dead_grants; /* for whoever checks it */
+};
+
+MUST_USE int translate(struct arena *arena, struct host *host,
+                       const struct translate_request *request, struct translated *result,
+                       struct error *err);

@@ -1,0 +1,91 @@
+#include "translate/translation.h"
+
+#include "base/path.h"
+
+void translation_blame(struct translation *t, const struct origin *origin)
+{
+    if (origin)
+        origin_blame(origin, t->err);
+}
+
+const char *translation_absolute(struct translation *t, const struct profile_text *path)
+{
+    if (*path->value == '/' || t->start)
+        return path_absolute(t->arena, t->start, path->value);
+    translation_refuse(t, &path->origin, "%s is relative, and the current directory is gone",
+                       path->value);
+    return NULL;
+}
+
+bool translation_unshares(const struct translation *t, const char *type)
+{
+    JSON_FOREACH (namespace, json_get(t->platform, "namespaces")) {
+        const struct json *path = json_get(namespace, "path");
+        if (text_equal(json_get(namespace, "type")->text, type))
+            return !path || !*path->text;
+    }
+    return false;
+}
+
+void translation_include(struct translation *t, struct json *object, const char *key,
+                         const char *text)
+{
+    struct json *array = json_ensure(t->arena, object, key, JSON_ARRAY);
+    JSON_FOREACH (item, array)
+        if (text_equal(item->text, text))
+            return;
+    json_append(array, json_string(t->arena, text));
+}
+
+void translation_filter(struct translation *t, struct json *object, const char *key,
+                        bool (*keep)(struct translation *t, const struct json *item))
+{
+    const struct json *array = json_get(object, key);
+    if (!array)
+        return;
+    struct json *kept = json_array(t->arena);
+    JSON_FOREACH (item, array)
+        if (keep(t, item))
+            json_append(kept, json_copy(t->arena, item));
+    json_set(object, key, kept);
+}
+
+void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value)
+{
+    struct json *limits = json_ensure(t->arena, t->process, "rlimits", JSON_ARRAY);
+    struct json *limit = NULL;
+    JSON_FOREACH (each, limits)
+        if (text_equal(json_get(each, "type")->text, type))
+            limit = each;
+    if (!limit) {
+        limit = json_append(limits, json_object(t->arena));
+        json_add(limit, "type", json_string(t->arena, type));
+    }
+
+    static const char *const bounds[] = {"hard", "soft"};
+    for (size_t i = 0; i < ARRAY_LENGTH(bounds); i++) {
+        const struct json *given = json_get(limit, bounds[i]);
+        uint64_t lower = 0;
+        if (!given || given->type != JSON_NUMBER || !text_to_uint(given->text, value, &lower))
+            json_set(limit, bounds[i], json_uint(t->arena, value));
+    }
+}
+
+/* runc refuses a user namespace without uid 0. */
+static uint64_t inner_id(const struct translation *t, const struct profile_number *chosen,
+                         uint64_t own)
+{
+    if (chosen->origin.key)
+        return chosen->value;
+    return t->request->target == TARGET_OWN || t->host->uid == 0 ? own : 0;
+}
+
+uid_t translation_uid(const struct translation *t)
+{
+    return (uid_t)inner_id(t, &t->request->policy->program.uid, t->host->uid);
+}
+
+gid_t translation_gid(const struct translation *t)
+{
+    return (gid_t)inner_id(t, &t->request->policy->program.gid, t->host->gid);
+}

@@ -1,0 +1,85 @@
+/* A translation in progress, and its steps. translate.c has their order. */
+#pragma once
+
+#include "oci/confinement.h"
+#include "translate/translate.h"
+#include "translate/view.h"
+
+/* Where sandlock-init and its settings are mounted. */
+#define INIT_FOLDER "/dev/.sandlock"
+
+/* A path that a profile opens, and where it leads. */
+struct grant {
+    const struct profile_text *written;
+    bool writable;
+    struct resolution at;
+    bool is_root; /* `chroot`, which grants nothing by itself */
+};
+typedef VECTOR(struct grant) grant_list;
+
+struct translation {
+    struct arena *arena;
+    struct host *host;
+    const struct translate_request *request;
+    struct translated *result;
+    struct error *err;
+
+    VECTOR(const struct profile *) policies;  /* each of them holds */
+    bool is_job;                              /* and not an engine's container */
+    struct json *config, *process, *platform; /* the result, and its "process" and "linux" */
+    struct confinement confinement;
+
+    struct view *host_view;
+    struct view *world;      /* what the profile's paths name: the host, a chroot, a container */
+    struct view *view;       /* what the program will see; `world` itself if nothing is granted */
+    const char *start;       /* where relative paths start, in the world */
+    grant_list host_sources; /* of `chroot` and `mount` */
+    struct file_rules file_rules;
+    bool uses_landlock;
+};
+
+typedef int translation_step(struct translation *t);
+
+translation_step translate_base, translate_world, translate_grants, translate_devices,
+    translate_account, translate_denials, translate_sockets, translate_process, translate_limits,
+    translate_syscalls, translate_layout, translate_landlock, translate_summary,
+    translate_confinement, translate_mounts;
+
+/* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
+#define translation_refuse(t, origin, ...) \
+    (error_set((t)->err, __VA_ARGS__), translation_blame(t, origin), error_result())
+void translation_blame(struct translation *t, const struct origin *origin);
+
+/* A profile's path, made absolute in the world. NULL on failure. */
+MUST_USE const char *translation_absolute(struct translation *t, const struct profile_text *path);
+
+/* Whether the config gives the container a new namespace of this type. */
+bool translation_unshares(const struct translation *t, const char *type);
+
+/* Adds `text` to the array `key` of `object`, unless it is there. */
+void translation_include(struct translation *t, struct json *object, const char *key,
+                         const char *text);
+
+/* Keeps the items of the array `key` for which `keep` says so. */
+void translation_filter(struct translation *t, struct json *object, const char *key,
+                        bool (*keep)(struct translation *t, const struct json *item));
+
+/* Sets a resource limit, unless the config has a lower one. */
+void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value);
+
+/* The ids that a job has inside. */
+uid_t translation_uid(const struct translation *t);
+gid_t translation_gid(const struct translation *t);
+
+/* The private /tmp. */
+struct content base_scratch_folder(struct translation *t);
+
+/* Whether every runtime provides this path in /dev by itself. */
+bool device_is_standard(const char *path);
+extern const char *const standard_devices[];
+
+/*
+ * Rebuilds the read-only `tree`, from its root down to `folder`, out of one mount for each entry.
+ * Places can then be added or left out there, and the host's later changes do not show.
+ */
+MUST_USE int layout_unfold(struct translation *t, struct place *tree, const char *folder);

@@ -1,0 +1,182 @@
+/* The view in which a profile's paths are meant: the base config's, `chroot` and `mount`. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/translation.h"
+
+static struct content host_tree(const struct resolution *at, bool writable)
+{
+    return (struct content){
+        .kind = PLACE_TREE, .type = at->file.type, .source = at->path, .writable = writable};
+}
+
+/* A later mount hides all that was mounted below it. */
+static void mount_at(struct translation *t, const char *path, struct content content)
+{
+    if (view_find(t->world, path))
+        VECTOR_FOREACH (place, &t->world->places)
+            if (path_below((*place)->path, path))
+                (*place)->is = (struct content){.type = S_IFDIR};
+    view_put(t->world, path, content);
+}
+
+static int find_on_host(struct translation *t, const struct profile_text *written, bool writable,
+                        struct resolution *at)
+{
+    if (*written->value != '/' && !t->host->directory)
+        return translation_refuse(t, &written->origin,
+                                  "%s is relative, and the current directory is gone",
+                                  written->value);
+    *at = view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
+    if (at->file.problem)
+        return translation_refuse(t, &written->origin, "%s: %s; correct the path, or make it first",
+                                  at->path, strerror(at->file.problem));
+    bool is_root = written == &t->request->policy->filesystem.chroot;
+    VECTOR_PUSH(t->arena, &t->host_sources, (struct grant){written, writable, *at, is_root});
+    return 0;
+}
+
+static int begin_job(struct translation *t)
+{
+    const struct profile_text *chroot = &t->request->policy->filesystem.chroot;
+    struct resolution root = view_resolve(t->host_view, "/");
+    if (chroot->value && find_on_host(t, chroot, false, &root) < 0)
+        return -1;
+    if (!S_ISDIR(root.file.type))
+        return translation_refuse(t, &chroot->origin, "%s is not a folder", root.path);
+
+    t->world = view_new(t->arena, t->host, host_tree(&root, true));
+    const char *inside = t->host->directory ? path_below(t->host->directory, root.path) : NULL;
+    t->start = inside ? path_join(t->arena, "/", inside) : t->host->directory;
+    return 0;
+}
+
+static int find_base_source(struct translation *t, const struct json *written,
+                            struct resolution *at)
+{
+    const char *path = path_absolute(t->arena, t->request->base_folder, written->text);
+    *at = view_resolve(t->host_view, path);
+    if (at->file.problem)
+        return error_set(t->err, "%s: %s: %s", json_path(t->arena, written), path,
+                         strerror(at->file.problem));
+    return 0;
+}
+
+static int begin_container(struct translation *t)
+{
+    const struct json *root = json_get(t->config, "root");
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    bool readonly = json_read_bool(&reader, root, "readonly");
+    struct resolution at;
+    if (reader.failed || find_base_source(t, json_get(root, "path"), &at) < 0)
+        return -1;
+
+    struct content content = host_tree(&at, !readonly);
+    content.image = true;
+    t->world = view_new(t->arena, t->host, content);
+    t->start = path_join(t->arena, "/", json_get(t->process, "cwd")->text);
+    return 0;
+}
+
+static bool options_allow_writing(const string_list *options)
+{
+    bool writable = true;
+    VECTOR_FOREACH (option, options)
+        if (text_equal(*option, "ro") || text_equal(*option, "rw"))
+            writable = text_equal(*option, "rw");
+    return writable && !string_list_has(options, "rro");
+}
+
+/* Through these, a container's root changes the host's kernel or its own limits. */
+static bool controls_the_kernel(const char *type)
+{
+    return text_equal(type, "sysfs") || text_after(type, "cgroup");
+}
+
+/* What no program runs without: /proc, /dev, and the init that an engine puts in front of it. */
+static bool needs_no_grant(const struct translation *t, const char *path, struct content content)
+{
+    const struct json *program = json_first(json_get(t->process, "args"));
+    if (content.kind == PLACE_OWN)
+        return path_below(path, "/proc") || path_below(path, "/dev");
+    return path_below(path, "/proc") || path_below(path, "/dev/shm") ||
+           path_below(path, "/dev/mqueue") || path_below(path, INIT_FOLDER) ||
+           (program && !content.writable && text_equal(program->text, path));
+}
+
+static int add_base_mount(struct translation *t, const struct json *mount)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    const char *destination =
+        json_need_string(&reader, json_read_object(&reader, mount, NULL), "destination");
+    const char *type = json_read_string(&reader, mount, "type") ?: "";
+    string_list options = json_read_strings(&reader, mount, "options");
+    bool binds = text_equal(type, "bind") || string_list_has(&options, "bind") ||
+                 string_list_has(&options, "rbind");
+    if (binds)
+        json_need_string(&reader, mount, "source");
+    if (reader.failed)
+        return -1;
+
+    struct resolution at = view_resolve(t->world, destination);
+    bool writable = options_allow_writing(&options) && !controls_the_kernel(type);
+    struct content content = {.kind = PLACE_OWN, .type = S_IFDIR, .writable = writable};
+    if (binds) {
+        struct resolution source;
+        if (find_base_source(t, json_get(mount, "source"), &source) < 0)
+            return -1;
+        content = host_tree(&source, writable);
+    } else if (string_list_has(&options, "tmpcopyup")) {
+        content.source = at.source;
+    } else if (t->is_job && path_below(at.path, "/dev") && text_equal(type, "tmpfs")) {
+        content.source = at.path; /* the host's devices are granted by their names */
+    }
+    content.mount = mount;
+    content.always = needs_no_grant(t, at.path, content);
+    mount_at(t, at.path, content);
+    return 0;
+}
+
+static int add_profile_mount(struct translation *t, const struct profile_mount *mount)
+{
+    struct resolution source;
+    if (find_on_host(t, &mount->host, mount->writable, &source) < 0)
+        return -1;
+
+    struct resolution at = view_resolve(t->world, mount->inside.value);
+    if (path_below(at.path, "/proc") || text_equal(at.path, "/dev") || device_is_standard(at.path))
+        return translation_refuse(t, &mount->inside.origin,
+                                  "%s is the job's own; mount it somewhere else", at.path);
+    if (text_equal(at.path, "/"))
+        return translation_refuse(t, &mount->inside.origin,
+                                  "a mount cannot replace the root; use filesystem.chroot");
+
+    struct content content = host_tree(&source, mount->writable);
+    content.origin = &mount->inside.origin;
+    content.always = content.pinned = true;
+    content.sockets = mount->writable;
+    view_put(t->world, at.path, content);
+    return 0;
+}
+
+int translate_world(struct translation *t)
+{
+    t->host_view = view_new(t->arena, t->host,
+                            (struct content){.kind = PLACE_TREE, .type = S_IFDIR, .source = "/"});
+    if ((t->is_job ? begin_job(t) : begin_container(t)) < 0)
+        return -1;
+
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    JSON_FOREACH (mount, json_read_array(&reader, t->config, "mounts"))
+        if (add_base_mount(t, mount) < 0)
+            return -1;
+    if (reader.failed)
+        return -1;
+
+    if (t->request->policy)
+        VECTOR_FOREACH (mount, &t->request->policy->filesystem.mount)
+            if (add_profile_mount(t, mount) < 0)
+                return -1;
+    t->view = t->world;
+    return 0;
+}

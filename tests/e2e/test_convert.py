@@ -1,0 +1,84 @@
+"""`convert`, and one probe through every door."""
+
+import json
+import socket
+
+from harness import Bundle, probe, validate
+from harness.doors import profile_text, write_profile
+from harness.survey import Survey
+
+
+def test_the_probe_gives_the_same_answers_through_every_door(door, user):
+    survey = Survey(user)
+    profile = write_profile(**survey.keys)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        actions = survey.actions(server.getsockname()[1])
+        survey.compare(actions, door.attempt(profile, *actions))
+
+
+def test_the_config_is_valid_indented_and_the_same_each_time(user):
+    survey = Survey(user)
+    limits = {"memory": "64M", "processes": 8, "open_files": 64}
+    command = ("convert", write_profile(**survey.keys, limits=limits), "--", "true")
+    text = user.sandlock(*command).check().stdout
+    assert text.startswith('{\n  "ociVersion"')
+    assert user.sandlock(*command).check().stdout == text
+    user.sandlock(*command[:2], "-o", "bundle", *command[2:]).check()
+    assert (user.home / "bundle/config.json").read_text() == text
+    validate(json.loads(text), "config")
+
+
+def test_no_more_than_five_variables_of_the_caller_are_written(user):
+    profile = write_profile(program={"exec": "env", "env": {"CC": "gcc"}})
+    user.sandlock("convert", profile, "-o", "bundle", env={"TOKEN": "hunter2", "TERM": "x"}).check()
+    config = json.loads((user.home / "bundle/config.json").read_text())
+    names = {entry.split("=")[0] for entry in config["process"]["env"]}
+    assert names == {"PATH", "HOME", "USER", "TERM", "LANG", "CC"}
+    assert user.run("grep", "-rs", "hunter2", "bundle").stdout == ""
+
+
+def test_a_bundle_can_be_written_again_and_moved(ours, user):
+    for word in ("first", "second"):
+        profile = write_profile(deny=["/usr/share"])
+        user.sandlock("convert", profile, "-o", "bundle", "--", "echo", word).check()
+    moved = (user.home / "bundle").rename(user.home / "moved")
+    assert ours.run(moved).check().stdout == "second\n"
+
+
+def test_someone_elses_config_is_not_replaced(user):
+    config = user.write("bundle/config.json", "{}")
+    result = user.sandlock("convert", write_profile(), "-o", "bundle", "--", "true").check(1)
+    assert "convert did not write" in result.stderr
+    assert [path.name for path in config.parent.iterdir()] == ["config.json"]
+    assert config.read_text() == "{}"
+
+
+def test_a_command_must_follow_the_dashes(user):
+    assert "after `--`" in user.sandlock("convert", write_profile(), "true").check(2).stderr
+
+
+def test_a_base_config_is_confined_and_keeps_the_rest(runtime, user):
+    survey = Survey(user)
+    actions = survey.actions()
+    base = Bundle(user, "/bin/try", *(str(word) for action in actions for word in action))
+    user.write(base.rootfs / "bin/try", probe("try").read_bytes(), 0o755)
+    base.mount(str(user.home), user.home, "rbind")
+    base.config["x-unknown"] = {"big": 2**64 - 1}
+    base.config["annotations"] = {"io.sandlock.confinement": "forged", "other": "kept"}
+    profile = user.write("p.toml", profile_text(**survey.keys | {"read": ["/bin", "${HOME}/docs"]}))
+    user.sandlock("convert", profile, "--base", base.save() / "config.json", "-o", "out").check()
+
+    config = json.loads((user.home / "out/config.json").read_text())
+    assert config["x-unknown"] == {"big": 2**64 - 1}
+    assert config["annotations"]["other"] == "kept"
+    assert "forged" not in config["annotations"].values()
+    answers = runtime.run(user.home / "out").check().stdout.splitlines()
+    survey.compare(actions, answers)
+
+
+def test_a_wrong_base_config_is_named_by_its_json_path(user):
+    base = Bundle(user)
+    base.config["mounts"][1]["options"] = "ro"
+    profile = user.write("p.toml")
+    result = user.sandlock("convert", profile, "--base", base.save() / "config.json").check(1)
+    assert "mounts[1].options: must be an array" in result.stderr
