@@ -194,12 +194,32 @@ check-unit: tests/unit/run
 check-e2e: all $(PROBES)
 	$(E2E)
 
+PROBES += bench/timer
+bench_timer_LDFLAGS = -static
+bench: all $(PROBES)
+	$(PYTHON_AS_ROOT) $(srcdir)/bench/run.py $(BENCH_FLAGS)
+
 # `make src/base/text.c.tidy` lints one file.
 %.c.tidy: %.c config.h
 	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
 		-fno-caret-diagnostics
 
-.PHONY: install-for-tests check-unit check-e2e
+.PHONY: bench install-for-tests check-unit check-e2e
 
 EXTRA_DIST = LICENSE autogen.sh
 EXTRA_DIST += tests/fixtures/home_cases.json
+
+# Settings for engines. They hold absolute paths, so they are filled in as they are installed.
+enginesdir = $(pkgdatadir)/engines
+ENGINE_SNIPPETS = containers.conf containers-hook.conf containerd.toml runtimeclass.yaml
+EXTRA_DIST += $(ENGINE_SNIPPETS:%=hooks/%.in)
+FILL_IN_PATHS = sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@datadir[@]|$(datadir)|g'
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(enginesdir)'
+	for name in $(ENGINE_SNIPPETS); do \
+		$(FILL_IN_PATHS) $(srcdir)/hooks/$$name.in >'$(DESTDIR)$(enginesdir)'/$$name && \
+		chmod 644 '$(DESTDIR)$(enginesdir)'/$$name || exit; \
+	done
+uninstall-local:
+	rm -f $(ENGINE_SNIPPETS:%='$(DESTDIR)$(enginesdir)'/%)

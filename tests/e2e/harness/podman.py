@@ -38,7 +38,7 @@ class Podman:
         self.name, self.user, self.prefix = name, user, PODMANS[name]
         self.path = require(self.prefix / "bin/podman")
         self.folder = user.mkdir(name)
-        self.run_folder = user.mkdir(user.runtime_dir / name)
+        self.run_folder = user.mkdir(Path("/run" if user.is_root else user.runtime_dir) / name)
         storage = {
             "driver": "overlay",
             "graphroot": f"{self.folder}/store",
