@@ -1,5 +1,9 @@
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/json_text.h"
 #include "base/path.h"
 #include "unit.h"
 
@@ -9,9 +13,38 @@ struct arena *const arena = &test_arena;
 struct error *const err = &test_error;
 
 static Suite *suite;
+static const char *folder;
+
+struct json *unit_json(const char *text)
+{
+    char *quoted = text_copy(arena, text, strlen(text));
+    for (char *quote = quoted; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    struct json *document = json_parse(arena, "test", quoted, strlen(quoted), err);
+    ck_assert_msg(document, "%s", err->message);
+    return document;
+}
+
+int unit_folder(void)
+{
+    folder = mkdtemp(text_format(arena, "/tmp/sandlock-unit-XXXXXX"));
+    ck_assert_ptr_nonnull(folder);
+    return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
 
 static void clear(void)
 {
+    if (folder)
+        nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    folder = NULL;
     arena_free(arena);
     *err = (struct error){0};
 }

@@ -5,10 +5,17 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/json.h"
 
 /* Fresh for each test. */
 extern struct arena *const arena;
 extern struct error *const err;
+
+/* Parses a document that is written with ' for ". */
+struct json *unit_json(const char *text);
+
+/* The descriptor of an empty folder, which is removed after the test. One for each test. */
+int unit_folder(void);
 
 void unit_register(const char *file, const TTest *test, int count);
 
