@@ -196,6 +196,9 @@ check-unit: tests/unit/run
 	tests/unit/run
 check-e2e: all $(PROBES)
 	$(E2E)
+check-vm: all $(PROBES)
+	$(srcdir)/tests/vm/run python3 -m pytest --quiet $(if $(findstring tests/,$(PYTEST_FLAGS)),,tests/e2e) \
+		$(PYTEST_FLAGS)
 
 PROBES += bench/timer
 bench_timer_LDFLAGS = -static
@@ -208,6 +211,7 @@ bench: all $(PROBES)
 		-fno-caret-diagnostics
 
 .PHONY: bench install-for-tests check-unit check-e2e
+.PHONY: install-for-tests check-unit check-e2e check-vm
 
 EXTRA_DIST = LICENSE autogen.sh
 EXTRA_DIST += tests/fixtures/home_cases.json
