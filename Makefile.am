@@ -165,6 +165,9 @@ tests_unit_run_SOURCES =
 tests_unit_run_SOURCES += tests/unit/main.c tests/unit/unit.h
 tests_unit_run_SOURCES += tests/unit/filesystem_test.c
 tests_unit_run_SOURCES += tests/unit/in_root_test.c
+tests_unit_run_SOURCES += tests/unit/cgroup_devices_test.c
+tests_unit_run_SOURCES += tests/unit/cgroup_paths_test.c
+tests_unit_run_SOURCES += tests/unit/cgroup_settings_test.c
 tests_unit_run_SOURCES += tests/unit/json_test.c
 tests_unit_run_SOURCES += tests/unit/seccomp_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
@@ -214,6 +217,7 @@ bench: all $(PROBES)
 .PHONY: install-for-tests check-unit check-e2e check-vm
 
 EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST += tests/vm
 EXTRA_DIST += tests/fixtures/home_cases.json
 
 # Settings for engines. They hold absolute paths, so they are filled in as they are installed.

@@ -53,11 +53,15 @@ def new_namespace(kind: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def keeping(paths: list[Path]) -> Iterator[None]:
-    """Brings back those of the folders that the block covers with a mount."""
-    held = {path: os.open(path, os.O_PATH) for path in sorted(paths) if path.is_dir()}
+    """Brings back those of the folders and sockets that the block covers with a mount."""
+    held = {path: os.open(path, os.O_PATH) for path in sorted(paths) if path.exists()}
     yield
     for path, descriptor in held.items():
         if not (path.exists() and os.path.samestat(path.stat(), os.fstat(descriptor))):
-            path.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.isdir(descriptor):
+                path.mkdir(exist_ok=True)
+            else:
+                path.touch()
             bind(f"/proc/self/fd/{descriptor}", path)
         os.close(descriptor)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from . import cgroups, kernel, leaks
 from .places import BUILD, INSTALLED, SCRATCH, SHARED, SOURCE, STAGE
-from .users import create_accounts
+from .users import ALICE, create_accounts
 
 # What stays in view, even below a folder that is replaced.
-KEPT = [SOURCE, BUILD, SHARED, Path("/run/systemd"), Path("/run/dbus")]
+KEPT = [SOURCE, BUILD, SHARED, Path("/run/systemd"), Path("/run/dbus"), ALICE.runtime_dir / "bus"]
 
 
 @contextlib.contextmanager

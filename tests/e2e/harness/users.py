@@ -153,8 +153,8 @@ def create_accounts() -> None:
     Path("/etc/subgid").write_text(ranges)
     for user in USERS:
         for folder, mode in ((user.home, 0o755), (user.runtime_dir, 0o700)):
-            folder.mkdir(mode, parents=True, exist_ok=True)
-            user.own(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            user.own(folder).chmod(mode)
 
 
 # Marks for a test, or a module's `pytestmark`, that narrow the `user` fixture.

@@ -1,0 +1,78 @@
+#include "base/json_text.h"
+#include "linux/cgroup/device_rules.h"
+#include "unit.h"
+
+#define DENY_ALL "{'allow': false, 'access': 'rwm'}"
+#define FUSE "'type': 'c', 'major': 10, 'minor': 229"
+
+/* The JSON is written with single quotes. */
+static const struct json *parse_list(const char *items)
+{
+    char *text = text_format(arena, "[%s]", items);
+    for (char *quote; (quote = strchr(text, '\''));)
+        *quote = '"';
+    return json_parse(arena, "test", text, strlen(text), err);
+}
+
+/* "+RULE;-RULE;...", or NULL if v1 refuses them. */
+static const char *for_v1(const char *rules, const char *nodes)
+{
+    struct json_reader reader = {.arena = arena, .err = err};
+    device_rules all = device_rules_read(&reader, parse_list(rules), parse_list(nodes));
+    device_rules_check_v1(&reader, &all);
+    const char *text = "";
+    VECTOR_FOREACH (rule, &all)
+        text = text_format(arena, "%s%c%s;", text, rule->allow ? '+' : '-',
+                           device_rule_format(arena, rule));
+    return reader.failed ? NULL : text;
+}
+
+TEST(no_rules_imply_none)
+{
+    ck_assert_str_eq(for_v1("", "{" FUSE "}"), "");
+}
+
+TEST(a_blanket_denial_is_followed_by_the_default_devices_and_the_nodes)
+{
+    const char *rules = for_v1(DENY_ALL, "{" FUSE "}, {'type': 'p'}");
+    ck_assert_ptr_nonnull(text_after(rules, "-a *:* rwm;+c *:* m;+b *:* m;+c 1:3 rwm;"));
+    ck_assert_str_eq(strstr(rules, "+c 136"), "+c 136:* rwm;+c 10:229 rwm;");
+}
+
+TEST(a_node_with_a_rule_of_its_own_gets_no_more)
+{
+    const char *rules = for_v1(DENY_ALL ", {'allow': true, " FUSE ", 'access': 'r'}", "{" FUSE "}");
+    ck_assert_str_eq(strstr(rules, "+c 10:229"), "+c 10:229 r;");
+}
+
+TEST(an_aimed_denial_outlasts_the_defaults)
+{
+    const char *rules =
+        for_v1(DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5}", "");
+    ck_assert_str_eq(strstr(rules, "-c"), "-c 1:5 rwm;");
+}
+
+TEST(a_rule_for_everything_replaces_those_before_it)
+{
+    ck_assert_str_eq(for_v1(DENY_ALL ", {'allow': true}", ""), "+a *:* rwm;");
+}
+
+TEST(a_narrower_rule_for_both_types_is_not_left_to_mean_everything)
+{
+    ck_assert_str_eq(for_v1("{'allow': false, 'major': 8, 'access': 'w'}", ""),
+                     "-b 8:* w;-c 8:* w;");
+}
+
+TEST(a_hole_that_v1_would_not_make_is_refused)
+{
+    ck_assert_ptr_null(for_v1(DENY_ALL ", {'allow': true, 'type': 'c', 'major': 10},"
+                                       "{'allow': false, " FUSE "}",
+                              ""));
+    assert_message("[2]: cgroup v1 cannot take \"c 10:229 rwm\" out of \"c 10:* rwm\"");
+}
+
+TEST(an_unknown_kind_of_access_is_refused)
+{
+    ck_assert_ptr_null(for_v1("{'allow': true, 'access': 'rx'}", ""));
+    assert_message("[0].access");
+}
