@@ -66,6 +66,7 @@ libsandlock_a_SOURCES += src/oci/syscalls.c src/oci/syscalls.h
 libsandlock_a_SOURCES += src/oci/confinement.c src/oci/confinement.h
 
 libsandlock_a_SOURCES += src/linux/cgroup.h
+libsandlock_a_SOURCES += src/linux/cgroup/capacity.c
 libsandlock_a_SOURCES += src/linux/cgroup/cgroup.c
 libsandlock_a_SOURCES += src/linux/cgroup/control.c src/linux/cgroup/control.h
 libsandlock_a_SOURCES += src/linux/cgroup/device_rules.c src/linux/cgroup/device_rules.h
@@ -74,6 +75,7 @@ libsandlock_a_SOURCES += src/linux/cgroup/folders.c
 libsandlock_a_SOURCES += src/linux/cgroup/host.c src/linux/cgroup/host.h
 libsandlock_a_SOURCES += src/linux/cgroup/internal.h
 libsandlock_a_SOURCES += src/linux/cgroup/limits.c
+libsandlock_a_SOURCES += src/linux/cgroup/owner.c src/linux/cgroup/owner.h
 libsandlock_a_SOURCES += src/linux/cgroup/plan.c
 libsandlock_a_SOURCES += src/linux/cgroup/processes.c
 libsandlock_a_SOURCES += src/linux/cgroup/settings.c src/linux/cgroup/settings.h

@@ -58,7 +58,10 @@ MUST_USE int cgroup_destroy(struct cgroup *cgroup, struct error *err);
 cgroup_folders cgroup_list_folders(const struct cgroup *cgroup);
 bool cgroup_host_is_unified(void);
 
-/* Whether a cgroup with this controller ("memory", "pids", "cpu") can be had, and through what. */
+/*
+ * Whether a job can have a cgroup with this controller ("memory", "pids", "cpu") through
+ * `*manager`, which is changed from cgroupfs to systemd if that is what it takes.
+ */
 bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager);
 
 typedef VECTOR(pid_t) pid_list;

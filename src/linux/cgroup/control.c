@@ -39,6 +39,12 @@ int control_write(struct arena *arena, const char *folder, const char *file, con
     return file_set(AT_FDCWD, path_join(arena, folder, file), value, err);
 }
 
+bool control_offers(struct arena *arena, const char *folder, const char *controller)
+{
+    string_list present = control_words(arena, control_peek(arena, folder, "cgroup.controllers"));
+    return string_list_has(&present, controller);
+}
+
 string_list control_words(struct arena *arena, const char *text)
 {
     string_list words = {0};

@@ -13,6 +13,9 @@ char *control_peek(struct arena *arena, const char *folder, const char *file);
 MUST_USE int control_write(struct arena *arena, const char *folder, const char *file,
                            const char *value, struct error *err);
 
+/* Whether a v2 cgroup has the controller. */
+bool control_offers(struct arena *arena, const char *folder, const char *controller);
+
 /* These take NULL as empty text. */
 
 string_list control_words(struct arena *arena, const char *text);

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "linux/cgroup/control.h"
 #include "linux/cgroup/host.h"
+#include "linux/cgroup/owner.h"
 #include "linux/cgroup/systemd.h"
 
 #define CLAIM_ATTRIBUTE "user.sandlock.claim"
@@ -175,22 +176,6 @@ int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
     return *clone_into < 0 ? -1 : 0;
 }
 
-/* The folder, and the files that the kernel says a delegate needs. Its limits stay ours. */
-static int hand_over(struct cgroup *cgroup, const char *folder, struct error *err)
-{
-    struct arena *arena = cgroup->arena;
-    const char *names = control_read(arena, "/sys/kernel/cgroup", "delegate", err);
-    if (!names)
-        return -1;
-    string_list files = control_words(arena, names);
-    VECTOR_PUSH(arena, &files, ".");
-    VECTOR_FOREACH (file, &files)
-        if (chown(path_join(arena, folder, *file), (uid_t)cgroup->owner, (gid_t)-1) < 0 &&
-            errno != ENOENT)
-            return error_errno(err, "give the cgroup %s to the container's user", folder);
-    return 0;
-}
-
 int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
     if (!cgroup->members.count)
@@ -204,8 +189,7 @@ int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err)
     }
     if (limits_apply_first(cgroup, err) < 0)
         return -1;
-    bool other_owner = cgroup->owner >= 0 && cgroup->owner != geteuid();
-    return other_owner ? hand_over(cgroup, cgroup->members.items->path, err) : 0;
+    return owner_hand_over(cgroup->arena, cgroup->members.items->path, cgroup->owner, err);
 }
 
 /* Writing 0 to `tasks` moves just this thread, which the kernel does without its global lock. */

@@ -96,18 +96,12 @@ int limits_check(const struct cgroup *cgroup, const struct limits *limits, struc
     return 0;
 }
 
-static bool has_controller(struct arena *arena, const char *folder, const char *controller)
-{
-    const char *present = control_peek(arena, folder, "cgroup.controllers");
-    return present && controllers_include(present, controller);
-}
-
 /* Gives a v2 cgroup the controller, by enabling it in each cgroup above that lacks it. */
 static int enable(struct arena *arena, const struct member *member, const char *controller,
                   struct error *err)
 {
     string_list above = {0};
-    for (const char *folder = member->path; !has_controller(arena, folder, controller);) {
+    for (const char *folder = member->path; !control_offers(arena, folder, controller);) {
         if (text_equal(folder, member->folder.hierarchy))
             return error_set(err, "%s has no %s controller", folder, controller);
         folder = path_parent(arena, folder);

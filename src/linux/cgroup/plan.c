@@ -4,8 +4,8 @@
 #include <sys/random.h>
 
 #include "base/path.h"
-#include "linux/cgroup/control.h"
 #include "linux/cgroup/host.h"
+#include "linux/cgroup/owner.h"
 #include "linux/cgroup/systemd.h"
 
 enum {
@@ -198,41 +198,6 @@ static int place(struct planner *planner, struct error *err)
     return choose_members(planner, err);
 }
 
-static bool lists_object_with(const struct json *list, const char *key, const char *text)
-{
-    JSON_FOREACH (item, list) {
-        const struct json *value = key ? json_get(item, key) : item;
-        if (value && value->type == JSON_STRING && text_equal(value->text, text))
-            return true;
-    }
-    return false;
-}
-
-/* The spec hands the cgroup to the container's user if it has a namespace and a writable mount. */
-static int64_t choose_owner(struct json_reader *reader, const struct json *config)
-{
-    const struct json *section = json_get(config, "linux");
-    bool writable = false;
-    JSON_FOREACH (mount, json_get(config, "mounts")) {
-        const char *destination = json_read_string(reader, mount, "destination");
-        const char *source = json_read_string(reader, mount, "source");
-        if (destination && text_equal(destination, CGROUP_ROOT))
-            writable = source && text_equal(source, "cgroup") &&
-                       !lists_object_with(json_get(mount, "options"), NULL, "ro");
-    }
-    if (!writable || !lists_object_with(json_get(section, "namespaces"), "type", "cgroup"))
-        return -1;
-
-    const struct json *user = json_get(json_get(config, "process"), "user");
-    uint64_t uid = json_read_uint(reader, user, "uid", UINT32_MAX, 0);
-    JSON_FOREACH (range, json_get(section, "uidMappings")) {
-        uint64_t offset = uid - json_read_uint(reader, range, "containerID", UINT32_MAX, 0);
-        if (offset < json_read_uint(reader, range, "size", UINT32_MAX, 0))
-            return (int64_t)(json_read_uint(reader, range, "hostID", UINT32_MAX, 0) + offset);
-    }
-    return lists_object_with(json_get(section, "namespaces"), "type", "user") ? -1 : (int64_t)uid;
-}
-
 static int read_config(struct planner *planner, struct error *err)
 {
     struct cgroup *cgroup = planner->cgroup;
@@ -247,7 +212,7 @@ static int read_config(struct planner *planner, struct error *err)
     if (planner->named)
         check_named_path(&reader, planner->named);
     cgroup->nodes = json_read_array(&reader, section, "devices");
-    cgroup->owner = cgroup->dialect.unified ? choose_owner(&reader, config) : -1;
+    cgroup->owner = cgroup->dialect.unified ? owner_choose(&reader, config) : -1;
     if (reader.failed)
         return -1;
     return limits_read(cgroup, json_get(section, "resources"), &cgroup->limits, err);
@@ -269,59 +234,4 @@ struct cgroup *cgroup_plan(struct arena *arena, const struct cgroup_request *req
         limits_check(cgroup, &cgroup->limits, err) < 0)
         return NULL;
     return cgroup;
-}
-
-/* Whether cgroups like `folder` have the controller. Without swap accounting, memory leaks by. */
-static bool offers(struct arena *arena, const char *folder, const char *controller, bool unified)
-{
-    const char *present = unified ? control_peek(arena, folder, "cgroup.controllers") : controller;
-    if (!present || !controllers_include(present, controller))
-        return false;
-    const char *swap_file = unified ? "memory.swap.max" : "memory.memsw.limit_in_bytes";
-    return !text_equal(controller, "memory") || !host_has_swap() ||
-           access(path_join(arena, folder, swap_file), F_OK) == 0;
-}
-
-/* Only the real root of v2 has no cgroup.type, and only it may hold processes and hand down. */
-static bool root_offers(struct arena *arena, const struct hierarchy *hierarchy,
-                        const char *controller)
-{
-    const char *present = control_peek(arena, hierarchy->mount, "cgroup.controllers");
-    return present && controllers_include(present, controller) &&
-           access(path_join(arena, hierarchy->mount, "cgroup.type"), F_OK) < 0 &&
-           access(hierarchy->mount, W_OK) == 0;
-}
-
-static bool can_limit_v2(struct arena *arena, const struct hierarchy *hierarchy,
-                         const char *controller, enum cgroup_manager *manager)
-{
-    /* What the caller's cgroup has, one beside it has too, with nothing to be enabled. */
-    const char *own = hierarchy_folder(arena, hierarchy, hierarchy->own);
-    if (!text_equal(hierarchy->own, "/") && offers(arena, own, controller, true) &&
-        access(path_join(arena, path_parent(arena, own), "cgroup.procs"), W_OK) == 0)
-        return true;
-
-    /* systemd would disable again a controller that we enabled in its part of the tree. */
-    struct service_manager systemd;
-    if (service_manager_find(arena, true, &systemd)) {
-        *manager = CGROUP_MANAGER_SYSTEMD;
-        if (systemd.bus_folder)
-            return offers(arena, hierarchy_folder(arena, hierarchy, systemd.path), controller,
-                          true);
-    }
-    return root_offers(arena, hierarchy, controller);
-}
-
-bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager)
-{
-    AUTO_ARENA struct arena arena = {0};
-    bool unified = cgroup_host_is_unified();
-    struct hierarchy hierarchy;
-    *manager = CGROUP_MANAGER_CGROUPFS;
-    if (!hierarchy_find(&arena, unified, controller, &hierarchy))
-        return false;
-    if (unified)
-        return can_limit_v2(&arena, &hierarchy, controller, manager);
-    const char *own = hierarchy_folder(&arena, &hierarchy, hierarchy.own);
-    return access(own, W_OK) == 0 && offers(&arena, own, controller, false);
 }

@@ -208,7 +208,7 @@ int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err)
     /* Half frozen is no state of the spec's. */
     struct error ignored;
     set(cgroup, freezer, false, &ignored);
-    return -1;
+    return !frozen && is_gone(err) ? 0 : -1;
 }
 
 bool cgroup_is_frozen(struct cgroup *cgroup)
