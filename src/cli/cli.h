@@ -18,3 +18,7 @@ typedef int command_function(struct invocation *invocation, struct error *err);
 
 command_function command_check, command_convert;
 command_function command_version;
+command_function command_create, command_run_bundle, command_start, command_exec;
+command_function command_kill, command_delete, command_pause, command_resume, command_update;
+command_function command_state, command_list, command_ps, command_events;
+command_function command_features, command_spec, command_checkpoint;

@@ -13,6 +13,23 @@ static const struct command {
 } commands[] = {
     {"convert", command_convert, "write a profile as a config.json, or as a bundle"},
     {"check", command_check, "say whether profiles can be run here"},
+    {"run", command_run_bundle, "create a container from a bundle, and start it"},
+    {"create", command_create, "create a container from a bundle"},
+    {"start", command_start, "start the program of a created container"},
+    {"exec", command_exec, "run another process in a container"},
+    {"state", command_state, "show a container's state"},
+    {"kill", command_kill, "send a signal to a container"},
+    {"delete", command_delete, "remove a container"},
+    {"list", command_list, "list the containers"},
+    {"ps", command_ps, "list a container's processes"},
+    {"pause", command_pause, "freeze a container's processes"},
+    {"resume", command_resume, "thaw a container's processes"},
+    {"update", command_update, "change a container's resource limits"},
+    {"events", command_events, "show a container's use of resources"},
+    {"features", command_features, "show what a config may ask of this runtime"},
+    {"spec", command_spec, "write an example config.json"},
+    {"checkpoint", command_checkpoint, NULL},
+    {"restore", command_checkpoint, NULL},
     {"version", command_version, "show the version"},
 };
 

@@ -3,17 +3,21 @@
 
 #include "linux/cgroup.h"
 #include "oci/bundle.h"
+#include "oci/state.h"
 
 struct runtime {
     struct arena *arena;
     const char *state_root; /* NULL for the default */
     enum cgroup_manager cgroup_manager;
+    const char *checked_root; /* what runtime_state_root has found */
 };
 
 struct create_options {
     const char *id;
     const char *pid_file;
     const char *console_socket;
+    const char *pidfd_socket;
+    const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
     unsigned preserve_fds;
     bool no_pivot, no_new_keyring;
     bool attached; /* this process will start it and wait for it */
@@ -32,14 +36,59 @@ struct container;
 /* The absolute path of the state store, which is made if need be, and is private to this user. */
 MUST_USE const char *runtime_state_root(struct runtime *runtime, struct error *err);
 
+/* The ids of all containers, sorted. */
+MUST_USE int runtime_list(struct runtime *runtime, string_list *ids, struct error *err);
+
 /* A failure leaves nothing behind. */
 MUST_USE struct container *container_create(struct runtime *runtime, const struct bundle *bundle,
                                             const struct create_options *options,
                                             struct error *err);
+/* Where there is no such container, the error's code is ENOENT. */
 MUST_USE struct container *container_open(struct runtime *runtime, const char *id,
                                           struct error *err);
+/* Lets go of the handle's descriptors. The container is not touched. */
+void container_close(struct container *container);
+
+/*
+ * Returns once the program runs. One that cannot be executed leaves the container stopped, and any
+ * other failure of the start itself, such as a hook's, deletes it.
+ */
 MUST_USE int container_start(struct container *container, struct error *err);
+/* A container that has been deleted since it was opened is no error. */
 MUST_USE int container_delete(struct container *container, bool force, struct error *err);
+MUST_USE int container_kill(struct container *container, int signal, bool all, struct error *err);
+MUST_USE int container_set_paused(struct container *container, bool paused, struct error *err);
+
+/* Waits until a started container with a notify socket is ready, or ends. */
+MUST_USE int container_await_readiness(struct container *container, struct error *err);
+
+/*
+ * Starts an attached container, and stands in for its program until that ends: signals and the
+ * terminal are passed on. Returns its exit status. The caller has called signals_hold.
+ */
+MUST_USE int container_run_attached(struct container *container, struct error *err);
+
+/*
+ * Runs `process`, a process object, in the container. Of `options`, those about the process count.
+ * Returns its exit status where they say `attached`, and otherwise 0 once it runs.
+ */
+MUST_USE int container_exec(struct container *container, const struct json *process,
+                            const struct create_options *options, struct error *err);
+
+enum container_status container_status(const struct container *container);
+/* Fails, saying that the container cannot be `verb`, unless its status is among the `allowed` bits.
+ */
+MUST_USE int container_require(const struct container *container, unsigned allowed,
+                               const char *verb, struct error *err);
+#define STATUS_BIT(status) (1U << (status))
+#define STATUS_ALIVE \
+    (STATUS_BIT(STATUS_CREATED) | STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_PAUSED))
+
+struct json *container_state(const struct container *container);
+/* A fresh copy of the config that it was created with, or NULL. */
+MUST_USE struct json *container_config(const struct container *container, struct error *err);
+/* Whether its first process has ended, or does within `milliseconds`. */
+bool container_has_ended(const struct container *container, int milliseconds);
 
 /* The container's first process, which is a child of the process that created it. */
 pid_t container_pid(const struct container *container);

@@ -15,7 +15,7 @@ from .waiting import wait_until
 RLIMIT_LOCKS = 10
 MARK = 1_000_000_000 + os.getpid()
 
-STATE_FILES = ["sandlock-oci/*/state.json", "runc/*/state.json", "crun/*/status"]
+STATE_FOLDERS = ["sandlock-oci/[!.]*", "runc/[!.]*", "crun/[!.]*"]
 
 expected_mounts: set[str] = set()
 
@@ -46,7 +46,7 @@ def mounts() -> set[str]:
 
 def state() -> list[Path]:
     roots = [Path("/run"), *Path("/run/user").iterdir()]
-    return [file.parent for root in roots for name in STATE_FILES for file in root.glob(name)]
+    return [folder for root in roots for name in STATE_FOLDERS for folder in root.glob(name)]
 
 
 def leaks() -> list[str]:

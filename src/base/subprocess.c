@@ -1,0 +1,94 @@
+#include "base/subprocess.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+
+/* Files, where pipes would let a program that reads nothing, or leaves a daemon, hold us up. */
+static int stream_holding(const char *text)
+{
+    AUTO_CLOSE int file = memfd_create("stream", MFD_CLOEXEC);
+    if (file < 0 || fd_write_all(file, text, strlen(text)) < 0 || lseek(file, 0, SEEK_SET) < 0)
+        return -1;
+    return take_fd(&file);
+}
+
+/* Returns an errno. */
+static int spawn(const struct subprocess *subprocess, int input, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+
+    int code = ENOMEM;
+    if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0 &&
+        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
+        (!subprocess->folder ||
+         posix_spawn_file_actions_addchdir_np(&actions, subprocess->folder) == 0))
+        code = posix_spawnp(pid, subprocess->program, &actions, &attributes,
+                            (char *const *)subprocess->args,
+                            subprocess->env ? (char *const *)subprocess->env : environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+static bool ends_in_time(pid_t pid, int seconds)
+{
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    struct pollfd watch = {.fd = process, .events = POLLIN};
+    struct timespec limit = {.tv_sec = seconds};
+    return process >= 0 && TEMP_FAILURE_RETRY(ppoll(&watch, 1, &limit, NULL)) > 0;
+}
+
+static int fail_with_output(int output, struct error *err)
+{
+    char tail[512];
+    off_t excess = lseek(output, 0, SEEK_END) - (off_t)sizeof(tail);
+    ssize_t length = pread(output, tail, sizeof(tail), excess > 0 ? excess : 0);
+    while (length > 0 && tail[length - 1] == '\n')
+        length--;
+    return length > 0 ? error_advise(err, "it said: %.*s", (int)length, tail) : -1;
+}
+
+int subprocess_run(const struct subprocess *subprocess, struct error *err)
+{
+    const char *program = subprocess->program;
+    AUTO_CLOSE int input = stream_holding(subprocess->input ? subprocess->input : "");
+    AUTO_CLOSE int output = stream_holding("");
+    if (input < 0 || output < 0)
+        return error_errno(err, "make the input and output of %s", program);
+
+    pid_t pid = 0;
+    errno = spawn(subprocess, input, output, &pid);
+    if (errno)
+        return error_errno(err, "run %s", program);
+    bool late = subprocess->timeout && !ends_in_time(pid, subprocess->timeout);
+    if (late) {
+        kill(-pid, SIGKILL);
+        kill(pid, SIGKILL); /* It may have left its group. */
+    }
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return error_errno(err, "wait for %s", program);
+
+    if (late)
+        error_set(err, "%s was killed at its timeout of %d s", program, subprocess->timeout);
+    else if (WIFSIGNALED(status))
+        error_set(err, "%s was killed by signal %d", program, WTERMSIG(status));
+    else if (status != 0)
+        error_set(err, "%s failed with status %d", program, WEXITSTATUS(status));
+    return late || status != 0 ? fail_with_output(output, err) : 0;
+}

@@ -1,0 +1,18 @@
+/* Running another program to its end. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct subprocess {
+    const char *program; /* a path, or a name to look for in PATH */
+    const char *const *args;
+    const char *const *env; /* NULL for this process's */
+    const char *input;      /* NULL for none */
+    const char *folder;     /* where it starts; NULL for here */
+    int timeout;            /* in seconds, after which its process group is killed; 0 for none */
+};
+
+/* It gets none of our descriptors. Unless it exits with 0, the error holds the end of its output.
+ */
+MUST_USE int subprocess_run(const struct subprocess *subprocess, struct error *err);

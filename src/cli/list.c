@@ -1,0 +1,84 @@
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/containers.h"
+
+static const struct {
+    const char *heading, *key;
+} columns[] = {
+    {"ID", "id"},         {"PID", "pid"},         {"STATUS", "status"},
+    {"BUNDLE", "bundle"}, {"CREATED", "created"}, {"OWNER", "owner"},
+};
+
+/* Of the heading where `state` is NULL. */
+static const char *cell(struct arena *arena, const struct json *state, size_t column)
+{
+    return state ? text_printable(arena, json_get(state, columns[column].key)->text)
+                 : columns[column].heading;
+}
+
+static void print_row(struct arena *arena, const struct json *state, const size_t *widths)
+{
+    for (size_t i = 0; i + 1 < ARRAY_LENGTH(columns); i++)
+        printf("%-*s   ", (int)widths[i], cell(arena, state, i));
+    puts(cell(arena, state, ARRAY_LENGTH(columns) - 1));
+}
+
+static void print_table(struct arena *arena, const struct json *states)
+{
+    size_t widths[ARRAY_LENGTH(columns)];
+    for (size_t i = 0; i < ARRAY_LENGTH(columns); i++) {
+        widths[i] = strlen(columns[i].heading);
+        JSON_FOREACH (state, states) {
+            size_t width = strlen(cell(arena, state, i));
+            widths[i] = width > widths[i] ? width : widths[i];
+        }
+    }
+    print_row(arena, NULL, widths);
+    JSON_FOREACH (state, states)
+        print_row(arena, state, widths);
+}
+
+/* A container that is deleted meanwhile, or is damaged, does not hide the others. */
+static struct json *gather_states(struct runtime *runtime, const string_list *ids)
+{
+    struct json *states = json_array(runtime->arena);
+    VECTOR_FOREACH (id, ids) {
+        struct error err = {0};
+        struct container *container = container_open(runtime, *id, &err);
+        if (container) {
+            json_append(states, container_state(container));
+            container_close(container);
+        } else if (err.code != ENOENT) {
+            log_warning("%s", err.message);
+        }
+    }
+    return states;
+}
+
+int command_list(struct invocation *invocation, struct error *err)
+{
+    const char *format = NULL;
+    bool quiet = false;
+    const struct flag flags[] = {
+        {"format", 'f', "FORMAT", "table or json", .value = &format},
+        {"quiet", 'q', NULL, "show only the ids", .on = &quiet},
+        {0},
+    };
+    string_list ids;
+    if (arguments_parse(invocation, &(struct syntax){"", .flags = flags}, &ids, err) < 0)
+        return -1;
+    int json = wants_json(format, err);
+    if (json < 0 || runtime_list(&invocation->runtime, &ids, err) < 0)
+        return -1;
+
+    if (quiet) {
+        VECTOR_FOREACH (id, &ids)
+            puts(*id);
+    } else if (json) {
+        print_json(gather_states(&invocation->runtime, &ids), JSON_COMPACT);
+    } else {
+        print_table(invocation->arena, gather_states(&invocation->runtime, &ids));
+    }
+    return 0;
+}

@@ -1,0 +1,52 @@
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cli/containers.h"
+
+enum {
+    COMMAND_LINE_LIMIT = 1024 * 1024
+};
+
+static void print_process(pid_t pid)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer line;
+    struct error ignored;
+    if (file_read(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/cmdline", pid),
+                  COMMAND_LINE_LIMIT, &line, &ignored) < 0)
+        line = (struct buffer){.data = "?"};
+    for (size_t i = 0; i + 1 < line.length; i++)
+        if (line.data[i] == '\0')
+            line.data[i] = ' ';
+    printf("%-8d %s\n", pid, text_printable(&arena, line.data));
+}
+
+int command_ps(struct invocation *invocation, struct error *err)
+{
+    const char *format = NULL;
+    const struct flag flags[] = {
+        {"format", 'f', "FORMAT", "table or json", .value = &format},
+        {0},
+    };
+    const struct container *container = open_named_container(invocation, flags, err);
+    int json = container ? wants_json(format, err) : -1;
+    if (json < 0 || (!container_cgroup(container) &&
+                     container_require(container, STATUS_ALIVE, "list the processes of", err) < 0))
+        return -1;
+    pid_list pids = {0};
+    if (cgroup_list_processes(container_cgroup(container), &pids, err) < 0)
+        return -1;
+
+    if (json) {
+        struct json *numbers = json_array(invocation->arena);
+        VECTOR_FOREACH (pid, &pids)
+            json_append(numbers, json_int(invocation->arena, *pid));
+        print_json(numbers, JSON_COMPACT);
+        return 0;
+    }
+    printf("%-8s %s\n", "PID", "CMD");
+    VECTOR_FOREACH (pid, &pids)
+        print_process(*pid);
+    return 0;
+}

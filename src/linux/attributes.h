@@ -1,0 +1,25 @@
+/*
+ * A process's limits, priorities and placement. Functions that take a pid are for the launcher:
+ * raising these takes a capability on the host, which a process in a user namespace has lost.
+ */
+#pragma once
+
+#include "oci/config.h"
+
+/* Raises the hard limits that are too low for attributes_set_rlimits. */
+MUST_USE int attributes_make_room(pid_t pid, const oci_rlimits *rlimits, struct error *err);
+MUST_USE int attributes_set_rlimits(const oci_rlimits *rlimits, struct error *err);
+
+/* `pid` may be 0 for the caller. Does nothing where the process has no score. */
+MUST_USE int attributes_set_oom_score(int procfs, pid_t pid, const struct oci_process *process,
+                                      struct error *err);
+
+/* The scheduler and the I/O priority. */
+MUST_USE int attributes_set_priorities(pid_t pid, const struct oci_process *process,
+                                       struct error *err);
+
+/* Does nothing where `cpus` is NULL. */
+MUST_USE int attributes_set_affinity(pid_t pid, const cpu_set_t *cpus, struct error *err);
+
+/* The personality and the memory policy of the caller. */
+MUST_USE int attributes_set_domain(const struct oci_config *config, struct error *err);

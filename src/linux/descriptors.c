@@ -1,0 +1,96 @@
+#include "linux/descriptors.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+union room_for_one {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+int descriptor_send(int socket, const void *data, size_t length, int fd)
+{
+    union room_for_one control = {.bytes = {0}};
+    control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){(void *)data, length},
+        .msg_iovlen = 1,
+        .msg_control = fd < 0 ? NULL : &control,
+        .msg_controllen = fd < 0 ? 0 : sizeof(control),
+    };
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)length ? 0 : -1;
+}
+
+ssize_t descriptor_receive(int socket, void *data, size_t length, int *fd)
+{
+    union room_for_one control;
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){data, length},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = CMSG_LEN(sizeof(*fd)),
+    };
+    *fd = -1;
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    if (got >= 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+    return got;
+}
+
+static int connect_as(int type, const struct sockaddr_un *address)
+{
+    AUTO_CLOSE int peer = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    if (peer < 0 || connect(peer, address, sizeof(*address)) < 0)
+        return -1;
+    return take_fd(&peer);
+}
+
+int descriptor_deliver(const char *path, const char *text, int fd, struct error *err)
+{
+    /* An address holds only 107 bytes, which engines' folders can exceed. */
+    AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);
+    if (file < 0)
+        return error_errno(err, "connect to %s", path);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
+
+    AUTO_CLOSE int peer = connect_as(SOCK_STREAM, &address);
+    if (peer < 0 && errno == EPROTOTYPE)
+        peer = connect_as(SOCK_SEQPACKET, &address);
+    if (peer < 0)
+        return error_errno(err, "connect to %s", path);
+    if (descriptor_send(peer, text, strlen(text), fd) < 0)
+        return error_errno(err, "send to %s", path);
+    return 0;
+}
+
+/* The lowest of `keep` that is at least `from`, or UINT_MAX. */
+static unsigned next_kept(unsigned from, const int *keep, size_t keep_count)
+{
+    unsigned lowest = UINT_MAX;
+    for (size_t i = 0; i < keep_count; i++)
+        if (keep[i] >= (int)from && (unsigned)keep[i] < lowest)
+            lowest = (unsigned)keep[i];
+    return lowest;
+}
+
+int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_count, struct error *err)
+{
+    unsigned from = STDERR_FILENO + 1;
+    for (; from <= STDERR_FILENO + preserved; from++)
+        if (next_kept(from, keep, keep_count) != from && fcntl((int)from, F_GETFD) == FD_CLOEXEC)
+            close((int)from);
+
+    for (unsigned kept = 0; kept != UINT_MAX; from = kept + 1) {
+        kept = next_kept(from, keep, keep_count);
+        if (from < kept && close_range(from, kept - 1, 0) < 0)
+            return error_errno(err, "close descriptors from %u up", from);
+    }
+    return 0;
+}

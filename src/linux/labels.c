@@ -1,0 +1,53 @@
+#include "linux/labels.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "linux/procfs.h"
+
+static bool apparmor_is_enabled(void)
+{
+    AUTO_CLOSE int parameter =
+        open("/sys/module/apparmor/parameters/enabled", O_RDONLY | O_CLOEXEC);
+    char answer = 'N';
+    return parameter >= 0 && read(parameter, &answer, 1) == 1 && answer == 'Y';
+}
+
+static bool selinux_is_enabled(void)
+{
+    struct statfs filesystem;
+    return statfs("/sys/fs/selinux", &filesystem) == 0 && filesystem.f_type == SELINUX_MAGIC;
+}
+
+/* A host without AppArmor has nothing to leave. */
+static bool wants_apparmor(const struct oci_process *process)
+{
+    const char *profile = process->apparmor_profile;
+    return profile && (!text_equal(profile, "unconfined") || apparmor_is_enabled());
+}
+
+int labels_check(const struct oci_process *process, struct error *err)
+{
+    if (wants_apparmor(process) && !apparmor_is_enabled())
+        return error_set(
+            err, "process.apparmorProfile: AppArmor is not enabled on this host; remove it");
+    if (process->selinux_label && !selinux_is_enabled())
+        return error_set(err,
+                         "process.selinuxLabel: SELinux is not enabled on this host; remove it");
+    return 0;
+}
+
+int labels_set(int procfs, const struct oci_process *process, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *profile = process->apparmor_profile;
+    const char *label = process->selinux_label;
+    if (wants_apparmor(process) && procfs_write(procfs, "thread-self/attr/apparmor/exec",
+                                                text_format(&arena, "exec %s", profile), err) < 0)
+        return error_context(err, "take the AppArmor profile %s", profile);
+    if (label && (procfs_write(procfs, "thread-self/attr/exec", label, err) < 0 ||
+                  procfs_write(procfs, "thread-self/attr/keycreate", label, err) < 0))
+        return error_context(err, "take the SELinux label %s", label);
+    return 0;
+}

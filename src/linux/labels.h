@@ -1,0 +1,11 @@
+/* AppArmor profiles and SELinux labels. */
+#pragma once
+
+#include "oci/process.h"
+
+/* Refuses a label that nothing on this host would enforce. */
+MUST_USE int labels_check(const struct oci_process *process, struct error *err);
+
+/* They take effect at the next execve of the caller or of a child, and on keyrings made from now.
+ */
+MUST_USE int labels_set(int procfs, const struct oci_process *process, struct error *err);

@@ -1,0 +1,20 @@
+/* Knowing a process again later, when its number may have gone to another. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* What tells this process from every other that has had or will have its number, or NULL. */
+MUST_USE const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err);
+
+/* Sets `*pidfd`, which the caller owns, to the process with that birthmark, or to -1 if it is gone.
+ */
+MUST_USE int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err);
+
+/* Whether it has ended, or does within `milliseconds`. A zombie has. */
+bool pidfd_has_ended(int pidfd, int milliseconds);
+
+/* Collects the process if it is a child that has ended. */
+void pidfd_reap(int pidfd);

@@ -1,0 +1,47 @@
+#include "linux/procfs.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+enum {
+    PROCFS_ROOT_INODE = 1
+};
+
+int procfs_open(struct error *err)
+{
+    AUTO_CLOSE int procfs = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct statfs filesystem;
+    struct stat status;
+    if (procfs < 0 || fstatfs(procfs, &filesystem) < 0 || fstat(procfs, &status) < 0)
+        return error_errno(err, "open /proc");
+    if (filesystem.f_type != PROC_SUPER_MAGIC || status.st_ino != PROCFS_ROOT_INODE)
+        return error_set(err, "/proc is not the kernel's; mount a file system of type proc there");
+    return take_fd(&procfs);
+}
+
+int procfs_open_file(int procfs, const char *path, int flags, struct error *err)
+{
+    struct open_how how = {
+        .flags = (unsigned)flags | O_CLOEXEC,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS,
+    };
+    int fd = (int)syscall(SYS_openat2, procfs, path, &how, sizeof(how));
+    if (fd < 0 && errno == EXDEV)
+        return error_set(err, "open /proc/%s: another mount covers it; unmount that", path);
+    return fd < 0 ? error_errno(err, "open /proc/%s", path) : fd;
+}
+
+int procfs_write(int procfs, const char *path, const char *value, struct error *err)
+{
+    AUTO_CLOSE int fd = procfs_open_file(procfs, path, O_WRONLY, err);
+    if (fd < 0)
+        return -1;
+    if (write(fd, value, strlen(value)) < 0)
+        return error_errno(err, "write /proc/%s", path);
+    return 0;
+}

@@ -1,0 +1,8 @@
+/* The config that `spec` writes: a shell in ./rootfs, to be edited from there. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* A rootless one maps the caller to root in a user namespace, and shares the host's network. */
+MUST_USE struct json *oci_example_config(struct arena *arena, bool rootless, struct error *err);

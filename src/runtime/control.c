@@ -1,0 +1,119 @@
+/* Signalling, pausing and deleting a container. */
+#include <signal.h>
+#include <sys/pidfd.h>
+
+#include "base/log.h"
+#include "linux/pid.h"
+#include "runtime/container.h"
+
+enum {
+    DEATH_TIMEOUT = 10 * 1000, /* in milliseconds */
+};
+
+static bool has_cgroup(const struct container *container)
+{
+    return container->cgroup && cgroup_list_folders(container->cgroup).count > 0;
+}
+
+static int signal_first_process(struct container *container, int signal, struct error *err)
+{
+    if (pidfd_send_signal(container->pidfd, signal, NULL, 0) < 0)
+        return error_errno(err, "signal container %s", container->state.id);
+    /* On cgroup v1, a frozen process cannot even die. */
+    if (signal == SIGKILL && cgroup_is_frozen(container->cgroup))
+        return cgroup_set_frozen(container->cgroup, false, err);
+    return 0;
+}
+
+int container_kill(struct container *container, int signal, bool all, struct error *err)
+{
+    /* Without a pid namespace, others outlive the first process, and engines clear up with this. */
+    if (all && has_cgroup(container))
+        return cgroup_signal_all(container->cgroup, signal, err);
+    if (all && signal != SIGKILL)
+        return error_set(
+            err, "container %s has no cgroup by which to find all its processes; leave out --all",
+            container->state.id);
+    if (container_require(container, STATUS_ALIVE, "signal", err) < 0)
+        return -1;
+    return signal_first_process(container, signal, err);
+}
+
+int container_set_paused(struct container *container, bool paused, struct error *err)
+{
+    unsigned allowed = paused ? STATUS_BIT(STATUS_CREATED) | STATUS_BIT(STATUS_RUNNING)
+                              : STATUS_BIT(STATUS_PAUSED);
+    int result = -1;
+    if (container_lock(container, err) == 0 &&
+        container_require(container, allowed, paused ? "pause" : "resume", err) == 0)
+        result = cgroup_set_frozen(container->cgroup, paused, err);
+    entry_unlock(&container->entry);
+    return result;
+}
+
+static int kill_first_process(struct container *container, struct error *err)
+{
+    if (container_has_ended(container, 0) || signal_first_process(container, SIGKILL, err) == 0)
+        return 0;
+    return err->code == ESRCH ? 0 : -1;
+}
+
+int container_destroy(struct container *container, struct error *err)
+{
+    if (kill_first_process(container, err) < 0)
+        return -1;
+    if (!container_has_ended(container, DEATH_TIMEOUT))
+        return error_set(
+            err,
+            "process %d of container %s does not die; try again once what it waits for has ended",
+            container->pid, container->state.id);
+    pidfd_reap(container->pidfd);
+    if ((container->cgroup && cgroup_destroy(container->cgroup, err) < 0) ||
+        entry_remove(&container->entry, err) < 0)
+        return -1;
+
+    /* A hook may call us. */
+    entry_unlock(&container->entry);
+    return container->pid ? container_run_hooks(container, HOOK_POSTSTOP, NULL, err) : 0;
+}
+
+static int delete_locked(struct container *container, bool force, struct error *err)
+{
+    /* With the lock ours, a container that is still "creating" has lost its creator. */
+    if (!force && !container_has_ended(container, 0))
+        return error_set(err,
+                         "cannot delete container %s: it is %s; stop it first, or pass --force",
+                         container->state.id, container_status_name(container_status(container)));
+    return container_destroy(container, err);
+}
+
+int container_delete(struct container *container, bool force, struct error *err)
+{
+    /* First, since a `create` or a `start` that waits for the process holds the lock. */
+    if (force && kill_first_process(container, err) < 0)
+        return -1;
+    int result = container_lock(container, err);
+    if (result == 0)
+        result = delete_locked(container, force, err);
+    else if (err->code == ENOENT)
+        result = 0;
+    entry_unlock(&container->entry);
+    return result;
+}
+
+void runtime_sweep_jobs(struct runtime *runtime)
+{
+    struct error err = {0};
+    string_list ids = {0};
+    if (runtime_list(runtime, &ids, &err) < 0)
+        return;
+    VECTOR_FOREACH (id, &ids) {
+        struct container *job = container_new(runtime, *id, &err);
+        if (!job)
+            continue;
+        if (entry_seize_abandoned_job(&job->entry) &&
+            (container_load(job, &err) < 0 || container_destroy(job, &err) < 0))
+            log_warning("clear up after job %s: %s", *id, err.message);
+        container_close(job);
+    }
+}

@@ -1,0 +1,150 @@
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "linux/attributes.h"
+#include "linux/signals.h"
+#include "runtime/channel.h"
+#include "runtime/foreground.h"
+#include "runtime/launch.h"
+
+static void inherit_rlimits(struct arena *arena, oci_rlimits *limits, const oci_rlimits *first,
+                            bool bound)
+{
+    VECTOR_FOREACH (inherited, first) {
+        struct oci_rlimit *own = NULL;
+        VECTOR_FOREACH (candidate, limits)
+            own = candidate->resource == inherited->resource ? candidate : own;
+        if (!own)
+            VECTOR_PUSH(arena, limits, *inherited);
+        else if (bound && own->limit.rlim_max > inherited->limit.rlim_max)
+            own->limit.rlim_max = inherited->limit.rlim_max;
+        if (own && own->limit.rlim_cur > own->limit.rlim_max)
+            own->limit.rlim_cur = own->limit.rlim_max;
+    }
+}
+
+/* An engine writes the process from what it knows, which is the config before any profile. */
+static void bound_capabilities(struct oci_capabilities *sets, uint64_t bounding)
+{
+    sets->bounding &= bounding;
+    sets->permitted &= bounding;
+    sets->effective &= bounding;
+    sets->inheritable &= bounding;
+    sets->ambient &= bounding;
+}
+
+/* Leaving a field out must not be a way out of what the container's first process is held to. */
+static void inherit(struct arena *arena, struct oci_process *process, const struct json *document,
+                    const struct oci_config *config)
+{
+    const struct oci_process *first = &config->process;
+    if (!json_get(document, "capabilities"))
+        process->capabilities = first->capabilities;
+    if (config->confined)
+        bound_capabilities(&process->capabilities, first->capabilities.bounding);
+    inherit_rlimits(arena, &process->rlimits, &first->rlimits, config->confined);
+    process->no_new_privileges |= first->no_new_privileges;
+    if (!process->apparmor_profile)
+        process->apparmor_profile = first->apparmor_profile;
+    if (!process->selinux_label)
+        process->selinux_label = first->selinux_label;
+    if (!process->oom_score_adj)
+        process->oom_score_adj = first->oom_score_adj;
+    if (!json_get(document, "execCPUAffinity")) {
+        process->initial_cpus = first->initial_cpus;
+        process->final_cpus = first->final_cpus;
+    }
+}
+
+static int read_config(struct launch *launch, const struct json *document, struct error *err)
+{
+    const struct json *config = container_config(launch->container, err);
+    if (!config || oci_config_read(launch->arena, config, &launch->config, err) < 0)
+        return -1;
+
+    struct json_reader reader = {launch->arena, err, false};
+    struct oci_process process;
+    json_require(&reader, document, NULL);
+    oci_process_read(&reader, json_read_object(&reader, document, NULL), &process);
+    oci_config_check_user(&reader, &launch->config, document, &process.user);
+    if (reader.failed)
+        return error_context(err, "the process to execute");
+    inherit(launch->arena, &process, document, &launch->config);
+    launch->config.process = process;
+    return 0;
+}
+
+/* The first child of `parent`, or 0. */
+static pid_t first_child(struct arena *arena, pid_t parent)
+{
+    enum {
+        LIST_LIMIT = 1024 * 1024
+    };
+    struct buffer list;
+    struct error ignored;
+    uint64_t child = 0;
+    const char *path = text_format(arena, "/proc/%d/task/%d/children", parent, parent);
+    if (file_read(arena, AT_FDCWD, path, LIST_LIMIT, &list, &ignored) < 0 ||
+        !text_to_uint(strsep(&list.data, " "), INT32_MAX, &child))
+        return 0;
+    return (pid_t)child;
+}
+
+static int open_namespaces(struct launch *launch, struct error *err)
+{
+    const struct container *container = launch->container;
+    if (geteuid() == 0 || !launch->config.confinement.init)
+        return namespaces_open_process(launch->arena, container->pid, container->pidfd,
+                                       &launch->doors, err);
+
+    /* An init is non-dumpable, which shuts out an ordinary user. Its program is not. */
+    pid_t program = first_child(launch->arena, container->pid);
+    AUTO_CLOSE int pidfd = program ? pidfd_open(program, 0) : -1;
+    if (pidfd < 0 || first_child(launch->arena, container->pid) != program ||
+        container_has_ended(container, 0))
+        return error_set(err, "the program of container %s has ended", container->state.id);
+    return namespaces_open_process(launch->arena, program, pidfd, &launch->doors, err);
+}
+
+static int run(struct launch *launch, struct error *err)
+{
+    if (attributes_set_affinity(0, launch->config.process.initial_cpus, err) < 0 ||
+        launch_fork(launch, err) < 0 || launch_place(launch, err) < 0 ||
+        launch_follow(launch, err) < 0)
+        return -1;
+
+    struct console console;
+    console_open(&console, launch->terminal);
+    int status = -1;
+    if (channel_tell(launch->channel, MESSAGE_START, err) == 0 &&
+        channel_await_execution(launch->channel, err) == 0 && launch_announce(launch, err) == 0)
+        status = launch->options->attached
+                     ? foreground_wait(launch->container, launch->pid, &console, err)
+                     : 0;
+    console_close(&console);
+    return status;
+}
+
+int container_exec(struct container *container, const struct json *process,
+                   const struct create_options *options, struct error *err)
+{
+    /* See `hidden_throughout`: an ordinary user's container must stay empty until it is started. */
+    unsigned allowed =
+        STATUS_BIT(STATUS_RUNNING) | (geteuid() == 0 ? STATUS_BIT(STATUS_CREATED) : 0);
+    AUTO_LAUNCH struct launch launch = launch_new(container, options);
+    if (container_require(container, allowed, "exec in", err) < 0 ||
+        read_config(&launch, process, err) < 0 || open_namespaces(&launch, err) < 0 ||
+        launch_plan(&launch, false, err) < 0)
+        return -1;
+
+    if (options->attached)
+        signals_hold();
+    int status = run(&launch, err);
+    if (status < 0 && launch.pid) {
+        pidfd_send_signal(launch.pidfd, SIGKILL, NULL, 0);
+        waitpid(launch.pid, NULL, 0);
+    }
+    return status;
+}

@@ -1,0 +1,58 @@
+#include "base/json_text.h"
+#include "base/log.h"
+#include "base/subprocess.h"
+#include "runtime/container.h"
+
+static const struct {
+    enum container_status status;
+    bool inside; /* it runs in the container's namespaces, and is told the pid as seen there */
+} stages[HOOK_STAGE_COUNT] = {
+    [HOOK_PRESTART] = {STATUS_CREATING, false},
+    [HOOK_CREATE_RUNTIME] = {STATUS_CREATING, false},
+    [HOOK_CREATE_CONTAINER] = {STATUS_CREATING, true},
+    [HOOK_START_CONTAINER] = {STATUS_CREATED, true},
+    [HOOK_POSTSTART] = {STATUS_RUNNING, false},
+    [HOOK_POSTSTOP] = {STATUS_STOPPED, false},
+};
+
+static int run_hook(const struct container *container, enum hook_stage stage,
+                    const struct oci_hook *hook, const string_list *env, struct error *err)
+{
+    struct arena *arena = container->arena;
+    pid_t pid = stages[stage].inside ? getpid() : container->pid;
+    const struct json *state =
+        oci_state_to_json(arena, &container->state, stages[stage].status, pid);
+    const char *bundle = container->state.bundle;
+    if (hook->env.count > 0)
+        env = &hook->env;
+
+    const struct subprocess subprocess = {
+        .program = hook->path,
+        .args = hook->args.items,
+        .env = env ? env->items : NULL,
+        .input = json_format(arena, state, JSON_COMPACT),
+        .folder = stage != HOOK_START_CONTAINER && access(bundle, X_OK) == 0 ? bundle : NULL,
+        .timeout = hook->timeout,
+    };
+    return subprocess_run(&subprocess, err);
+}
+
+int container_run_hooks(const struct container *container, enum hook_stage stage,
+                        const string_list *env, struct error *err)
+{
+    struct json_reader reader = {container->arena, err, false};
+    struct oci_hooks hooks;
+    oci_hooks_read(&reader, container->hooks, &hooks);
+    if (reader.failed)
+        return -1;
+
+    for (size_t i = 0; i < hooks.stages[stage].count; i++) {
+        if (run_hook(container, stage, &hooks.stages[stage].items[i], env, err) == 0)
+            continue;
+        error_context(err, "hooks.%s[%zu]", hook_stage_names[stage], i);
+        if (stage != HOOK_POSTSTOP)
+            return -1;
+        log_warning("%s", err->message);
+    }
+    return 0;
+}

@@ -1,0 +1,61 @@
+/*
+ * Putting a process into a container, alike for `create` and `exec`. There is a file for each role:
+ *
+ *   launcher.c      stays outside, and does what takes the host's privileges
+ *   intermediate.c  joins namespaces that exist, forks the process into them and ends
+ *   process.c       makes the container if it is the first, gives up its privileges and executes
+ */
+#pragma once
+
+#include "linux/namespaces.h"
+#include "linux/rootfs.h"
+#include "linux/seccomp.h"
+#include "oci/config.h"
+#include "runtime/container.h"
+
+struct launch {
+    struct arena *arena;
+    struct container *container;
+    const struct create_options *options;
+    struct oci_config config; /* for `exec`, with the new process in place of the first */
+    struct rootfs *rootfs;    /* only for the first process */
+    namespace_doors doors;
+
+    /* Worked out by launch_plan. */
+    int namespaces; /* all in which the process will differ from the launcher */
+    struct oci_capabilities capabilities;
+    VECTOR(struct seccomp_filter) filters; /* in the order of loading */
+    bool hidden_throughout;                /* non-dumpable from its first moment */
+
+    /* These are -1 where there is none. */
+    int procfs;
+    int channel;    /* each side's own end */
+    int start_fifo; /* of a detached container */
+    int pidfd;
+    int terminal; /* the master, where no console socket took it */
+
+    pid_t pid;
+    const char *program; /* in the process: the file to execute */
+};
+
+struct launch launch_new(struct container *container, const struct create_options *options);
+void launch_close(struct launch *launch);
+#define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
+
+/* With `config` and `doors` in place, checks and compiles the rest. `first` is false for `exec`. */
+MUST_USE int launch_plan(struct launch *launch, bool first, struct error *err);
+
+/* Forks the process. From then on `pid` and `pidfd` are set, after a failure too. */
+MUST_USE int launch_fork(struct launch *launch, struct error *err);
+/* Sets what the process cannot set for itself, and lets it go on. */
+MUST_USE int launch_place(struct launch *launch, struct error *err);
+/* Serves the process until it is ready to start. */
+MUST_USE int launch_follow(struct launch *launch, struct error *err);
+/* Gives the caller the pid file and the pidfd that it asked for. */
+MUST_USE int launch_announce(struct launch *launch, struct error *err);
+
+/* The namespaces that the process is born in; it makes the others itself. */
+uint64_t launch_clone_flags(const struct launch *launch);
+
+_Noreturn void intermediate_main(struct launch *launch);
+_Noreturn void process_main(struct launch *launch);

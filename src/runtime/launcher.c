@@ -1,0 +1,165 @@
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/json_text.h"
+#include "linux/attributes.h"
+#include "linux/credentials.h"
+#include "linux/descriptors.h"
+#include "linux/interfaces.h"
+#include "oci/version.h"
+#include "runtime/channel.h"
+#include "runtime/launch.h"
+
+/* Returns the pid of the process that the intermediate forked, which is our child as well. */
+static pid_t hear_intermediate(struct launch *launch, pid_t intermediate, struct error *err)
+{
+    AUTO_CLOSE int unused = -1;
+    pid_t pid = -1;
+    int type = channel_receive(launch->channel, &pid, &unused, err);
+    TEMP_FAILURE_RETRY(waitpid(intermediate, NULL, 0));
+    return type < 0 ? -1 : pid;
+}
+
+static pid_t fork_child(struct launch *launch, struct error *err)
+{
+    AUTO_CLOSE int cgroup = -1;
+    int ends[2];
+    if (cgroup_prepare(launch->container->cgroup, &cgroup, err) < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "make a channel to the container's process");
+
+    bool joins = launch->doors.count > 0;
+    pid_t child = namespaces_fork(joins ? 0 : launch_clone_flags(launch), cgroup, err);
+    launch->channel = ends[child == 0];
+    close(ends[child != 0]);
+    if (child != 0)
+        return child > 0 && joins ? hear_intermediate(launch, child, err) : child;
+    close_fd(&cgroup);
+    if (joins)
+        intermediate_main(launch);
+    process_main(launch);
+}
+
+int launch_fork(struct launch *launch, struct error *err)
+{
+    pid_t pid = fork_child(launch, err);
+    if (pid < 0)
+        return -1;
+    /* Nobody can have reaped our child, so the number is still its own. */
+    launch->pidfd = pidfd_open(pid, 0);
+    if (launch->pidfd < 0) {
+        error_errno(err, "open process %d", pid);
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+        return -1;
+    }
+    launch->pid = pid;
+
+    if (launch_clone_flags(launch) & CLONE_NEWUSER &&
+        namespaces_map_ids(&launch->config.namespaces, launch->procfs, pid, err) < 0)
+        return -1;
+    return launch->rootfs ? channel_tell(launch->channel, MESSAGE_MAPPED, err) : 0;
+}
+
+/* So that the program can open /dev/stdout. Files and terminals stay the caller's. */
+static void give_pipes_to_user(const struct launch *launch)
+{
+    uid_t owner = launch->config.process.user.uid;
+    if (launch->namespaces & CLONE_NEWUSER)
+        owner = id_map_outside(&launch->config.namespaces.uids, owner);
+    if (owner == geteuid() || launch->options->job || launch->config.process.terminal)
+        return;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat status;
+        if (fstat(stream, &status) == 0 && S_ISFIFO(status.st_mode) &&
+            fchown(stream, owner, (gid_t)-1) < 0)
+            return; /* The streams themselves work all the same. */
+    }
+}
+
+int launch_place(struct launch *launch, struct error *err)
+{
+    const struct oci_process *process = &launch->config.process;
+    bool inherits_score = launch->doors.count > 0;
+    if ((!inherits_score &&
+         attributes_set_oom_score(launch->procfs, launch->pid, process, err) < 0) ||
+        attributes_make_room(launch->pid, &process->rlimits, err) < 0 ||
+        attributes_set_priorities(launch->pid, process, err) < 0)
+        return -1;
+    give_pipes_to_user(launch);
+    return channel_tell(launch->channel, MESSAGE_PLACED, err);
+}
+
+static int furnish_namespaces(struct launch *launch, int route, struct error *err)
+{
+    VECTOR_FOREACH (device, &launch->config.namespaces.net_devices)
+        if (interfaces_move(device, launch->pid, route, err) < 0)
+            return error_context(err, "linux.netDevices.%s", device->host_name);
+    if (container_run_hooks(launch->container, HOOK_PRESTART, NULL, err) < 0 ||
+        container_run_hooks(launch->container, HOOK_CREATE_RUNTIME, NULL, err) < 0)
+        return -1;
+    return channel_tell(launch->channel, MESSAGE_HOOKED, err);
+}
+
+static int pass_terminal(struct launch *launch, int *master, struct error *err)
+{
+    const char *socket = launch->options->console_socket;
+    if (!socket)
+        launch->terminal = take_fd(master);
+    else if (descriptor_deliver(socket, "/dev/ptmx", *master, err) < 0)
+        return error_context(err, "--console-socket");
+    return 0;
+}
+
+static int pass_listener(struct launch *launch, int listener, struct error *err)
+{
+    struct arena *arena = launch->arena;
+    const struct container *container = launch->container;
+    const struct seccomp_filter *filter = &launch->filters.items[launch->filters.count - 1];
+    struct json *document = json_object(arena);
+    json_add(document, "ociVersion", json_string(arena, OCI_VERSION));
+    json_append(json_add(document, "fds", json_array(arena)), json_string(arena, "seccompFd"));
+    json_add(document, "pid", json_int(arena, launch->pid));
+    if (filter->listener_metadata)
+        json_add(document, "metadata", json_string(arena, filter->listener_metadata));
+    json_add(document, "state",
+             oci_state_to_json(arena, &container->state, container->reached, container->pid));
+
+    if (descriptor_deliver(filter->listener_path, json_format(arena, document, JSON_COMPACT),
+                           listener, err) < 0)
+        return error_context(err, "linux.seccomp.listenerPath");
+    return 0;
+}
+
+int launch_follow(struct launch *launch, struct error *err)
+{
+    for (;;) {
+        AUTO_CLOSE int fd = -1;
+        pid_t unused = 0;
+        int type = channel_receive(launch->channel, &unused, &fd, err);
+        if (type < 0 || type == MESSAGE_READY)
+            return type < 0 ? -1 : 0;
+        if ((type == MESSAGE_MOUNTED && furnish_namespaces(launch, fd, err) < 0) ||
+            (type == MESSAGE_TERMINAL && pass_terminal(launch, &fd, err) < 0) ||
+            (type == MESSAGE_LISTENER && pass_listener(launch, fd, err) < 0))
+            return -1;
+    }
+}
+
+int launch_announce(struct launch *launch, struct error *err)
+{
+    const struct create_options *options = launch->options;
+    const char *role = launch->rootfs ? "standard" : "setns"; /* as runc says it */
+    if (options->pidfd_socket &&
+        descriptor_deliver(options->pidfd_socket, role, launch->pidfd, err) < 0)
+        return error_context(err, "--pidfd-socket");
+    const char *pid = text_format(launch->arena, "%d", launch->pid);
+    if (options->pid_file &&
+        file_replace(AT_FDCWD, options->pid_file, 0644, pid, strlen(pid), err) < 0)
+        return error_context(err, "--pid-file");
+    return 0;
+}

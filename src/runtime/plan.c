@@ -1,0 +1,118 @@
+/* What is decided about a process before there is one. */
+#include "base/log.h"
+#include "linux/credentials.h"
+#include "linux/labels.h"
+#include "linux/procfs.h"
+#include "runtime/launch.h"
+
+struct launch launch_new(struct container *container, const struct create_options *options)
+{
+    return (struct launch){
+        .arena = container->arena,
+        .container = container,
+        .options = options,
+        .procfs = -1,
+        .channel = -1,
+        .start_fifo = -1,
+        .pidfd = -1,
+        .terminal = -1,
+    };
+}
+
+void launch_close(struct launch *launch)
+{
+    namespace_doors_close(&launch->doors);
+    close_fd(&launch->procfs);
+    close_fd(&launch->channel);
+    close_fd(&launch->start_fifo);
+    close_fd(&launch->pidfd);
+    close_fd(&launch->terminal);
+}
+
+uint64_t launch_clone_flags(const struct launch *launch)
+{
+    return launch->rootfs ? launch->config.namespaces.created & (CLONE_NEWUSER | CLONE_NEWPID) : 0;
+}
+
+static int check_terminal(const struct launch *launch, struct error *err)
+{
+    const struct create_options *options = launch->options;
+    if (launch->config.process.terminal && !options->attached && !options->console_socket)
+        return error_set(err, "process.terminal is true, but nothing would hold the terminal; pass "
+                              "--console-socket, stay in the foreground, or set it to false");
+    if (!launch->config.process.terminal && options->console_socket)
+        return error_set(err, "--console-socket is given, but process.terminal is not true");
+    return 0;
+}
+
+/* The spec wants a warning for these, and no failure. */
+static void warn_of_capabilities(struct arena *arena, const struct oci_process *process,
+                                 const struct oci_capabilities *granted)
+{
+    const struct oci_capabilities *wanted = &process->capabilities;
+    uint64_t lost = (wanted->bounding ^ granted->bounding) |
+                    (wanted->permitted ^ granted->permitted) |
+                    (wanted->inheritable ^ granted->inheritable);
+    /* Root has no use for ambient ones, and `runc spec` lists some that the kernel would refuse. */
+    if (process->user.uid != 0)
+        lost |= wanted->ambient ^ granted->ambient;
+
+    string_list names = {0};
+    VECTOR_FOREACH (name, &process->unknown_capabilities)
+        VECTOR_PUSH(arena, &names, *name);
+    for (int number = 0; lost; number++, lost >>= 1)
+        if (lost & 1)
+            VECTOR_PUSH(arena, &names, oci_capability_name(arena, number));
+    if (names.count > 0)
+        log_warning("process.capabilities: cannot grant %s", text_join(arena, &names, ", "));
+}
+
+static int add_filter(struct launch *launch, const struct json *rules, int cache, struct error *err)
+{
+    struct seccomp_filter filter;
+    if (seccomp_filter_compile(launch->arena, rules, cache, &filter, err) < 0)
+        return -1;
+    /* An image can forge the annotation, and must not choose a socket of the host's. */
+    if (filter.listener_path && rules != launch->config.seccomp)
+        return error_set(err, "a filter in the annotation " CONFINEMENT_ANNOTATION
+                              " cannot have a listener");
+    VECTOR_PUSH(launch->arena, &launch->filters, filter);
+    return 0;
+}
+
+/* The config's own comes last, as it is the one that may deny loading another. */
+static int compile_filters(struct launch *launch, struct error *err)
+{
+    const struct oci_config *config = &launch->config;
+    if (!config->seccomp && config->confinement.filters.count == 0)
+        return 0;
+    AUTO_CLOSE int cache = store_open_cache(launch->container->runtime, ".seccomp");
+    VECTOR_FOREACH (rules, &config->confinement.filters)
+        if (add_filter(launch, *rules, cache, err) < 0)
+            return -1;
+    return config->seccomp ? add_filter(launch, config->seccomp, cache, err) : 0;
+}
+
+int launch_plan(struct launch *launch, bool first, struct error *err)
+{
+    const struct oci_process *process = &launch->config.process;
+    if (check_terminal(launch, err) < 0 || labels_check(process, err) < 0 ||
+        compile_filters(launch, err) < 0)
+        return -1;
+
+    int joined = namespace_doors_types(&launch->doors);
+    launch->namespaces = joined | (first ? launch->config.namespaces.created : 0);
+    /*
+     * An ordinary user can neither write the id maps of a non-dumpable child nor, for a hook or a
+     * network helper, open its namespaces. Alone in its container, that child hides at `start`.
+     */
+    launch->hidden_throughout = geteuid() == 0 || !first || joined & CLONE_NEWPID;
+
+    uint64_t available =
+        launch->namespaces & CLONE_NEWUSER ? capabilities_known() : capabilities_available();
+    launch->capabilities = capabilities_grantable(&process->capabilities, available);
+    warn_of_capabilities(launch->arena, process, &launch->capabilities);
+
+    launch->procfs = procfs_open(err);
+    return launch->procfs < 0 ? -1 : 0;
+}

@@ -1,0 +1,79 @@
+/* Where the state store is. Engines leave little environment, and not the same in every call. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/id_map.h"
+#include "base/path.h"
+#include "runtime/runtime.h"
+
+static bool is_our_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+}
+
+static const char *default_root(struct arena *arena, struct error *err)
+{
+    /* A rootless engine makes us uid 0 too, but does not give us /run. */
+    if (geteuid() == 0 && is_our_folder("/run"))
+        return "/run/" PACKAGE_NAME;
+    const char *session = getenv("XDG_RUNTIME_DIR");
+    if (session && session[0] == '/' && is_our_folder(session))
+        return path_join(arena, session, PACKAGE_NAME);
+
+    id_extents map;
+    if (id_map_read(arena, "/proc/self/uid_map", &map, err) < 0)
+        return NULL;
+    uid_t account = geteuid() == 0 ? id_map_outside(&map, 0) : geteuid();
+    return text_format(arena, "/tmp/" PACKAGE_NAME "-%u", account);
+}
+
+/* Returns -1 with errno set. */
+static int make_folders(struct arena *arena, const char *path)
+{
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return 0;
+    if (errno != ENOENT || make_folders(arena, path_parent(arena, path)) < 0)
+        return -1;
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -1;
+}
+
+/* Whoever can write the store chooses the hooks that we run and the filters that we load. */
+static int ensure_private(struct arena *arena, const char *path, struct error *err)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 && (make_folders(arena, path) < 0 || lstat(path, &status) < 0))
+        return error_errno(err, "make the state folder %s", path);
+    if (S_ISLNK(status.st_mode) && status.st_uid == geteuid() && stat(path, &status) < 0)
+        return error_errno(err, "follow the state folder %s", path);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(err,
+                         "the state folder %s must be a folder of yours that nobody else can "
+                         "write; mend it, or name another with --root",
+                         path);
+    return 0;
+}
+
+static const char *given_root(struct arena *arena, const char *path, struct error *err)
+{
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *root =
+        path[0] == '/' || here ? path_absolute(arena, here ? here : "/", path) : NULL;
+    if (!root)
+        error_errno(err, "find the state folder %s", path);
+    free(here);
+    return root;
+}
+
+const char *runtime_state_root(struct runtime *runtime, struct error *err)
+{
+    if (runtime->checked_root)
+        return runtime->checked_root;
+    const char *given = runtime->state_root;
+    const char *root = given && *given ? given_root(runtime->arena, given, err)
+                                       : default_root(runtime->arena, err);
+    if (root && ensure_private(runtime->arena, root, err) == 0)
+        runtime->checked_root = root;
+    return runtime->checked_root;
+}
