@@ -227,6 +227,7 @@ tests_unit_run_SOURCES += tests/unit/seccomp_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
 tests_unit_run_SOURCES += tests/unit/path_test.c
 tests_unit_run_SOURCES += tests/unit/text_test.c
+tests_unit_run_SOURCES += tests/unit/translate_test.c
 tests_unit_run_SOURCES += tests/unit/toml_test.c
 tests_unit_run_SOURCES += tests/unit/toml_suite_test.c
 tests_unit_run_SOURCES += tests/unit/profile_test.c
