@@ -191,11 +191,13 @@ bin_sandlock_oci_SOURCES += src/cli/events.c
 bin_sandlock_oci_SOURCES += src/cli/exec.c
 bin_sandlock_oci_SOURCES += src/cli/features.c
 bin_sandlock_oci_SOURCES += src/cli/grant_flags.c src/cli/grant_flags.h
+bin_sandlock_oci_SOURCES += src/cli/hook.c
 bin_sandlock_oci_SOURCES += src/cli/kill.c
 bin_sandlock_oci_SOURCES += src/cli/list.c
 bin_sandlock_oci_SOURCES += src/cli/main.c
 bin_sandlock_oci_SOURCES += src/cli/pause.c
 bin_sandlock_oci_SOURCES += src/cli/ps.c
+bin_sandlock_oci_SOURCES += src/cli/run.c
 bin_sandlock_oci_SOURCES += src/cli/run_bundle.c
 bin_sandlock_oci_SOURCES += src/cli/spec.c
 bin_sandlock_oci_SOURCES += src/cli/start.c
@@ -280,7 +282,8 @@ EXTRA_DIST += tests/fixtures/home_cases.json
 # Settings for engines. They hold absolute paths, so they are filled in as they are installed.
 enginesdir = $(pkgdatadir)/engines
 ENGINE_SNIPPETS = containers.conf containers-hook.conf containerd.toml runtimeclass.yaml
-EXTRA_DIST += $(ENGINE_SNIPPETS:%=hooks/%.in)
+podmanhook = $(datadir)/containers/oci/hooks.d/sandlock-oci.json
+EXTRA_DIST += $(ENGINE_SNIPPETS:%=hooks/%.in) hooks/sandlock-oci.json.in
 FILL_IN_PATHS = sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@datadir[@]|$(datadir)|g'
 
 install-data-local:
@@ -289,5 +292,8 @@ install-data-local:
 		$(FILL_IN_PATHS) $(srcdir)/hooks/$$name.in >'$(DESTDIR)$(enginesdir)'/$$name && \
 		chmod 644 '$(DESTDIR)$(enginesdir)'/$$name || exit; \
 	done
+	$(MKDIR_P) '$(DESTDIR)$(dir $(podmanhook))'
+	$(FILL_IN_PATHS) $(srcdir)/hooks/sandlock-oci.json.in >'$(DESTDIR)$(podmanhook)'
+	chmod 644 '$(DESTDIR)$(podmanhook)'
 uninstall-local:
-	rm -f $(ENGINE_SNIPPETS:%='$(DESTDIR)$(enginesdir)'/%)
+	rm -f $(ENGINE_SNIPPETS:%='$(DESTDIR)$(enginesdir)'/%) '$(DESTDIR)$(podmanhook)'

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/path.h"
+#include "job/engine.h"
 #include "linux/sealed_exe.h"
 #include "oci/process.h"
 
@@ -79,5 +80,6 @@ int command_create(struct invocation *invocation, struct error *err)
     struct bundle bundle;
     if (create_prepare(invocation, flags, &given, &bundle, err) < 0)
         return -1;
-    return container_create(&invocation->runtime, &bundle, &given.options, err) ? 0 : -1;
+    struct runtime *runtime = &invocation->runtime;
+    return engine_create(runtime, invocation->profile, &bundle, &given.options, err) ? 0 : -1;
 }

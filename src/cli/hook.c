@@ -1,6 +1,7 @@
 /* `hook STAGE`: what engines and stock runtimes call. */
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/json_text.h"
 #include "base/log.h"
 #include "base/path.h"

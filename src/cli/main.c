@@ -11,9 +11,10 @@ static const struct command {
     command_function *run;
     const char *summary; /* NULL keeps it out of --help */
 } commands[] = {
+    {"run", command_run, "run a command under a profile, or a bundle's container"},
     {"convert", command_convert, "write a profile as a config.json, or as a bundle"},
     {"check", command_check, "say whether profiles can be run here"},
-    {"run", command_run_bundle, "create a container from a bundle, and start it"},
+    {"hook", command_hook, "apply a container's profile in front of crun or runc"},
     {"create", command_create, "create a container from a bundle"},
     {"start", command_start, "start the program of a created container"},
     {"exec", command_exec, "run another process in a container"},

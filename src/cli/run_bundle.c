@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/create.h"
+#include "job/engine.h"
 #include "linux/signals.h"
 
 static int run_detached(struct container *container, struct error *err)
@@ -27,7 +28,7 @@ int command_run_bundle(struct invocation *invocation, struct error *err)
     if (!detach)
         signals_hold();
     struct container *container =
-        container_create(&invocation->runtime, &bundle, &given.options, err);
+        engine_create(&invocation->runtime, invocation->profile, &bundle, &given.options, err);
     if (!container)
         return -1;
 

@@ -8,11 +8,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
 
 #include "base/map.h"
 #include "base/path.h"
+#include "linux/in_root.h"
 
 #define RECORDS ".placeholders"
 
@@ -45,9 +47,9 @@ static bool is_claimed(int folder, const char *name, enum claim claim)
 /* A running job may have swapped a folder on the way for a link. */
 static int open_folder(const char *path)
 {
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int found = in_root_open(root, path, LINKS_REFUSED);
+    return found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 static const char *record_path(struct arena *arena, const char *state_root, const char *path)
@@ -76,8 +78,6 @@ static int hold(struct arena *arena, const char *state_root, int folder,
                 const struct anchor *anchor)
 {
     const char *name = path_name(anchor->path);
-    if (anchor->lasting)
-        return make(folder, anchor);
     if (set_claim(folder, name, IN_USE) < 0)
         return -1;
     for (int waited = 0; is_claimed(folder, name, BEING_REMOVED); waited++) {
@@ -100,6 +100,12 @@ int anchors_hold(struct arena *arena, const char *state_root, const anchor_list 
     struct map opened = {0};
     VECTOR_FOREACH (anchor, anchors) {
         const char *parent = path_parent(arena, anchor->path);
+        if (anchor->lasting) {
+            AUTO_CLOSE int unlocked = open_folder(parent);
+            if (unlocked < 0 || make(unlocked, anchor) < 0)
+                return error_errno(err, "make the mount point %s", anchor->path);
+            continue;
+        }
         int *folder = map_get(&opened, parent);
         if (!folder) {
             folder = ARENA_NEW(arena, int);
@@ -155,4 +161,37 @@ void anchors_release(const char *state_root, anchor_locks *locks)
     string_list_sort(&paths);
     while (paths.count) /* backwards, so that a folder follows what is in it */
         remove_unless_held(&arena, state_root, paths.items[--paths.count]);
+}
+
+/* Engines read a runtime's output to its end, so the keeper holds nothing else open. */
+_Noreturn static void keep(const char *state_root, anchor_locks *locks, int process)
+{
+    int highest = process;
+    VECTOR_FOREACH (folder, locks)
+        highest = MAX(highest, *folder);
+    close_range((unsigned)highest + 1, UINT_MAX, 0);
+    for (int fd = 0; fd < highest; fd++) {
+        bool needed = fd == process;
+        VECTOR_FOREACH (folder, locks)
+            needed |= fd == *folder;
+        if (!needed)
+            close(fd);
+    }
+
+    setsid();
+    struct pollfd ended = {.fd = process, .events = POLLIN};
+    if (chdir("/") == 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, -1)) > 0)
+        anchors_release(state_root, locks);
+    _exit(0);
+}
+
+int anchors_hand_over(const char *state_root, anchor_locks *locks, pid_t pid, struct error *err)
+{
+    if (!locks->count)
+        return 0;
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    pid_t keeper = process < 0 ? -1 : fork();
+    if (keeper == 0)
+        keep(state_root, locks, process);
+    return keeper < 0 ? error_errno(err, "start the keeper of the container's placeholders") : 0;
 }

@@ -23,3 +23,7 @@ MUST_USE int anchors_hold(struct arena *arena, const char *state_root, const anc
 
 /* Removes each recorded placeholder that nobody holds, those of killed jobs included. */
 void anchors_release(const char *state_root, anchor_locks *locks);
+
+/* Leaves the locks also with a small process, which releases them once the child `pid` ends. */
+MUST_USE int anchors_hand_over(const char *state_root, anchor_locks *locks, pid_t pid,
+                               struct error *err);

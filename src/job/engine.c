@@ -1,10 +1,8 @@
 #include "job/engine.h"
 
-#include <poll.h>
-#include <sys/pidfd.h>
-
 #include "base/json_reader.h"
 #include "base/path.h"
+#include "job/anchors.h"
 #include "job/export.h"
 #include "job/policy.h"
 
@@ -30,69 +28,35 @@ static int translate_for_engine(struct runtime *runtime, const char *chosen,
     return policy_translate(&context, request, plan, err);
 }
 
-int engine_confine(struct runtime *runtime, const char *chosen, struct bundle *bundle,
-                   anchor_locks *locks, struct error *err)
+struct container *engine_create(struct runtime *runtime, const char *chosen,
+                                const struct bundle *bundle, const struct create_options *options,
+                                struct error *err)
 {
     if (!chosen && !annotation_of(bundle->config))
-        return 0;
+        return container_create(runtime, bundle, options, err);
 
     const struct translate_request request = {
         .target = TARGET_OWN, .base = bundle->config, .base_folder = bundle->folder};
     struct translated plan;
     if (translate_for_engine(runtime, chosen, request, &plan, err) < 0)
-        return -1;
-    bundle->config = plan.config;
-    bundle->files = plan.files;
-
+        return NULL;
     const char *state_root = runtime_state_root(runtime, err);
-    return state_root ? anchors_hold(runtime->arena, state_root, &plan.anchors, locks, err) : -1;
-}
-
-/* Engines read a runtime's output to its end, so the keeper holds nothing open but the locks. */
-_Noreturn static void keep_until_gone(const char *state_root, int container, anchor_locks *locks)
-{
-    int highest = container;
-    VECTOR_FOREACH (folder, locks)
-        highest = *folder > highest ? *folder : highest;
-    bool *needed = arena_alloc(&(struct arena){0}, (size_t)highest + 1, sizeof(bool));
-    needed[container] = true;
-    VECTOR_FOREACH (folder, locks)
-        needed[*folder] = true;
-    for (int fd = 0; fd <= highest; fd++)
-        if (!needed[fd])
-            close(fd);
-    close_range((unsigned)highest + 1, ~0U, 0);
-
-    setsid();
-    if (chdir("/") == 0 &&
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){container, POLLIN, 0}, 1, -1)) > 0)
-        anchors_release(state_root, locks);
-    _exit(0);
-}
-
-int engine_hand_over(struct runtime *runtime, const struct container *container,
-                     anchor_locks *locks, struct error *err)
-{
-    if (!locks->count)
-        return 0;
-    struct error unused;
-    const char *state_root = runtime_state_root(runtime, container ? err : &unused);
     if (!state_root)
-        return -1;
-    if (!container) {
-        anchors_release(state_root, locks);
-        return 0;
-    }
+        return NULL;
 
-    AUTO_CLOSE int process = pidfd_open(container_pid(container), 0);
-    pid_t keeper = process < 0 ? -1 : fork();
-    if (keeper < 0)
-        return error_errno(err, "start the keeper of the container's placeholders");
-    if (keeper == 0)
-        keep_until_gone(state_root, process, locks);
-    VECTOR_FOREACH (folder, locks)
-        close_fd(folder);
-    return 0;
+    const struct bundle confined = {bundle->folder, plan.config, plan.files};
+    anchor_locks locks = {0};
+    struct container *container = NULL;
+    if (anchors_hold(runtime->arena, state_root, &plan.anchors, &locks, err) == 0)
+        container = container_create(runtime, &confined, options, err);
+    if (container && anchors_hand_over(state_root, &locks, container_pid(container), err) < 0) {
+        struct error leftover;
+        if (container_delete(container, true, &leftover) < 0)
+            error_advise(err, "%s", leftover.message);
+        container = NULL;
+    }
+    anchors_release(state_root, &locks);
+    return container;
 }
 
 /* podman removes this folder with the container, and tells a hook of it in no other way. */

@@ -34,12 +34,8 @@ int export_files(struct arena *arena, const char *folder, const struct translate
         bundle_files_create(dir, &plan->files, err) < 0)
         return error_context(err, "write the bundle in %s", folder);
 
-    /* For a stock runtime each is lasting, so nothing is recorded. */
-    anchor_locks folders = {0};
-    int result = anchors_hold(arena, NULL, &plan->anchors, &folders, err);
-    VECTOR_FOREACH (opened, &folders)
-        close_fd(opened);
-    return result;
+    /* For a stock runtime each is lasting, so nothing is recorded or locked. */
+    return anchors_hold(arena, NULL, &plan->anchors, NULL, err);
 }
 
 const char *export_config(struct arena *arena, const struct translated *plan, struct error *err)

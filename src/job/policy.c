@@ -68,6 +68,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
     VECTOR_PUSH(arena, unwritable, path_join(arena, owner.home, ".config/sandlock/profiles"));
     string_list_sort(unwritable);
 
+    request->hidden = runtime_state_roots(context->runtime, owner.uid);
     return 0;
 }
 

@@ -12,6 +12,11 @@ static bool is_our_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
 }
 
+static const char *last_resort(struct arena *arena, uid_t account)
+{
+    return text_format(arena, "/tmp/" PACKAGE_NAME "-%u", account);
+}
+
 static const char *default_root(struct arena *arena, struct error *err)
 {
     /* A rootless engine makes us uid 0 too, but does not give us /run. */
@@ -24,8 +29,7 @@ static const char *default_root(struct arena *arena, struct error *err)
     id_extents map;
     if (id_map_read(arena, "/proc/self/uid_map", &map, err) < 0)
         return NULL;
-    uid_t account = geteuid() == 0 ? id_map_outside(&map, 0) : geteuid();
-    return text_format(arena, "/tmp/" PACKAGE_NAME "-%u", account);
+    return last_resort(arena, geteuid() == 0 ? id_map_outside(&map, 0) : geteuid());
 }
 
 /* Returns -1 with errno set. */
@@ -76,4 +80,23 @@ const char *runtime_state_root(struct runtime *runtime, struct error *err)
     if (root && ensure_private(runtime->arena, root, err) == 0)
         runtime->checked_root = root;
     return runtime->checked_root;
+}
+
+string_list runtime_state_roots(const struct runtime *runtime, uid_t uid)
+{
+    struct arena *arena = runtime->arena;
+    struct error unknown;
+    const char *given = runtime->state_root;
+    const char *const candidates[] = {
+        given && *given ? given_root(arena, given, &unknown) : NULL,
+        default_root(arena, &unknown),
+        uid ? text_format(arena, "/run/user/%u/" PACKAGE_NAME, uid) : NULL,
+        uid ? last_resort(arena, uid) : NULL,
+    };
+    string_list roots = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(candidates); i++)
+        if (candidates[i])
+            VECTOR_PUSH(arena, &roots, candidates[i]);
+    string_list_sort(&roots);
+    return roots;
 }

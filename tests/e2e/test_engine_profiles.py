@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, INSTALLED, PODMANS, SANDLOCK, SCRATCH, Podman, probe, wait_until
+from harness import IMAGE, INSTALLED, SANDLOCK, SCRATCH, Podman, probe, wait_until
 from harness.doors import is_refusal, profile_text
 from harness.podman import busybox_folder
 from harness.survey import Survey
@@ -54,10 +54,9 @@ class Engine:
         return Path(state, ".hook.log").read_text()
 
 
-@pytest.fixture(params=PODMANS)
-def podman(request, user):
+@pytest.fixture(autouse=True)
+def probe_in_the_image(fresh_machine):
     shutil.copy(probe("try"), busybox_folder() / "bin")
-    return Podman(request.param, user)
 
 
 @pytest.fixture(params=["annotation", "link", "hook"])
