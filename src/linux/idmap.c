@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
+#include "linux/namespaces.h"
+#include "linux/procfs.h"
 
 static int open_namespace_of(pid_t pid, struct error *err)
 {
@@ -17,9 +17,9 @@ static int open_namespace_of(pid_t pid, struct error *err)
 
 static int map_and_open(const struct oci_mount *mount, pid_t pid, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    if (file_set(AT_FDCWD, text_format(&arena, "/proc/%d/uid_map", pid), mount->uid_map, err) < 0 ||
-        file_set(AT_FDCWD, text_format(&arena, "/proc/%d/gid_map", pid), mount->gid_map, err) < 0)
+    const struct oci_namespaces maps = {.uids = mount->uids, .gids = mount->gids};
+    AUTO_CLOSE int procfs = procfs_open(err);
+    if (procfs < 0 || namespaces_map_ids(&maps, procfs, pid, err) < 0)
         return -1;
     return open_namespace_of(pid, err);
 }
@@ -32,9 +32,9 @@ static int make_namespace(const struct oci_mount *mount, struct error *err)
         return error_errno(err, "make a pipe");
     AUTO_CLOSE int held = ends[0];
     AUTO_CLOSE int holding = ends[1];
-    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER, 0, 0, 0, 0);
+    pid_t pid = namespaces_fork(CLONE_NEWUSER, -1, err);
     if (pid < 0)
-        return error_errno(err, "make a user namespace");
+        return -1;
     if (pid == 0) {
         close_fd(&holding);
         _exit((int)read(held, &(char){0}, 1));
@@ -42,14 +42,14 @@ static int make_namespace(const struct oci_mount *mount, struct error *err)
 
     int namespace = map_and_open(mount, pid, err);
     close_fd(&holding);
-    TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
     return namespace;
 }
 
 int idmap_apply(int tree, const struct oci_mount *mount, pid_t pid, struct error *err)
 {
     AUTO_CLOSE int namespace =
-        mount->uid_map ? make_namespace(mount, err) : open_namespace_of(pid, err);
+        mount->uids.count ? make_namespace(mount, err) : open_namespace_of(pid, err);
     if (namespace < 0)
         return error_context(err, "map its ids");
 

@@ -146,13 +146,13 @@ int mount_tree_attach(int tree, int target)
     return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-int place_of(int fd, struct place *place)
+int identify(int fd, struct file_identity *identity)
 {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
               STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID, &status) < 0)
         return -1;
-    *place = (struct place){
+    *identity = (struct file_identity){
         .mode = status.stx_mode,
         .mount_id = status.stx_mnt_id,
         .inode = status.stx_ino,

@@ -42,7 +42,7 @@ MUST_USE int mount_tree_propagate(int tree, unsigned long flags);
 MUST_USE int mount_tree_attach(int tree, int target);
 
 /* What a descriptor refers to. */
-struct place {
+struct file_identity {
     mode_t mode;
     uint64_t mount_id, inode;
     dev_t device;
@@ -50,4 +50,4 @@ struct place {
     bool is_mount_root;
 };
 
-MUST_USE int place_of(int fd, struct place *place);
+MUST_USE int identify(int fd, struct file_identity *identity);

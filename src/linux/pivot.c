@@ -7,6 +7,16 @@
 #include <sys/syscall.h>
 
 #include "base/mountinfo.h"
+#include "linux/mount_tree.h"
+
+static bool is_covered(int root)
+{
+    AUTO_CLOSE int top = open("/..", O_PATH | O_CLOEXEC);
+    struct file_identity ours;
+    struct file_identity topmost;
+    return top < 0 || identify(root, &ours) < 0 || identify(top, &topmost) < 0 ||
+           ours.mount_id != topmost.mount_id;
+}
 
 int pivot_into(int root, struct error *err)
 {
@@ -18,8 +28,11 @@ int pivot_into(int root, struct error *err)
         return errno == EINVAL ? error_advise(err, "on a ramdisk or in a chroot, use --no-pivot")
                                : -1;
     }
-    if (umount2(".", MNT_DETACH) < 0)
-        return error_errno(err, "detach the host's root");
+    /* One call takes only the topmost mount, and "/.." would lead to any that was left. */
+    do {
+        if (umount2(".", MNT_DETACH) < 0)
+            return error_errno(err, "detach the host's root");
+    } while (is_covered(root));
     return 0;
 }
 

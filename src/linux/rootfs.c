@@ -28,11 +28,12 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
 
     const char *path = rootfs->request.filesystem->root;
     rootfs->root = mount_tree_clone(folder, true);
-    if (rootfs->root < 0 || place_of(rootfs->root, &rootfs->root_place) < 0 ||
+    if (rootfs->root < 0 || identify(rootfs->root, &rootfs->root_identity) < 0 ||
         mount_tree_attach(rootfs->root, folder) < 0)
         return error_errno(err, "bind the root %s", path);
-    if (!S_ISDIR(rootfs->root_place.mode))
+    if (!S_ISDIR(rootfs->root_identity.mode))
         return error_set(err, "root.path: %s is not a folder", path);
+    rootfs->root_path_mount = rootfs->root_identity.mount_id;
     return 0;
 }
 

@@ -23,17 +23,17 @@ static const struct {
     {"stderr", "/proc/self/fd/2"}, {"core", "/proc/kcore"},      {"ptmx", "pts/ptmx"},
 };
 
-static bool is_device(const struct place *place, const struct oci_device *device)
+static bool is_device(const struct file_identity *identity, const struct oci_device *device)
 {
-    return (place->mode & S_IFMT) == (device->mode & S_IFMT) &&
-           place->node_number == device->number;
+    return (identity->mode & S_IFMT) == (device->mode & S_IFMT) &&
+           identity->node_number == device->number;
 }
 
 static int clone_if_device(const char *path, const struct oci_device *device)
 {
     AUTO_CLOSE int node = open(path, O_PATH | O_CLOEXEC);
-    struct place place;
-    if (node < 0 || place_of(node, &place) < 0 || !is_device(&place, device))
+    struct file_identity identity;
+    if (node < 0 || identify(node, &identity) < 0 || !is_device(&identity, device))
         return -1;
     return mount_tree_clone(node, false);
 }
@@ -44,7 +44,7 @@ static int bind_device(struct rootfs *rootfs, const struct oci_device *device, s
     AUTO_TARGET struct target target = TARGET(device->path);
     if (rootfs_open_target(rootfs, &target, LINKS_REFUSED, S_IFREG, err) < 0)
         return -1;
-    if (is_device(&target.place, device))
+    if (is_device(&target.identity, device))
         return 0;
     /* An empty file is what an earlier container left in a root without a tmpfs on /dev. */
     struct stat status;
@@ -146,10 +146,10 @@ int rootfs_bind_console(struct rootfs *rootfs, int terminal, struct error *err)
 {
     /* Any other file would become writable at /dev/console (CVE-2025-52565). */
     struct statfs holder;
-    struct place place;
-    if (fstatfs(terminal, &holder) < 0 || place_of(terminal, &place) < 0)
+    struct file_identity identity;
+    if (fstatfs(terminal, &holder) < 0 || identify(terminal, &identity) < 0)
         return error_errno(err, "examine the terminal");
-    if (holder.f_type != DEVPTS_SUPER_MAGIC || !S_ISCHR(place.mode))
+    if (holder.f_type != DEVPTS_SUPER_MAGIC || !S_ISCHR(identity.mode))
         return error_set(err, "the terminal is no device of /dev/pts");
 
     AUTO_TARGET struct target console = TARGET("/dev/console");

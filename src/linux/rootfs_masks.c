@@ -22,7 +22,7 @@ static int make_read_only(struct rootfs *rootfs, const char *path, struct error 
     int found = open_if_present(rootfs, &target, err);
     if (found <= 0)
         return found;
-    if (target.place.is_mount_root)
+    if (target.identity.is_mount_root)
         return mount_tree_change(target.fd, MOUNT_READ_ONLY, true) < 0
                    ? error_errno(err, "set its flags")
                    : 0;
@@ -39,7 +39,7 @@ static int open_null(struct rootfs *rootfs, struct error *err)
     AUTO_TARGET struct target null = TARGET("/dev/null");
     if (rootfs_open_target(rootfs, &null, LINKS_REFUSED, 0, err) < 0)
         return -1;
-    if (!S_ISCHR(null.place.mode) || null.place.node_number != makedev(1, 3))
+    if (!S_ISCHR(null.identity.mode) || null.identity.node_number != makedev(1, 3))
         return error_set(err, "/dev/null is not the null device; mount nothing else there");
     return take_fd(&null.fd);
 }
@@ -66,7 +66,7 @@ static int mask(struct rootfs *rootfs, struct masks *masks, const char *path, st
     if (found <= 0)
         return found;
 
-    bool folder = S_ISDIR(target.place.mode);
+    bool folder = S_ISDIR(target.identity.mode);
     if (folder && masks->empty < 0)
         return mask_first_folder(rootfs, masks, &target, err);
     if (!folder && masks->null < 0 && (masks->null = open_null(rootfs, err)) < 0)

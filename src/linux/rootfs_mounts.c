@@ -123,7 +123,7 @@ static int mount_tmpfs(struct rootfs *rootfs, const struct oci_mount *mount,
     if (!target->made && !oci_mount_parameter(mount, "mode")) {
         recipe.parameters = (string_list){0};
         VECTOR_PUSH(rootfs->arena, &recipe.parameters,
-                    text_format(rootfs->arena, "mode=%o", target->place.mode & ALLPERMS));
+                    text_format(rootfs->arena, "mode=%o", target->identity.mode & ALLPERMS));
         VECTOR_FOREACH (parameter, &mount->parameters)
             VECTOR_PUSH(rootfs->arena, &recipe.parameters, *parameter);
     }
@@ -175,7 +175,7 @@ static int mount_new(struct rootfs *rootfs, const struct oci_mount *mount, struc
     enum link_rule links = type->no_links ? LINKS_REFUSED : link_rule_for(rootfs, mount);
     if (rootfs_open_target(rootfs, &target, links, S_IFDIR, err) < 0)
         return -1;
-    if (!S_ISDIR(target.place.mode))
+    if (!S_ISDIR(target.identity.mode))
         return error_set(err, "%s is not a folder", target.path);
     AUTO_CLOSE int tree = type->mount(rootfs, mount, &target, err);
     return tree < 0 ? -1 : finish(tree, mount, err);
@@ -204,17 +204,17 @@ static int mount_bind(struct rootfs *rootfs, const struct oci_mount *mount, stru
         rootfs_clone_source(rootfs, mount - rootfs->request.filesystem->mounts.items, err);
     if (tree < 0 || set_bind_flags(tree, mount, err) < 0)
         return -1;
-    struct place source;
-    if (place_of(tree, &source) < 0)
+    struct file_identity source;
+    if (identify(tree, &source) < 0)
         return error_errno(err, "examine the source");
 
     AUTO_TARGET struct target target = TARGET(mount->destination);
     mode_t type = S_ISDIR(source.mode) ? S_IFDIR : S_IFREG;
     if (rootfs_open_target(rootfs, &target, link_rule_for(rootfs, mount), type, err) < 0)
         return -1;
-    if (S_ISDIR(source.mode) != S_ISDIR(target.place.mode))
+    if (S_ISDIR(source.mode) != S_ISDIR(target.identity.mode))
         return error_set(err, "the source is %s, but the destination is %s", kind_of(source.mode),
-                         kind_of(target.place.mode));
+                         kind_of(target.identity.mode));
     return rootfs_attach(rootfs, tree, &target, err) < 0 ? -1 : finish(tree, mount, err);
 }
 
@@ -223,10 +223,10 @@ static int mount_again(struct rootfs *rootfs, const struct oci_mount *mount, str
     AUTO_TARGET struct target target = TARGET(mount->destination);
     if (rootfs_open_target(rootfs, &target, link_rule_for(rootfs, mount), 0, err) < 0)
         return -1;
-    if (!target.place.is_mount_root)
+    if (!target.identity.is_mount_root)
         return error_set(err, "nothing is mounted there");
     if (!mount->bind && mount->parameters.count) {
-        if (!rootfs_owns(rootfs, target.place.device))
+        if (!rootfs_owns(rootfs, target.identity.device))
             return error_set(err, "that would change a file system that the host may use; only the "
                                   "container's own tmpfs takes new parameters");
         if (mount_tree_reconfigure(rootfs->arena, target.fd, &mount->parameters, err) < 0)

@@ -11,7 +11,8 @@ struct rootfs {
     const char *folder; /* where a relative path of the host starts */
 
     int root; /* the topmost mount at the container's "/" */
-    struct place root_place;
+    struct file_identity root_identity;
+    uint64_t root_path_mount;    /* the id of the bind of root.path */
     VECTOR(dev_t) own_devices;   /* of each tmpfs that was made for this container */
     VECTOR(int) read_only_later; /* mounts that are filled first */
     bool dev_is_bound;           /* /dev is a folder of the host's, with its own devices */
@@ -46,7 +47,7 @@ MUST_USE int rootfs_clone_source(struct rootfs *rootfs, long index, struct error
 struct target {
     const char *path;
     int fd;
-    struct place place;
+    struct file_identity identity;
     bool made; /* it was missing */
 };
 

@@ -7,10 +7,8 @@
 #include <sys/socket.h>
 
 #include "base/path.h"
+#include "linux/descriptors.h"
 #include "linux/idmap.h"
-
-int descriptor_send(int socket, const void *data, size_t length, int fd);
-ssize_t descriptor_receive(int socket, void *data, size_t length, int *fd);
 
 /* NULL for the root. */
 static const struct oci_mount *mount_at(const struct rootfs *rootfs, long index)
@@ -126,7 +124,7 @@ static int check_idmaps(const struct rootfs *rootfs, bool *any, struct error *er
     for (long i = 0; i < (long)rootfs->request.filesystem->mounts.count; i++) {
         const struct oci_mount *mount = mount_at(rootfs, i);
         *any |= mount->idmap != MOUNT_IDMAP_NONE;
-        if (mount->idmap && !mount->uid_map && !rootfs->request.new_user_namespace)
+        if (mount->idmap && !mount->uids.count && !rootfs->request.new_user_namespace)
             return error_set(err,
                              "mounts[%ld]: idmap needs uidMappings and gidMappings, or a "
                              "user namespace to take them from",

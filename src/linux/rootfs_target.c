@@ -22,10 +22,10 @@ int rootfs_create_tmpfs(struct rootfs *rootfs, struct mount_recipe recipe, struc
     AUTO_CLOSE int tree = mount_tree_create(rootfs->arena, &recipe, err);
     if (tree < 0)
         return -1;
-    struct place place;
-    if (place_of(tree, &place) < 0)
+    struct file_identity identity;
+    if (identify(tree, &identity) < 0)
         return error_errno(err, "examine a new tmpfs");
-    VECTOR_PUSH(rootfs->arena, &rootfs->own_devices, place.device);
+    VECTOR_PUSH(rootfs->arena, &rootfs->own_devices, identity.device);
     return take_fd(&tree);
 }
 
@@ -39,10 +39,13 @@ int rootfs_clone_instead(const char *path, const struct oci_mount *mount, struct
     return take_fd(&tree);
 }
 
-static bool is_own_folder(const void *rootfs, int folder)
+static bool is_own_folder(const void *context, int folder)
 {
-    struct place place;
-    return place_of(folder, &place) == 0 && rootfs_owns(rootfs, place.device);
+    const struct rootfs *rootfs = context;
+    struct file_identity identity;
+    if (identify(folder, &identity) < 0)
+        return false;
+    return rootfs_owns(rootfs, identity.device) || identity.mount_id == rootfs->root_path_mount;
 }
 
 static int find_or_make(struct rootfs *rootfs, struct target *target, enum link_rule links,
@@ -88,7 +91,7 @@ int rootfs_open_target(struct rootfs *rootfs, struct target *target, enum link_r
     if (target->fd < 0 && errno == EXDEV)
         return error_set(err, "%s is missing, and would have to be made on the host; make it first",
                          target->path);
-    if (target->fd < 0 || place_of(target->fd, &target->place) < 0)
+    if (target->fd < 0 || identify(target->fd, &target->identity) < 0)
         return error_errno(err, "%s %s", target->made ? "create" : "open", target->path);
     if (linked && type && strays_into_kernel_files(target))
         return error_set(err, "a symbolic link leads %s into /proc or /sys; remove the link",
@@ -101,9 +104,9 @@ static int open_holder(struct rootfs *rootfs, const struct target *target)
 {
     for (const char *path = target->path;; path = path_parent(rootfs->arena, path)) {
         AUTO_CLOSE int fd = in_root_open(rootfs->root, path, LINKS_FOLLOWED);
-        struct place place;
-        if (fd >= 0 && place_of(fd, &place) == 0 && place.is_mount_root &&
-            place.mount_id == target->place.mount_id)
+        struct file_identity identity;
+        if (fd >= 0 && identify(fd, &identity) == 0 && identity.is_mount_root &&
+            identity.mount_id == target->identity.mount_id)
             return take_fd(&fd);
         if (text_equal(path, "/"))
             return -1;
@@ -112,7 +115,7 @@ static int open_holder(struct rootfs *rootfs, const struct target *target)
 
 /*
  * A mount inside a shared volume would appear on the host and outlive the container. So the volume
- * leaves its peer group for the moment, while a clone keeps its place. The kernel answers EINVAL
+ * leaves its peer group for the moment, while a clone keeps its identity. The kernel answers EINVAL
  * for a mount that is in no group.
  */
 static int attach_unseen(struct rootfs *rootfs, int tree, const struct target *target,
@@ -141,19 +144,20 @@ static int replace_root(struct rootfs *rootfs, int tree, struct error *err)
 {
     close_fd(&rootfs->root);
     rootfs->root = fcntl(tree, F_DUPFD_CLOEXEC, 0);
-    if (rootfs->root < 0 || place_of(rootfs->root, &rootfs->root_place) < 0)
+    if (rootfs->root < 0 || identify(rootfs->root, &rootfs->root_identity) < 0)
         return error_errno(err, "keep the new root");
     return 0;
 }
 
 int rootfs_attach(struct rootfs *rootfs, int tree, const struct target *target, struct error *err)
 {
-    bool on_root = target->place.mount_id == rootfs->root_place.mount_id &&
-                   target->place.inode == rootfs->root_place.inode && target->place.is_mount_root;
+    bool on_root = target->identity.mount_id == rootfs->root_identity.mount_id &&
+                   target->identity.inode == rootfs->root_identity.inode &&
+                   target->identity.is_mount_root;
     if (on_root && !text_equal(target->path, "/"))
         return error_set(err, "%s leads to the root itself; remove the link", target->path);
 
-    if (rootfs->peer_trees && !rootfs_owns(rootfs, target->place.device)) {
+    if (rootfs->peer_trees && !rootfs_owns(rootfs, target->identity.device)) {
         if (attach_unseen(rootfs, tree, target, err) < 0)
             return -1;
     } else if (mount_tree_attach(tree, target->fd) < 0) {

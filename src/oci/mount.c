@@ -1,9 +1,9 @@
 #include "oci/mount.h"
 
-#include <inttypes.h>
 #include <sys/mount.h>
 
 #include "base/path.h"
+#include "oci/namespaces.h"
 
 enum option_effect {
     SET,
@@ -200,31 +200,14 @@ static void read_options(struct json_reader *reader, const struct json *entry,
     }
 }
 
-static const char *read_id_map(struct json_reader *reader, const struct json *entry,
-                               const char *key)
-{
-    struct buffer map = {0};
-    JSON_FOREACH (item, json_read_array(reader, entry, key)) {
-        const struct json *range = json_read_object(reader, item, NULL);
-        json_require(reader, range, "size");
-        uint64_t inside = json_read_uint(reader, range, "containerID", UINT32_MAX, 0);
-        uint64_t outside = json_read_uint(reader, range, "hostID", UINT32_MAX, 0);
-        uint64_t size = json_read_uint(reader, range, "size", UINT32_MAX, 0);
-        buffer_add_text(reader->arena, &map,
-                        text_format(reader->arena, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", inside,
-                                    outside, size));
-    }
-    return map.data;
-}
-
 static void read_id_maps(struct json_reader *reader, const struct json *entry,
                          struct oci_mount *mount)
 {
-    mount->uid_map = read_id_map(reader, entry, "uidMappings");
-    mount->gid_map = read_id_map(reader, entry, "gidMappings");
-    if (!mount->uid_map != !mount->gid_map)
+    mount->uids = oci_id_mappings_read(reader, entry, "uidMappings");
+    mount->gids = oci_id_mappings_read(reader, entry, "gidMappings");
+    if (!mount->uids.count != !mount->gids.count)
         json_reject(reader, entry, NULL, "needs both uidMappings and gidMappings, or neither");
-    if (mount->uid_map && !mount->idmap)
+    if (mount->uids.count && !mount->idmap)
         mount->idmap = MOUNT_IDMAP_TOP;
     if (mount->idmap && (!mount->bind || mount->remount))
         json_reject(reader, entry, NULL, "only a new bind mount can have its ids mapped");

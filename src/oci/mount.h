@@ -1,6 +1,7 @@
 /* One entry of a config's `mounts`, with its options sorted by what gives them effect. */
 #pragma once
 
+#include "base/id_map.h"
 #include "base/json_reader.h"
 
 /* MOUNT_ATTR_* flags, as mount_setattr(2) takes them. */
@@ -23,7 +24,7 @@ struct oci_mount {
     VECTOR(unsigned long) propagation; /* flags of mount(2), to apply in turn */
     string_list parameters;            /* for the file system: "KEY" or "KEY=VALUE" */
     enum mount_idmap idmap;
-    const char *uid_map, *gid_map; /* as /proc takes them; NULL for the container's own */
+    id_extents uids, gids; /* empty for the container's own */
 };
 
 void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount);

@@ -80,11 +80,11 @@ static uint32_t need_uint32(struct json_reader *reader, const struct json *item,
     return (uint32_t)json_read_uint(reader, object, key, UINT32_MAX, 0);
 }
 
-static id_extents read_id_map(struct json_reader *reader, const struct json *platform,
-                              const char *key, const struct oci_namespaces *namespaces)
+id_extents oci_id_mappings_read(struct json_reader *reader, const struct json *object,
+                                const char *key)
 {
     id_extents ranges = {0};
-    JSON_FOREACH (item, json_read_array(reader, platform, key)) {
+    JSON_FOREACH (item, json_read_array(reader, object, key)) {
         struct id_extent range = {0};
         range.inside = need_uint32(reader, item, "containerID");
         range.outside = need_uint32(reader, item, "hostID");
@@ -95,6 +95,13 @@ static id_extents read_id_map(struct json_reader *reader, const struct json *pla
                         UINT32_MAX);
         VECTOR_PUSH(reader->arena, &ranges, range);
     }
+    return ranges;
+}
+
+static id_extents read_id_map(struct json_reader *reader, const struct json *platform,
+                              const char *key, const struct oci_namespaces *namespaces)
+{
+    id_extents ranges = oci_id_mappings_read(reader, platform, key);
     if (ranges.count == 0 && namespaces->created & CLONE_NEWUSER)
         json_reject(reader, platform, key, "is required for a new user namespace");
     if (ranges.count > 0 && !(oci_namespaces_listed(namespaces) & CLONE_NEWUSER))
