@@ -147,8 +147,9 @@ static void deny_other_sockets(struct filter *filter)
     where(filter, add_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
     where(filter, add_rule(filter, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
     /* 32-bit x86 can pass the family in memory, out of the filter's sight. */
-    where(filter, add_rule(filter, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
-          SOCKETCALL_SOCKET);
+    if (!map_get(&filter->denied, "socket")) /* libseccomp has then denied that way as well */
+        where(filter, add_rule(filter, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
+              SOCKETCALL_SOCKET);
 }
 
 /* Root's job owns root's files, and could leave a setuid shell for anyone on the host. */

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INSTALLED, SANDLOCK, assert_no_leaks, kernel, probe, root_only
+from harness import INSTALLED, SANDLOCK, SCRATCH, assert_no_leaks, kernel, probe, root_only
 from harness.doors import Door, is_refusal, profile_text, try_command, write_profile
 
 # Tests that would only repeat themselves under each stock runtime take one.
@@ -54,7 +54,7 @@ def test_a_job_sees_its_grants_and_nothing_else(job, user, ws):
         "ok",
         "ok",
         "ok ws",
-        "ok fd full null ptmx pts random shm stderr stdin stdout tty urandom zero",
+        "ok core fd full null ptmx pts random shm stderr stdin stdout tty urandom zero",
     ]
 
 
@@ -408,7 +408,7 @@ def test_a_home_behind_a_link_works(job, user, ws):
 
 
 def test_a_file_system_below_a_read_grant_is_read_only_too(door, user, ws):
-    kernel.mount("tmpfs", user.mkdir("ws/sub mount"), "tmpfs")
+    kernel.mount("tmpfs", user.mkdir("ws/sub mount"))
     inner = user.write("ws/sub mount/file", "inner")
     # chmod is the proof of a read-only mount, as Landlock does not cover it.
     actions = [("read", inner), ("chmod", inner, "0600"), ("write", inner)]
@@ -458,12 +458,13 @@ def test_a_mount_point_in_a_write_grant_is_gone_afterwards(job, user, ws):
 
 @two_doors
 def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
-    jail = user.write("jail/bin/try", probe("try").read_bytes(), 0o755).parent.parent
-    user.write("jail/data/file", "jailed")
-    user.write("jail/data/secret", "secret")
-    user.write("jail/other", "not granted")
-    user.symlink("jail/escape", "../../../../../../data")
-    user.symlink("jail/data/out", user.home / ".ssh/id")
+    jail = SCRATCH / "jail"
+    user.write(jail / "bin/try", probe("try").read_bytes(), 0o755)
+    user.write(jail / "data/file", "jailed")
+    user.write(jail / "data/secret", "secret")
+    user.write(jail / "other", "not granted")
+    user.symlink(jail / "escape", "../../../../../../data")
+    user.symlink(jail / "data/out", user.home / ".ssh/id")
     keys = {
         "chroot": jail,
         "read": ["/bin", "/usr", "/escape"],
@@ -486,7 +487,7 @@ def gpus():
     """Stand-ins with the numbers of /dev/zero, on a /dev of this test's own."""
     nodes = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
     nodes |= dict.fromkeys(("nvidia0", "nvidia1", "nvidiactl", "other"), 5)
-    kernel.mount("tmpfs", "/dev", "tmpfs")
+    kernel.mount("tmpfs", "/dev")
     for name, number in [*((n, os.makedev(1, m)) for n, m in nodes.items()), ("tty", 5 << 8)]:
         os.mknod(f"/dev/{name}", 0o20000, number)
         os.chmod(f"/dev/{name}", 0o666)
