@@ -209,6 +209,12 @@ dist_schema_DATA = schemas/profile.schema.json
 
 pkglibexec_PROGRAMS =
 
+pkglibexec_PROGRAMS += libexec/sandlock-oci/sandlock-init
+libexec_sandlock_oci_sandlock_init_SOURCES = src/init/main.c
+libexec_sandlock_oci_sandlock_init_LDFLAGS = $(STATIC_LINK)
+libexec_sandlock_oci_sandlock_init_LDADD = $(STATIC_LIBS)
+libexec_sandlock_oci_sandlock_init_DEPENDENCIES = libsandlock.a
+
 pkglibexec_PROGRAMS += libexec/sandlock-oci/sandlock-systemd
 libexec_sandlock_oci_sandlock_systemd_SOURCES = src/systemd/main.c
 libexec_sandlock_oci_sandlock_systemd_LDADD = libsandlock.a $(SYSTEMD_LIBS)
@@ -224,6 +230,7 @@ tests_unit_run_SOURCES += tests/unit/in_root_test.c
 tests_unit_run_SOURCES += tests/unit/cgroup_devices_test.c
 tests_unit_run_SOURCES += tests/unit/cgroup_paths_test.c
 tests_unit_run_SOURCES += tests/unit/cgroup_settings_test.c
+tests_unit_run_SOURCES += tests/unit/confinement_test.c
 tests_unit_run_SOURCES += tests/unit/json_test.c
 tests_unit_run_SOURCES += tests/unit/seccomp_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c

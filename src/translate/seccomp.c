@@ -1,6 +1,7 @@
 /* [syscalls], and the denials that always hold. A denied call gets an error, never a kill. */
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -164,6 +165,15 @@ static void deny_setid_bits(struct filter *filter)
     }
 }
 
+/* The init has the job's uid, so the job could slow it down until it missed a limit. */
+static void deny_slowing_the_init(struct filter *filter)
+{
+    const char *calls = "sched_setscheduler sched_setattr sched_setaffinity prlimit64";
+    where_masked(filter, add_rule(filter, calls, EPERM), 0, UINT32_MAX, 1);
+    where_masked(filter, add_rule(filter, "setpriority", EPERM), 1, UINT32_MAX, 1);
+    where(filter, add_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
+}
+
 static const struct group *find_group(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
@@ -249,6 +259,8 @@ int translate_syscalls(struct translation *t)
     deny_new_namespaces(&filter);
     deny_terminal_injection(&filter);
     deny_other_sockets(&filter);
+    if (t->confinement.processes || t->confinement.memory)
+        deny_slowing_the_init(&filter);
 
     /* sandlock-init makes these calls itself, so they are denied only after it has. */
     struct filter late = filter_new(t);
