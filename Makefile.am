@@ -231,6 +231,7 @@ tests_unit_run_SOURCES += tests/unit/cgroup_devices_test.c
 tests_unit_run_SOURCES += tests/unit/cgroup_paths_test.c
 tests_unit_run_SOURCES += tests/unit/cgroup_settings_test.c
 tests_unit_run_SOURCES += tests/unit/confinement_test.c
+tests_unit_run_SOURCES += tests/unit/config_test.c
 tests_unit_run_SOURCES += tests/unit/json_test.c
 tests_unit_run_SOURCES += tests/unit/seccomp_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c

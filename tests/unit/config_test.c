@@ -1,0 +1,113 @@
+#include "base/json_text.h"
+#include "oci/config.h"
+#include "unit.h"
+
+/* The texts have single quotes, for the eye. Each part starts with a comma, or is empty. */
+struct config_parts {
+    const char *top, *process, *platform, *namespaces;
+};
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+static int read_config(struct config_parts parts, struct oci_config *config)
+{
+    char *text = text_format(arena,
+                             "{'ociVersion': '1.3.0', 'root': {'path': 'rootfs'}%s,"
+                             " 'process': {'args': ['sh'], 'cwd': '/'%s},"
+                             " 'linux': {'namespaces': [{'type': 'mount'}%s]%s}}",
+                             or_empty(parts.top), or_empty(parts.process),
+                             or_empty(parts.namespaces), or_empty(parts.platform));
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    const struct json *document = json_parse(arena, "config", text, strlen(text), err);
+    ck_assert_msg(document, "%s", err->message);
+    return oci_config_read(arena, document, config, err);
+}
+
+#define NETWORK ", {'type': 'network'}"
+#define USER ", {'type': 'user'}"
+#define ONE_ID "[{'containerID': 0, 'hostID': 9, 'size': 1}]"
+
+static const struct {
+    struct config_parts parts;
+    const char *message;
+} refusals[] = {
+    {{.top = ", 'hostname': 'a'"}, "hostname: would change the host"},
+    {{.top = ", 'vm': {'kernel': {}}"}, "vm: only Linux"},
+    {{.top = ", 'annotations': {'a': 1}"}, "annotations.a: must be a string"},
+    {{.top = ", 'annotations': {'': 'a'}"}, "annotations: a key must not be empty"},
+    {{.top = ", 'annotations': {'" CONFINEMENT_ANNOTATION "': '[]'}"}, CONFINEMENT_ANNOTATION},
+    {{.top = ", 'hooks': {'poststop': [{'path': 'sh'}]}"},
+     "hooks.poststop[0].path: must be an abs"},
+    {{.top = ", 'hooks': {'prestart': [{'path': '/a', 'timeout': 0}]}"}, "prestart[0].timeout"},
+    {{.process = ", 'env': ['A=1', 'B']"}, "process.env[1]: must have the form"},
+    {{.process = ", 'user': {'uid': 4294967295}"}, "process.user.uid"},
+    {{.process = ", 'user': {'additionalGids': [null]}"}, "additionalGids[0]: is required"},
+    {{.process = ", 'oomScoreAdj': 1001"}, "process.oomScoreAdj"},
+    {{.process = ", 'capabilities': {'effective': ['CAP_KILL']}"}, "capabilities.effective"},
+    {{.process = ", 'rlimits': [{'type': 'RLIMIT_X', 'soft': 1, 'hard': 1}]"}, "rlimits[0].type"},
+    {{.process = ", 'rlimits': [{'type': 'RLIMIT_AS', 'soft': 2, 'hard': 1}]"}, "rlimits[0].soft"},
+    {{.process = ", 'rlimits': [{'type': 'RLIMIT_AS', 'soft': 1, 'hard': 1},"
+                 " {'type': 'RLIMIT_AS', 'soft': 1, 'hard': 1}]"},
+     "RLIMIT_AS is listed twice"},
+    {{.process = ", 'scheduler': {'policy': 'SCHED_ISO'}"}, "process.scheduler.policy"},
+    {{.process = ", 'ioPriority': {'priority': 1}"}, "process.ioPriority.class: is required"},
+    {{.process = ", 'execCPUAffinity': {'final': '3-1'}"}, "process.execCPUAffinity.final"},
+    {{.namespaces = NETWORK NETWORK}, "linux.namespaces[2].type: \"network\" is listed twice"},
+    {{.namespaces = ", {'type': 'pid', 'path': 'a'}"}, "linux.namespaces[1].path"},
+    {{.namespaces = USER}, "linux.uidMappings: is required"},
+    {{.platform = ", 'uidMappings': " ONE_ID}, "linux.uidMappings: needs a \"user\" entry"},
+    {{.process = ", 'user': {'uid': 1}",
+      .namespaces = USER,
+      .platform = ", 'uidMappings': " ONE_ID ", 'gidMappings': " ONE_ID},
+     "process.user.uid: 1 is not in linux.uidMappings"},
+    {{.platform = ", 'sysctl': {'net.ipv4.ip_forward': '1'}"}, "add a \"network\" entry"},
+    {{.platform = ", 'sysctl': {'kernel.core_pattern': 'a'}"}, "belongs to no namespace"},
+    {{.platform = ", 'sysctl': {'net/../kernel/panic': '1'}", .namespaces = NETWORK},
+     "belongs to no namespace"},
+    {{.platform = ", 'sysctl': {'net.//.kernel.panic': '1'}", .namespaces = NETWORK},
+     "belongs to no namespace"},
+    {{.platform = ", 'timeOffsets': {'boottime': {'secs': 1}}"}, "linux.timeOffsets.boottime"},
+    {{.platform = ", 'netDevices': {'a': {'name': 'b/c'}}", .namespaces = NETWORK}, "netDevices.a"},
+    {{.platform = ", 'personality': {'domain': 'LINUX', 'flags': ['a']}"}, "personality.flags"},
+    {{.platform = ", 'memoryPolicy': {'mode': 'MPOL_X'}"}, "linux.memoryPolicy.mode"},
+    {{.platform = ", 'intelRdt': {}"}, "linux.intelRdt"},
+};
+
+LOOP_TEST(a_wrong_config_is_refused_by_its_json_path, ARRAY_LENGTH(refusals))
+{
+    struct oci_config config;
+    ck_assert_int_lt(read_config(refusals[_i].parts, &config), 0);
+    assert_message(refusals[_i].message);
+}
+
+TEST(the_last_of_a_variables_values_holds_in_its_own_place)
+{
+    struct oci_config config;
+    assert_ok(read_config(
+        (struct config_parts){.process = ", 'env': ['A=1', 'AB=2', 'A=3', 'A==']"}, &config));
+    ck_assert_str_eq(text_join(arena, &config.process.env, " "), "AB=2 A==");
+}
+
+TEST(a_slash_in_a_dotted_sysctl_is_a_dot_in_its_path)
+{
+    struct oci_config config;
+    const char *sysctl =
+        ", 'sysctl': {'net.ipv4.conf.a/1.rp_filter': '1', 'net/ipv4/conf/a.1/tag': '1'}";
+    assert_ok(
+        read_config((struct config_parts){.platform = sysctl, .namespaces = NETWORK}, &config));
+    ck_assert_str_eq(config.namespaces.sysctls.items[0].path, "sys/net/ipv4/conf/a.1/rp_filter");
+    ck_assert_str_eq(config.namespaces.sysctls.items[1].path, "sys/net/ipv4/conf/a.1/tag");
+}
+
+TEST(a_list_of_cpus_holds_its_ranges)
+{
+    struct oci_config config;
+    assert_ok(read_config(
+        (struct config_parts){.process = ", 'execCPUAffinity': {'initial': '0-2, 7'}"}, &config));
+    ck_assert_int_eq(CPU_COUNT(config.process.initial_cpus), 4);
+    ck_assert(CPU_ISSET(7, config.process.initial_cpus));
+}
