@@ -92,6 +92,8 @@ static int read_confinement(struct arena *arena, const struct json *annotation,
     struct json_reader reader = {arena, err, false};
     confinement_read(&reader, document, &config->confinement);
     config->confined = true;
+    if (config->confinement.init && !config->process.no_new_privileges)
+        json_reject(&reader, document, "init", "needs process.noNewPrivileges to be true");
     return reader.failed ? error_context(err, "%s", place) : 0;
 }
 

@@ -84,7 +84,9 @@ def test_a_created_container_has_given_back_the_capability_that_loaded_its_filte
 
 def test_an_unknown_capability_is_a_warning(ours, bundle):
     bundle.process["capabilities"]["bounding"].append("CAP_FUTURE")
-    assert "warning: process.capabilities: cannot grant CAP_FUTURE" in ours.run(bundle).check().stderr
+    assert (
+        "warning: process.capabilities: cannot grant CAP_FUTURE" in ours.run(bundle).check().stderr
+    )
 
 
 def test_limits_and_priorities_are_set(ours, bundle):
@@ -269,7 +271,10 @@ def test_the_seccomp_listener_goes_to_its_agent_with_the_state(ours, bundle, use
 @root_only
 @pytest.mark.parametrize(
     ("key", "enabled"),
-    [("apparmorProfile", "/sys/kernel/security/apparmor"), ("selinuxLabel", "/sys/fs/selinux/load")],
+    [
+        ("apparmorProfile", "/sys/kernel/security/apparmor"),
+        ("selinuxLabel", "/sys/fs/selinux/load"),
+    ],
 )
 def test_a_label_that_nothing_would_enforce_is_refused(ours, bundle, key, enabled):
     bundle.process[key] = "no-such-label"

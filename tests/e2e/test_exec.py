@@ -100,8 +100,9 @@ def test_exec_cannot_exceed_the_capabilities_and_limits_of_a_confined_container(
     assert ours("exec", "-p", process, idle.id).check().stdout == "1024\n"
 
 
-@pytest.mark.parametrize("no_new_privileges", [False, True])
-@pytest.mark.parametrize("init", [False, True])
+@pytest.mark.parametrize(
+    ("no_new_privileges", "init"), [(False, False), (True, False), (True, True)]
+)
 def test_filters_and_file_rules_bind_the_first_process_and_exec_alike(
     ours, bundle, no_new_privileges, init
 ):
@@ -168,7 +169,9 @@ def test_in_the_foreground_keys_and_size_reach_the_terminal_and_ours_is_put_back
     resize(24)
     modes = termios.tcgetattr(terminal)
     bundle.process["terminal"] = True
-    bundle.shell("trap 'stty size' WINCH; trap 'exit 9' INT; stty size; while :; do sleep .05; done")
+    bundle.shell(
+        "trap 'stty size' WINCH; trap 'exit 9' INT; stty size; while :; do sleep .05; done"
+    )
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
     with ours.popen("run", "-b", bundle.save(), bundle.id, **streams) as launcher:
         read_until(master, "24 80")

@@ -37,7 +37,9 @@ def test_the_program_cannot_be_written_through_a_process_in_the_container(
 def test_exec_runs_from_a_sealed_file_too(ours, bundle, user, own_copy):
     ours.start(bundle.shell("exec sleep 600"))
     script = "echo ready; read line"
-    with user.popen(own_copy, "exec", bundle.id, "sh", "-c", script, stdin=subprocess.PIPE) as child:
+    with user.popen(
+        own_copy, "exec", bundle.id, "sh", "-c", script, stdin=subprocess.PIPE
+    ) as child:
         assert child.stdout.readline() == "ready\n"
         assert os.readlink(f"/proc/{child.pid}/exe") != str(own_copy)
         assert Path(f"/proc/{child.pid}/comm").read_text() == "sandlock-oci\n"

@@ -40,6 +40,8 @@ static const struct {
     {{.top = ", 'annotations': {'a': 1}"}, "annotations.a: must be a string"},
     {{.top = ", 'annotations': {'': 'a'}"}, "annotations: a key must not be empty"},
     {{.top = ", 'annotations': {'" CONFINEMENT_ANNOTATION "': '[]'}"}, CONFINEMENT_ANNOTATION},
+    {{.top = ", 'annotations': {'" CONFINEMENT_ANNOTATION "': '{\\'init\\': true}'}"},
+     "init: needs process.noNewPrivileges"},
     {{.top = ", 'hooks': {'poststop': [{'path': 'sh'}]}"},
      "hooks.poststop[0].path: must be an abs"},
     {{.top = ", 'hooks': {'prestart': [{'path': '/a', 'timeout': 0}]}"}, "prestart[0].timeout"},
