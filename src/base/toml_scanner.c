@@ -63,6 +63,8 @@ static const char *describe(struct arena *arena, const char *text)
     if (toml_is_curly_quote(text))
         return text_format(arena, "the typographic quote %.*s; write a straight one (\")", length,
                            text);
+    if (text_after(text, "```"))
+        return "a Markdown code fence; remove it";
     if (character == 0xa0 || character == 0x202f)
         return "a no-break space; write an ordinary one";
     if (length > 1)

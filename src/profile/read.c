@@ -97,8 +97,11 @@ static int read_value(struct reader *reader, const struct profile_key *key,
                       const struct toml *value)
 {
     const struct notation *notation = &notations[key->type];
-    if (!(notation->values & TYPE(value->type)))
-        return refuse_type(reader, value, notation->value_in_words);
+    if (!(notation->values & TYPE(value->type))) {
+        refuse_type(reader, value, notation->value_in_words);
+        return value->type == TOML_STRING ? error_advise(reader->err, "write it without quotes")
+                                          : -1;
+    }
     if (strlen(value->text) != value->length) {
         error_set(reader->err, "the text holds a NUL character; remove it");
         return blame(reader, value, value->span);

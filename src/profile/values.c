@@ -12,7 +12,7 @@ static const char digits[] = "0123456789";
 int profile_check_path(const char *path, struct error *err)
 {
     if (!*path)
-        return error_set(err, "the path is empty; write \".\" for the current folder");
+        return error_set(err, "the path is empty; give one, or leave it out");
     if (strlen(path) >= PATH_MAX)
         return error_set(err, "the path is longer than the limit of %d bytes", PATH_MAX - 1);
     return 0;

@@ -132,6 +132,7 @@ static const char *const mistakes[][2] = {
     {"limits.cpu = 101", "limits.cpu: expected a whole number from 1 to 100"},
     {"limits.processes = 0", "from 1 to 4194304"},
     {"limits.processes = 1.5", "expected a whole number, found 1.5"},
+    {"limits.processes = '50'", "found the string \"50\"; write it without quotes"},
     {"limits.memory = '1.5G'", "\"1.5G\" is not a size"},
     {"limits.memory = '1X'", "is not a size"},
     {"limits.memory = -1", "is not a size"},

@@ -44,6 +44,7 @@ static const char *const mistakes[][2] = {
     {"a = \"x”\n", "f:1:7: a: expected the end of the string, found the typographic quote ”"},
     {"‘a’ = 1", "f:1:1: expected a key, found the typographic quote ‘"},
     {"a\xc2\xa0= 1", "f:1:2: a: expected \"=\", found a no-break space"},
+    {"```toml", "f:1:1: expected a key, found a Markdown code fence"},
     {"a = 'caf\xe9'", "f:1:9: byte 0xe9 is not UTF-8"},
     {"a = 1\rb = 2", "f:1:6: a carriage return without a line feed"},
     {"a = \"x\nb = 1", "f:1:5: a: the string has no closing quote"},
