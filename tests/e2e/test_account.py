@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import signal
 from pathlib import Path
 
 import pytest
@@ -201,8 +200,7 @@ def test_a_getent_that_gives_no_entry_is_refused(root, alice, program, cause):
 
 
 def test_the_lookup_works_with_sigchld_ignored(alice):
-    ignore = lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # noqa: E731
-    assert_account(alice.run(*CHECK, as_root=ignore), alice)
+    assert_account(alice.run("env", "--ignore-signal=CHLD", *CHECK), alice)
 
 
 @pytest.mark.parametrize("closed", ["<&-", ">&-", "<&- >&-", "<&- >&- 2>&-"])
@@ -214,7 +212,8 @@ def test_the_lookup_works_with_standard_streams_closed(alice, closed):
 
 def in_new_root(user, *options, passwd=None):
     """Runs `check` on a tmpfs root made by bubblewrap, with `passwd` as a file of that tmpfs."""
-    command = ["bwrap", "--perms", "644", "--file", "0", "/etc/passwd", "--bind", "/proc", "/proc"]
+    command = ["bwrap", "--perms", "644", "--file", "0", "/etc/passwd"]
+    command += ["--bind", "/proc", "/proc", "--dev-bind", "/dev", "/dev"]
     for path in (INSTALLED, PROFILE, "/lib", "/lib64"):
         command += ["--ro-bind-try", path, path]
     text = f"{passwd or entry(user)}\n"
@@ -257,6 +256,10 @@ JOB += ["-r", INSTALLED, "--cwd", "/"]
 @pytest.mark.parametrize("options", [[], ["--user", "0:0"]], ids=["own ids", "as uid 0"])
 def test_a_job_inside_a_job_gets_the_generated_account(alice, options):
     assert_account(alice.sandlock(*JOB, *options, "--", *CHECK), alice, "enclosing job")
+
+
+def test_a_job_of_roots_has_no_user_namespace_and_asks_getent(root):
+    assert_account(root.sandlock(*JOB, "--", *CHECK), root)
 
 
 def test_a_job_is_refused_another_home_too(alice):
@@ -325,11 +328,14 @@ ENGINE_MAP = "0 4101 1\n1 1000000 65536\n"
 def call_hook(root, alice, id_map, **variables):
     """Has the hook apply a profile of alice's, from where her podman would call it."""
     alice.write(".config/sandlock/profiles/hers.toml", "program.env.FROM = 'alice'")
-    config = Bundle(alice).config | {"annotations": {"io.sandlock.profile": "hers"}}
-    config["root"]["path"] = str(Bundle(alice).rootfs)
+    bundle = Bundle(alice)
+    config = bundle.config | {"annotations": {"io.sandlock.profile": "hers"}}
+    config["root"]["path"] = str(bundle.rootfs)
+    marker = {"source": str(alice.write(bundle.path / ".containerenv")), "options": ["bind"]}
+    config["mounts"].append({"destination": "/run/.containerenv", "type": "bind", **marker})
     with user_namespace(root, id_map) as enter:
         command = [*enter, SANDLOCK, "hook", "precreate"]
-        return root.run(*command, input=json.dumps(config), env={"HOME": None, **variables})
+        return root.run(*command, input=json.dumps(config), env=alice.environment | variables)
 
 
 def test_a_rootless_engine_stands_for_the_account_that_it_maps_to_root(root, alice):
