@@ -13,12 +13,18 @@ enum {
     LINK_LIMIT = 40, /* the kernel's */
 };
 
+static bool follows_on_the_way(enum link_rule links)
+{
+    return links == LINKS_FOLLOWED || links == LINKS_BUT_LAST;
+}
+
 int in_root_open(int root, const char *path, enum link_rule links)
 {
+    bool keeps_last = links == LINKS_LITERAL || links == LINKS_BUT_LAST;
     const struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC | (links == LINKS_LITERAL ? O_NOFOLLOW : 0),
+        .flags = O_PATH | O_CLOEXEC | (keeps_last ? O_NOFOLLOW : 0),
         .resolve = RESOLVE_IN_ROOT |
-                   (links == LINKS_FOLLOWED ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS),
+                   (follows_on_the_way(links) ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS),
     };
     /* Any rename or mount on the machine makes the kernel distrust a "..". */
     for (int tries = 0;; tries++) {
@@ -41,7 +47,7 @@ static int make_entry(int folder, const char *name, mode_t type)
 static const char *make_first_missing(struct arena *arena, int root, const char *path, mode_t type,
                                       const struct in_root_recipe *recipe)
 {
-    enum link_rule links = recipe->links == LINKS_FOLLOWED ? LINKS_FOLLOWED : LINKS_REFUSED;
+    enum link_rule links = follows_on_the_way(recipe->links) ? LINKS_FOLLOWED : LINKS_REFUSED;
     const char *missing = path;
     const char *parent = path_parent(arena, missing);
     AUTO_CLOSE int folder = -1;

@@ -11,6 +11,7 @@
 
 enum link_rule {
     LINKS_FOLLOWED, /* as they would be inside the container; never those of /proc/PID */
+    LINKS_BUT_LAST, /* the same, but one at the end is itself what is opened */
     LINKS_REFUSED,  /* with ELOOP */
     LINKS_LITERAL,  /* one at the end is itself what is opened; any other is refused */
 };

@@ -150,10 +150,11 @@ int identify(int fd, struct file_identity *identity)
 {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-              STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID, &status) < 0)
+              STATX_TYPE | STATX_MODE | STATX_UID | STATX_INO | STATX_MNT_ID, &status) < 0)
         return -1;
     *identity = (struct file_identity){
         .mode = status.stx_mode,
+        .owner = status.stx_uid,
         .mount_id = status.stx_mnt_id,
         .inode = status.stx_ino,
         .device = makedev(status.stx_dev_major, status.stx_dev_minor),

@@ -44,6 +44,7 @@ MUST_USE int mount_tree_attach(int tree, int target);
 /* What a descriptor refers to. */
 struct file_identity {
     mode_t mode;
+    uid_t owner;
     uint64_t mount_id, inode;
     dev_t device;
     dev_t node_number; /* of a device node */

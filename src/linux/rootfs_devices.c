@@ -35,7 +35,12 @@ static int clone_if_device(const char *path, const struct oci_device *device)
     struct file_identity identity;
     if (node < 0 || identify(node, &identity) < 0 || !is_device(&identity, device))
         return -1;
-    return mount_tree_clone(node, false);
+    AUTO_CLOSE int tree = mount_tree_clone(node, false);
+    /* Its owner could chmod the host's node. A device is writable on a read-only mount. */
+    if (tree < 0 ||
+        (identity.owner == geteuid() && mount_tree_change(tree, MOUNT_READ_ONLY, false) < 0))
+        return -1;
+    return take_fd(&tree);
 }
 
 /* The host's node has the host's owner and mode, but is all that a user namespace can have. */

@@ -35,16 +35,20 @@ static const char *source_path(const struct rootfs *rootfs, long index)
     return path_join(rootfs->arena, rootfs->folder, path);
 }
 
-static bool is_exact(const struct rootfs *rootfs, long index)
+static enum link_rule source_links(const struct rootfs *rootfs, long index)
 {
-    return rootfs->request.exact_mounts && index != ROOT_SOURCE;
+    if (index == ROOT_SOURCE)
+        return LINKS_FOLLOWED;
+    if (rootfs->request.exact_mounts)
+        return LINKS_LITERAL;
+    return mount_at(rootfs, index)->keep_link ? LINKS_BUT_LAST : LINKS_FOLLOWED;
 }
 
 static int open_below(const struct rootfs *rootfs, int top, long index, struct error *err)
 {
     const char *path = source_path(rootfs, index);
-    int fd = in_root_open(top, path, is_exact(rootfs, index) ? LINKS_LITERAL : LINKS_FOLLOWED);
-    if (fd < 0 && errno == ELOOP && is_exact(rootfs, index))
+    int fd = in_root_open(top, path, source_links(rootfs, index));
+    if (fd < 0 && errno == ELOOP && source_links(rootfs, index) == LINKS_LITERAL)
         return error_set(err,
                          "a symbolic link has appeared on the way to %s since it was checked; "
                          "remove the link",
@@ -181,7 +185,7 @@ static int set_files_hidden(struct rootfs *rootfs, bool hidden, struct error *er
 
 static int open_on_host(struct rootfs *rootfs, long index, struct error *err)
 {
-    if (is_exact(rootfs, index))
+    if (source_links(rootfs, index) != LINKS_FOLLOWED)
         return open_below(rootfs, rootfs->host, index, err);
     /* Unlike open, this sets off an automount. A source may be a link of /proc/PID. */
     int fd = open_tree(AT_FDCWD, source_path(rootfs, index), OPEN_TREE_CLOEXEC);

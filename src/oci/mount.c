@@ -13,6 +13,7 @@ enum option_effect {
     REMOUNT,
     PROPAGATE,
     COPY_UP,
+    KEEP_LINK,
     IDMAP,
     PARAMETER, /* a flag of the superblock, which the kernel knows by this name */
     NOTHING,   /* what the kernel does anyway, or decides for itself */
@@ -35,6 +36,7 @@ static const struct mount_option options[] = {
     {"rbind", BIND, TREE, 0},
     {"remount", REMOUNT, TOP, 0},
     {"tmpcopyup", COPY_UP, TOP, 0},
+    {"copy-symlink", KEEP_LINK, TOP, 0}, /* podman's no-dereference */
     {"idmap", IDMAP, TOP, MOUNT_IDMAP_TOP},
     {"ridmap", IDMAP, TREE, MOUNT_IDMAP_RECURSIVE},
 
@@ -99,6 +101,9 @@ static const struct mount_option options[] = {
     {"noiversion", NOTHING, TOP, 0},
     {"loud", NOTHING, TOP, 0},
     {"silent", NOTHING, TOP, 0},
+    /* podman has seen to these itself, but passes them on. */
+    {"copy", NOTHING, TOP, 0},
+    {"nocopy", NOTHING, TOP, 0},
 };
 
 static const struct mount_option *find_option(const char *name)
@@ -171,6 +176,9 @@ static void apply_option(struct arena *arena, const struct mount_option *option,
         break;
     case COPY_UP:
         mount->copy_up = true;
+        break;
+    case KEEP_LINK:
+        mount->keep_link = true;
         break;
     case IDMAP:
         mount->idmap = (enum mount_idmap)option->value;
@@ -248,6 +256,8 @@ void oci_mount_read(struct json_reader *reader, const struct json *entry, struct
         check_bind(reader, entry, mount);
     if (!*mount->type && !mount->remount)
         json_reject(reader, entry, "type", "is required, unless the options say bind or rbind");
+    if (mount->keep_link && !mount->bind)
+        json_reject(reader, entry, "options", "copy-symlink is only for a bind mount");
     if (mount->copy_up && !text_equal(mount->type, "tmpfs"))
         json_reject(reader, entry, "options", "tmpcopyup is only for a mount of type tmpfs");
 }

@@ -20,6 +20,7 @@ struct oci_mount {
     const char *type;        /* "bind" for every bind mount */
     const char *source;
     bool bind, recursive, remount, copy_up;
+    bool keep_link; /* a source that is a link is shown as one */
     struct mount_attributes attributes, recursive_attributes;
     VECTOR(unsigned long) propagation; /* flags of mount(2), to apply in turn */
     string_list parameters;            /* for the file system: "KEY" or "KEY=VALUE" */

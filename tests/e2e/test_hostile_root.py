@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import stat
 import threading
 
 import pytest
 
-from harness import assert_no_leaks, root_only
+from harness import assert_no_leaks, kernel, root_only
 
 
 def replace_with_link(user, path, target):
@@ -116,6 +117,18 @@ def test_only_the_null_device_serves_as_a_mask(ours, user, bundle):
     assert ours.run(bundle.shell("cat /etc/passwd")).check().stdout == ""
     bundle.mount("/dev/null", user.write("impostor"), "bind")
     assert "/dev/null is not the null device" in refusal(ours, bundle)
+
+
+@root_only
+def test_a_bound_device_can_be_used_but_not_changed(ours, user, bundle):
+    stand_in = user.mkdir("/dev/shm/nodes") / "zero"
+    os.mknod(stand_in, stat.S_IFCHR | 0o600, os.makedev(1, 5))
+    kernel.bind(stand_in, "/dev/zero")
+    bundle.linux["namespaces"].append({"type": "user"})
+    for key in ("uidMappings", "gidMappings"):
+        bundle.linux[key] = [{"containerID": 0, "hostID": 0, "size": 1}]
+    ours.run(bundle.shell("echo text > /dev/zero && ! chmod 666 /dev/zero")).check()
+    assert stat.S_IMODE(stand_in.stat().st_mode) == 0o600
 
 
 def test_a_console_that_is_a_link_is_refused(ours, user, bundle):

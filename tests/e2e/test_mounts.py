@@ -92,6 +92,12 @@ def test_a_relative_source_starts_at_the_bundle(ours, user, bundle):
     assert ours.run(bundle.shell("cat /new/folder/note")).check().stdout == "hello\n"
 
 
+def test_the_options_that_podman_passes_on_are_understood(ours, user, bundle):
+    bundle.mount("/v", user.mkdir("volume"), "rbind", "nocopy")
+    bundle.mount("/link", user.symlink("link", "elsewhere"), "bind", "copy-symlink")
+    assert ours.run(bundle.shell("readlink /link")).check().stdout == "elsewhere\n"
+
+
 def test_a_remount_changes_an_earlier_mount(ours, bundle):
     bundle.mount("/a", "tmpfs", "size=8k", type="tmpfs")
     bundle.mount("/a", "tmpfs", "remount", "size=16k", "noexec", type="tmpfs")
