@@ -5,6 +5,7 @@
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
 
+#include "base/id_map.h"
 #include "base/path.h"
 #include "linux/cgroup.h"
 #include "linux/cgroup/control.h"
@@ -164,15 +165,10 @@ bool host_is_privileged(void)
 uid_t host_uid(struct arena *arena)
 {
     struct error ignored;
-    uid_t uid = geteuid();
-    const char *map = control_read(arena, "/proc/self", "uid_map", &ignored);
-    string_list words = control_words(arena, map);
-    for (size_t at = 0; at + 2 < words.count; at += 3) {
-        uint64_t inside = control_number(words.items[at]);
-        if (uid >= inside && uid - inside < control_number(words.items[at + 2]))
-            return (uid_t)(control_number(words.items[at + 1]) + uid - inside);
-    }
-    return uid;
+    id_extents map;
+    if (id_map_read(arena, "/proc/self/uid_map", &map, &ignored) < 0)
+        return geteuid();
+    return id_map_outside(&map, geteuid());
 }
 
 bool host_has_swap(void)
