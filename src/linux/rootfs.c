@@ -2,6 +2,16 @@
 
 #include "linux/pivot.h"
 
+typedef int step(struct rootfs *rootfs, struct error *err);
+
+static int run_steps(struct rootfs *rootfs, step *const *steps, struct error *err)
+{
+    for (; *steps; steps++)
+        if ((*steps)(rootfs, err) < 0)
+            return -1;
+    return 0;
+}
+
 struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_request *request,
                            struct error *err)
 {
@@ -39,16 +49,11 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
 
 int rootfs_build(struct rootfs *rootfs, struct error *err)
 {
-    static int (*const steps[])(struct rootfs *, struct error *) = {
-        rootfs_open_sources,
-        bind_root,
-        rootfs_mount_all,
-        rootfs_make_devices,
+    static step *const steps[] = {
+        rootfs_open_sources, bind_root, rootfs_mount_all, rootfs_make_devices, NULL,
     };
     mode_t mask = umask(0);
-    int result = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(steps) && result == 0; i++)
-        result = steps[i](rootfs, err);
+    int result = run_steps(rootfs, steps, err);
     umask(mask);
     rootfs_close_sources(rootfs);
     return result;
@@ -71,21 +76,35 @@ static int freeze_files(struct rootfs *rootfs, struct error *err)
     return 0;
 }
 
-int rootfs_seal(struct rootfs *rootfs, struct error *err)
+static int freeze_filled(struct rootfs *rootfs, struct error *err)
 {
-    const struct oci_filesystem *filesystem = rootfs->request.filesystem;
-    if (rootfs_protect_paths(rootfs, err) < 0 || freeze_files(rootfs, err) < 0)
-        return -1;
     VECTOR_FOREACH (later, &rootfs->read_only_later) {
         AUTO_CLOSE int tree = take_fd(later);
         if (mount_tree_change(tree, MOUNT_READ_ONLY, false) < 0)
             return error_errno(err, "make a tmpfs read-only");
     }
+    return 0;
+}
 
+static int finish_root(struct rootfs *rootfs, struct error *err)
+{
+    const struct oci_filesystem *filesystem = rootfs->request.filesystem;
     AUTO_CLOSE int root = take_fd(&rootfs->root);
     if (filesystem->readonly && mount_tree_change(root, MOUNT_READ_ONLY, false) < 0)
         return error_errno(err, "make the root read-only");
     if (filesystem->propagation && mount_tree_propagate(root, filesystem->propagation) < 0)
         return error_errno(err, "set the root's propagation");
     return 0;
+}
+
+int rootfs_seal(struct rootfs *rootfs, struct error *err)
+{
+    static step *const steps[] = {
+        freeze_files,
+        freeze_filled, /* masks are clones of /dev/null, with its flags */
+        rootfs_protect_paths,
+        finish_root, /* last: nothing can be cloned from an unbindable root */
+        NULL,
+    };
+    return run_steps(rootfs, steps, err);
 }

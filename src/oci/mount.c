@@ -256,6 +256,11 @@ void oci_mount_read(struct json_reader *reader, const struct json *entry, struct
         check_bind(reader, entry, mount);
     if (!*mount->type && !mount->remount)
         json_reject(reader, entry, "type", "is required, unless the options say bind or rbind");
+    if (text_equal(mount->type, "cgroup") && mount->parameters.count)
+        json_reject(reader, entry, "options",
+                    "\"%s\" is not supported: a mount of type cgroup shows all of the container's "
+                    "cgroups; bind the one that you need",
+                    mount->parameters.items[0]);
     if (mount->keep_link && !mount->bind)
         json_reject(reader, entry, "options", "copy-symlink is only for a bind mount");
     if (mount->copy_up && !text_equal(mount->type, "tmpfs"))

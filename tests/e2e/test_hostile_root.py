@@ -91,6 +91,14 @@ def test_a_link_cannot_put_a_volume_over_the_kernels_files(ours, user, bundle, t
     assert "leads /volume into /proc or /sys" in refusal(ours, bundle)
 
 
+def test_a_fake_proc_does_not_receive_the_runtimes_writes(ours, user, bundle):
+    fake = user.write(bundle.rootfs / "proc/sys/kernel/msgmax", "untouched")
+    bundle.config["mounts"][0]["destination"] = "/real"
+    bundle.linux["sysctl"] = {"kernel.msgmax": "1234"}
+    assert ours.run(bundle.shell("cat /real/sys/kernel/msgmax")).check().stdout == "1234\n"
+    assert fake.read_text() == "untouched"
+
+
 @pytest.mark.parametrize("target", ["/", "/proc/self/root/tmp", "/proc/self/cwd"])
 def test_a_link_cannot_lead_a_volume_over_or_out_of_the_root(ours, user, bundle, target):
     bundle.mount("/volume", user.mkdir("fake"), "rbind")

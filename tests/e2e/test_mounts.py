@@ -289,3 +289,24 @@ def test_thousands_of_mounts_need_few_descriptors(ours, user, bundle):
     bundle.shell("ls /many | wc -l").process.pop("rlimits")
     command = ["prlimit", "--nofile=64", ours.path, "run", "--bundle", bundle.save(), bundle.id]
     assert user.run(*command).check().stdout == "3000\n"
+
+
+def job_profile(user, extra=""):
+    return user.write("p.toml", f'[filesystem]\nread = ["/usr", "/lib", "/lib64", "/bin"]\n{extra}')
+
+
+def test_a_jobs_generated_files_share_one_read_only_file_system_with_its_root(user):
+    script = "stat -c %d / /etc/passwd /tmp; cat /proc/self/mountinfo >&2"
+    result = user.sandlock("run", "-p", job_profile(user), "--", "sh", "-c", script).check()
+    root, passwd, tmp = result.stdout.split()
+    assert root == passwd != tmp
+    [row] = [line.split() for line in result.stderr.splitlines() if line.split()[4] == "/"]
+    assert row[-1].startswith("ro")
+
+
+def test_a_jobs_generated_files_do_not_show_through_a_bind_of_the_host(user):
+    profile = job_profile(user, 'mount = ["/host:/:ro"]')
+    command = ["cat", "/proc/self/mountinfo"]
+    table = mount_table(user.sandlock("run", "-p", profile, "--", *command).check().stdout)
+    assert "/host/srv" in table
+    assert not [point for point in table if point.startswith("/host/proc/tty")]

@@ -87,6 +87,7 @@ static const char *const refusals[][2] = {
     {WITH_MOUNT("'type': 'bind'"), "mounts[0].source: is required"},
     {WITH_OPTIONS("'bind', 'readonly'"), "\"readonly\" is not an option of a bind mount"},
     {WITH_OPTIONS("'bind', 'tmpcopyup'"), "tmpcopyup is only for"},
+    {WITH_MOUNT("'type': 'cgroup', 'options': ['cpu']"), "\"cpu\" is not supported"},
     {WITH_OPTIONS("'idmap'"), "only a new bind mount"},
     {WITH_MOUNT("'type': 'bind', 'source': 's', 'uidMappings': " RANGE), "needs both"},
 };
