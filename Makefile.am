@@ -156,6 +156,7 @@ libsandlock_a_SOURCES += src/translate/landlock.c
 libsandlock_a_SOURCES += src/translate/layout.c
 libsandlock_a_SOURCES += src/translate/limits.c
 libsandlock_a_SOURCES += src/translate/mounts.c
+libsandlock_a_SOURCES += src/translate/privileges.c
 libsandlock_a_SOURCES += src/translate/process.c
 libsandlock_a_SOURCES += src/translate/seccomp.c
 libsandlock_a_SOURCES += src/translate/sightings.c src/translate/sightings.h

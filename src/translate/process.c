@@ -1,4 +1,4 @@
-/* [program]: the command, its directory, its environment and its privileges. */
+/* [program]: the command, its directory and its environment. */
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -7,15 +7,6 @@
 #define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const char *const clean_variables[] = {"PATH=", "HOME=", "USER=", "TERM=", "LANG="};
-
-/* With one of these a container's root could mount, read around or lift what a profile holds. */
-static const char *const undoing_capabilities[] = {
-    "CAP_SYS_ADMIN",  "CAP_SYS_MODULE",         "CAP_SYS_RAWIO",
-    "CAP_SYS_PTRACE", "CAP_SYS_BOOT",           "CAP_DAC_READ_SEARCH",
-    "CAP_NET_ADMIN",  "CAP_SYS_RESOURCE",       "CAP_BPF",
-    "CAP_PERFMON",    "CAP_MAC_ADMIN",          "CAP_MAC_OVERRIDE",
-    "CAP_MKNOD",      "CAP_CHECKPOINT_RESTORE",
-};
 
 static int set_command(struct translation *t)
 {
@@ -150,37 +141,9 @@ static void set_environment(struct translation *t)
     json_set(t->process, "env", environment.entries);
 }
 
-static bool is_harmless(struct translation *t, const struct json *capability)
-{
-    (void)t;
-    for (size_t i = 0; i < ARRAY_LENGTH(undoing_capabilities); i++)
-        if (strcasecmp(capability->text, undoing_capabilities[i]) == 0)
-            return false;
-    return true;
-}
-
-static int limit_privileges(struct translation *t)
-{
-    /* Where the member is absent, some runtimes leave root all that it has. */
-    struct json *sets = json_ensure(t->arena, t->process, "capabilities", JSON_OBJECT);
-    json_ensure(t->arena, sets, "bounding", JSON_ARRAY);
-    JSON_FOREACH (capability, json_get(sets, "bounding"))
-        if (t->request->target == TARGET_HOOK && !is_harmless(t, capability))
-            return error_set(t->err,
-                             "%s could undo the profile, and the engine's `exec` would keep it; "
-                             "run without it (and without --privileged), or with sandlock-oci as "
-                             "the runtime",
-                             capability->text);
-
-    JSON_FOREACH (set, sets)
-        translation_filter(t, sets, set->key, is_harmless);
-    json_set(t->process, "noNewPrivileges", json_bool(t->arena, true));
-    return 0;
-}
-
 int translate_process(struct translation *t)
 {
-    if (set_command(t) < 0 || set_directory(t) < 0 || limit_privileges(t) < 0)
+    if (set_command(t) < 0 || set_directory(t) < 0)
         return -1;
     set_environment(t);
 

@@ -66,15 +66,27 @@ static int refuse_unenforceable(struct translation *t)
     return 0;
 }
 
+/* clang-format off */
 static translation_step *const steps[] = {
-    refuse_unenforceable, translate_base,        translate_world,
-    translate_grants,     translate_devices,     translate_account,
+    refuse_unenforceable,
+    translate_base,
+    translate_world,
+    translate_grants,
+    translate_devices,
+    translate_account,
     translate_denials, /* after all that opens, so that it wins */
-    translate_sockets,    translate_process,     translate_limits,
-    translate_syscalls,   translate_layout,      translate_landlock,
-    translate_summary,    translate_confinement, /* once nothing more is added to it */
+    translate_sockets,
+    translate_process,
+    translate_privileges,
+    translate_limits,
+    translate_syscalls,
+    translate_layout,
+    translate_landlock,
+    translate_summary,
+    translate_confinement, /* once nothing more is added to it */
     translate_mounts,
 };
+/* clang-format on */
 
 int translate(struct arena *arena, struct host *host, const struct translate_request *request,
               struct translated *result, struct error *err)

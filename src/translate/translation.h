@@ -40,10 +40,22 @@ struct translation {
 
 typedef int translation_step(struct translation *t);
 
-translation_step translate_base, translate_world, translate_grants, translate_devices,
-    translate_account, translate_denials, translate_sockets, translate_process, translate_limits,
-    translate_syscalls, translate_layout, translate_landlock, translate_summary,
-    translate_confinement, translate_mounts;
+translation_step translate_base;
+translation_step translate_world;
+translation_step translate_grants;
+translation_step translate_devices;
+translation_step translate_account;
+translation_step translate_denials;
+translation_step translate_sockets;
+translation_step translate_process;
+translation_step translate_privileges;
+translation_step translate_limits;
+translation_step translate_syscalls;
+translation_step translate_layout;
+translation_step translate_landlock;
+translation_step translate_summary;
+translation_step translate_confinement;
+translation_step translate_mounts;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
 #define translation_refuse(t, origin, ...) \

@@ -1,0 +1,66 @@
+/* Takes from the program what could undo the profile. A job has no capability to begin with. */
+#include "translate/translation.h"
+
+/* With one of these a container's root could mount, read around or lift what a profile holds. */
+static const char *const undoing_capabilities[] = {
+    "CAP_SYS_ADMIN",  "CAP_SYS_MODULE",         "CAP_SYS_RAWIO",
+    "CAP_SYS_PTRACE", "CAP_SYS_BOOT",           "CAP_DAC_READ_SEARCH",
+    "CAP_NET_ADMIN",  "CAP_SYS_RESOURCE",       "CAP_BPF",
+    "CAP_PERFMON",    "CAP_MAC_ADMIN",          "CAP_MAC_OVERRIDE",
+    "CAP_MKNOD",      "CAP_CHECKPOINT_RESTORE",
+};
+
+static bool is_harmless(struct translation *t, const struct json *capability)
+{
+    (void)t;
+    for (size_t i = 0; i < ARRAY_LENGTH(undoing_capabilities); i++)
+        if (strcasecmp(capability->text, undoing_capabilities[i]) == 0)
+            return false;
+    return true;
+}
+
+/* Whether a disk's node, once made, could be opened. A user namespace cannot make one. */
+static bool may_open_disks(struct translation *t)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    bool allowed = true;
+    JSON_FOREACH (rule, json_read_array(&reader, json_get(t->platform, "resources"), "devices")) {
+        const char *type = json_read_string(&reader, rule, "type") ?: "a";
+        const char *access = json_read_string(&reader, rule, "access") ?: "rwm";
+        if (json_read_bool(&reader, rule, "allow"))
+            allowed |= !text_equal(type, "c") && !text_equal(access, "m");
+        else if (text_equal(type, "a") && text_equal(access, "rwm"))
+            allowed = false;
+    }
+    return t->host->uid == 0 && (allowed || reader.failed);
+}
+
+/* Behind the hook, the engine gives `exec` the capabilities that it meant the container to have. */
+static int refuse_what_exec_keeps(struct translation *t, const struct json *bounding)
+{
+    JSON_FOREACH (capability, bounding) {
+        /* It is among podman 4's defaults. */
+        bool is_idle = text_equal(capability->text, "CAP_MKNOD") && !may_open_disks(t);
+        if (!is_harmless(t, capability) && !is_idle)
+            return error_set(t->err,
+                             "%s could undo the profile, and the engine's `exec` would keep it; "
+                             "run without it (and without --privileged), or with sandlock-oci as "
+                             "the runtime",
+                             capability->text);
+    }
+    return 0;
+}
+
+int translate_privileges(struct translation *t)
+{
+    /* Where the member is absent, some runtimes leave root all that it has. */
+    struct json *sets = json_ensure(t->arena, t->process, "capabilities", JSON_OBJECT);
+    const struct json *bounding = json_ensure(t->arena, sets, "bounding", JSON_ARRAY);
+    if (t->request->target == TARGET_HOOK && refuse_what_exec_keeps(t, bounding) < 0)
+        return -1;
+
+    JSON_FOREACH (set, sets)
+        translation_filter(t, sets, set->key, is_harmless);
+    json_set(t->process, "noNewPrivileges", json_bool(t->arena, true));
+    return 0;
+}
