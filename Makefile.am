@@ -246,6 +246,9 @@ tests_unit_run_SOURCES += tests/unit/account_test.c
 
 # Static programs that the end-to-end tests run inside containers.
 PROBES =
+PROBES += tests/e2e/probes/leak
+tests_e2e_probes_leak_CFLAGS = $(AM_CFLAGS) -fsanitize=address
+tests_e2e_probes_leak_LDFLAGS = -static-libasan
 PROBES += tests/e2e/probes/notify
 tests_e2e_probes_notify_LDFLAGS = -static
 PROBES += tests/e2e/probes/try

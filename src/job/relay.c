@@ -1,6 +1,5 @@
 #include "job/relay.h"
 
-#include "linux/init.h"
 #include "linux/signals.h"
 
 static bool asks_for_terminal(int signal)
@@ -14,9 +13,10 @@ static bool is_for_foreground(int signal)
     return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || signal == SIGHUP;
 }
 
-static void signal_group(const struct relay *relay, int signal)
+static void signal_group(struct relay *relay, int signal)
 {
-    sigqueue(relay->init, signal, (union sigval){.sival_int = INIT_SIGNAL_THE_GROUP});
+    if (sigqueue(relay->init, INIT_SIGNAL_THE_GROUP, (union sigval){.sival_int = signal}) == 0)
+        relay->continues += signal == SIGCONT;
 }
 
 static void resume(struct relay *relay)
@@ -44,8 +44,8 @@ void relay_signal(struct relay *relay, const struct signalfd_siginfo *info)
 
     if (signal == SIGCONT) {
         resume(relay);
-    } else if (from_terminal && asks_for_terminal(signal) && terminal_take_back(&relay->terminal)) {
-        kill(0, SIGCONT); /* for the pager that asked */
+    } else if (asks_for_terminal(signal) && terminal_take_back(&relay->terminal)) {
+        kill(0, SIGCONT); /* for the pager, or the other job, that asked */
     } else if (signal_is_terminal_stop(signal)) {
         relay->stopping = true;
         signal_group(relay, signal);
@@ -57,31 +57,21 @@ void relay_signal(struct relay *relay, const struct signalfd_siginfo *info)
     }
 }
 
-void relay_terminal_signal(struct relay *relay, int signal)
-{
-    if (relay->terminal.fd < 0)
-        return;
-    relay->interrupted |= signal == SIGINT;
-    if (asks_for_terminal(signal))
-        relay_stop(relay, signal);
-    else if (is_for_foreground(signal))
-        kill(0, signal);
-}
-
 /* Returns false if the kernel discarded the stop, as it does where no shell could end it. */
 static bool stop_launcher(struct relay *relay, int signal)
 {
     /* A script that waits for us must stop too, or its shell never takes the terminal. */
-    if (!relay->stopping && (asks_for_terminal(signal) || terminal_is_with_job(&relay->terminal)))
-        kill(0, signal);
+    bool with_group =
+        !relay->stopping && (asks_for_terminal(signal) || terminal_is_with_job(&relay->terminal));
     terminal_suspend(&relay->terminal);
-    signal_take_default(signal);
+    kill(with_group ? 0 : getpid(), signal);
+    signal_let_through(signal);
 
     sigset_t pending;
     return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
 }
 
-void relay_stop(struct relay *relay, int signal)
+static void follow_stop(struct relay *relay, int signal)
 {
     /* Without a terminal, a program that stops itself has its own plan for going on. */
     if (relay->terminal.fd < 0 && !relay->stopping)
@@ -95,4 +85,17 @@ void relay_stop(struct relay *relay, int signal)
     /* Once we leave the session the job's group is orphaned as ours is, and gets EIO instead. */
     if (!asks_for_terminal(signal) || setsid() >= 0)
         resume(relay);
+}
+
+void relay_event(struct relay *relay, const struct init_event *event)
+{
+    int signal = event->signal;
+    if (event->kind == INIT_PROGRAM_STOPPED || asks_for_terminal(signal)) {
+        /* Otherwise we have ended that stop already. */
+        if (event->continues == relay->continues)
+            follow_stop(relay, signal);
+    } else if (is_for_foreground(signal) && relay->terminal.fd >= 0) {
+        relay->interrupted |= signal == SIGINT;
+        kill(0, signal);
+    }
 }

@@ -8,12 +8,14 @@
 #include <sys/signalfd.h>
 
 #include "job/terminal.h"
+#include "linux/init.h"
 
 struct relay {
     pid_t init;
     struct terminal terminal;
-    bool stopping;    /* we were told to stop, and will when the program has */
-    bool interrupted; /* Ctrl-C was typed */
+    unsigned continues; /* how often we have continued the job */
+    bool stopping;      /* we were told to stop, and will when the program has */
+    bool interrupted;   /* Ctrl-C was typed */
 };
 
 /* Before the program starts. `init` is our child. The caller closes the terminal at the end. */
@@ -22,8 +24,8 @@ void relay_start(struct relay *relay, pid_t init);
 /* A signal that came to the launcher. */
 void relay_signal(struct relay *relay, const struct signalfd_siginfo *info);
 
-/* A signal that the terminal sent to the job. */
-void relay_terminal_signal(struct relay *relay, int signal);
-
-/* The program was stopped. This may stop the launcher, and return only when it is continued. */
-void relay_stop(struct relay *relay, int signal);
+/*
+ * A signal that the terminal sent to the job, or a stop of the program. This may stop the launcher,
+ * and return only when it is continued.
+ */
+void relay_event(struct relay *relay, const struct init_event *event);

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "job/relay.h"
-#include "linux/init.h"
 #include "linux/signals.h"
 
 struct supervision {
@@ -23,10 +22,8 @@ static void take_event(struct supervision *job, const struct init_event *event)
 {
     switch (event->kind) {
     case INIT_TERMINAL_SIGNAL:
-        relay_terminal_signal(&job->relay, event->signal);
-        break;
     case INIT_PROGRAM_STOPPED:
-        relay_stop(&job->relay, event->signal);
+        relay_event(&job->relay, event);
         break;
     case INIT_PROGRAM_KILLED:
         job->fatal_signal = event->signal;
@@ -79,17 +76,16 @@ static int run_to_end(struct supervision *job, unsigned preserved, struct error 
     int status = 0;
     if (waitpid(job->relay.init, &status, 0) < 0)
         return error_errno(err, "wait for the job");
-    status = exit_status_of(status);
-    if (status != 0 && !*job->ending.message &&
-        cgroup_ran_out_of_memory(container_cgroup(job->container)))
+    if (!*job->ending.message && cgroup_ran_out_of_memory(container_cgroup(job->container)))
         error_set(&job->ending, "the job ran out of memory, and the kernel killed a process of it; "
                                 "raise limits.memory (--max-memory)");
-    return status;
+    return exit_status_of(status);
 }
 
 static void die_of_interrupt(void)
 {
-    signal_take_default(SIGINT);
+    raise(SIGINT);
+    signal_let_through(SIGINT);
 }
 
 static int supervise(struct supervision *job, unsigned preserved, struct error *err)

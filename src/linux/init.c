@@ -15,6 +15,7 @@
 struct init {
     pid_t program;
     int supervisor;
+    unsigned continues;
     struct watch watch;
 };
 
@@ -23,6 +24,12 @@ static bool report(const struct init *init, const struct init_event *event)
 {
     return init->supervisor &&
            send(init->supervisor, event, sizeof(*event), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+static void report_signal(const struct init *init, enum init_event_kind kind, int signal)
+{
+    report(init,
+           &(struct init_event){.kind = kind, .signal = signal, .continues = init->continues});
 }
 
 _Noreturn static void end_job(const struct init *init, const struct error *why)
@@ -45,12 +52,11 @@ static bool reap_one(const struct init *init)
         return pid > 0;
     if (WIFSTOPPED(status)) {
         /* Outside the job's group, being lent the terminal would not help it on. */
-        int signal = getpgid(pid) == 1 ? WSTOPSIG(status) : SIGSTOP;
-        report(init, &(struct init_event){INIT_PROGRAM_STOPPED, signal, ""});
+        report_signal(init, INIT_PROGRAM_STOPPED, getpgid(pid) == 1 ? WSTOPSIG(status) : SIGSTOP);
         return true;
     }
     if (WIFSIGNALED(status))
-        report(init, &(struct init_event){INIT_PROGRAM_KILLED, WTERMSIG(status), ""});
+        report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
     _exit(exit_status_of(status));
 }
 
@@ -62,23 +68,24 @@ static void signal_moved_program(const struct init *init, int signal)
         kill(-group, signal);
 }
 
-static void pass_on(const struct init *init, const siginfo_t *info)
+static void pass_on(struct init *init, const siginfo_t *info)
 {
     int signal = info->si_signo;
     if (info->si_code == SI_KERNEL) {
-        report(init, &(struct init_event){INIT_TERMINAL_SIGNAL, signal, ""});
+        report_signal(init, INIT_TERMINAL_SIGNAL, signal);
         signal_moved_program(init, signal);
         return;
     }
     /* A sender outside has no pid here. What the job sends to its group, the program has had. */
     if (info->si_code > 0 || info->si_pid != 0)
         return;
-    if (info->si_code != SI_QUEUE || info->si_int != INIT_SIGNAL_THE_GROUP) {
+    if (info->si_code != SI_QUEUE || signal != INIT_SIGNAL_THE_GROUP) {
         kill(init->program, signal);
         return;
     }
-    kill(0, signal);
-    signal_moved_program(init, signal);
+    kill(0, info->si_int);
+    signal_moved_program(init, info->si_int);
+    init->continues += info->si_int == SIGCONT;
 }
 
 _Noreturn static void serve(struct init *init, const sigset_t *signals)
@@ -122,6 +129,18 @@ static pid_t fork_with_blank_arguments(void)
     return child;
 }
 
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/* The launcher waits for the execve, which ends this handler, and could not relay a stop before. */
+static void prepare_program_signals(void)
+{
+    signals_reset();
+    signal(SIGTSTP, do_nothing);
+}
+
 int init_fork_program(const struct confinement *confinement, int supervisor, struct error *err)
 {
     if (getpid() != 1)
@@ -146,7 +165,7 @@ int init_fork_program(const struct confinement *confinement, int supervisor, str
     if (init.program < 0)
         return error_errno(err, "start the program below its init");
     if (init.program == 0) {
-        signals_reset();
+        prepare_program_signals();
         return 0;
     }
     close_descriptors(supervisor);

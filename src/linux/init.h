@@ -4,22 +4,28 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "oci/confinement.h"
 
-/* A signal that is sent to the init with sigqueue and this value goes to the process group. */
-enum {
-    INIT_SIGNAL_THE_GROUP = 0x67727570
+/*
+ * Sent to the init with sigqueue, has it send the signal that is its value to the job's process
+ * group. A real-time signal keeps its order, whereas a stop and a SIGCONT cancel each other.
+ */
+#define INIT_SIGNAL_THE_GROUP SIGRTMAX
+
+enum init_event_kind {
+    INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the job's process group */
+    INIT_PROGRAM_STOPPED, /* by `signal` */
+    INIT_PROGRAM_KILLED,  /* by `signal` */
+    INIT_ENDED_JOB,       /* for the reason in `message` */
 };
 
 /* One packet from the init to its supervisor, which is out of the reach of its signals. */
 struct init_event {
-    enum {
-        INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the job's process group */
-        INIT_PROGRAM_STOPPED, /* by `signal` */
-        INIT_PROGRAM_KILLED,  /* by `signal` */
-        INIT_ENDED_JOB,       /* for the reason in `message` */
-    } kind;
+    enum init_event_kind kind;
     int signal;
+    unsigned continues; /* how often it had been asked to continue the group by then */
     char message[256];
 };
 

@@ -25,12 +25,11 @@ void signals_reset(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void signal_take_default(int signal)
+void signal_let_through(int signal)
 {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, signal);
-    raise(signal);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
 }

@@ -13,8 +13,8 @@ sigset_t signals_hold(void);
 /* Leaves no signal blocked or ignored, as a program expects. */
 void signals_reset(void);
 
-/* Stops the caller or ends it, if that is the default for this blocked signal. */
-void signal_take_default(int signal);
+/* Lets a blocked signal that is pending stop or end the caller. It is blocked again afterwards. */
+void signal_let_through(int signal);
 
 /* SIGTSTP, SIGTTIN and SIGTTOU. */
 bool signal_is_terminal_stop(int signal);

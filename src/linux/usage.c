@@ -111,11 +111,12 @@ int usage_check_proc(struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct statfs about;
+    struct process init;
     const char *self = link_read(&arena, AT_FDCWD, "/proc/self");
     if (!self || !text_equal(self, "1") || statfs("/proc", &about) < 0 ||
-        about.f_type != PROC_SUPER_MAGIC)
+        about.f_type != PROC_SUPER_MAGIC || read_task(&arena, "/proc/1", &init, err) != 1)
         return error_set(err, "limits.processes and limits.memory are watched through /proc; mount "
-                              "the container's own procfs there");
+                              "the container's own procfs there, and let it be read");
     return 0;
 }
 
@@ -170,12 +171,22 @@ static uint64_t sum_objects(objects *list)
     return sum;
 }
 
+static bool counts_device(const struct survey *survey, dev_t device)
+{
+    VECTOR_FOREACH (own, &survey->devices)
+        if (*own == device)
+            return true;
+    return false;
+}
+
 static int add_folder(struct survey *survey, const char *path)
 {
     struct statfs space;
     struct stat about;
     if (statfs(path, &space) < 0 || stat(path, &about) < 0)
         return error_errno(survey->err, "measure %s", path);
+    if (counts_device(survey, about.st_dev))
+        return 0;
     survey->bytes += (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +
                      (space.f_files - space.f_ffree) * BYTES_PER_INODE;
     VECTOR_PUSH(survey->arena, &survey->devices, about.st_dev);
@@ -220,13 +231,10 @@ static int find_memfds(struct survey *survey, const struct process *process)
 static bool is_counted_whole(const struct survey *survey, dev_t device, ino_t inode,
                              const char *name)
 {
-    VECTOR_FOREACH (own, &survey->devices)
-        if (*own == device)
-            return true;
     if (text_after(name, "/memfd:") && survey->memfds.count)
         return bsearch(&(struct object){.inode = inode}, survey->memfds.items, survey->memfds.count,
                        sizeof(struct object), compare_objects);
-    return text_after(name, "/SYSV");
+    return counts_device(survey, device) || text_after(name, "/SYSV");
 }
 
 /* Takes one entry of smaps. Returns its share of the pages that are already counted as files. */

@@ -1,15 +1,17 @@
 """A job's exit status, signals, streams and init."""
 
+import json
 import os
 import select
 import shlex
 import signal
 import subprocess
+import time
 
 import pytest
 
-from harness import assert_no_leaks, leaks, scaled
-from harness.jobs import PYTHON, job
+from harness import INSTALLED, assert_no_leaks, kernel, leaks, probe, scaled
+from harness.jobs import PYTHON, installed, job
 
 CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 SIGNAL_STATES = {
@@ -102,6 +104,16 @@ def test_a_stop_and_a_continue_reach_the_job(user):
     print("word", file=process.stdin, flush=True)
     assert not select.select([process.stdout], [], [], 0.1)[0]
     process.send_signal(signal.SIGCONT)
+    assert finish(process) == "word\n"
+
+
+def test_a_continue_right_after_a_stop_is_not_lost(user):
+    process = start(user, sh("echo up; exec cat"), stdin=subprocess.PIPE, process_group=0)
+    for delay in range(200):
+        os.kill(process.pid, signal.SIGTSTP)
+        time.sleep(delay / 1e6)
+        os.kill(process.pid, signal.SIGCONT)
+    print("word", file=process.stdin, flush=True)
     assert finish(process) == "word\n"
 
 
@@ -210,11 +222,38 @@ def test_the_init_shows_nothing_of_the_launcher(user):
 def test_debuggers_work_only_with_the_debug_group_and_never_on_the_init(user):
     debug = ["--extra-allow-syscall", "debug"]
     strace = ["strace", "-e", "trace=exit_group", "true"]
-    gdb = ["gdb", "-nx", "-batch", "-ex", "run", "/bin/true"]
+    gdb = [installed("gdb"), "-nx", "-batch", "-ex", "run", "/bin/true"]
     assert "exit_group(0)" in user.run(*job(*strace, flags=debug)).check().stderr
     assert "exited normally" in user.run(*job(*gdb, flags=debug)).check().stdout
     assert "not permitted" in user.run(*job(*strace)).check(1).stderr
     assert "not permitted" in user.run(*job("strace", "-p", "1", flags=debug)).check(1).stderr
+
+
+def test_address_sanitizer_finds_leaks_with_the_debug_group(user):
+    def report(*flags):
+        return user.run(*job(probe("leak"), flags=["-r", probe("leak"), *flags])).stderr
+
+    assert "detected memory leaks" in report("--extra-allow-syscall", "debug", "-m", "64M")
+    assert "detected memory leaks" not in report()
+
+
+def test_blocked_user_namespaces_are_named_with_the_fix(alice):
+    new_user = {"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 1 << 28, "valueTwo": 1 << 28}
+    rules = [
+        {"names": ["clone3", "unshare"], "action": "SCMP_ACT_ERRNO"},
+        {"names": ["clone"], "action": "SCMP_ACT_ERRNO", "args": [new_user]},
+    ]
+    blocker = json.dumps({"filters": [{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules}]})
+    init = INSTALLED / "libexec/sandlock-oci/sandlock-init"
+    result = alice.run(init, alice.write("blocker.json", blocker), "--", *job("true")).check(125)
+    assert "apparmor_restrict_unprivileged_userns" in result.stderr
+    assert_no_leaks()
+
+
+def test_a_partly_masked_proc_is_named_with_the_fix(alice):
+    alice.run(*job("true")).check()
+    kernel.bind("/dev/null", "/proc/uptime")
+    assert "unmask=ALL" in alice.run(*job("true")).check(125).stderr
 
 
 def test_programs_talk_to_themselves_without_a_network(user):
@@ -231,5 +270,5 @@ def test_programs_talk_to_themselves_without_a_network(user):
 
 def test_node_falls_back_from_io_uring_and_clone3(user):
     program = "fs.promises.stat('/etc').then(() => console.log(`${child_process.execSync('id')}`))"
-    result = user.run(*job("node", "-e", program), env={"UV_USE_IO_URING": "1"})
+    result = user.run(*job(installed("node"), "-e", program), env={"UV_USE_IO_URING": "1"})
     assert result.check().stdout.startswith(f"uid={user.uid}")

@@ -34,7 +34,11 @@ def allowed(user, *scripts, layers=None, **rules):
     """Those of the scripts that succeed."""
     loop = 'for script; do sh -c "$script" >&2 && echo "$script"; done; true'
     confinement = {"fileRules": layers or [layer(user, **rules)]}
-    return user.run(*init(user, confinement, "sh", "-c", loop, "sh", *scripts)).check().stdout.splitlines()
+    return (
+        user.run(*init(user, confinement, "sh", "-c", loop, "sh", *scripts))
+        .check()
+        .stdout.splitlines()
+    )
 
 
 def denial(*names):
@@ -46,7 +50,15 @@ def denial(*names):
 def test_only_the_grants_can_be_read_and_written(user):
     for name in ("r/f", "w/f", "other/f", "single"):
         user.write(name)
-    good = ["cat r/f", "cat single", "ls / other", "echo >w/f", "mkdir w/d", "ln w/f w/d/f", "rm w/f"]
+    good = [
+        "cat r/f",
+        "cat single",
+        "ls / other",
+        "echo >w/f",
+        "mkdir w/d",
+        "ln w/f w/d/f",
+        "rm w/f",
+    ]
     bad = ["cat other/f", "echo >r/f", "echo >single", "rm r/f", "mkdir d", "ln r/f w/g"]
     assert allowed(user, *good, *bad, read=["r", "single", "missing/f"], write=["w"]) == good
 
@@ -93,9 +105,13 @@ def test_an_exception_stays_closed_when_the_host_makes_or_replaces_it(user):
     for name in ("t/open", "t/a/open", "t/a/old", "t/a-b/open"):
         user.write(name, f"{name}\n")
     user.symlink("t/link", "a")
-    rules = layer(user, read=["t", "t/a/old"], closed=["t/new/f", "t/a/old", "t/a/old/x", "t/a/new"])
+    rules = layer(
+        user, read=["t", "t/a/old"], closed=["t/new/f", "t/a/old", "t/a/old/x", "t/a/new"]
+    )
     script = "echo; read -r go; cat t/open t/a/* t/a-b/* t/new/f t/link/old"
-    process = user.popen(*init(user, {"fileRules": [rules]}, "sh", "-c", script), stdin=subprocess.PIPE)
+    process = user.popen(
+        *init(user, {"fileRules": [rules]}, "sh", "-c", script), stdin=subprocess.PIPE
+    )
     process.stdout.readline()
     (user.home / "t/a/old").unlink()
     for name in ("t/a/old", "t/a/new", "t/new/f", "t/a-b/later"):
@@ -124,7 +140,9 @@ def test_only_listed_sockets_and_the_programs_own_can_be_reached(user):
 
 def test_without_landlock_rules_are_skipped_but_an_exception_is_refused(user):
     def run(**rules):
-        blinder = user.write("blind.json", json.dumps({"filters": [denial("landlock_create_ruleset")]}))
+        blinder = user.write(
+            "blind.json", json.dumps({"filters": [denial("landlock_create_ruleset")]})
+        )
         inner = init(user, {"fileRules": [layer(user, **rules)]}, "cat", user.write("f"))
         return user.run(INIT, blinder, "--", *inner)
 
@@ -141,7 +159,9 @@ def test_filters_are_stacked(user):
 
 def test_cores_and_huge_pages_are_set(user):
     core = max(os.sched_getaffinity(0))
-    status = user.run(*init(user, {"cpus": [core], "noHugePages": True}, "cat", "/proc/self/status"))
+    status = user.run(
+        *init(user, {"cpus": [core], "noHugePages": True}, "cat", "/proc/self/status")
+    )
     assert f"Cpus_allowed_list:\t{core}\n" in status.check().stdout
     assert "THP_enabled:\t0" in status.stdout
     refusal = user.run(*init(user, {"cpus": [core, 1023]}, "true")).check(125)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import assert_no_leaks, wait_until
-from harness.jobs import PYTHON, job
+from harness.jobs import PYTHON, installed, job
 from harness.terminal import Terminal
 
 CTRL_C, CTRL_D, CTRL_Z, CTRL_BACKSLASH = "\x03", "\x04", "\x1a", "\x1c"
@@ -189,7 +189,7 @@ def test_an_interactive_shell_can_be_suspended(shell, line):
 
 
 def test_a_pager_keeps_the_terminal(shell, line):
-    shell.type(f"{line('seq', '1000000')} | TERM=vt100 less\n")
+    shell.type(f"{line('seq', '1000000')} | TERM=vt100 {installed('less')}\n")
     shell.expect("\n23\n")
     shell.type(" ")
     shell.expect("\n46\n")
@@ -198,10 +198,13 @@ def test_a_pager_keeps_the_terminal(shell, line):
     assert shell.status() == 0
 
 
-def test_a_job_and_its_pager_take_turns_at_the_terminal(shell, line):
+@pytest.mark.parametrize(
+    "reader", [shlex.join, lambda argv: shlex.join(job(*argv))], ids=["pager", "job"]
+)
+def test_the_parts_of_a_pipeline_take_turns_at_the_terminal(shell, line, reader):
     asker = ("sh", "-c", 'read -r word; echo "$word"; exec sleep 60')
-    pager = 'read -r a; echo "<$a>"; read -r b </dev/tty; echo "<$b>"'
-    shell.type(f"{line(*asker)} | sh -c {shlex.quote(pager)}\nfirst\n")
+    pager = 'read -r a; echo "<$a>"; read -r b </dev/tty; echo "<$b>"; cat'
+    shell.type(f"{line(*asker)} | {reader(['sh', '-c', pager])}\nfirst\n")
     shell.expect("<first>")
     shell.type("second\n")
     shell.expect("<second>")

@@ -1,13 +1,15 @@
-"""limits.processes and limits.memory. root gets a memory cgroup; alice has only the init's watch."""
+"""limits.processes and limits.memory. root gets a memory cgroup; bob has only the init's watch."""
 
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import assert_no_leaks, leaks, rootless_only, scaled
-from harness.jobs import PYTHON, job
+from harness import BOB, ROOT, assert_no_leaks, leaks, root_only, scaled
+from harness.jobs import PYTHON, installed, job
 
+watched_only = pytest.mark.parametrize("user", [BOB], indirect=True)
+HAS_SWAP = len(Path("/proc/swaps").read_text().splitlines()) > 1
 PRELUDE = """
 import ctypes, mmap, os, resource, subprocess, threading, time
 M = 1 << 20
@@ -34,6 +36,11 @@ def outlive_first_thread(work):
     threading.Thread(target=lambda: (work(), time.sleep(LINGER), os._exit(0))).start()
     libc.pthread_exit(None)
 """
+
+
+@pytest.fixture(params=[ROOT, BOB])
+def user(request):
+    return request.param
 
 
 def python(code, *flags, linger=0.4):
@@ -91,7 +98,9 @@ def test_the_job_cannot_slow_the_init_that_watches_it(user):
 
 
 def test_a_flood_of_signals_and_a_full_pipe_do_not_hold_up_the_watch(user):
-    script = "trap '' USR1; yes >&2 & for i in 1 2 3 4; do while :; do kill -USR1 0; done & done; wait"
+    script = (
+        "trap '' USR1; yes >&2 & for i in 1 2 3 4; do while :; do kill -USR1 0; done & done; wait"
+    )
     process = user.popen(*job("sh", "-c", script, flags=["-P", "4"]), stderr=subprocess.STDOUT)
     assert "limits.processes" in process.communicate(timeout=scaled(20))[0][-200:]
 
@@ -116,12 +125,23 @@ def test_a_job_over_its_memory_is_ended_with_the_cause(user, way):
     user.run(*python(code.replace("SIZE", "40"), *flags, linger=0.1)).check()
 
 
-@rootless_only
+@pytest.mark.skipif(not HAS_SWAP, reason="this machine has no swap")
+def test_memory_in_swap_counts(user):
+    code = """
+held = [mmap.mmap(-1, 8 * M, mmap.MAP_PRIVATE) for _ in range(12)]
+for part in held:
+    touch(part).madvise(21)  # MADV_PAGEOUT
+"""
+    assert_ended(user, code, "limits.memory", "-m", "64M")
+    user.run(*python(code, "-m", "160M")).check()
+
+
+@watched_only
 def test_the_memory_of_all_processes_adds_up(user):
     assert_ended(user, "fork(3); held = touch(bytearray(24 * M))", "limits.memory", "-m", "64M")
 
 
-@rootless_only
+@watched_only
 @pytest.mark.parametrize(
     "code",
     [
@@ -135,21 +155,28 @@ def test_shared_pages_count_once(user, code):
     user.run(*python(f"{code}; fork(3); held[::4096]", "-m", "64M")).check()
 
 
-@rootless_only
+@watched_only
 def test_a_child_of_vfork_does_not_double_its_parent(user):
     code = """
 held = touch(bytearray(40 * M))
 os.mkfifo("/tmp/fifo")
 subprocess.Popen(["sh", "-c", "sleep 0.4; : >/tmp/fifo"])
-os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "/tmp/fifo", 0, 0)])
+wait_for_writer = (os.POSIX_SPAWN_OPEN, 0, "/tmp/fifo", os.O_RDONLY, 0)
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=[wait_for_writer])
 """
     user.run(*python(code, "-m", "64M", linger=0)).check()
 
 
-@rootless_only
+@watched_only
 def test_the_hosts_files_in_a_granted_tmp_do_not_count(user):
     user.write("/tmp/large", bytes(96 << 20))
     user.run(*python("", "-m", "64M", "-w", "/tmp", linger=0.1)).check()
+
+
+@root_only
+def test_memory_is_named_when_the_kernel_kills_a_child_and_the_program_goes_on(user):
+    code = "fork(1) and touch(bytearray(96 * M)); os.wait()"
+    assert "limits.memory" in user.run(*python(code, "-m", "64M", linger=0)).check().stderr
 
 
 def test_address_space_does_not_count(user):
@@ -163,7 +190,7 @@ def test_address_space_does_not_count(user):
     ids=["node", "java", "go"],
 )
 def test_runtimes_with_many_threads_start_under_small_limits(user, command):
-    user.run(*job(*command, flags=["-P", "4", "-m", "64M"])).check()
+    user.run(*job(installed(command[0]), *command[1:], flags=["-P", "4", "-m", "64M"])).check()
 
 
 def test_an_init_without_limits_never_wakes(alice):
