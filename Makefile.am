@@ -57,6 +57,7 @@ libsandlock_a_SOURCES += src/profile/profile.c src/profile/profile.h
 libsandlock_a_SOURCES += src/profile/read.c src/profile/read.h
 libsandlock_a_SOURCES += src/profile/suggest.c src/profile/suggest.h
 libsandlock_a_SOURCES += src/profile/values.c src/profile/values.h
+libsandlock_a_SOURCES += src/profile/write.c src/profile/write.h
 
 libsandlock_a_SOURCES += src/oci/version.h
 libsandlock_a_SOURCES += src/oci/bundle.c src/oci/bundle.h

@@ -145,8 +145,7 @@ bool utf8_is_valid(const char *text, size_t length)
     return true;
 }
 
-/* C0, C1, and the marks that reorder what a reader sees. */
-static bool is_control(uint32_t c)
+bool utf8_is_control(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
            (c >= 0x2066 && c <= 0x2069);
@@ -159,7 +158,7 @@ char *text_printable(struct arena *arena, const char *text)
     for (const char *end = text + strlen(text); text < end;) {
         uint32_t code_point = 0;
         size_t length = utf8_decode(text, (size_t)(end - text), &code_point);
-        if (length && !is_control(code_point)) {
+        if (length && !utf8_is_control(code_point)) {
             buffer_add(arena, &safe, text, length);
             text += length;
         } else {

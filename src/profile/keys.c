@@ -107,6 +107,17 @@ const struct profile_key *profile_key_find(const char *name)
     return NULL;
 }
 
+const char *profile_key_section(struct arena *arena, const struct profile_key *key)
+{
+    return text_copy(arena, key->name, strcspn(key->name, "."));
+}
+
+bool profile_key_is_list(const struct profile_key *key)
+{
+    return key->type == PROFILE_NUMBERS || key->type == PROFILE_TEXTS ||
+           key->type == PROFILE_PATHS || key->type == PROFILE_PORTS || key->type == PROFILE_MOUNTS;
+}
+
 static const struct origin *asking_origin(const struct profile_key *key, const void *field)
 {
     const struct profile_switch *toggle = field;

@@ -40,6 +40,11 @@ extern const struct profile_key profile_keys[];
 /* NULL if there is no such key. */
 const struct profile_key *profile_key_find(const char *name);
 
+/* "filesystem" for filesystem.read. */
+const char *profile_key_section(struct arena *arena, const struct profile_key *key);
+/* Whether it is written between brackets. */
+bool profile_key_is_list(const struct profile_key *key);
+
 static inline void *profile_field(struct profile *profile, const struct profile_key *key)
 {
     return (char *)profile + key->offset;

@@ -3,11 +3,6 @@
 #include "base/spelling.h"
 #include "profile/keys.h"
 
-static const char *section_of(struct arena *arena, const struct profile_key *key)
-{
-    return text_copy(arena, key->name, strcspn(key->name, "."));
-}
-
 static const char *short_name(const struct profile_key *key)
 {
     return strchr(key->name, '.') + 1;
@@ -17,7 +12,7 @@ string_list profile_sections(struct arena *arena)
 {
     string_list sections = {0};
     PROFILE_KEY_FOREACH (key) {
-        const char *section = section_of(arena, key);
+        const char *section = profile_key_section(arena, key);
         if (!string_list_has(&sections, section))
             VECTOR_PUSH(arena, &sections, section);
     }
@@ -29,7 +24,7 @@ static string_list short_names(struct arena *arena, const char *section)
 {
     string_list names = {0};
     PROFILE_KEY_FOREACH (key)
-        if (!section || text_equal(section_of(arena, key), section))
+        if (!section || text_equal(profile_key_section(arena, key), section))
             VECTOR_PUSH(arena, &names, short_name(key));
     return names;
 }
@@ -40,9 +35,9 @@ static const char *suggest_place(struct arena *arena, const char *name)
     string_list places = {0};
     PROFILE_KEY_FOREACH (key)
         if (text_equal(short_name(key), name) || (key->old_name && text_equal(key->old_name, name)))
-            VECTOR_PUSH(
-                arena, &places,
-                text_format(arena, "%s under [%s]", short_name(key), section_of(arena, key)));
+            VECTOR_PUSH(arena, &places,
+                        text_format(arena, "%s under [%s]", short_name(key),
+                                    profile_key_section(arena, key)));
     return places.count ? text_format(arena, "write %s", text_join(arena, &places, ", or ")) : NULL;
 }
 

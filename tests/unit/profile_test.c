@@ -4,6 +4,7 @@
 #include "profile/expand.h"
 #include "profile/keys.h"
 #include "profile/read.h"
+#include "profile/write.h"
 #include "unit.h"
 
 static struct profile profile;
@@ -52,6 +53,53 @@ TEST(each_key_fills_its_own_field_and_no_other)
             if (other != key && other != partner)
                 ck_assert_ptr_null(profile_key_origin(&profile, other->name));
     }
+}
+
+static const char *rewritten(const char *text)
+{
+    assert_ok(parse(text));
+    assert_ok(profile_expand(arena, &profile, "/home/a$b", err));
+    const char *written = profile_write(arena, &profile, "/home/a$b", err);
+    ck_assert_msg(written, "%s", err->message);
+    return written;
+}
+
+TEST(each_key_is_written_so_that_it_reads_back)
+{
+    struct buffer all = {0};
+    PROFILE_KEY_FOREACH (key)
+        buffer_add_text(arena, &all, sample_of(key));
+    const char *once = rewritten(all.data);
+    ck_assert_str_eq(rewritten(once), once);
+    PROFILE_KEY_FOREACH (key)
+        ck_assert_ptr_nonnull(profile_key_origin(&profile, key->name));
+}
+
+TEST(the_writer_puts_home_back_and_doubles_dollars_in_paths_only)
+{
+    const char *text = "[filesystem]\n"
+                       "read = [\"${HOME}/$$x\", \"/home/a$$b\", \"/a\\n\\\"\\\\\\u001B\"]\n"
+                       "mount = [\"/in:${HOME}/a:ro:rw\"]\n"
+                       "\n[program]\n"
+                       "args = [\"$x\"]\n"
+                       "env = { A = \"$y\", \"b c\" = \"\" }\n"
+                       "\n[limits]\n"
+                       "memory = \"1536M\"\n"
+                       "disk = 1000\n"
+                       "gpu_devices = []\n";
+    ck_assert_str_eq(rewritten(text), text);
+}
+
+TEST(values_from_flags_are_written_as_a_file_must_spell_them)
+{
+    assert_ok(parse("program.env.A = '1'"));
+    assert_ok(apply("env", "A=2"));
+    assert_ok(apply("fs-read", "~x"));
+    ck_assert_str_eq(profile_write(arena, &profile, "/home/a", err),
+                     "[filesystem]\nread = [\"./~x\"]\n\n[program]\nenv = { A = \"2\" }\n");
+    assert_ok(apply("fs-read", "/caf\xe9"));
+    ck_assert_ptr_null(profile_write(arena, &profile, "/home/a", err));
+    assert_message("not UTF-8");
 }
 
 TEST(values_are_kept_as_written_with_their_place)
