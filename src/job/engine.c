@@ -59,20 +59,22 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     return container;
 }
 
-/* podman removes this folder with the container, and tells a hook of it in no other way. */
+/*
+ * podman removes this folder with the container, and tells a hook of it only by mounting files from
+ * it. Those that the containers of a pod share, such as /etc/hosts, come from another's folder.
+ */
 static const char *podman_run_folder(struct arena *arena, const struct json *config,
                                      struct error *err)
 {
     JSON_FOREACH (mount, json_get(config, "mounts")) {
-        const struct json *destination = json_get(mount, "destination");
         const struct json *source = json_get(mount, "source");
-        if (destination && destination->text && source && source->text &&
-            text_equal(destination->text, "/run/.containerenv") &&
-            text_equal(path_name(source->text), ".containerenv"))
+        const char *name = source && source->text ? strstr(source->text, "/userdata/") : NULL;
+        if (name && (text_equal(name, "/userdata/.containerenv") ||
+                     text_equal(name, "/userdata/hostname")))
             return path_parent(arena, source->text);
     }
-    error_set(err, "this config has no /run/.containerenv, beside which the hook keeps its files; "
-                   "use sandlock-oci as the runtime, or `convert --base`");
+    error_set(err, "this config mounts neither podman's /run/.containerenv nor its /etc/hostname, "
+                   "beside which the hook keeps its files; use sandlock-oci as the runtime");
     return NULL;
 }
 

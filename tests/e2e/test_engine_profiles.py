@@ -218,7 +218,8 @@ def test_an_annotation_narrows_the_links_profile_further(podman, user):
 @one_podman
 def test_an_init_a_terminal_another_user_and_a_restart_work_under_a_profile(engine):
     flags = ["--name=c", "--init", "--tty", "--user=65534", "--read-only", "--workdir=/etc"]
-    result = engine.run(*flags, IMAGE, "sh", "-c", "id -un; pwd; tty", read=["/bin"]).check()
+    result = engine.run(*flags, IMAGE, "sh", "-c", "id -un; pwd; tty", read=["/bin"])
+    assert result.returncode == 0, engine.reason(result)
     assert result.stdout.split() == ["nobody", "/etc", "/dev/pts/0"]
     assert engine.podman("start", "--attach", "c").check().stdout == result.stdout
 

@@ -53,7 +53,7 @@ def test_one_profile_confines_each_account_to_its_own_work(user, app):
         outside = user.run(program, *words).check().stdout.splitlines()
         inside = in_job(user, app, program, *words).check().stdout.splitlines()
     assert [answer[:2] for answer in outside] == ["ok"] * 6
-    assert inside == ["ok", "ENXIO", "ENOENT", "ENOENT", "ENOENT", "ECONNREFUSED"]
+    assert inside == ["ok", "EACCES", "ENOENT", "ENOENT", "ENOENT", "ECONNREFUSED"]
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs a compiler")
