@@ -106,11 +106,12 @@ static const char *search(struct arena *arena, const char *name, const char *pat
     string_list folders = text_split(arena, *name ? path : "/", ':');
     VECTOR_FOREACH (folder, &folders) {
         const char *candidate = text_format(arena, "%s/%s", **folder ? *folder : ".", name);
-        if (check_executable(candidate) == 0)
+        int code = check_executable(candidate);
+        if (code == 0)
             return candidate;
         /* As in a shell, a folder of that name, or one that we may not search, is no find. */
         struct stat status;
-        if (!refused && stat(candidate, &status) == 0 && !S_ISDIR(status.st_mode))
+        if (code == EACCES && !refused && stat(candidate, &status) == 0 && !S_ISDIR(status.st_mode))
             refused = candidate;
     }
     if (refused)

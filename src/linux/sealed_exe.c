@@ -1,10 +1,12 @@
 #include "linux/sealed_exe.h"
 
+#include <elf.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -54,6 +56,17 @@ static int mount_read_only(int program)
     return take_fd(&mount);
 }
 
+/* What follows in the file is for debuggers, and can be most of it. */
+static size_t loaded_size(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    size_t size = 0;
+    for (size_t i = getauxval(AT_PHNUM); i-- > 0;)
+        size = MAX(size, segments[i].p_offset + segments[i].p_filesz);
+    return size;
+}
+
 static int copy_and_seal(int program)
 {
     unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -62,8 +75,8 @@ static int copy_and_seal(int program)
         copy = memfd_create(PACKAGE_NAME, flags);
     if (copy < 0)
         return -1;
-    for (ssize_t sent; (sent = sendfile(copy, program, NULL, INT_MAX)) != 0;)
-        if (sent < 0)
+    for (off_t done = 0, size = (off_t)loaded_size(); done < size;)
+        if (sendfile(copy, program, &done, (size_t)(size - done)) <= 0)
             return -1;
     return fcntl(copy, F_ADD_SEALS, SEALS) < 0 ? -1 : take_fd(&copy);
 }

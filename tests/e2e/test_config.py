@@ -63,7 +63,7 @@ def test_a_user_has_just_the_ambient_capabilities_also_under_a_filter(
     ours, bundle, no_new_privileges
 ):
     both = ["CAP_KILL", "CAP_NET_BIND_SERVICE"]
-    sets = {name: both for name in ("bounding", "permitted", "effective", "inheritable")}
+    sets = dict.fromkeys(("bounding", "permitted", "effective", "inheritable"), both)
     bundle.process["capabilities"] = {**sets, "ambient": ["CAP_KILL"]}
     bundle.process.update(user={"uid": 1000, "gid": 1000}, noNewPrivileges=no_new_privileges)
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
