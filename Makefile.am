@@ -250,6 +250,8 @@ PROBES =
 PROBES += tests/e2e/probes/leak
 tests_e2e_probes_leak_CFLAGS = $(AM_CFLAGS) -fsanitize=address
 tests_e2e_probes_leak_LDFLAGS = -static-libasan
+PROBES += tests/e2e/probes/fault
+tests_e2e_probes_fault_LDFLAGS = -static
 PROBES += tests/e2e/probes/notify
 tests_e2e_probes_notify_LDFLAGS = -static
 PROBES += tests/e2e/probes/try

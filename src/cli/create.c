@@ -46,7 +46,7 @@ static int pass_on_activation(struct arena *arena, struct json *config,
         return 0;
     struct json *process = json_get(config, "process");
     const char *names = getenv("LISTEN_FDNAMES");
-    oci_process_add_env(arena, process, "LISTEN_PID=1");
+    options->activated = true;
     oci_process_add_env(arena, process, text_format(arena, "LISTEN_FDS=%u", (unsigned)count));
     if (names)
         oci_process_add_env(arena, process, text_format(arena, "LISTEN_FDNAMES=%s", names));

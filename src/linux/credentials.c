@@ -23,7 +23,7 @@ uint64_t capabilities_available(void)
     for (cap_value_t number = 0; held && number < cap_max_bits(); number++) {
         cap_flag_value_t permitted = CAP_CLEAR;
         if (cap_get_flag(held, number, CAP_PERMITTED, &permitted) == 0 && permitted &&
-            cap_get_bound(number) > 0)
+            cap_get_bound(number) != 0)
             available |= UINT64_C(1) << number;
     }
     cap_free(held);
@@ -43,11 +43,15 @@ struct oci_capabilities capabilities_grantable(const struct oci_capabilities *wa
     return sets;
 }
 
+/* Up to where the kernel says that there are no more: libcap's count is a guess if a probe fails.
+ */
 int capabilities_limit_bounding(uint64_t bounding, struct error *err)
 {
-    for (cap_value_t number = 0; number < cap_max_bits(); number++)
+    for (cap_value_t number = 0; number < 64; number++)
         if (!has(bounding, number) && cap_drop_bound(number) < 0)
-            return error_errno(err, "drop capability %d from the bounding set", number);
+            return errno == EINVAL && number > CAP_CHECKPOINT_RESTORE
+                       ? 0
+                       : error_errno(err, "drop capability %d from the bounding set", number);
     return 0;
 }
 

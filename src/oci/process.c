@@ -144,6 +144,12 @@ static string_list keep_last_of_each_name(struct arena *arena, string_list all)
     return kept;
 }
 
+void environment_set(struct arena *arena, string_list *env, const char *variable)
+{
+    VECTOR_PUSH(arena, env, variable);
+    *env = keep_last_of_each_name(arena, *env);
+}
+
 static string_list read_environment(struct json_reader *reader, const struct json *process)
 {
     /* The value stays out of the message, as it may be a secret. */

@@ -70,3 +70,5 @@ const char *oci_capability_name(struct arena *arena, int number);
 
 /* The value of the variable `name` in `env`, or NULL. */
 const char *environment_get(const string_list *env, const char *name);
+/* Adds "NAME=VALUE" to `env`, in place of another value of that name. */
+void environment_set(struct arena *arena, string_list *env, const char *variable);

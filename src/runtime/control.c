@@ -7,7 +7,9 @@
 #include "runtime/container.h"
 
 enum {
-    DEATH_TIMEOUT = 10 * 1000, /* in milliseconds */
+    /* In milliseconds. */
+    USUAL_DEATH = 100,
+    DEATH_TIMEOUT = 10 * 1000,
 };
 
 static bool has_cgroup(const struct container *container)
@@ -62,14 +64,17 @@ int container_destroy(struct container *container, struct error *err)
 {
     if (kill_first_process(container, err) < 0)
         return -1;
+    /* An empty cgroup is quicker to remove; but a frozen one within it may hold the process up. */
+    container_has_ended(container, USUAL_DEATH);
+    if (container->cgroup && cgroup_destroy(container->cgroup, err) < 0)
+        return -1;
     if (!container_has_ended(container, DEATH_TIMEOUT))
         return error_set(
             err,
             "process %d of container %s does not die; try again once what it waits for has ended",
             container->pid, container->state.id);
     pidfd_reap(container->pidfd);
-    if ((container->cgroup && cgroup_destroy(container->cgroup, err) < 0) ||
-        entry_remove(&container->entry, err) < 0)
+    if (entry_remove(&container->entry, err) < 0)
         return -1;
 
     /* A hook may call us. */

@@ -241,6 +241,14 @@ static int fork_below_init(struct launch *launch, struct error *err)
     return confine_under_init(&launch->config.confinement, launch->options->supervisor, err);
 }
 
+static int address_sockets(struct launch *launch, struct error *err)
+{
+    (void)err;
+    environment_set(launch->arena, &launch->config.process.env,
+                    text_format(launch->arena, "LISTEN_PID=%d", getpid()));
+    return 0;
+}
+
 static int execute(struct launch *launch, struct error *err)
 {
     const struct oci_process *process = &launch->config.process;
@@ -259,6 +267,7 @@ enum circumstance {
     FILTERS_LATE = 1 << 7,
     INIT = 1 << 8,
     NO_INIT = 1 << 9,
+    ACTIVATED = 1 << 10,
 };
 
 static const struct {
@@ -297,6 +306,7 @@ static const struct {
     {hide, EXPOSED},
     {run_start_hooks, FIRST},
     {fork_below_init, INIT},
+    {address_sockets, ACTIVATED},
     {set_rlimits, FILTERS_EARLY | INIT}, /* they could starve the init */
 
     {restrict_files, FILTERS_LATE},
@@ -313,6 +323,7 @@ static unsigned circumstances(const struct launch *launch)
     /* Only the launcher can pass a listener on, and it may be gone by `start`. */
     bool listens = filters > 0 && launch->filters.items[filters - 1].listener_path;
     return (first ? FIRST : 0) | (launch->options->job ? JOB : 0) |
+           (launch->options->activated ? ACTIVATED : 0) |
            (launch->namespaces & CLONE_NEWUSER ? USER_NAMESPACE : 0) |
            (launch->hidden_throughout ? HIDDEN : EXPOSED) |
            (borrows_admin(launch) ? BORROWS_ADMIN : 0) |

@@ -19,6 +19,8 @@ struct create_options {
     const char *pidfd_socket;
     const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
     unsigned preserve_fds;
+    bool
+        activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID is to name the program */
     bool no_pivot, no_new_keyring;
     bool attached; /* this process will start it and wait for it */
     /*
