@@ -25,8 +25,8 @@ enum {
 };
 
 static struct process {
-    pid_t pid;
     long calls;
+    pid_t pid;
     bool failing;
 } processes[MOST_PROCESSES];
 static int process_count;
