@@ -10,7 +10,7 @@ enum {
     BATCH_SIZE = 32 * 1024, /* the most that the kernel puts in one datagram of a dump */
 };
 
-typedef VECTOR(struct nlmsghdr *) netlink_messages;
+typedef VECTOR(void *) netlink_messages; /* each a struct nlmsghdr */
 
 int interfaces_open(struct error *err)
 {

@@ -42,7 +42,7 @@ def suffer_faults(user, mode, command, clear_up):
     """The program runs just as without the fault, or not at all, and `clear_up` leaves nothing."""
 
     def run(process, call):
-        return user.run(probe("fault"), mode, process, call, SANDLOCK, *command)
+        return user.run(probe("fault"), mode, process, call, SANDLOCK, *command, timeout=20)
 
     run(0, 0).check()  # The first run fills the cache of filters.
     sound = run(0, 0).check()
@@ -52,13 +52,16 @@ def suffer_faults(user, mode, command, clear_up):
 
     problems = []
     for place in random.Random(4).sample(places, min(CASES, len(places))):
-        result = run(*place)
         try:
+            result = run(*place)
             check_outcome(result, sound.stdout, mode)
             clear_up()
             assert_no_leaks()
         except AssertionError as problem:
             problems.append(f"process and call {place}: {result.stderr}{problem}")
+        except subprocess.TimeoutExpired as hang:
+            problems.append(f"process and call {place}: hangs after {hang.stderr}")
+            break
     assert not problems, "\n\n".join(problems)
 
 

@@ -51,7 +51,7 @@ static bool is_infallible(long call)
     static const long calls[] = {
         SYS_brk,          SYS_close,          SYS_exit_group,      SYS_getegid, SYS_geteuid,
         SYS_getgid,       SYS_getpgid,        SYS_getpid,          SYS_gettid,  SYS_getuid,
-        SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_tid_address, SYS_umask,
+        SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_tid_address, SYS_umask,   SYS_wait4,
     };
     for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++)
         if (calls[i] == call)
