@@ -59,6 +59,19 @@ static int mask_first_folder(struct rootfs *rootfs, struct masks *masks,
     return masks->empty < 0 ? -1 : rootfs_attach(rootfs, masks->empty, target, err);
 }
 
+/* Read-only, or the mode of what may be the host's own null device could be changed through it. */
+static int mask_first_file(struct rootfs *rootfs, struct masks *masks, const struct target *target,
+                           struct error *err)
+{
+    AUTO_CLOSE int null = open_null(rootfs, err);
+    if (null < 0)
+        return -1;
+    masks->null = mount_tree_clone(null, false);
+    if (masks->null < 0 || mount_tree_change(masks->null, MOUNT_READ_ONLY, false) < 0)
+        return error_errno(err, "make the mask");
+    return rootfs_attach(rootfs, masks->null, target, err);
+}
+
 static int mask(struct rootfs *rootfs, struct masks *masks, const char *path, struct error *err)
 {
     AUTO_TARGET struct target target = TARGET(path);
@@ -69,8 +82,8 @@ static int mask(struct rootfs *rootfs, struct masks *masks, const char *path, st
     bool folder = S_ISDIR(target.identity.mode);
     if (folder && masks->empty < 0)
         return mask_first_folder(rootfs, masks, &target, err);
-    if (!folder && masks->null < 0 && (masks->null = open_null(rootfs, err)) < 0)
-        return -1;
+    if (!folder && masks->null < 0)
+        return mask_first_file(rootfs, masks, &target, err);
     AUTO_CLOSE int tree = mount_tree_clone(folder ? masks->empty : masks->null, false);
     if (tree < 0)
         return error_errno(err, "clone the mask");
