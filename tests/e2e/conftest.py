@@ -9,6 +9,10 @@ from harness import machine
 from harness.doors import DOORS, Door
 
 
+def pytest_addoption(parser):
+    parser.addoption("--containers", type=int, default=200, help="how many test_churn.py runs")
+
+
 def pytest_make_parametrize_id(val):
     return val.name if isinstance(val, harness.User) else None
 

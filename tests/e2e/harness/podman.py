@@ -72,6 +72,7 @@ class Podman:
         helpers = ["bin", "lib/podman", "libexec/podman"]
         engine = {
             "runtime": str(path),
+            "runtime_supports_json": [path.name],  # as in hooks/containers.conf.in
             "cgroup_manager": "cgroupfs",
             "events_logger": "file",
             "pull_policy": "never",
