@@ -1,7 +1,6 @@
 """The work that is timed. Each row gets a fresh machine from the test harness, and yields races."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -139,9 +138,9 @@ def against_bare(title: str, script: str, rounds: int) -> Race:
 
 @row
 def compile_() -> Iterator[Race]:
-    shutil.copytree(SOURCE / "src/base", ALICE.mkdir("work") / "base")
-    flags = "-O2 -I. -D_GNU_SOURCE -DHELPERS_FROM_BINDIR='\"\"' -DDATA_FROM_BINDIR='\"\"'"
-    yield against_bare("a compile", f"gcc -c {flags} base/*.c", 11)
+    for number in range(10):
+        ALICE.write(f"work/timer{number}.c", (SOURCE / "bench/timer.c").read_text())
+    yield against_bare("a compile", "gcc -c -O2 -D_GNU_SOURCE *.c", 21)
 
 
 @row
