@@ -131,6 +131,14 @@ static const char *acquire(struct cgroup *cgroup, const char *controller, struct
     return result < 0 ? NULL : member->path;
 }
 
+/* Only a hint for reclaim is lost so, which is no reason to refuse what every engine may ask. */
+static void warn_if_ignored(struct arena *arena, const char *folder, const struct setting *setting)
+{
+    if (control_number(control_peek(arena, folder, setting->file)) > control_number(setting->value))
+        log_warning("%s: has no effect with this kernel's cgroup v1; it does on v2",
+                    json_path(arena, setting->field));
+}
+
 static int write_value(struct arena *arena, const char *folder, const struct setting *setting,
                        struct error *err)
 {
@@ -146,8 +154,11 @@ static int write_value(struct arena *arena, const char *folder, const struct set
         if (control_number(used) > control_number(value))
             return error_set(err, "is less than the %s bytes that are in use", used);
     }
-    if (control_write(arena, folder, setting->file, value, err) == 0)
+    if (control_write(arena, folder, setting->file, value, err) == 0) {
+        if (setting->flags & SETTING_OBSOLESCENT)
+            warn_if_ignored(arena, folder, setting);
         return 0;
+    }
     if (setting->other_file && (err->code == ENOENT || err->code == EOPNOTSUPP))
         return control_write(arena, folder, setting->other_file, setting->other_value, err);
     return -1;

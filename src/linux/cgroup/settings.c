@@ -164,10 +164,11 @@ static void memory_swap(struct translation *to, const struct resource *resource,
 static void memory_reservation(struct translation *to, const struct resource *resource,
                                const struct json *field)
 {
-    if (to->dialect.unified && read_limit(to, field, NULL) < 0)
+    int64_t bytes = read_limit(to, field, NULL);
+    if (to->dialect.unified && bytes < 0)
         add(to, resource, field, "0", SETTING_LIFTS);
-    else
-        limit(to, resource, field);
+    else if (bytes)
+        add_limit(to, resource, field, bytes, to->dialect.unified ? 0 : SETTING_OBSOLESCENT);
 }
 
 static void memory_swappiness(struct translation *to, const struct resource *resource,

@@ -9,6 +9,7 @@ enum setting_flag {
     SETTING_SWAP = 1 << 2,        /* holds without the file on a machine that has no swap */
     SETTING_PERIOD_ONLY = 1 << 3, /* the quota that is in force goes in front of the value */
     SETTING_ABOVE_USAGE = 1 << 4, /* refused if the cgroup uses more memory already */
+    SETTING_OBSOLESCENT = 1 << 5, /* newer kernels take the value and do nothing */
 };
 
 struct setting {
