@@ -89,9 +89,7 @@ int command_update(struct invocation *invocation, struct error *err)
             (struct flag){setting->flag, 0, value_names[setting->form], help, .value = &values[i]};
     }
 
-    const struct container *container = open_named_container(invocation, flags, err);
+    struct container *container = open_named_container(invocation, flags, err);
     const struct json *resources = container ? gather_resources(arena, file, values, err) : NULL;
-    if (!resources || container_require(container, STATUS_ALIVE, "update", err) < 0)
-        return -1;
-    return cgroup_update(container_cgroup(container), resources, err);
+    return resources ? container_update(container, resources, err) : -1;
 }

@@ -43,7 +43,7 @@ MUST_USE struct cgroup *cgroup_from_json(struct arena *arena, const struct json 
  *
  *   launcher: cgroup_prepare, then clone3 with CLONE_INTO_CGROUP if `*clone_into` is not -1
  *   launcher: cgroup_apply, while the child makes its namespaces (not for `exec`)
- *   child:    cgroup_enter, once told that cgroup_apply is done
+ *   child:    cgroup_enter, once told that cgroup_apply is done, while it sees the host's files
  *
  * The launcher owns `*clone_into`. On a cgroup from cgroup_from_json, preparing only opens it.
  */

@@ -53,6 +53,16 @@ int container_set_paused(struct container *container, bool paused, struct error 
     return result;
 }
 
+int container_update(struct container *container, const struct json *resources, struct error *err)
+{
+    int result = -1;
+    if (container_lock(container, err) == 0 &&
+        container_require(container, STATUS_ALIVE, "update", err) == 0)
+        result = cgroup_update(container->cgroup, resources, err);
+    entry_unlock(&container->entry);
+    return result;
+}
+
 static int kill_first_process(struct container *container, struct error *err)
 {
     if (container_has_ended(container, 0) || signal_first_process(container, SIGKILL, err) == 0)

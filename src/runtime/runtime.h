@@ -63,6 +63,8 @@ MUST_USE int container_start(struct container *container, struct error *err);
 MUST_USE int container_delete(struct container *container, bool force, struct error *err);
 MUST_USE int container_kill(struct container *container, int signal, bool all, struct error *err);
 MUST_USE int container_set_paused(struct container *container, bool paused, struct error *err);
+MUST_USE int container_update(struct container *container, const struct json *resources,
+                              struct error *err);
 
 /* Waits until a started container with a notify socket is ready, or ends. */
 MUST_USE int container_await_readiness(struct container *container, struct error *err);

@@ -3,10 +3,10 @@
 #include "linux/cgroup/host.h"
 #include "linux/cgroup/internal.h"
 
-void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool joined)
+void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool spare)
 {
     const char *path = path_join(cgroup->arena, folder.hierarchy, folder.path);
-    VECTOR_PUSH(cgroup->arena, &cgroup->members, (struct member){folder, path, joined, -1});
+    VECTOR_PUSH(cgroup->arena, &cgroup->members, (struct member){folder, path, spare, !spare});
 }
 
 struct member *cgroup_member(const struct cgroup *cgroup, const char *controller)
@@ -63,7 +63,7 @@ struct json *cgroup_to_json(struct arena *arena, const struct cgroup *cgroup)
         save_text(arena, item, "controllers", member->folder.controllers);
         save_text(arena, item, "hierarchy", member->folder.hierarchy);
         save_text(arena, item, "path", member->folder.path);
-        json_add(item, "joined", json_bool(arena, member->joined));
+        json_add(item, "spare", json_bool(arena, member->spare));
     }
     return saved;
 }
@@ -87,7 +87,7 @@ struct cgroup *cgroup_from_json(struct arena *arena, const struct json *saved, s
             .hierarchy = json_need_string(&reader, item, "hierarchy"),
             .path = json_need_string(&reader, item, "path"),
         };
-        cgroup_add_member(cgroup, folder, json_read_bool(&reader, item, "joined"));
+        cgroup_add_member(cgroup, folder, json_read_bool(&reader, item, "spare"));
     }
     if (reader.failed)
         return NULL;

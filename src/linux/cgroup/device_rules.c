@@ -59,7 +59,7 @@ bool device_rule_is_blanket(const struct device_rule *rule)
     return rule->major == ANY && rule->minor == ANY;
 }
 
-static bool resets_all(const struct device_rule *rule)
+bool device_rule_resets(const struct device_rule *rule)
 {
     return rule->type == 'a' && device_rule_is_blanket(rule) && rule->access == DEVICE_ANY_ACCESS;
 }
@@ -72,7 +72,7 @@ static bool same_devices(const struct device_rule *a, const struct device_rule *
 /* To v1 the type 'a' means every device and access, whatever else the rule says. */
 static void add_rule(struct arena *arena, device_rules *rules, struct device_rule rule)
 {
-    if (resets_all(&rule)) {
+    if (device_rule_resets(&rule)) {
         rules->count = 0;
     } else if (rule.type == 'a') {
         rule.type = 'b';
@@ -154,7 +154,7 @@ static bool overlap(const struct device_rule *earlier, const struct device_rule 
 /* A rule in the default's direction only removes an exception that has its very numbers. */
 void device_rules_check_v1(struct json_reader *reader, const device_rules *rules)
 {
-    bool by_default = !rules->count || !resets_all(rules->items) || rules->items->allow;
+    bool by_default = !rules->count || !device_rule_resets(rules->items) || rules->items->allow;
     VECTOR_FOREACH (later, rules) {
         if (later->allow != by_default)
             continue;

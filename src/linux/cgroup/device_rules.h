@@ -25,11 +25,13 @@ struct device_rule {
 /* All is allowed to begin with, and for each kind of access the last rule that matches decides. */
 typedef VECTOR(struct device_rule) device_rules;
 
-/* `nodes` is linux.devices. Empty if the rules deny nothing and the config has none. */
+/* `nodes` is linux.devices. Empty if `rules` is. */
 device_rules device_rules_read(struct json_reader *reader, const struct json *rules,
                                const struct json *nodes);
 
+/* Whether it names no number; and whether it is for every type and access too. */
 bool device_rule_is_blanket(const struct device_rule *rule);
+bool device_rule_resets(const struct device_rule *rule);
 
 /* Rejects rules that v1, which has only a default and exceptions to it, would take wrongly. */
 void device_rules_check_v1(struct json_reader *reader, const device_rules *rules);

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "linux/cgroup/control.h"
 #include "linux/cgroup/host.h"
@@ -108,6 +107,10 @@ int member_make(struct cgroup *cgroup, const struct member *member, struct error
 int member_join_late(struct cgroup *cgroup, struct member *member, struct error *err)
 {
     const char *tracker = cgroup->members.items->path;
+    if (!member->spare)
+        return 0;
+    if (access(path_join(cgroup->arena, member->folder.hierarchy, "tasks"), F_OK) < 0)
+        return error_errno(err, "find the cgroup hierarchy %s", member->folder.hierarchy);
     if (setxattr(tracker, GROWN_ATTRIBUTE, "1", 1, 0) < 0)
         return error_errno(err, "mark the cgroup %s", tracker);
     if (member_make(cgroup, member, err) < 0)
@@ -125,55 +128,39 @@ void members_refresh(struct cgroup *cgroup)
         member->joined = member->joined || access(member->path, F_OK) == 0;
 }
 
-static int open_in(struct cgroup *cgroup, const char *folder, const char *name, int flags,
-                   struct error *err)
+static int open_target(const char *folder, int *clone_into, struct error *err)
 {
-    const char *path = path_join(cgroup->arena, folder, name);
-    int fd = open(path, flags | O_CLOEXEC);
-    return fd < 0 ? error_errno(err, "open %s", path) : fd;
+    *clone_into = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return *clone_into < 0 ? error_errno(err, "open the cgroup %s", folder) : 0;
 }
 
 /* A container that hands controllers down can take processes only in a leaf, as systemd names it.
  */
-static const char *leaf_for_exec(struct cgroup *cgroup, const char *folder)
+static const char *leaf_for_exec(struct arena *arena, const char *folder)
 {
-    const char *handed_down = control_peek(cgroup->arena, folder, "cgroup.subtree_control");
+    const char *handed_down = control_peek(arena, folder, "cgroup.subtree_control");
     if (!handed_down || !*handed_down)
-        return ".";
-    mkdir(path_join(cgroup->arena, folder, "init.scope"), 0755);
-    return "init.scope";
-}
-
-static int open_for_exec(struct cgroup *cgroup, int *clone_into, struct error *err)
-{
-    if (scope_approach(cgroup, err) < 0)
-        return -1;
-    VECTOR_FOREACH (member, &cgroup->members)
-        if (member->joined && !member_is_v2(member) &&
-            (member->entrance = open_in(cgroup, member->path, "tasks", O_WRONLY, err)) < 0)
-            return -1;
-
-    const struct member *v2 = cgroup_joined_member(cgroup, "");
-    if (!v2)
-        return 0;
-    *clone_into = open_in(cgroup, v2->path, leaf_for_exec(cgroup, v2->path), O_PATH, err);
-    return *clone_into < 0 ? -1 : 0;
+        return folder;
+    const char *leaf = path_join(arena, folder, "init.scope");
+    mkdir(leaf, 0755);
+    return leaf;
 }
 
 int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
 {
     *clone_into = -1;
-    if (!cgroup->planned)
-        return open_for_exec(cgroup, clone_into, err);
-
-    /* A scope cannot be started without a process. */
     const struct member *v2 = cgroup_joined_member(cgroup, "");
-    if (!v2 || cgroup->scope.unit)
+    if (!v2)
         return 0;
-    if (member_make(cgroup, v2, err) < 0)
-        return -1;
-    *clone_into = open_in(cgroup, v2->path, ".", O_PATH, err);
-    return *clone_into < 0 ? -1 : 0;
+    if (!cgroup->planned) {
+        if (scope_approach(cgroup, err) < 0)
+            return -1;
+        return open_target(leaf_for_exec(cgroup->arena, v2->path), clone_into, err);
+    }
+    /* A scope cannot be started without a process. */
+    if (cgroup->scope.unit)
+        return 0;
+    return member_make(cgroup, v2, err) < 0 ? -1 : open_target(v2->path, clone_into, err);
 }
 
 int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err)
@@ -198,13 +185,11 @@ int cgroup_enter(struct cgroup *cgroup, struct error *err)
     VECTOR_FOREACH (member, &cgroup->members) {
         if (!member->joined || member_is_v2(member))
             continue;
-        AUTO_CLOSE int tasks = member->entrance >= 0
-                                   ? take_fd(&member->entrance)
-                                   : open_in(cgroup, member->path, "tasks", O_WRONLY, err);
-        if (tasks < 0)
-            return -1;
-        if (fd_write_all(tasks, "0", 1) < 0)
-            return error_errno(err, "enter the cgroup %s", member->path);
+        if (control_write(cgroup->arena, member->path, "tasks", "0", err) < 0)
+            return error_context(err, "enter the cgroup");
+        /* Whoever joins a spare from now on will find us in the tracker. */
+        if (!cgroup->planned && is_tracker(cgroup, member))
+            members_refresh(cgroup);
     }
     return 0;
 }

@@ -9,8 +9,8 @@
 struct member {
     struct cgroup_folder folder;
     const char *path; /* in the file system */
-    bool joined;      /* if not, it is a spare: a place for when a later command needs it */
-    int entrance;     /* opened ahead for `exec`, whose child cannot see the host; or -1 */
+    bool spare;       /* a place for when a later command needs it; never the tracker */
+    bool joined;      /* it is no spare, or one that has been made since */
 };
 
 struct limits {
@@ -55,7 +55,7 @@ static inline bool member_is_v2(const struct member *member)
 
 /* cgroup.c */
 
-void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool joined);
+void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool spare);
 /* Joined or spare, or NULL. On a v2 host the one member stands for every controller. */
 struct member *cgroup_member(const struct cgroup *cgroup, const char *controller);
 struct member *cgroup_joined_member(const struct cgroup *cgroup, const char *controller);
@@ -65,7 +65,7 @@ MUST_USE struct member *cgroup_tracker(const struct cgroup *cgroup, struct error
 /* folders.c */
 
 MUST_USE int member_make(struct cgroup *cgroup, const struct member *member, struct error *err);
-/* Makes a spare, and moves the container's processes into it. */
+/* Makes a spare, and moves in each of the container's processes that is not there yet. */
 MUST_USE int member_join_late(struct cgroup *cgroup, struct member *member, struct error *err);
 /* Notes which spares were joined since the cgroup was saved. */
 void members_refresh(struct cgroup *cgroup);
@@ -74,6 +74,8 @@ void members_refresh(struct cgroup *cgroup);
 
 MUST_USE int limits_read(struct cgroup *cgroup, const struct json *resources, struct limits *limits,
                          struct error *err);
+/* Whether any limit needs one of these v1 controllers, or with NULL, any cgroup at all. */
+bool limits_need(const struct limits *limits, const char *controllers);
 /* Refuses, by its name, the first limit that the members cannot hold. */
 MUST_USE int limits_check(const struct cgroup *cgroup, const struct limits *limits,
                           struct error *err);

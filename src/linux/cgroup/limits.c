@@ -43,9 +43,22 @@ int limits_read(struct cgroup *cgroup, const struct json *resources, struct limi
     if (cgroup->planned && !find_denial(&limits->devices, true))
         limits->devices.count = 0;
     drop_unenforceable_devices(&reader, cgroup, &limits->devices);
+    /* A list that only allows more would replace the denials with nothing. */
+    if (!cgroup->planned && limits->devices.count && !device_rule_resets(limits->devices.items))
+        json_reject(&reader, resources, "devices",
+                    "replaces all rules, so it must start with one for all devices");
     if (!cgroup->dialect.unified)
         device_rules_check_v1(&reader, &limits->devices);
     return reader.failed ? -1 : 0;
+}
+
+bool limits_need(const struct limits *limits, const char *controllers)
+{
+    VECTOR_FOREACH (setting, &limits->settings)
+        if (!(setting->flags & SETTING_LIFTS) &&
+            (!controllers || controllers_include(controllers, setting->controller)))
+            return true;
+    return limits->devices.count && (!controllers || controllers_include(controllers, "devices"));
 }
 
 static int refuse(const struct cgroup *cgroup, const struct json *field, const char *controller,
@@ -74,13 +87,12 @@ static bool within_reach(const struct cgroup *cgroup, const char *controller)
         return true;
     for (const char *folder = member->path; !text_equal(folder, member->folder.hierarchy);) {
         folder = path_parent(arena, folder);
-        const char *present = control_peek(arena, folder, "cgroup.controllers");
-        if (!present)
-            continue;
-        if (access(path_join(arena, folder, "cgroup.subtree_control"), W_OK) < 0)
-            return false;
-        if (controllers_include(present, controller))
+        if (access(path_join(arena, folder, "cgroup.subtree_control"), W_OK) < 0) {
+            if (errno != ENOENT)
+                return false;
+        } else if (control_offers(arena, folder, controller)) {
             return true;
+        }
     }
     return false;
 }
@@ -117,18 +129,6 @@ static int enable(struct arena *arena, const struct member *member, const char *
                                                       "controllers down; set linux.cgroupsPath");
     }
     return 0;
-}
-
-/* The folder in which the controller governs the container, or NULL. */
-static const char *acquire(struct cgroup *cgroup, const char *controller, struct error *err)
-{
-    struct member *member = cgroup_member(cgroup, controller);
-    int result = 0;
-    if (!member->joined)
-        result = member_join_late(cgroup, member, err);
-    else if (member_is_v2(member) && !text_equal(controller, "cgroup"))
-        result = enable(cgroup->arena, member, controller, err);
-    return result < 0 ? NULL : member->path;
 }
 
 /* Only a hint for reclaim is lost so, which is no reason to refuse what every engine may ask. */
@@ -168,20 +168,20 @@ static int apply_setting(struct cgroup *cgroup, const struct setting *setting, s
 {
     const struct member *member = cgroup_joined_member(cgroup, setting->controller);
     bool lifts = setting->flags & SETTING_LIFTS;
-    if (lifts && !member)
+    if (!member) /* limits_check let it pass, so it lifts */
         return 0;
     /* Usually the controller is there already, and asking would cost more than trying. */
-    if (member && write_value(cgroup->arena, member->path, setting, err) == 0)
+    if (write_value(cgroup->arena, member->path, setting, err) == 0)
         return 0;
-    if (member && err->code != ENOENT)
+    if (err->code != ENOENT)
         return -1;
     if (lifts || (setting->flags & SETTING_OPTIONAL))
         return 0;
 
-    const char *folder = acquire(cgroup, setting->controller, err);
-    if (!folder)
+    if (member_is_v2(member) && !text_equal(setting->controller, "cgroup") &&
+        enable(cgroup->arena, member, setting->controller, err) < 0)
         return -1;
-    if (write_value(cgroup->arena, folder, setting, err) == 0)
+    if (write_value(cgroup->arena, member->path, setting, err) == 0)
         return 0;
     if (err->code != ENOENT)
         return -1;
@@ -218,9 +218,9 @@ static int apply_devices(struct cgroup *cgroup, const device_rules *rules, struc
     struct member *member = cgroup_member(cgroup, "devices");
     if (!rules->count)
         return 0;
-    if ((!member->joined && member_join_late(cgroup, member, err) < 0) ||
-        (member_is_v2(member) ? devices_apply_v2 : devices_apply_v1)(cgroup->arena, member->path,
-                                                                     rules, err) < 0)
+    __typeof__(devices_apply_v1) *apply =
+        member_is_v2(member) ? devices_apply_v2 : devices_apply_v1;
+    if (apply(cgroup->arena, member->path, rules, err) < 0)
         return error_context(err, "linux.resources.devices");
     return 0;
 }
@@ -279,11 +279,21 @@ int limits_apply_first(struct cgroup *cgroup, struct error *err)
     return apply_devices(cgroup, &cgroup->limits.devices, err);
 }
 
+static int join_spares(struct cgroup *cgroup, const struct limits *limits, struct error *err)
+{
+    VECTOR_FOREACH (member, &cgroup->members)
+        if (limits_need(limits, member->folder.controllers) &&
+            member_join_late(cgroup, member, err) < 0)
+            return -1;
+    return 0;
+}
+
 int cgroup_update(struct cgroup *cgroup, const struct json *resources, struct error *err)
 {
     struct limits limits;
     if (limits_read(cgroup, resources, &limits, err) < 0 ||
-        limits_check(cgroup, &limits, err) < 0 || apply_settings(cgroup, &limits.settings, err) < 0)
+        limits_check(cgroup, &limits, err) < 0 || join_spares(cgroup, &limits, err) < 0 ||
+        apply_settings(cgroup, &limits.settings, err) < 0)
         return -1;
     if (!limits.devices.count || cgroup->dialect.unified || cgroup_is_frozen(cgroup))
         return apply_devices(cgroup, &limits.devices, err);

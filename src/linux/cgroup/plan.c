@@ -52,17 +52,6 @@ static const char *choose_path(const struct planner *planner, const struct hiera
     return path_join(arena, nearest_parent(arena, hierarchy, cgroup->dialect.unified), name);
 }
 
-static bool limits_need(const struct cgroup *cgroup, const struct hierarchy *hierarchy)
-{
-    bool unified = cgroup->dialect.unified;
-    VECTOR_FOREACH (setting, &cgroup->limits.settings)
-        if (!(setting->flags & SETTING_LIFTS) &&
-            (unified || controllers_include(hierarchy->controllers, setting->controller)))
-            return true;
-    return cgroup->limits.devices.count &&
-           (unified || controllers_include(hierarchy->controllers, "devices"));
-}
-
 /*
  * Each v1 hierarchy costs as much to make, enter and remove as a mount namespace. Unless someone
  * is looking at a path that they named, we join only what cannot be joined later without loss:
@@ -71,7 +60,7 @@ static bool limits_need(const struct cgroup *cgroup, const struct hierarchy *hie
 static bool must_join(const struct planner *planner, const struct hierarchy *hierarchy)
 {
     const struct cgroup *cgroup = planner->cgroup;
-    if (limits_need(cgroup, hierarchy))
+    if (limits_need(&cgroup->limits, cgroup->dialect.unified ? NULL : hierarchy->controllers))
         return true;
     return !cgroup->job && (planner->named || cgroup->scope.unit || cgroup->dialect.unified ||
                             controllers_include(hierarchy->controllers, "memory") ||
@@ -86,11 +75,13 @@ static bool worth_a_spare(const struct cgroup *cgroup, const struct hierarchy *h
     return *hierarchy->controllers && !text_after(hierarchy->controllers, "name=");
 }
 
-static bool can_use(const struct cgroup *cgroup, const struct hierarchy *hierarchy,
+static bool can_use(const struct planner *planner, const struct hierarchy *hierarchy,
                     const char *path)
 {
-    return cgroup->scope.unit || (hierarchy_lets_make(cgroup->arena, hierarchy, path) &&
-                                  hierarchy_lets_move(cgroup->arena, hierarchy, path));
+    struct arena *arena = planner->cgroup->arena;
+    const char *nearest = planner->named ? path : path_parent(arena, path);
+    return planner->cgroup->scope.unit || (hierarchy_lets_make(arena, hierarchy, nearest) &&
+                                           hierarchy_lets_move(arena, hierarchy, path));
 }
 
 static void note_left_behind(struct cgroup *cgroup, const struct hierarchy *hierarchy,
@@ -104,11 +95,9 @@ static void note_left_behind(struct cgroup *cgroup, const struct hierarchy *hier
 /* v2 kills and waits in one step. Failing that, systemd's own is where it surely makes a scope. */
 static int tracker_rank(const struct member *member)
 {
-    if (!member->joined)
-        return 0;
-    return member_is_v2(member)                                     ? 3
-           : text_equal(member->folder.controllers, "name=systemd") ? 2
-                                                                    : 1;
+    if (member_is_v2(member))
+        return 2;
+    return text_equal(member->folder.controllers, "name=systemd");
 }
 
 static void put_tracker_first(struct cgroup *cgroup)
@@ -121,32 +110,41 @@ static void put_tracker_first(struct cgroup *cgroup)
             *first = better;
         }
     }
-    if (first && !first->joined)
-        cgroup->members.count = 0;
+}
+
+static void add_member(const struct planner *planner, const struct hierarchy *hierarchy, bool spare)
+{
+    struct cgroup *cgroup = planner->cgroup;
+    const char *path = choose_path(planner, hierarchy);
+    if (!spare && !can_use(planner, hierarchy, path))
+        return;
+    cgroup_add_member(
+        cgroup, (struct cgroup_folder){hierarchy->controllers, hierarchy->mount, path}, spare);
+    if (cgroup->dialect.unified && !planner->named && (cgroup->job || !cgroup->scope.unit))
+        note_left_behind(cgroup, hierarchy, path);
 }
 
 static int choose_members(const struct planner *planner, struct error *err)
 {
     struct cgroup *cgroup = planner->cgroup;
+    struct arena *arena = cgroup->arena;
     hierarchy_list hierarchies;
-    if (hierarchies_read(cgroup->arena, cgroup->dialect.unified, &hierarchies, err) < 0)
+    if (hierarchies_read(arena, cgroup->dialect.unified, &hierarchies, err) < 0)
         return -1;
 
     mount_table mounts = {0};
-    VECTOR_FOREACH (hierarchy, &hierarchies) {
-        bool joined = must_join(planner, hierarchy);
-        if ((!joined && !worth_a_spare(cgroup, hierarchy)) ||
-            !hierarchy_locate(cgroup->arena, hierarchy, &mounts))
-            continue;
-        const char *path = choose_path(planner, hierarchy);
-        if (joined && !can_use(cgroup, hierarchy, path))
-            continue;
-        cgroup_add_member(
-            cgroup, (struct cgroup_folder){hierarchy->controllers, hierarchy->mount, path}, joined);
-        if (!planner->named && (cgroup->job || !cgroup->scope.unit) && cgroup->dialect.unified)
-            note_left_behind(cgroup, hierarchy, path);
-    }
+    VECTOR_FOREACH (hierarchy, &hierarchies)
+        if (must_join(planner, hierarchy) && hierarchy_locate(arena, hierarchy, &mounts))
+            add_member(planner, hierarchy, false);
+    if (!cgroup->members.count)
+        return 0;
     put_tracker_first(cgroup);
+
+    /* Where all so far were in their usual places, the rest are checked only when needed. */
+    VECTOR_FOREACH (hierarchy, &hierarchies)
+        if (!must_join(planner, hierarchy) && worth_a_spare(cgroup, hierarchy) &&
+            (!mounts.count || hierarchy_locate(arena, hierarchy, &mounts)))
+            add_member(planner, hierarchy, true);
     return 0;
 }
 
@@ -184,8 +182,7 @@ static int plan_with_systemd(struct planner *planner, struct error *err)
 static int place(struct planner *planner, struct error *err)
 {
     struct cgroup *cgroup = planner->cgroup;
-    bool unlimited = !cgroup->limits.settings.count && !cgroup->limits.devices.count;
-    if (planner->request->manager == CGROUP_MANAGER_DISABLED || (cgroup->job && unlimited))
+    if (cgroup->disabled || (cgroup->job && !limits_need(&cgroup->limits, NULL)))
         return 0;
 
     uint64_t token = 0;

@@ -199,8 +199,11 @@ int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err)
     struct member *freezer = find_freezer(cgroup);
     if (!freezer)
         return error_set(err, "no cgroup with the freezer controller can be had; mount it");
-    if (!freezer->joined && member_join_late(cgroup, freezer, err) < 0)
+    if (frozen && member_join_late(cgroup, freezer, err) < 0)
         return -1;
+
+    if (!freezer->joined)
+        return 0;
 
     __typeof__(set_frozen_v1) *set = member_is_v2(freezer) ? set_frozen_v2 : set_frozen_v1;
     if (set(cgroup, freezer, frozen, err) == 0)

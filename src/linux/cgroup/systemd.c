@@ -108,7 +108,11 @@ static int spawn_helper(struct cgroup *cgroup, const char *const *argv, int chan
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         posix_spawn_file_actions_adddup2(&actions, channel, stream);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    errno = posix_spawn(pid, argv[0], &actions, NULL, (char *const *)argv, environment);
+    /* Out of reach of the keys of a job's terminal. */
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    errno = posix_spawn(pid, argv[0], &actions, &attributes, (char *const *)argv, environment);
     posix_spawn_file_actions_destroy(&actions);
     return errno ? -1 : 0;
 }
@@ -193,7 +197,7 @@ int scope_approach(struct cgroup *cgroup, struct error *err)
 {
     struct arena *arena = cgroup->arena;
     struct hierarchy hierarchy;
-    if (!cgroup->scope.bus_folder || !cgroup->members.count ||
+    if (!cgroup->scope.bus_folder ||
         (hierarchy_find(arena, true, "", &hierarchy) &&
          hierarchy_lets_move(arena, &hierarchy, cgroup->members.items->folder.path)))
         return 0;
