@@ -14,10 +14,11 @@ from harness.doors import try_command, write_profile
 # Of the several hundred calls, how many each test tries.
 CASES = int(os.environ.get("E2E_FAULT_CASES", "20"))
 
+# A fault may have /etc bound entry by entry, or a cgroup left out that holds no limit.
 SHOW_POLICY = """
 grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp)' /proc/self/status
 cat /proc/self/limits
-cut -d' ' -f5,6 /proc/self/mountinfo
+cut -d' ' -f5,6 /proc/self/mountinfo | grep -vE '^(/etc|/sys/fs/cgroup/)[^ ]* ro,'
 ls /proc/self/fd /dev
 """
 
@@ -87,7 +88,10 @@ def test_no_fault_starts_a_container_with_less_than_its_config_or_outlasts_delet
     ours, bundle, user, mode
 ):
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
-    bundle.shell(SHOW_POLICY + outer_namespaces_shown() + "hostname").save()
+    script = "grep -E ':(devices|pids):' /proc/self/cgroup; hostname"
+    if user.is_root:
+        bundle.linux["resources"]["pids"] = {"limit": 50}
+    bundle.shell(SHOW_POLICY + outer_namespaces_shown() + script).save()
     command = ["run", "--bundle", bundle.path, bundle.id]
     suffer_faults(user, mode, command, lambda: ours("delete", "--force", bundle.id).check())
 
