@@ -169,6 +169,8 @@ libsandlock_a_SOURCES += src/translate/view.c src/translate/view.h
 libsandlock_a_SOURCES += src/translate/world.c
 
 libsandlock_a_SOURCES += src/job/anchors.c src/job/anchors.h
+libsandlock_a_SOURCES += src/job/effective.c src/job/effective.h
+libsandlock_a_SOURCES += src/job/survey.c src/job/survey.h
 libsandlock_a_SOURCES += src/job/engine.c src/job/engine.h
 libsandlock_a_SOURCES += src/job/export.c src/job/export.h
 libsandlock_a_SOURCES += src/job/launch.c src/job/launch.h
@@ -194,10 +196,12 @@ bin_sandlock_oci_SOURCES += src/cli/exec.c
 bin_sandlock_oci_SOURCES += src/cli/features.c
 bin_sandlock_oci_SOURCES += src/cli/grant_flags.c src/cli/grant_flags.h
 bin_sandlock_oci_SOURCES += src/cli/hook.c
+bin_sandlock_oci_SOURCES += src/cli/inspect.c
 bin_sandlock_oci_SOURCES += src/cli/kill.c
 bin_sandlock_oci_SOURCES += src/cli/list.c
 bin_sandlock_oci_SOURCES += src/cli/main.c
 bin_sandlock_oci_SOURCES += src/cli/pause.c
+bin_sandlock_oci_SOURCES += src/cli/profile.c
 bin_sandlock_oci_SOURCES += src/cli/ps.c
 bin_sandlock_oci_SOURCES += src/cli/run.c
 bin_sandlock_oci_SOURCES += src/cli/run_bundle.c
@@ -257,6 +261,13 @@ tests_e2e_probes_notify_LDFLAGS = -static
 PROBES += tests/e2e/probes/try
 tests_e2e_probes_try_LDFLAGS = -static
 tests_e2e_probes_try_LDADD = $(SECCOMP_LIBS)
+
+# sandlock-oci itself, with a switch that takes one of its two walls away.
+PROBES += tests/e2e/probes/one_wall
+tests_e2e_probes_one_wall_SOURCES = tests/e2e/probes/one_wall.c $(bin_sandlock_oci_SOURCES)
+tests_e2e_probes_one_wall_LDFLAGS = $(STATIC_LINK) -Wl,--wrap=translate,--wrap=landlock_restrict_files
+tests_e2e_probes_one_wall_LDADD = $(STATIC_LIBS)
+tests_e2e_probes_one_wall_DEPENDENCIES = libsandlock.a
 check_PROGRAMS += $(PROBES)
 
 install-for-tests: install $(PROBES)
@@ -293,6 +304,10 @@ bench: all $(PROBES)
 EXTRA_DIST = LICENSE autogen.sh
 EXTRA_DIST += tests/vm
 EXTRA_DIST += tests/fixtures/home_cases.json
+
+profilesdir = $(pkgdatadir)/profiles
+dist_profiles_DATA = profiles/c.toml profiles/java.toml profiles/node.toml profiles/python.toml
+dist_profiles_DATA += profiles/rust.toml
 
 # Settings for engines. They hold absolute paths, so they are filled in as they are installed.
 enginesdir = $(pkgdatadir)/engines

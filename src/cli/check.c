@@ -1,7 +1,8 @@
-/* `check`: whether profiles can be run here, without running anything. */
+/* `check`: whether profiles can be run here, or with none, what this machine can enforce. */
 #include <stdio.h>
 
 #include "cli/grant_flags.h"
+#include "job/survey.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
                          struct error *err)
@@ -20,13 +21,40 @@ static int check_profile(const struct policy_context *context, const char *argum
     return 0;
 }
 
+/* A failed lookup is reported, and the rest is checked for an account with no home. */
+static int check_machine(struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    struct policy_context context;
+    struct error unverified = {0};
+    if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, &unverified) == 0) {
+        print_account(arena, &context.account);
+    } else {
+        printf("account: %s\n", text_printable(arena, unverified.message));
+        context.account = (struct account){"nobody", "/nonexistent", "", .uid = getuid()};
+        context.machine = machine_new(arena, &context.account, invocation->runtime.cgroup_manager);
+    }
+
+    bool runs_jobs = true;
+    findings found = survey_machine(&context);
+    VECTOR_FOREACH (finding, &found) {
+        printf("%-3s %-14s %s\n", finding->works ? "yes" : "no", finding->subject,
+               text_printable(arena, finding->text));
+        runs_jobs &= finding->works || !finding->essential;
+    }
+    return *unverified.message ? EXIT_ACCOUNT : !runs_jobs;
+}
+
 int command_check(struct invocation *invocation, struct error *err)
 {
-    const struct syntax syntax = {"PROFILE...", 1, SIZE_MAX, NULL, false, NULL};
+    const struct syntax syntax = {"[PROFILE...]", 0, SIZE_MAX, NULL, false, NULL};
     string_list profiles;
     struct policy_context context;
-    if (arguments_parse(invocation, &syntax, &profiles, err) < 0 ||
-        policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
+    if (arguments_parse(invocation, &syntax, &profiles, err) < 0)
+        return -1;
+    if (!profiles.count)
+        return check_machine(invocation);
+    if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
         return -1;
 
     print_account(invocation->arena, &context.account);

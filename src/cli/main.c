@@ -13,7 +13,9 @@ static const struct command {
 } commands[] = {
     {"run", command_run, "run a command under a profile, or a bundle's container"},
     {"convert", command_convert, "write a profile as a config.json, or as a bundle"},
-    {"check", command_check, "say whether profiles can be run here"},
+    {"check", command_check, "say whether profiles can be run here, or what can be enforced"},
+    {"profile", command_profile, "list, show or delete the profiles that have names"},
+    {"inspect", command_inspect, "show the policy of a job or container"},
     {"hook", command_hook, "apply a container's profile in front of crun or runc"},
     {"create", command_create, "create a container from a bundle"},
     {"start", command_start, "start the program of a created container"},
@@ -147,7 +149,7 @@ static int dispatch(struct invocation *invocation, struct error *err)
 static int failure_status(const struct invocation *invocation, enum error_kind kind)
 {
     static const int statuses[] = {
-        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = 77,
+        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = EXIT_ACCOUNT,
         [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127,
     };
     /* A job's program may exit with 1 or 2 itself. */

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/grant_flags.h"
+#include "job/effective.h"
 #include "job/launch.h"
 #include "linux/sealed_exe.h"
 
@@ -99,6 +100,7 @@ static int run_job(struct invocation *invocation, const struct grant_flags *flag
         return 0;
     }
     options.name = given->name;
+    options.profiles = effective_profiles(&context, &request, &plan);
     return job_launch(&context, &plan, &options, err);
 }
 

@@ -3,8 +3,8 @@
 #include "base/json_reader.h"
 #include "base/path.h"
 #include "job/anchors.h"
+#include "job/effective.h"
 #include "job/export.h"
-#include "job/policy.h"
 
 static const struct json *annotation_of(const struct json *config)
 {
@@ -13,7 +13,7 @@ static const struct json *annotation_of(const struct json *config)
 
 static int translate_for_engine(struct runtime *runtime, const char *chosen,
                                 struct translate_request request, struct translated *plan,
-                                struct error *err)
+                                const struct json **profiles, struct error *err)
 {
     struct json_reader reader = {.arena = runtime->arena, .err = err};
     const char *annotated = json_read_string(&reader, annotation_of(request.base), NULL);
@@ -25,7 +25,11 @@ static int translate_for_engine(struct runtime *runtime, const char *chosen,
         return -1;
     if (annotated && !(request.narrowing = policy_load(&context, annotated, POLICY_ANNOTATED, err)))
         return -1;
-    return policy_translate(&context, request, plan, err);
+    if (policy_translate(&context, request, plan, err) < 0)
+        return -1;
+    if (profiles)
+        *profiles = effective_profiles(&context, &request, plan);
+    return 0;
 }
 
 struct container *engine_create(struct runtime *runtime, const char *chosen,
@@ -38,7 +42,8 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     const struct translate_request request = {
         .target = TARGET_OWN, .base = bundle->config, .base_folder = bundle->folder};
     struct translated plan;
-    if (translate_for_engine(runtime, chosen, request, &plan, err) < 0)
+    struct create_options with_memo = *options;
+    if (translate_for_engine(runtime, chosen, request, &plan, &with_memo.memo, err) < 0)
         return NULL;
     const char *state_root = runtime_state_root(runtime, err);
     if (!state_root)
@@ -48,7 +53,7 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     anchor_locks locks = {0};
     struct container *container = NULL;
     if (anchors_hold(runtime->arena, state_root, &plan.anchors, &locks, err) == 0)
-        container = container_create(runtime, &confined, options, err);
+        container = container_create(runtime, &confined, &with_memo, err);
     if (container && anchors_hand_over(state_root, &locks, container_pid(container), err) < 0) {
         struct error leftover;
         if (container_delete(container, true, &leftover) < 0)
@@ -69,8 +74,8 @@ static const char *podman_run_folder(struct arena *arena, const struct json *con
     JSON_FOREACH (mount, json_get(config, "mounts")) {
         const struct json *source = json_get(mount, "source");
         const char *name = source && source->text ? strstr(source->text, "/userdata/") : NULL;
-        if (name && (text_equal(name, "/userdata/.containerenv") ||
-                     text_equal(name, "/userdata/hostname")))
+        if (name &&
+            (text_equal(name, "/userdata/.containerenv") || text_equal(name, "/userdata/hostname")))
             return path_parent(arena, source->text);
     }
     error_set(err, "this config mounts neither podman's /run/.containerenv nor its /etc/hostname, "
@@ -86,7 +91,7 @@ const char *engine_precreate(struct runtime *runtime, const char *chosen, const 
         const char *folder = podman_run_folder(runtime->arena, config, err);
         const struct translate_request request = {
             .target = TARGET_HOOK, .base = config, .base_folder = folder, .bundle_folder = folder};
-        if (!folder || translate_for_engine(runtime, chosen, request, &plan, err) < 0 ||
+        if (!folder || translate_for_engine(runtime, chosen, request, &plan, NULL, err) < 0 ||
             export_files(runtime->arena, folder, &plan, err) < 0)
             return NULL;
     }

@@ -27,8 +27,11 @@ int job_launch(const struct policy_context *context, const struct translated *pl
         return -1;
 
     const struct bundle bundle = {.folder = "/", .config = plan->config, .files = plan->files};
-    const struct create_options create = {
-        .id = name, .preserve_fds = options->preserve_fds, .attached = true, .job = true};
+    const struct create_options create = {.id = name,
+                                          .memo = options->profiles,
+                                          .preserve_fds = options->preserve_fds,
+                                          .attached = true,
+                                          .job = true};
     anchor_locks locks = {0};
     int status = anchors_hold(runtime->arena, state_root, &plan->anchors, &locks, err);
     if (status == 0)

@@ -4,7 +4,8 @@
 #include "job/policy.h"
 
 struct job_options {
-    const char *name; /* NULL for one of our choosing */
+    const char *name;            /* NULL for one of our choosing */
+    const struct json *profiles; /* for `inspect` */
     unsigned preserve_fds;
 };
 

@@ -3,7 +3,6 @@
 #include "base/install.h"
 #include "base/path.h"
 #include "profile/expand.h"
-#include "profile/lookup.h"
 
 int policy_begin(struct policy_context *context, struct runtime *runtime,
                  enum account_caller caller, struct error *err)
@@ -15,7 +14,7 @@ int policy_begin(struct policy_context *context, struct runtime *runtime,
     return 0;
 }
 
-static struct profile_owner owner_of(const struct account *account)
+struct profile_owner policy_owner(const struct account *account)
 {
     return (struct profile_owner){
         .home = account->home,
@@ -30,7 +29,7 @@ struct profile *policy_load(const struct policy_context *context, const char *ar
                             enum policy_trust trust, struct error *err)
 {
     struct arena *arena = context->runtime->arena;
-    struct profile_owner owner = owner_of(&context->account);
+    struct profile_owner owner = policy_owner(&context->account);
     struct profile *profile = ARENA_NEW(arena, struct profile);
     if (!argument)
         return profile;
@@ -61,7 +60,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
             VECTOR_PUSH(arena, unwritable, in_use[i]->file);
 
     /* The next run may have another environment, so the usual places count as well. */
-    struct profile_owner owner = owner_of(&context->account);
+    struct profile_owner owner = policy_owner(&context->account);
     string_list folders = profile_folders(arena, &owner);
     VECTOR_FOREACH (folder, &folders)
         VECTOR_PUSH(arena, unwritable, *folder);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/machine.h"
+#include "profile/lookup.h"
 #include "runtime/runtime.h"
 #include "translate/translate.h"
 
@@ -19,6 +20,8 @@ enum policy_trust {
     POLICY_CHOSEN,    /* by the user: a name, a path or "-" */
     POLICY_ANNOTATED, /* perhaps by an image: only a name */
 };
+
+struct profile_owner policy_owner(const struct account *account);
 
 /* Returns the expanded profile, or an empty one where `argument` is NULL. */
 MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,

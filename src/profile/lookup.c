@@ -83,25 +83,61 @@ static bool is_absent(const char *path)
     return lstat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
-int profile_load_by_name(struct arena *arena, const char *name, const struct profile_owner *owner,
-                         struct profile *profile, struct error *err)
+static bool is_name(const char *name)
 {
-    if (!*name || is_path(name) || text_equal(name, "-") ||
-        strlen(name) + strlen(suffix) > NAME_MAX)
-        return error_set(err,
-                         "\"%.300s\" is not the name of a profile; write NAME for NAME.toml in a "
-                         "profile folder",
-                         name);
+    return *name && !is_path(name) && !text_equal(name, "-") &&
+           strlen(name) + strlen(suffix) <= NAME_MAX;
+}
+
+const char *profile_find(struct arena *arena, const char *name, const struct profile_owner *owner,
+                         struct error *err)
+{
+    if (!is_name(name)) {
+        error_set(err,
+                  "\"%.300s\" is not the name of a profile; write NAME for NAME.toml in a "
+                  "profile folder",
+                  name);
+        return NULL;
+    }
 
     const char *file = text_format(arena, "%s%s", name, suffix);
     string_list folders = profile_folders(arena, owner);
     VECTOR_FOREACH (folder, &folders) {
         const char *path = path_join(arena, *folder, file);
         if (!is_absent(path))
-            return load_trusted(arena, path, owner, profile, err);
+            return path;
     }
-    return error_set(err, "no profile is named \"%s\"; there is no %s in %s", name, file,
-                     text_join(arena, &folders, " or "));
+    error_set(err, "no profile is named \"%s\"; there is no %s in %s", name, file,
+              text_join(arena, &folders, " or "));
+    return NULL;
+}
+
+int profile_load_by_name(struct arena *arena, const char *name, const struct profile_owner *owner,
+                         struct profile *profile, struct error *err)
+{
+    const char *path = profile_find(arena, name, owner, err);
+    return path ? load_trusted(arena, path, owner, profile, err) : -1;
+}
+
+int profile_list_names(struct arena *arena, const struct profile_owner *owner, string_list *names,
+                       struct error *err)
+{
+    *names = (string_list){0};
+    string_list folders = profile_folders(arena, owner);
+    VECTOR_FOREACH (folder, &folders) {
+        folder_entries entries = {0};
+        if (!is_absent(*folder) && folder_list(arena, AT_FDCWD, *folder, &entries, err) < 0)
+            return -1;
+        VECTOR_FOREACH (entry, &entries) {
+            if (!is_path(entry->name))
+                continue;
+            const char *name = text_copy(arena, entry->name, strlen(entry->name) - strlen(suffix));
+            if (is_name(name))
+                VECTOR_PUSH(arena, names, name);
+        }
+    }
+    string_list_sort(names);
+    return 0;
 }
 
 int profile_load(struct arena *arena, const char *argument, const struct profile_owner *owner,

@@ -26,3 +26,11 @@ MUST_USE int profile_load_by_name(struct arena *arena, const char *name,
 
 /* Where names are looked up, in order, whether or not the folders exist. */
 string_list profile_folders(struct arena *arena, const struct profile_owner *owner);
+
+/* The file that a name stands for, or NULL. */
+MUST_USE const char *profile_find(struct arena *arena, const char *name,
+                                  const struct profile_owner *owner, struct error *err);
+
+/* The names in all the folders, sorted. */
+MUST_USE int profile_list_names(struct arena *arena, const struct profile_owner *owner,
+                                string_list *names, struct error *err);

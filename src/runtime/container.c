@@ -141,6 +141,11 @@ struct json *container_config(const struct container *container, struct error *e
     return config;
 }
 
+int container_memo(const struct container *container, struct json **memo, struct error *err)
+{
+    return entry_get(&container->entry, "memo", memo, err);
+}
+
 bool container_has_ended(const struct container *container, int milliseconds)
 {
     return pidfd_has_ended(container->pidfd, milliseconds);

@@ -76,7 +76,8 @@ static int record_config(struct launch *launch, struct json *config, struct erro
     int result = entry_put(&launch->container->entry, "config", config, err);
     if (env)
         json_set(process, "env", env);
-    return result;
+    const struct json *memo = launch->options->memo;
+    return result < 0 || !memo ? result : entry_put(&launch->container->entry, "memo", memo, err);
 }
 
 /*

@@ -18,6 +18,7 @@ struct create_options {
     const char *console_socket;
     const char *pidfd_socket;
     const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
+    const struct json *memo;   /* anything that the caller wants container_memo to give back */
     unsigned preserve_fds;
     bool
         activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID is to name the program */
@@ -94,6 +95,9 @@ MUST_USE int container_require(const struct container *container, unsigned allow
 struct json *container_state(const struct container *container);
 /* A fresh copy of the config that it was created with, or NULL. */
 MUST_USE struct json *container_config(const struct container *container, struct error *err);
+/* Sets `*memo` to NULL where it was created without one. */
+MUST_USE int container_memo(const struct container *container, struct json **memo,
+                            struct error *err);
 /* Whether its first process has ended, or does within `milliseconds`. */
 bool container_has_ended(const struct container *container, int milliseconds);
 

@@ -109,5 +109,6 @@ int translate(struct arena *arena, struct host *host, const struct translate_req
         if (steps[i](&t) < 0)
             return -1;
     result->config = t.config;
+    result->start = t.start;
     return 0;
 }

@@ -54,6 +54,7 @@ struct sight {
 struct translated {
     struct json *config;
     bundle_files files;
+    const char *start;   /* where the profile's relative paths started */
     anchor_list anchors; /* parents first */
     VECTOR(struct sight) sights;
     string_list notes;       /* for whoever runs it */

@@ -1,0 +1,82 @@
+/* `profile list | show NAME | delete NAME`: the profiles that are found by name. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/toml.h"
+#include "cli/arguments.h"
+#include "job/policy.h"
+
+static int list(struct arena *arena, const struct profile_owner *owner, const char *unused,
+                struct error *err)
+{
+    (void)unused;
+    string_list names;
+    if (profile_list_names(arena, owner, &names, err) < 0)
+        return -1;
+    VECTOR_FOREACH (name, &names) {
+        const char *path = profile_find(arena, *name, owner, err);
+        if (!path)
+            return -1;
+        printf("%-16s %s\n", text_printable(arena, *name), text_printable(arena, path));
+    }
+    return 0;
+}
+
+static int show(struct arena *arena, const struct profile_owner *owner, const char *name,
+                struct error *err)
+{
+    /* Reading it first refuses one that `run` would; what parses has no control character. */
+    struct profile profile;
+    struct buffer text;
+    if (profile_load_by_name(arena, name, owner, &profile, err) < 0 ||
+        file_read(arena, AT_FDCWD, profile.file, TOML_SIZE_LIMIT, &text, err) < 0)
+        return -1;
+    fputs(text.data, stdout);
+    return 0;
+}
+
+static int delete_named(struct arena *arena, const struct profile_owner *owner, const char *name,
+                        struct error *err)
+{
+    const char *path = profile_find(arena, name, owner, err);
+    if (!path)
+        return -1;
+    const char *own_folder = profile_folders(arena, owner).items[0];
+    if (!path_below(path, own_folder))
+        return error_set(err, "%s is shared with other accounts; only those in %s are deleted",
+                         path, own_folder);
+    return unlink(path) < 0 ? error_errno(err, "delete %s", path) : 0;
+}
+
+static const struct {
+    const char *verb;
+    size_t operands;
+    int (*run)(struct arena *arena, const struct profile_owner *owner, const char *name,
+               struct error *err);
+} actions[] = {
+    {"list", 1, list},
+    {"show", 2, show},
+    {"delete", 2, delete_named},
+};
+
+int command_profile(struct invocation *invocation, struct error *err)
+{
+    const struct syntax syntax = {"list | show NAME | delete NAME", 1, 2, NULL, false, NULL};
+    string_list operands;
+    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(actions); i++) {
+        if (!text_equal(actions[i].verb, operands.items[0]) ||
+            actions[i].operands != operands.count)
+            continue;
+        struct account account;
+        if (account_verify(invocation->arena, ACCOUNT_FOR_USER, &account, err) < 0)
+            return -1;
+        const struct profile_owner owner = policy_owner(&account);
+        return actions[i].run(invocation->arena, &owner, operands.items[1], err);
+    }
+    return error_of_kind(err, ERROR_USAGE, "expected %s; see `" PACKAGE_NAME " profile --help`",
+                         syntax.operands);
+}

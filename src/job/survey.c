@@ -1,0 +1,176 @@
+#include "job/survey.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/install.h"
+#include "base/path.h"
+#include "base/toml.h"
+#include "linux/landlock.h"
+
+#define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
+#define DELEGATE "log in through systemd, or run `loginctl enable-linger`"
+
+static struct finding finding(const char *subject, bool works, const char *held, const char *lost)
+{
+    return (struct finding){.subject = subject, .works = works, .text = works ? held : lost};
+}
+
+/* Sets a job up and takes it down again, so that the verdict and the advice are those of `run`. */
+static int try_job(const struct policy_context *context, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    const char *program = install_program(arena, err);
+    if (!program)
+        return -1;
+    struct profile profile = {0};
+    VECTOR_PUSH(arena, &profile.filesystem.read,
+                (struct profile_text){.value = program, .origin.key = "the trial job"});
+    struct translate_request request = {.target = TARGET_OWN, .policy = &profile};
+    VECTOR_PUSH(arena, &request.command, program);
+    struct translated plan;
+    if (policy_translate(context, request, &plan, err) < 0)
+        return -1;
+
+    struct runtime runtime = *context->runtime;
+    runtime.cgroup_manager = context->machine->cgroup_manager;
+    const struct bundle bundle = {"/", plan.config, plan.files};
+    const struct create_options options = {
+        .id = text_format(arena, "check-%d", getpid()), .attached = true, .job = true};
+    struct container *container = container_create(&runtime, &bundle, &options, err);
+    return container ? container_delete(container, true, err) : -1;
+}
+
+static struct finding check_jobs(const struct policy_context *context)
+{
+    struct error err = {0};
+    bool works = try_job(context, &err) == 0;
+    struct finding found = finding("jobs", works, "namespaces, mounts and seccomp",
+                                   text_format(context->runtime->arena, "%s", err.message));
+    found.essential = true;
+    return found;
+}
+
+static struct finding check_landlock(const struct policy_context *context)
+{
+    int abi = context->machine->host.landlock_abi;
+    return finding("second wall", abi, text_format(context->runtime->arena, "Landlock ABI %d", abi),
+                   "mounts alone hold the file rules; " NEWER_KERNEL("5.19"));
+}
+
+static struct finding check_sockets(const struct policy_context *context)
+{
+    return finding("host sockets", context->machine->host.landlock_abi >= LANDLOCK_ABI_SOCKETS,
+                   "Landlock",
+                   "only those that listen when a job starts are hidden; " NEWER_KERNEL("7.1"));
+}
+
+static bool has_cgroup(const struct policy_context *context, const char *controller)
+{
+    struct host *host = &context->machine->host;
+    return host->can_limit(host, controller);
+}
+
+static struct finding check_memory(const struct policy_context *context)
+{
+    return finding("limits.memory", has_cgroup(context, "memory"), "a cgroup",
+                   "no cgroup, so the job's init watches it instead; " DELEGATE);
+}
+
+static struct finding check_cpu(const struct policy_context *context)
+{
+    return finding("limits.cpu", has_cgroup(context, "cpu"), "a cgroup",
+                   "no cgroup, so it is refused; " DELEGATE
+                   ", and add Delegate=cpu to user@.service");
+}
+
+static struct finding check_network(const struct policy_context *context)
+{
+    (void)context;
+    if (access("/usr/bin/pasta", X_OK) < 0 && access("/usr/local/bin/pasta", X_OK) < 0)
+        return finding("[network]", false, "", "pasta is missing; install the package passt");
+    return finding("[network]", access("/dev/net/tun", R_OK | W_OK) == 0, "pasta and nftables",
+                   "/dev/net/tun cannot be opened; run `chmod 666 /dev/net/tun` as root");
+}
+
+static const struct toml *member(const struct toml *table, const char *key)
+{
+    if (table && table->type == TOML_TABLE)
+        TOML_FOREACH (item, table)
+            if (text_equal(item->key, key))
+                return item;
+    return NULL;
+}
+
+/* In containers.conf(5)'s order, in which a later file's key replaces an earlier one's. */
+static string_list podman_settings(const struct policy_context *context)
+{
+    struct arena *arena = context->runtime->arena;
+    const char *own =
+        getenv("XDG_CONFIG_HOME") ?: path_join(arena, context->account.home, ".config");
+    const char *const tops[] = {"/usr/share", "/etc", own};
+    string_list files = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(tops); i++) {
+        const char *file = path_join(arena, tops[i], "containers/containers.conf");
+        const char *folder = text_format(arena, "%s.d", file);
+        VECTOR_PUSH(arena, &files, file);
+
+        folder_entries entries = {0};
+        string_list more = {0};
+        struct error absent;
+        if (folder_list(arena, AT_FDCWD, folder, &entries, &absent) == 0)
+            VECTOR_FOREACH (entry, &entries)
+                if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
+                    VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
+        string_list_sort(&more);
+        VECTOR_FOREACH (extra, &more)
+            VECTOR_PUSH(arena, &files, *extra);
+    }
+    return files;
+}
+
+static struct finding check_podman(const struct policy_context *context)
+{
+    struct arena *arena = context->runtime->arena;
+    const struct toml *runtime = NULL;
+    const struct toml *folders = NULL;
+    string_list files = podman_settings(context);
+    VECTOR_FOREACH (file, &files) {
+        struct buffer text;
+        struct error unread;
+        if (file_read(arena, AT_FDCWD, *file, TOML_SIZE_LIMIT, &text, &unread) < 0)
+            continue;
+        const struct toml *engine =
+            member(toml_parse(arena, *file, text.data, text.length, &unread), "engine");
+        runtime = member(engine, "runtime") ?: runtime;
+        folders = member(engine, "hooks_dir") ?: folders;
+    }
+
+    if (runtime && runtime->text && text_after(path_name(runtime->text), PACKAGE_NAME))
+        return finding("podman", true, "as its runtime", "");
+    for (const struct toml *folder = folders ? folders->first : NULL; folder; folder = folder->next)
+        if (folder->text && access(path_join(arena, folder->text, PACKAGE_NAME ".json"), R_OK) == 0)
+            return finding("podman", true, "by the hook", "");
+
+    struct error unknown;
+    return finding(
+        "podman", false, "",
+        text_format(arena,
+                    "it ignores io.sandlock.profile, as containers.conf sets neither our "
+                    "runtime nor our hooks_dir; merge in containers.conf or "
+                    "containers-hook.conf from %s",
+                    install_data(arena, "engines", &unknown) ?: "hooks/"));
+}
+
+findings survey_machine(const struct policy_context *context)
+{
+    static struct finding (*const checks[])(const struct policy_context *) = {
+        check_jobs, check_landlock, check_sockets, check_memory,
+        check_cpu,  check_network,  check_podman,
+    };
+    findings found = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(checks); i++)
+        VECTOR_PUSH(context->runtime->arena, &found, checks[i](context));
+    return found;
+}
