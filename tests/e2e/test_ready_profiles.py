@@ -1,0 +1,81 @@
+"""Each profile in profiles/ builds and runs a small project with the real toolchain."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import SCRATCH, SOURCE, kernel, rootless_only
+
+pytestmark = rootless_only
+
+PROJECTS = {
+    "c": (
+        "gcc",
+        {
+            "main.c": '#include <stdio.h>\nint main(void) { puts("built"); }\n',
+            "Makefile": "run: main\n\t./main\n",
+        },
+        "make -s -j4",
+    ),
+    "python": (
+        "python3",
+        {"test_it.py": "def test_it(tmp_path):\n    print('built', tmp_path.exists())\n"},
+        "python3 -m pytest -qs",
+    ),
+    "node": (
+        "npm",
+        {
+            "package.json": '{"name": "app", "version": "1.0.0", "scripts": {"test": "node t.js"},'
+            ' "dependencies": {"word": "file:word"}}',
+            "word/package.json": '{"name": "word", "version": "1.0.0"}',
+            "word/index.js": "module.exports = 'built'",
+            "t.js": "console.log(require('word'))",
+        },
+        "npm install --offline --no-audit && npm test",
+    ),
+    "rust": (
+        "rustc",
+        {
+            "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n',
+            "src/main.rs": 'fn main() { println!("built"); }\n',
+        },
+        "cargo run --offline",
+    ),
+    "java": (
+        "javac",
+        {
+            "Main.java": "class Main { public static void main(String[] a) {"
+            ' System.out.println("built"); } }'
+        },
+        "javac Main.java && jar cfe app.jar Main Main.class && java -jar app.jar",
+    ),
+}
+
+
+def rust_toolchain():
+    """Flags for a toolchain that rustup keeps in a home, where the test account cannot read it."""
+    sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
+    (SCRATCH / "rust").mkdir()
+    kernel.bind(sysroot, SCRATCH / "rust")
+    return ["-r", SCRATCH / "rust", "--env", f"PATH={SCRATCH}/rust/bin:/usr/bin:/bin"]
+
+
+def test_each_ready_profile_has_a_project_here(user):
+    assert {file.stem for file in (SOURCE / "profiles").iterdir()} == set(PROJECTS)
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name):
+    tool, files, script = PROJECTS[name]
+    if not (shutil.which(tool) if name == "rust" else Path("/usr/bin", tool).exists()):
+        pytest.skip(f"needs {tool}")
+    for path, text in files.items():
+        user.write(f"app/{path}", text)
+    secret = user.write("secret", "hidden")
+    flags = rust_toolchain() if name == "rust" else []
+
+    command = ["sh", "-c", f"{script} && ! cat {secret}"]
+    result = user.sandlock("run", "-p", name, *flags, "--", *command, cwd=user.home / "app")
+    assert "built" in result.check().stdout
