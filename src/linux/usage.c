@@ -21,7 +21,6 @@ enum {
 
 struct process {
     const char *folder; /* in /proc; that of a living thread */
-    char state;
     pid_t parent;
     unsigned flags;
 };
@@ -48,16 +47,14 @@ static int skip_absent(const struct error *err)
     return err->code == ENOENT || err->code == ESRCH || err->code == EACCES ? 0 : -1;
 }
 
-/* Returns 1, or 0 if the file is not to be had. */
-static int read_proc(struct arena *arena, const char *folder, const char *name, char **text,
-                     struct error *err)
+/* Returns "" if the file is not to be had, and NULL on failure. */
+static char *read_proc(struct arena *arena, const char *folder, const char *name, struct error *err)
 {
     struct buffer content;
-    if (file_read(arena, AT_FDCWD, text_format(arena, "%s/%s", folder, name), PROC_FILE_LIMIT,
-                  &content, err) < 0)
-        return skip_absent(err);
-    *text = content.data;
-    return content.length > 0;
+    const char *path = text_format(arena, "%s/%s", folder, name);
+    if (file_read(arena, AT_FDCWD, path, PROC_FILE_LIMIT, &content, err) == 0)
+        return content.data;
+    return skip_absent(err) < 0 ? NULL : text_copy(arena, "", 0);
 }
 
 /* Lists the folders of the tasks in `parent` as paths, without pid 1. */
@@ -79,15 +76,14 @@ static int list_tasks(struct arena *arena, const char *parent, string_list *fold
 static int read_task(struct arena *arena, const char *folder, struct process *task,
                      struct error *err)
 {
-    char *text = NULL;
-    int found = read_proc(arena, folder, "stat", &text, err);
-    if (found <= 0)
-        return found;
+    const char *text = read_proc(arena, folder, "stat", err);
+    if (!text || !*text)
+        return text ? 0 : -1;
     /* The task chooses its name, which may hold parentheses. */
-    const char *rest = strrchr(text, ')');
+    const char *rest = strrchr(text, ')') ?: "";
     task->folder = folder;
-    if (!rest ||
-        sscanf(rest, ") %c %d %*d %*d %*d %*d %u", &task->state, &task->parent, &task->flags) != 3)
+    /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+    if (sscanf(rest, ") %*c %d %*d %*d %*d %*d %u", &task->parent, &task->flags) != 2)
         return error_set(err, "%s/stat is not in the expected form", folder);
     return !(task->flags & FLAG_EXITING);
 }
@@ -195,12 +191,12 @@ static int add_folder(struct survey *survey, const char *path)
 
 static int add_system_v_segments(struct survey *survey)
 {
-    char *table = NULL;
-    int found = read_proc(survey->arena, "/proc/sysvipc", "shm", &table, survey->err);
-    if (found <= 0)
-        return found;
+    char *table = read_proc(survey->arena, "/proc/sysvipc", "shm", survey->err);
+    if (!table)
+        return -1;
     for (const char *line; (line = strsep(&table, "\n"));) {
         uint64_t resident = 0, swapped = 0;
+        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
         if (sscanf(line,
                    "%*d %*d %*o %*u %*u %*u %*u %*u %*u %*u %*u %*u %*u %*u %" SCNu64 " %" SCNu64,
                    &resident, &swapped) == 2)
@@ -244,6 +240,7 @@ static uint64_t examine_mapping(struct survey *survey, const char *entry)
     uintmax_t inode = 0;
     char sharing = 0;
     int name = 0;
+    /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
     if (sscanf(entry, "%*x-%*x %*3c%c %*x %x:%x %ju %n", &sharing, &high, &low, &inode, &name) != 4)
         return 0;
     if (is_counted_whole(survey, makedev(high, low), inode, entry + name)) {
@@ -271,18 +268,18 @@ static uint64_t examine_mappings(struct survey *survey, char *smaps)
 static int measure_share(struct survey *survey, const struct process *process, uint64_t *bytes)
 {
     AUTO_ARENA struct arena arena = {0};
-    char *rollup = NULL, *smaps = NULL;
-    int found = read_proc(&arena, process->folder, "smaps_rollup", &rollup, survey->err);
-    if (found <= 0) {
-        if (survey->err->code != EACCES)
-            *bytes = 0;
-        return found;
+    survey->err->code = 0;
+    const char *rollup = read_proc(&arena, process->folder, "smaps_rollup", survey->err);
+    if (!rollup || survey->err->code == EACCES)
+        return rollup ? 0 : -1;
+
+    uint64_t shared = field(rollup, "\nPss_Shmem:"), counted = 0;
+    if (shared || field(rollup, "\nSwap:")) {
+        char *smaps = read_proc(&arena, process->folder, "smaps", survey->err);
+        if (!smaps)
+            return -1;
+        counted = examine_mappings(survey, smaps);
     }
-    uint64_t shared = field(rollup, "\nPss_Shmem:");
-    if ((shared || field(rollup, "\nSwap:")) &&
-        read_proc(&arena, process->folder, "smaps", &smaps, survey->err) < 0)
-        return -1;
-    uint64_t counted = examine_mappings(survey, smaps);
     *bytes =
         field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:") + shared - MIN(shared, counted);
     return 0;
@@ -291,12 +288,12 @@ static int measure_share(struct survey *survey, const struct process *process, u
 /* Between vfork and execve, a child runs in its parent's memory while the parent sleeps. */
 static bool borrows_memory(struct arena *arena, const struct process *process, const char *status)
 {
+    if (!(process->flags & FLAG_NOT_EXECUTED))
+        return false;
     struct error ignored;
-    char *parents = NULL;
-    return (process->flags & FLAG_NOT_EXECUTED) &&
-           read_proc(arena, text_format(arena, "/proc/%d", process->parent), "status", &parents,
-                     &ignored) > 0 &&
-           strstr(parents, "\nState:\tD") &&
+    const char *parents =
+        read_proc(arena, text_format(arena, "/proc/%d", process->parent), "status", &ignored);
+    return parents && strstr(parents, "\nState:\tD") &&
            field(parents, "\nRssAnon:") == field(status, "\nRssAnon:");
 }
 
@@ -304,10 +301,9 @@ static int add_process(struct survey *survey, const struct process *process,
                        enum usage_precision precision)
 {
     AUTO_ARENA struct arena arena = {0};
-    char *status = NULL;
-    int found = read_proc(&arena, process->folder, "status", &status, survey->err);
-    if (found <= 0)
-        return found;
+    const char *status = read_proc(&arena, process->folder, "status", survey->err);
+    if (!status)
+        return -1;
     uint64_t bytes =
         field(status, "\nRssAnon:") + field(status, "\nRssShmem:") + field(status, "\nVmSwap:");
     if (precision == USAGE_EXACT && borrows_memory(&arena, process, status))
