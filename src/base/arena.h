@@ -29,12 +29,12 @@ __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t c
         size_t count, capacity; \
     }
 
-#define VECTOR_PUSH(arena, vector, ...)                                                \
-    do {                                                                               \
-        (vector)->items = arena_grow(arena, (vector)->items, (vector)->count + 2,      \
-                                     &(vector)->capacity, sizeof((vector)->items[0])); \
-        (vector)->items[(vector)->count] = (__VA_ARGS__);                              \
-        (vector)->count++;                                                             \
+#define VECTOR_PUSH(arena, vector, ...)                                                          \
+    do {                                                                                         \
+        (vector)->items = arena_grow(arena, (vector)->items, (vector)->count + 2,                \
+                                     &(vector)->capacity, sizeof(__typeof__(*(vector)->items))); \
+        (vector)->items[(vector)->count] = (__VA_ARGS__);                                        \
+        (vector)->count++;                                                                       \
     } while (0)
 
 #define VECTOR_FOREACH(item, vector)                             \
