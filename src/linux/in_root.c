@@ -10,7 +10,7 @@
 
 enum {
     RACE_RETRIES = 1000,
-    LINK_LIMIT = 40, /* the kernel's */
+    STEP_LIMIT = 256, /* components to make and dangling links to pass, for one path */
 };
 
 static bool follows_on_the_way(enum link_rule links)
@@ -75,8 +75,7 @@ static const char *make_first_missing(struct arena *arena, int root, const char 
 int in_root_make(int root, const char *path, const struct in_root_recipe *recipe)
 {
     AUTO_ARENA struct arena arena = {0};
-    /* Each step makes one component or passes one link; more steps mean that files are racing. */
-    for (size_t steps = strlen(path) + 4 * LINK_LIMIT; steps > 0; steps--) {
+    for (int step = 0; step < STEP_LIMIT; step++) {
         int fd = in_root_open(root, path, recipe->links);
         if (fd >= 0 || errno != ENOENT)
             return fd;
@@ -84,6 +83,6 @@ int in_root_make(int root, const char *path, const struct in_root_recipe *recipe
         if (!path)
             return -1;
     }
-    errno = ELOOP;
+    errno = ENAMETOOLONG;
     return -1;
 }

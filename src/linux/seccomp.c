@@ -1,6 +1,5 @@
 #include "linux/seccomp.h"
 
-#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 

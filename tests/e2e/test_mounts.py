@@ -82,7 +82,9 @@ def test_a_bind_keeps_the_restrictions_of_its_source(ours, user, bundle):
 
 @rootless_only
 def test_lifting_a_locked_flag_is_refused_with_the_reason(ours, user, bundle):
-    bundle.mount("/v", host_tmpfs(user, "v", MS_REMOUNT | kernel.MS_BIND | MS_NOSUID), "bind", "suid")
+    bundle.mount(
+        "/v", host_tmpfs(user, "v", MS_REMOUNT | kernel.MS_BIND | MS_NOSUID), "bind", "suid"
+    )
     assert "cannot lift the host's" in ours.run(bundle).stderr
 
 
@@ -124,7 +126,9 @@ def test_an_overlay_may_have_more_layers_than_fsconfig_takes(ours, user, bundle)
 def test_a_mount_on_the_root_replaces_it(ours, user, bundle):
     other = type(bundle)(user).rootfs
     user.write(other / "mark")
-    bundle.config["mounts"].insert(0, {"destination": "/", "source": str(other), "options": ["rbind"]})
+    bundle.config["mounts"].insert(
+        0, {"destination": "/", "source": str(other), "options": ["rbind"]}
+    )
     ours.run(bundle.shell("test -e /mark -a -e /proc/self && ! touch /mark")).check()
 
 
@@ -137,7 +141,9 @@ def test_a_mount_on_the_root_replaces_it(ours, user, bundle):
         ("/etc/passwd", ["bind"], "bind", "the source is a file, but the destination is a folder"),
     ],
 )
-def test_a_mount_that_fails_says_why_and_leaves_nothing(ours, bundle, source, options, kind, message):
+def test_a_mount_that_fails_says_why_and_leaves_nothing(
+    ours, bundle, source, options, kind, message
+):
     bundle.mount("/tmp", source, *options, type=kind)
     result = ours.run(bundle)
     assert result.returncode != 0 and "/tmp" in result.stderr and message in result.stderr
@@ -163,7 +169,9 @@ def test_masked_and_read_only_paths_hold(ours, user, bundle):
     for name in ("file", "folder/file", "kept/file"):
         user.write(bundle.rootfs / name, "text\n")
     bundle.config["root"]["readonly"] = False
-    bundle.shell("cat /file; ls /folder; touch /folder/new && echo made; touch /kept/file && echo kept")
+    bundle.shell(
+        "cat /file; ls /folder; touch /folder/new && echo made; touch /kept/file && echo kept"
+    )
     assert ours.run(bundle).stdout.split() == ["text", "file", "made", "kept"]
 
     bundle.linux["maskedPaths"] += ["/file", "/folder", "/absent"]
@@ -270,7 +278,9 @@ def test_a_mount_takes_its_own_id_mappings(ours, user, bundle):
 
 
 @root_only
-@pytest.mark.parametrize("option, owners", [("rw", "65534 65534"), ("idmap", "0 65534"), ("ridmap", "0 0")])
+@pytest.mark.parametrize(
+    "option, owners", [("rw", "65534 65534"), ("idmap", "0 65534"), ("ridmap", "0 0")]
+)
 def test_a_mount_takes_the_containers_id_mappings(ours, user, bundle, option, owners):
     user.mkdir(bundle.rootfs / "v")
     map_to_subordinate_ids(bundle)

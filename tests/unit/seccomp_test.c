@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
