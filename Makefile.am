@@ -22,6 +22,7 @@ libsandlock_a_SOURCES =
 
 libsandlock_a_SOURCES += src/base/arena.c src/base/arena.h
 libsandlock_a_SOURCES += src/base/cleanup.h
+libsandlock_a_SOURCES += src/base/clock.h
 libsandlock_a_SOURCES += src/base/error.c src/base/error.h
 libsandlock_a_SOURCES += src/base/file.c src/base/file.h
 libsandlock_a_SOURCES += src/base/id_map.c src/base/id_map.h
@@ -141,6 +142,9 @@ libsandlock_a_SOURCES += src/runtime/start.c
 libsandlock_a_SOURCES += src/runtime/state_root.c
 libsandlock_a_SOURCES += src/runtime/store.c src/runtime/store.h
 
+libsandlock_a_SOURCES += src/job/deadline.c src/job/deadline.h
+libsandlock_a_SOURCES += src/job/outcome.h
+libsandlock_a_SOURCES += src/job/report.c src/job/report.h
 libsandlock_a_SOURCES += src/job/relay.c src/job/relay.h
 libsandlock_a_SOURCES += src/job/supervise.c src/job/supervise.h
 libsandlock_a_SOURCES += src/job/terminal.c src/job/terminal.h
@@ -212,6 +216,7 @@ bin_sandlock_oci_SOURCES += src/cli/update.c
 
 schemadir = $(pkgdatadir)/schemas
 dist_schema_DATA = schemas/profile.schema.json
+dist_schema_DATA += schemas/report.schema.json
 
 pkglibexec_PROGRAMS =
 

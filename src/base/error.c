@@ -59,3 +59,14 @@ void error_append(struct error *err, const char *format, ...)
     store(err, err->message, "; ", text);
     errno = saved;
 }
+
+int error_exit_status(const struct error *err, bool of_job)
+{
+    static const int statuses[] = {
+        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = 77,
+        [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127,
+    };
+    /* A job's program may exit with 1 or 2 itself. */
+    bool generic = err->kind == ERROR_FAILED || err->kind == ERROR_USAGE;
+    return of_job && generic ? 125 : statuses[err->kind];
+}

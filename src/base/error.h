@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/cleanup.h"
 
 /* What main needs to know to choose the exit status. */
@@ -43,3 +45,5 @@ PRINTF_LIKE(4, 5)
 void error_format(struct error *err, enum error_kind kind, int code, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_prepend(struct error *err, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_append(struct error *err, const char *format, ...);
+
+int error_exit_status(const struct error *err, bool of_job);

@@ -146,17 +146,6 @@ static int dispatch(struct invocation *invocation, struct error *err)
                          invocation->argv[0]);
 }
 
-static int failure_status(const struct invocation *invocation, enum error_kind kind)
-{
-    static const int statuses[] = {
-        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = EXIT_ACCOUNT,
-        [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127,
-    };
-    /* A job's program may exit with 1 or 2 itself. */
-    bool generic = kind == ERROR_FAILED || kind == ERROR_USAGE;
-    return invocation->is_job && generic ? 125 : statuses[kind];
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 1)
@@ -178,5 +167,5 @@ int main(int argc, char **argv)
     if (status >= 0)
         return status;
     log_error(&err);
-    return failure_status(&invocation, err.kind);
+    return error_exit_status(&err, invocation.is_job);
 }

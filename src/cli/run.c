@@ -5,10 +5,11 @@
 #include "cli/grant_flags.h"
 #include "job/effective.h"
 #include "job/launch.h"
+#include "job/report.h"
 #include "linux/sealed_exe.h"
 
 struct run_flags {
-    const char *profile, *profile_file, *name, *preserve_fds;
+    const char *profile, *profile_file, *name, *preserve_fds, *timeout, *report;
     bool dry_run;
 };
 
@@ -69,39 +70,71 @@ static const char *chosen_profile(const struct invocation *invocation,
     return text_format(invocation->arena, "%s%s", is_path ? "" : "./", given->profile_file);
 }
 
-static int run_job(struct invocation *invocation, const struct grant_flags *flags,
-                   const struct run_flags *given, struct error *err)
-{
-    const struct syntax syntax = {"[-- COMMAND...]", 0,    SIZE_MAX,
-                                  flags->table,      true, print_more_help};
-    struct translate_request request = {.target = TARGET_OWN};
-    struct job_options options = {0};
-    if (arguments_parse(invocation, &syntax, &request.command, err) < 0 ||
-        argument_to_uint("preserve-fds", given->preserve_fds, INT16_MAX, &options.preserve_fds,
-                         err) < 0)
-        return -1;
-    if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
-        return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
-    if (!given->dry_run && sealed_exe_ensure(invocation->whole_argv, err) < 0)
-        return -1;
+/* A job as its command line gives it. */
+struct order {
+    const struct grant_flags *flags;
+    const char *profile;
+    bool dry_run;
+    struct translate_request request;
+    struct job_options options;
+};
 
-    struct policy_context context;
-    if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
-        return -1;
-    request.policy = grant_flags_load(flags, &context, chosen_profile(invocation, given), err);
+static int carry_out(const struct policy_context *context, struct order *order,
+                     struct job_outcome *outcome, struct error *err)
+{
+    order->request.policy = grant_flags_load(order->flags, context, order->profile, err);
     struct translated plan;
-    if (!request.policy || policy_translate(&context, request, &plan, err) < 0)
+    if (!order->request.policy || policy_translate(context, order->request, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (note, &plan.notes)
         log_note("%s", *note);
-    if (given->dry_run) {
-        print_plan(invocation->arena, &context.account, &plan);
+    if (order->dry_run) {
+        print_plan(context->runtime->arena, &context->account, &plan);
         return 0;
     }
-    options.name = given->name;
-    options.profiles = effective_profiles(&context, &request, &plan);
-    return job_launch(&context, &plan, &options, err);
+    order->options.profiles = effective_profiles(context, &order->request, &plan);
+    return job_launch(context, &plan, &order->options, outcome, err);
+}
+
+static int read_order(struct invocation *invocation, const struct run_flags *given,
+                      struct order *order, struct error *err)
+{
+    const struct syntax syntax = {"[-- COMMAND...]",   0,    SIZE_MAX,
+                                  order->flags->table, true, print_more_help};
+    struct job_options *options = &order->options;
+    if (arguments_parse(invocation, &syntax, &order->request.command, err) < 0 ||
+        argument_to_uint("preserve-fds", given->preserve_fds, INT16_MAX, &options->preserve_fds,
+                         err) < 0 ||
+        argument_to_uint("timeout", given->timeout, INT32_MAX, &options->timeout, err) < 0)
+        return -1;
+    if (given->timeout && !options->timeout)
+        return error_of_kind(err, ERROR_USAGE, "--timeout: expected 1 second or more");
+    if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
+        return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
+    order->profile = chosen_profile(invocation, given);
+    order->dry_run = given->dry_run;
+    options->name = given->name;
+    return 0;
+}
+
+static int run_job(struct invocation *invocation, const struct grant_flags *flags,
+                   const struct run_flags *given, struct error *err)
+{
+    struct order order = {.flags = flags, .request = {.target = TARGET_OWN}};
+    struct policy_context context;
+    if (read_order(invocation, given, &order, err) < 0 ||
+        (!given->dry_run && sealed_exe_ensure(invocation->whole_argv, err) < 0) ||
+        policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
+        return -1;
+
+    struct job_outcome outcome = {.reported = given->report && !given->dry_run};
+    struct report report;
+    if (given->report &&
+        report_begin(&report, invocation->arena, &context.machine->host, given->report, err) < 0)
+        return -1;
+    int status = carry_out(&context, &order, &outcome, err);
+    return outcome.reported ? report_finish(&report, &outcome, status, err) : status;
 }
 
 int command_run(struct invocation *invocation, struct error *err)
@@ -113,6 +146,9 @@ int command_run(struct invocation *invocation, struct error *err)
         {"profile-file", 0, "FILE", "the same, with a path", .value = &given.profile_file},
         {"dry-run", 0, NULL, "show what the job would see, and run nothing", .on = &given.dry_run},
         {"name", 0, "ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
+        {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",
+         .value = &given.timeout},
+        {"report", 0, "FILE", "write how the job ended here, as JSON", .value = &given.report},
         {"preserve-fds", 0, "N", "pass on N descriptors after standard error",
          .value = &given.preserve_fds},
         {0},

@@ -47,8 +47,7 @@ static bool is_claimed(int folder, const char *name, enum claim claim)
 /* A running job may have swapped a folder on the way for a link. */
 static int open_folder(const char *path)
 {
-    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int found = in_root_open(root, path, LINKS_REFUSED);
+    AUTO_CLOSE int found = in_host_open(path, LINKS_REFUSED);
     return found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 

@@ -17,7 +17,7 @@ static const char *new_name(struct arena *arena, struct error *err)
 }
 
 int job_launch(const struct policy_context *context, const struct translated *plan,
-               const struct job_options *options, struct error *err)
+               const struct job_options *options, struct job_outcome *outcome, struct error *err)
 {
     struct runtime *runtime = context->runtime;
     runtime->cgroup_manager = context->machine->cgroup_manager;
@@ -35,7 +35,7 @@ int job_launch(const struct policy_context *context, const struct translated *pl
     anchor_locks locks = {0};
     int status = anchors_hold(runtime->arena, state_root, &plan->anchors, &locks, err);
     if (status == 0)
-        status = job_supervise(runtime, &bundle, &create, err);
+        status = job_supervise(runtime, &bundle, &create, options->timeout, outcome, err);
     anchors_release(state_root, &locks);
     return status;
 }

@@ -1,14 +1,17 @@
 /* Runs a translated profile as a job, through the same create and start as any container. */
 #pragma once
 
+#include "job/outcome.h"
 #include "job/policy.h"
 
 struct job_options {
     const char *name;            /* NULL for one of our choosing */
     const struct json *profiles; /* for `inspect` */
     unsigned preserve_fds;
+    unsigned timeout; /* in seconds; 0 for none */
 };
 
 /* Returns the job's exit status, or -1. */
 MUST_USE int job_launch(const struct policy_context *context, const struct translated *plan,
-                        const struct job_options *options, struct error *err);
+                        const struct job_options *options, struct job_outcome *outcome,
+                        struct error *err);

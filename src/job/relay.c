@@ -13,7 +13,7 @@ static bool is_for_foreground(int signal)
     return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || signal == SIGHUP;
 }
 
-static void signal_group(struct relay *relay, int signal)
+void relay_to_group(struct relay *relay, int signal)
 {
     if (sigqueue(relay->init, INIT_SIGNAL_THE_GROUP, (union sigval){.sival_int = signal}) == 0)
         relay->continues += signal == SIGCONT;
@@ -23,7 +23,7 @@ static void resume(struct relay *relay)
 {
     relay->stopping = false;
     terminal_resume(&relay->terminal);
-    signal_group(relay, SIGCONT);
+    relay_to_group(relay, SIGCONT);
 }
 
 void relay_start(struct relay *relay, pid_t init)
@@ -48,10 +48,10 @@ void relay_signal(struct relay *relay, const struct signalfd_siginfo *info)
         kill(0, SIGCONT); /* for the pager, or the other job, that asked */
     } else if (signal_is_terminal_stop(signal)) {
         relay->stopping = true;
-        signal_group(relay, signal);
+        relay_to_group(relay, signal);
     } else if (from_terminal && is_for_foreground(signal)) {
         relay->interrupted |= signal == SIGINT;
-        signal_group(relay, signal);
+        relay_to_group(relay, signal);
     } else {
         kill(relay->init, signal);
     }

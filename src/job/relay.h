@@ -21,6 +21,9 @@ struct relay {
 /* Before the program starts. `init` is our child. The caller closes the terminal at the end. */
 void relay_start(struct relay *relay, pid_t init);
 
+/* Signals the job's process group, and the program's if it has left that. */
+void relay_to_group(struct relay *relay, int signal);
+
 /* A signal that came to the launcher. */
 void relay_signal(struct relay *relay, const struct signalfd_siginfo *info);
 

@@ -7,15 +7,16 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
-#include "job/relay.h"
+#include "job/deadline.h"
 #include "linux/signals.h"
 
 struct supervision {
     struct container *container;
     int signals, events;
     struct relay relay;
-    int fatal_signal;    /* that the program died of */
-    struct error ending; /* the limit that ended the job; no message if none did */
+    unsigned timeout;
+    struct deadline deadline;
+    struct job_outcome *outcome;
 };
 
 static void take_event(struct supervision *job, const struct init_event *event)
@@ -26,10 +27,12 @@ static void take_event(struct supervision *job, const struct init_event *event)
         relay_event(&job->relay, event);
         break;
     case INIT_PROGRAM_KILLED:
-        job->fatal_signal = event->signal;
+        job->outcome->signal = event->signal;
         break;
     case INIT_ENDED_JOB:
-        error_set(&job->ending, "%.*s", (int)sizeof(event->message), event->message);
+        error_set(&job->outcome->why, "%.*s", (int)sizeof(event->message), event->message);
+        job->outcome->ending =
+            strstr(job->outcome->why.message, "limits.memory") ? ENDING_MEMORY : ENDING_PROCESSES;
         break;
     }
 }
@@ -39,7 +42,8 @@ static int relay_until_end(struct supervision *job, struct error *err)
 {
     for (;;) {
         struct pollfd sources[] = {{job->signals, POLLIN, 0}, {job->events, POLLIN, 0}};
-        if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), -1)) < 0)
+        int patience = deadline_enforce(&job->deadline, &job->relay);
+        if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), patience)) < 0)
             return error_errno(err, "wait for the job");
 
         struct signalfd_siginfo info;
@@ -64,22 +68,47 @@ static void release_descriptors(unsigned preserved)
             dup3(null, (int)fd, O_CLOEXEC);
 }
 
+/* Says why the job ended, and returns the status for that. */
+static int conclude(struct supervision *job, int status)
+{
+    struct job_outcome *outcome = job->outcome;
+    if (job->deadline.struck) {
+        outcome->ending = ENDING_TIMEOUT;
+        error_set(&outcome->why, "ended the job: its time of %u s was up; raise --timeout",
+                  job->timeout);
+        return TIMEOUT_STATUS;
+    }
+    if (*outcome->why.message)
+        return exit_status_of(status);
+
+    if (WIFSIGNALED(status)) /* the init, and with it the program */
+        outcome->signal = WTERMSIG(status);
+    outcome->ending = outcome->signal ? ENDING_SIGNAL : ENDING_EXIT;
+    if (cgroup_ran_out_of_memory(container_cgroup(job->container))) {
+        outcome->ending = status ? ENDING_MEMORY : ENDING_EXIT;
+        error_set(&outcome->why,
+                  "the job ran out of memory, and the kernel killed a process of it; "
+                  "raise limits.memory (--max-memory)");
+    }
+    return exit_status_of(status);
+}
+
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
     if (container_start(job->container, err) < 0)
         return -1;
+    job->deadline = deadline_after(job->timeout);
     release_descriptors(preserved);
     if (relay_until_end(job, err) < 0)
         return -1;
 
     /* The kernel lets a pid 1 be reaped only when the rest of its namespace is gone. */
     int status = 0;
-    if (waitpid(job->relay.init, &status, 0) < 0)
+    if (wait4(job->relay.init, &status, 0, &job->outcome->usage) < 0)
         return error_errno(err, "wait for the job");
-    if (!*job->ending.message && cgroup_ran_out_of_memory(container_cgroup(job->container)))
-        error_set(&job->ending, "the job ran out of memory, and the kernel killed a process of it; "
-                                "raise limits.memory (--max-memory)");
-    return exit_status_of(status);
+    if (job->outcome->reported)
+        job->outcome->cgroup_peak = cgroup_peak_memory(container_cgroup(job->container));
+    return conclude(job, status);
 }
 
 static void die_of_interrupt(void)
@@ -97,9 +126,9 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
         waitpid(job->relay.init, NULL, 0);
     }
     terminal_close(&job->relay.terminal);
-    if (*job->ending.message)
-        log_error(&job->ending);
-    if (job->relay.interrupted && job->fatal_signal == SIGINT)
+    if (*job->outcome->why.message)
+        log_error(&job->outcome->why);
+    if (job->relay.interrupted && job->outcome->signal == SIGINT)
         atexit(die_of_interrupt);
 
     /* The program's status matters more, and the next job clears what is left. */
@@ -110,7 +139,8 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
 }
 
 int job_supervise(struct runtime *runtime, const struct bundle *bundle,
-                  const struct create_options *options, struct error *err)
+                  const struct create_options *options, unsigned timeout,
+                  struct job_outcome *outcome, struct error *err)
 {
     sigset_t wanted = signals_hold();
     sigaddset(&wanted, SIGCONT);
@@ -127,6 +157,8 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         .container = container_create(runtime, bundle, &job_options, err),
         .signals = signals,
         .events = events,
+        .timeout = timeout,
+        .outcome = outcome,
     };
     close(ends[1]);
     return job.container ? supervise(&job, options->preserve_fds, err) : -1;

@@ -71,6 +71,8 @@ MUST_USE int cgroup_signal_all(struct cgroup *cgroup, int signal, struct error *
 MUST_USE int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(struct cgroup *cgroup);
 bool cgroup_ran_out_of_memory(struct cgroup *cgroup);
+/* In bytes; 0 without a memory cgroup, or on v2 before Linux 5.19. */
+uint64_t cgroup_peak_memory(struct cgroup *cgroup);
 /* `resources` is a linux.resources object. */
 MUST_USE int cgroup_update(struct cgroup *cgroup, const struct json *resources, struct error *err);
 /* The "data" of runc's stats event. */

@@ -34,6 +34,12 @@ int in_root_open(int root, const char *path, enum link_rule links)
     }
 }
 
+int in_host_open(const char *path, enum link_rule links)
+{
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    return in_root_open(root, path, links);
+}
+
 /* Neither call follows a link. */
 static int make_entry(int folder, const char *name, mode_t type)
 {

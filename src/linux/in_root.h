@@ -17,6 +17,8 @@ enum link_rule {
 };
 
 MUST_USE int in_root_open(int root, const char *path, enum link_rule links);
+/* The same from this process's own root, for a folder that a job can change. */
+MUST_USE int in_host_open(const char *path, enum link_rule links);
 
 struct in_root_recipe {
     enum link_rule links;

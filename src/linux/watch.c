@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "linux/usage.h"
 
 enum {
@@ -14,13 +15,6 @@ enum {
     FILL_RATE = 4,     /* bytes of fresh memory that a job is taken to fill in a nanosecond */
     REST_PER_WORK = 20 /* keeps measuring to about a twentieth of a core */
 };
-
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
-}
 
 /* Excess must be seen twice running: the tail of one pipeline may overlap the head of the next. */
 static int check_processes(struct watch *watch, struct error *err)
@@ -35,7 +29,7 @@ static int check_processes(struct watch *watch, struct error *err)
                          "%" PRIu64 "; raise limits.processes (--max-processes)",
                          limit);
     watch->crowded = crowded;
-    watch->next_count = read_clock(CLOCK_MONOTONIC) + COUNT_INTERVAL;
+    watch->next_count = clock_nanoseconds(CLOCK_MONOTONIC) + COUNT_INTERVAL;
     return 0;
 }
 
@@ -51,14 +45,15 @@ static int check_memory(struct watch *watch, struct error *err)
     /* The last is a repeat: a process that ends meanwhile passes its share of pages to others. */
     static const enum usage_precision rounds[] = {USAGE_AT_MOST, USAGE_EXACT, USAGE_EXACT};
     uint64_t limit = watch->limits->memory, used = 0;
-    int64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    int64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < ARRAY_LENGTH(rounds); i++) {
         if (usage_measure_memory(&watch->limits->memory_folders, rounds[i], &used, err) < 0)
             return error_context(err, "ended the job, as limits.memory cannot be watched");
         if (used > limit)
             continue;
-        int64_t work = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
-        watch->next_measure = read_clock(CLOCK_MONOTONIC) + measuring_interval(limit - used, work);
+        int64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+        watch->next_measure =
+            clock_nanoseconds(CLOCK_MONOTONIC) + measuring_interval(limit - used, work);
         return 0;
     }
     const double mebibyte = 1024 * 1024;
@@ -75,7 +70,7 @@ bool watch_is_needed(const struct confinement *limits)
 
 int watch_start(struct watch *watch, const struct confinement *limits, struct error *err)
 {
-    int64_t now = read_clock(CLOCK_MONOTONIC);
+    int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
     *watch = (struct watch){
         .limits = limits,
         .next_count = limits->processes ? now + COUNT_INTERVAL : INT64_MAX,
@@ -90,7 +85,7 @@ int watch_poll(struct watch *watch, const struct timespec **timeout, struct erro
     if (!watch_is_needed(watch->limits))
         return 0;
 
-    int64_t now = read_clock(CLOCK_MONOTONIC);
+    int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
     if (now >= watch->next_count && check_processes(watch, err) < 0)
         return -1;
     if (now >= watch->next_measure && check_memory(watch, err) < 0)

@@ -201,3 +201,9 @@ bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
     const char *file = cgroup->dialect.unified ? "memory.events" : "memory.oom_control";
     return control_number(control_value(peek(cgroup, file), "oom_kill")) > 0;
 }
+
+uint64_t cgroup_peak_memory(struct cgroup *cgroup)
+{
+    const char *file = cgroup->dialect.unified ? "memory.peak" : "memory.max_usage_in_bytes";
+    return control_number(peek(cgroup, file));
+}

@@ -1,0 +1,37 @@
+#include "job/deadline.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+static const struct blow {
+    int signal;
+    int grace; /* in milliseconds, until the next */
+} blows[] = {
+    {SIGTERM, 0},
+    {SIGCONT, 5000}, /* a stopped program could not act on it */
+    {SIGKILL, 1000}, /* not yet the init, which accounts for the program as it reaps it */
+};
+
+struct deadline deadline_after(unsigned seconds)
+{
+    return (struct deadline){.due = seconds ? clock_milliseconds() + seconds * INT64_C(1000) : 0};
+}
+
+int deadline_enforce(struct deadline *deadline, struct relay *relay)
+{
+    while (deadline->due) {
+        int64_t now = clock_milliseconds();
+        if (now < deadline->due)
+            return (int)MIN(deadline->due - now, INT_MAX);
+        if (deadline->struck == ARRAY_LENGTH(blows)) {
+            kill(relay->init, SIGKILL);
+            break;
+        }
+        const struct blow *blow = &blows[deadline->struck++];
+        relay_to_group(relay, blow->signal);
+        deadline->due = now + blow->grace;
+    }
+    return -1;
+}

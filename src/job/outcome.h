@@ -1,0 +1,28 @@
+/* What became of a job. Those who supervise it fill this in, and the report is written from it. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+enum job_ending {
+    ENDING_SETUP, /* its program never ran */
+    ENDING_EXIT,
+    ENDING_SIGNAL,
+    ENDING_MEMORY,
+    ENDING_PROCESSES,
+    ENDING_TIMEOUT,
+};
+
+/* Starts as {0}, but for `reported`. */
+struct job_outcome {
+    bool reported; /* someone will read it, so what takes time to gather is wanted too */
+    enum job_ending ending;
+    int signal;           /* that the program died of, or 0 */
+    struct error why;     /* the limit that ended the job; no message if none did */
+    struct rusage usage;  /* of the processes that were waited for */
+    uint64_t cgroup_peak; /* in bytes; 0 without a memory cgroup */
+    /* Members of the report; NULL where the job has no such thing. */
+    struct json *blocked, *workspace;
+};
