@@ -1,4 +1,4 @@
-"""A system call of the set-up fails, or the launcher is killed at it; and jobs in the state store."""
+"""A system call of the set-up fails, or the launcher is killed at it; and leftover jobs."""
 
 import os
 import random
@@ -88,7 +88,7 @@ def test_no_fault_starts_a_container_with_less_than_its_config_or_outlasts_delet
     ours, bundle, user, mode
 ):
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
-    script = "grep -E ':(devices|pids):' /proc/self/cgroup; hostname"
+    script = f"grep -cE ':(devices|pids):.*{bundle.id}' /proc/self/cgroup; hostname"
     if user.is_root:
         bundle.linux["resources"]["pids"] = {"limit": 50}
     bundle.shell(SHOW_POLICY + outer_namespaces_shown() + script).save()
