@@ -21,7 +21,7 @@ void relay_to_group(struct relay *relay, int signal)
 
 static void resume(struct relay *relay)
 {
-    relay->stopping = false;
+    relay->stopping = 0;
     terminal_resume(&relay->terminal);
     relay_to_group(relay, SIGCONT);
 }
@@ -47,7 +47,7 @@ void relay_signal(struct relay *relay, const struct signalfd_siginfo *info)
     } else if (asks_for_terminal(signal) && terminal_take_back(&relay->terminal)) {
         kill(0, SIGCONT); /* for the pager, or the other job, that asked */
     } else if (signal_is_terminal_stop(signal)) {
-        relay->stopping = true;
+        relay->stopping = signal;
         relay_to_group(relay, signal);
     } else if (from_terminal && is_for_foreground(signal)) {
         relay->interrupted |= signal == SIGINT;
@@ -76,6 +76,9 @@ static void follow_stop(struct relay *relay, int signal)
     /* Without a terminal, a program that stops itself has its own plan for going on. */
     if (relay->terminal.fd < 0 && !relay->stopping)
         return;
+    /* The rest of our group has stopped, whatever the program was about to ask for. */
+    if (relay->stopping)
+        signal = relay->stopping;
     if (asks_for_terminal(signal) && terminal_lend(&relay->terminal)) {
         resume(relay);
         return;

@@ -14,7 +14,7 @@ struct relay {
     pid_t init;
     struct terminal terminal;
     unsigned continues; /* how often we have continued the job */
-    bool stopping;      /* we were told to stop, and will when the program has */
+    int stopping;       /* the signal that told us to stop, as we will when the program has */
     bool interrupted;   /* Ctrl-C was typed */
 };
 

@@ -213,12 +213,20 @@ def test_the_parts_of_a_pipeline_take_turns_at_the_terminal(shell, line, reader)
 
 
 def test_ctrl_z_stops_a_whole_pipeline(shell, line):
-    shell.type(f"{line(*PARROT)} | cat\n")
-    shell.expect("up\n")
+    shell.type(f"{line(*PARROT)} | cat\nfirst\n")
+    shell.expect("<first>")
     shell.type(CTRL_Z)
     assert "Stopped" in shell.prompt()
     shell.type("fg\nword\n")
     shell.expect("<word>")
+
+
+def test_ctrl_z_stops_a_pipeline_whose_job_reads_just_then(shell):
+    reader = ("sh", "-c", "trap 'read -r word' TSTP; sleep 60 & echo u''p; wait")
+    shell.type(f"{shlex.join(job(*reader))} | cat\n")
+    shell.expect("up\n")
+    shell.type(CTRL_Z)
+    assert "Stopped" in shell.prompt()
 
 
 @each_shell
