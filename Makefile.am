@@ -298,10 +298,10 @@ bench_timer_LDFLAGS = -static
 bench: all $(PROBES)
 	$(PYTHON_AS_ROOT) $(srcdir)/bench/run.py $(BENCH_FLAGS)
 
-# `make src/base/text.c.tidy` lints one file.
+# `make src/base/text.c.tidy` lints one file. The analyzer's default budget is too slow for CI.
 %.c.tidy: %.c config.h
 	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
-		-fno-caret-diagnostics
+		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=30000
 
 .PHONY: bench install-for-tests check-unit check-e2e
 .PHONY: install-for-tests check-unit check-e2e check-vm

@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no row named {min(unknown)}; there are: {' '.join(ROWS)}")
     if missing := [program for program in PROGRAMS if not program.exists()]:
-        parser.error(f"{missing[0]} is missing: run scripts/install-packages test bench")
+        parser.error(f"{missing[0]} is missing: run scripts/install-packages test")
     return arguments
 
 
