@@ -166,7 +166,8 @@ def test_cgroups_are_read_only_whatever_the_namespaces(ours, bundle, without, cg
 
 @root_only
 def test_cgroups_are_writable_and_the_containers_own_when_asked(ours, bundle):
-    bundle.linux["namespaces"].append({"type": "cgroup"})
+    if {"type": "cgroup"} not in bundle.linux["namespaces"]:
+        bundle.linux["namespaces"].append({"type": "cgroup"})
     bundle.linux["resources"]["pids"] = {"limit": 37}
     next(m for m in bundle.config["mounts"] if m["type"] == "cgroup")["options"].remove("ro")
     bundle.shell("cd /sys/fs/cgroup; cd pids 2>/dev/null; cat pids.max; mkdir own && rmdir own")

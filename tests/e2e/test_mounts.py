@@ -52,7 +52,12 @@ def test_the_stock_bundle_has_the_mounts_and_devices_that_runc_gives_it(ours, us
         table = mounts_of(runtime, bundle)
         return {p: o & flags for p, o in table.items() if not p.startswith("/sys/fs/cgroup")}
 
-    assert summary(ours) == summary(runc)
+    # runc leaves these writable.
+    expected = summary(runc)
+    for point, found in expected.items():
+        if point in bundle.linux["maskedPaths"] or point.startswith("/sys/"):
+            expected[point] = found - {"rw"} | {"ro"}
+    assert summary(ours) == expected
     bundle.shell("cd /dev; stat -c '%N %F %a %t:%T' $(ls | grep -v core) pts/ptmx")
     assert ours.run(bundle).check().stdout == runc.run(bundle).check().stdout
     assert_no_leaks()
