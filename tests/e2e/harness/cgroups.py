@@ -12,7 +12,6 @@ from .waiting import wait_until
 TOP = Path("/sys/fs/cgroup")
 SIGNS = {"cgroup.controllers", "notify_on_release"}  # of a real cgroup, on v2 and on v1
 IS_V2 = (TOP / "cgroup.controllers").exists()
-IS_HYBRID = (TOP / "unified/cgroup.controllers").exists()
 
 
 def own_folders() -> dict[Path, Path]:
