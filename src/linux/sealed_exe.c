@@ -24,13 +24,14 @@ enum {
     UNMAPPED_ID = 65534,
 };
 
-static bool is_sealed(int program)
+/* 1 or 0. A wrong 0 would have a sealed copy take its own path for the program's. */
+static int is_sealed(int program, struct error *err)
 {
     struct statvfs mount;
-    if (fstatvfs(program, &mount) == 0 && mount.f_flag & ST_RDONLY)
-        return true;
     int seals = fcntl(program, F_GET_SEALS);
-    return seals >= 0 && (seals & SEALS) == SEALS;
+    if ((seals < 0 && errno != EINVAL) || fstatvfs(program, &mount) < 0)
+        return error_errno(err, "look at /proc/self/exe");
+    return mount.f_flag & ST_RDONLY || (seals >= 0 && (seals & SEALS) == SEALS);
 }
 
 /* Whether only its owner can write it, and that is a root whom none of our containers can be. */
@@ -101,7 +102,9 @@ int sealed_exe_ensure(char **whole_argv, struct error *err)
     AUTO_CLOSE int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (program < 0)
         return error_errno(err, "open /proc/self/exe");
-    bool sealed = is_sealed(program);
+    int sealed = is_sealed(program, err);
+    if (sealed < 0)
+        return -1;
     if (!sealed && !is_out_of_reach(program))
         return start_again(program, whole_argv, err);
 
