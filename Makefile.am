@@ -35,6 +35,7 @@ libsandlock_a_SOURCES += src/base/map.c src/base/map.h
 libsandlock_a_SOURCES += src/base/mountinfo.c src/base/mountinfo.h
 libsandlock_a_SOURCES += src/base/path.c src/base/path.h
 libsandlock_a_SOURCES += src/base/spelling.c src/base/spelling.h
+libsandlock_a_SOURCES += src/base/subnet.c src/base/subnet.h
 libsandlock_a_SOURCES += src/base/subprocess.c src/base/subprocess.h
 libsandlock_a_SOURCES += src/base/text.c src/base/text.h
 libsandlock_a_SOURCES += src/base/toml.c src/base/toml.h
@@ -53,6 +54,7 @@ libsandlock_a_SOURCES += src/profile/expand.c src/profile/expand.h
 libsandlock_a_SOURCES += src/profile/flags.c src/profile/flags.h
 libsandlock_a_SOURCES += src/profile/keys.c src/profile/keys.h
 libsandlock_a_SOURCES += src/profile/lookup.c src/profile/lookup.h
+libsandlock_a_SOURCES += src/profile/network_rule.c src/profile/network_rule.h
 libsandlock_a_SOURCES += src/profile/private_group.c src/profile/private_group.h
 libsandlock_a_SOURCES += src/profile/profile.c src/profile/profile.h
 libsandlock_a_SOURCES += src/profile/read.c src/profile/read.h
@@ -161,6 +163,7 @@ libsandlock_a_SOURCES += src/translate/landlock.c
 libsandlock_a_SOURCES += src/translate/layout.c
 libsandlock_a_SOURCES += src/translate/limits.c
 libsandlock_a_SOURCES += src/translate/mounts.c
+libsandlock_a_SOURCES += src/translate/network.c
 libsandlock_a_SOURCES += src/translate/privileges.c
 libsandlock_a_SOURCES += src/translate/process.c
 libsandlock_a_SOURCES += src/translate/seccomp.c
@@ -179,6 +182,7 @@ libsandlock_a_SOURCES += src/job/engine.c src/job/engine.h
 libsandlock_a_SOURCES += src/job/export.c src/job/export.h
 libsandlock_a_SOURCES += src/job/launch.c src/job/launch.h
 libsandlock_a_SOURCES += src/job/machine.c src/job/machine.h
+libsandlock_a_SOURCES += src/job/network.c src/job/network.h
 libsandlock_a_SOURCES += src/job/policy.c src/job/policy.h
 
 bin_PROGRAMS = bin/sandlock-oci
@@ -230,6 +234,26 @@ pkglibexec_PROGRAMS += libexec/sandlock-oci/sandlock-systemd
 libexec_sandlock_oci_sandlock_systemd_SOURCES = src/systemd/main.c
 libexec_sandlock_oci_sandlock_systemd_LDADD = libsandlock.a $(SYSTEMD_LIBS)
 
+pkglibexec_PROGRAMS += libexec/sandlock-oci/sandlock-network
+# libnftables must get the json_ functions of its own JSON library, not ours.
+libexec_sandlock_oci_sandlock_network_LDFLAGS = $(AM_LDFLAGS) -Wl,--exclude-libs,ALL
+libexec_sandlock_oci_sandlock_network_LDADD = libsandlock.a $(NFTABLES_LIBS) $(YAJL_LIBS)
+libexec_sandlock_oci_sandlock_network_DEPENDENCIES = libsandlock.a
+libexec_sandlock_oci_sandlock_network_SOURCES = src/network/main.c
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/addresses.c src/network/addresses.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/dns.c src/network/dns.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/door.c src/network/door.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/filter.c src/network/filter.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/keeper.c src/network/keeper.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/listeners.c src/network/listeners.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/names.c src/network/names.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/pasta.c src/network/pasta.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/ports.c src/network/ports.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/record.c src/network/record.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/sandbox.c src/network/sandbox.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/settings.c src/network/settings.h
+libexec_sandlock_oci_sandlock_network_SOURCES += src/network/stream.c src/network/stream.h
+
 check_PROGRAMS = tests/unit/run
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_run_LDADD = $(SHARED_LIBS) $(CHECK_LIBS)
@@ -246,6 +270,7 @@ tests_unit_run_SOURCES += tests/unit/config_test.c
 tests_unit_run_SOURCES += tests/unit/json_test.c
 tests_unit_run_SOURCES += tests/unit/seccomp_test.c
 tests_unit_run_SOURCES += tests/unit/mountinfo_test.c
+tests_unit_run_SOURCES += tests/unit/network_rule_test.c
 tests_unit_run_SOURCES += tests/unit/path_test.c
 tests_unit_run_SOURCES += tests/unit/text_test.c
 tests_unit_run_SOURCES += tests/unit/translate_test.c
@@ -254,7 +279,7 @@ tests_unit_run_SOURCES += tests/unit/toml_suite_test.c
 tests_unit_run_SOURCES += tests/unit/profile_test.c
 tests_unit_run_SOURCES += tests/unit/account_test.c
 
-# Static programs that the end-to-end tests run inside containers.
+# Programs that the end-to-end tests run inside containers. All but reach, which resolves, are static.
 PROBES =
 PROBES += tests/e2e/probes/leak
 tests_e2e_probes_leak_CFLAGS = $(AM_CFLAGS) -fsanitize=address
@@ -273,6 +298,7 @@ tests_e2e_probes_one_wall_SOURCES = tests/e2e/probes/one_wall.c $(bin_sandlock_o
 tests_e2e_probes_one_wall_LDFLAGS = $(STATIC_LINK) -Wl,--wrap=translate,--wrap=landlock_restrict_files
 tests_e2e_probes_one_wall_LDADD = $(STATIC_LIBS)
 tests_e2e_probes_one_wall_DEPENDENCIES = libsandlock.a
+PROBES += tests/e2e/probes/reach
 check_PROGRAMS += $(PROBES)
 
 install-for-tests: install $(PROBES)

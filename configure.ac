@@ -14,6 +14,7 @@ PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 237])
+PKG_CHECK_MODULES([NFTABLES], [libnftables >= 0.9.8])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_CONFIG_FILES([Makefile])

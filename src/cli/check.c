@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/grant_flags.h"
+#include "job/network.h"
 #include "job/survey.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
@@ -12,7 +13,8 @@ static int check_profile(const struct policy_context *context, const char *argum
         .target = TARGET_OWN, .policy = policy_load(context, argument, POLICY_CHOSEN, err)};
     VECTOR_PUSH(arena, &request.command, "true"); /* a profile need not name one */
     struct translated plan;
-    if (!request.policy || policy_translate(context, request, &plan, err) < 0)
+    if (!request.policy || policy_translate(context, request, &plan, err) < 0 ||
+        network_check(arena, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (dead, &plan.dead_grants)

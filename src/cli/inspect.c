@@ -4,6 +4,7 @@
 #include "base/json_reader.h"
 #include "base/toml.h"
 #include "cli/containers.h"
+#include "job/network.h"
 
 static struct json *toml_as_json(struct arena *arena, const struct toml *value)
 {
@@ -43,10 +44,11 @@ static int print_as_toml(struct arena *arena, const struct json *profiles, struc
 }
 
 static int print_as_json(struct arena *arena, const struct container *container,
-                         const struct json *profiles, struct error *err)
+                         const struct json *profiles, struct json *ports, struct error *err)
 {
     struct json *document = container_state(container);
     json_remove(document, "annotations");
+    json_add(document, "ports", ports);
     struct json *list = json_add(document, "profiles", json_array(arena));
     JSON_FOREACH (profile, profiles) {
         const char *text = text_of(arena, profile, err);
@@ -74,5 +76,6 @@ int command_inspect(struct invocation *invocation, struct error *err)
     if (!container || container_memo(container, &profiles, err) < 0)
         return -1;
     return as_toml ? print_as_toml(invocation->arena, profiles, err)
-                   : print_as_json(invocation->arena, container, profiles, err);
+                   : print_as_json(invocation->arena, container, profiles,
+                                   network_ports(&invocation->runtime, container), err);
 }

@@ -5,6 +5,7 @@
 #include "job/anchors.h"
 #include "job/effective.h"
 #include "job/export.h"
+#include "job/network.h"
 
 static const struct json *annotation_of(const struct json *config)
 {
@@ -61,6 +62,8 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
         container = NULL;
     }
     anchors_release(state_root, &locks);
+    if (!container)
+        network_explain(err);
     return container;
 }
 
@@ -92,6 +95,7 @@ const char *engine_precreate(struct runtime *runtime, const char *chosen, const 
         const struct translate_request request = {
             .target = TARGET_HOOK, .base = config, .base_folder = folder, .bundle_folder = folder};
         if (!folder || translate_for_engine(runtime, chosen, request, &plan, NULL, err) < 0 ||
+            network_check(runtime->arena, &plan, err) < 0 ||
             export_files(runtime->arena, folder, &plan, err) < 0)
             return NULL;
     }

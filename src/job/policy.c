@@ -53,6 +53,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
     VECTOR_PUSH(arena, unwritable, program);
     VECTOR_PUSH(arena, unwritable, helpers);
     request->init_program = path_join(arena, helpers, "sandlock-init");
+    request->network_program = path_join(arena, helpers, NETWORK_HELPER);
 
     const struct profile *const in_use[] = {request->policy, request->narrowing};
     for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++)

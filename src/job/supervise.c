@@ -8,10 +8,13 @@
 
 #include "base/log.h"
 #include "job/deadline.h"
+#include "job/network.h"
 #include "linux/signals.h"
 
 struct supervision {
     struct container *container;
+    const char *network_folder;
+    struct arena *arena;
     int signals, events;
     struct relay relay;
     unsigned timeout;
@@ -126,6 +129,9 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
         waitpid(job->relay.init, NULL, 0);
     }
     terminal_close(&job->relay.terminal);
+    job->outcome->blocked = network_finish(job->arena, job->network_folder);
+    if (status != 0)
+        network_tell_blocked(job->outcome->blocked);
     if (*job->outcome->why.message)
         log_error(&job->outcome->why);
     if (job->relay.interrupted && job->outcome->signal == SIGINT)
@@ -153,7 +159,10 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
     struct create_options job_options = *options;
     job_options.attached = job_options.job = true;
     job_options.supervisor = ends[1];
+    const char *network_folder = network_ask_for_record(runtime, bundle->config, options->id);
     struct supervision job = {
+        .network_folder = network_folder,
+        .arena = runtime->arena,
         .container = container_create(runtime, bundle, &job_options, err),
         .signals = signals,
         .events = events,
@@ -161,5 +170,5 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         .outcome = outcome,
     };
     close(ends[1]);
-    return job.container ? supervise(&job, options->preserve_fds, err) : -1;
+    return job.container ? supervise(&job, options->preserve_fds, err) : network_explain(err);
 }

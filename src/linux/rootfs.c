@@ -44,6 +44,9 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
     if (!S_ISDIR(rootfs->root_identity.mode))
         return error_set(err, "root.path: %s is not a folder", path);
     rootfs->root_path_mount = rootfs->root_identity.mount_id;
+    /* A root that is held in memory has no path, so a hook finds it as /proc/PID/cwd. */
+    if (json_get(rootfs->request.bundle->config, "hooks") && fchdir(rootfs->root) < 0)
+        return error_errno(err, "enter the root %s", path);
     return 0;
 }
 

@@ -69,6 +69,7 @@ struct profile {
     } filesystem;
     struct {
         profile_texts allow, deny, allow_bind, deny_bind;
+        struct origin allow_list; /* `allow = []` says that nothing may be reached */
         struct profile_switch port_remap;
     } network;
     struct {

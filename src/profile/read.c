@@ -139,6 +139,8 @@ static int read_key(struct reader *reader, const struct profile_key *key, const 
         struct profile_numbers *numbers = profile_field(reader->profile, key);
         numbers->origin = origin_at(reader, value->span, key->name);
     }
+    if (key->offset == offsetof(struct profile, network.allow))
+        reader->profile->network.allow_list = origin_at(reader, value->span, key->name);
     TOML_FOREACH (item, value) {
         if (++reader->rules > PROFILE_RULE_LIMIT) {
             error_set(reader->err, "the lists hold more than the limit of %d entries in all",

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/toml.h"
+#include "profile/network_rule.h"
 
 static const char digits[] = "0123456789";
 
@@ -122,16 +123,19 @@ static int add_number(struct arena *arena, const struct profile_key *key,
     return 0;
 }
 
-/* Ranges and lists of ports are read with the network's rules. */
-static int check_port(const struct profile_key *key, const char *text, struct error *err)
+static int check_network_rule(struct arena *arena, const struct profile_key *key, const char *text,
+                              struct error *err)
 {
-    int64_t number = 0;
-    uint64_t port = 0;
-    bool is_integer = text_to_int(text, INT64_MIN, INT64_MAX, &number);
-    return is_integer ? parse_number(key, text, &port, err) : 0;
+    struct network_rule rule;
+    if (key->offset == offsetof(struct profile, network.allow))
+        return network_rule_parse(arena, text, RULE_ALLOWS, &rule, err);
+    if (key->offset == offsetof(struct profile, network.deny))
+        return network_rule_parse(arena, text, RULE_DENIES, &rule, err);
+    return 0;
 }
 
-static int check_text(const struct profile_key *key, const char *text, struct error *err)
+static int check_text(struct arena *arena, const struct profile_key *key, const char *text,
+                      struct error *err)
 {
     switch (key->type) {
     case PROFILE_PATH:
@@ -142,7 +146,9 @@ static int check_text(const struct profile_key *key, const char *text, struct er
     case PROFILE_TIME:
         return check_time(text, err);
     case PROFILE_PORTS:
-        return check_port(key, text, err);
+        return port_ranges_parse(arena, text, &(port_ranges){0}, err);
+    case PROFILE_TEXTS:
+        return check_network_rule(arena, key, text, err);
     case PROFILE_ENVIRONMENT:
         return check_variable(text, err);
     default:
@@ -155,7 +161,7 @@ static int store(struct arena *arena, const struct profile_key *key, void *field
 {
     struct profile_number *number = field;
     struct profile_text value = {.value = text, .origin = *origin};
-    if (check_text(key, text, err) < 0)
+    if (check_text(arena, key, text, err) < 0)
         return -1;
 
     switch (key->type) {

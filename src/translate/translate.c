@@ -35,16 +35,11 @@ static const struct refusal {
     {"filesystem.on_error", EVERYWHERE, NOT_BUILT},
     {"limits.disk", EVERYWHERE, NOT_BUILT},
 
-    {"network.allow", EVERYWHERE, NOT_BUILT},
-    {"network.deny", EVERYWHERE, NOT_BUILT},
-    {"network.allow_bind", EVERYWHERE, NOT_BUILT},
-    {"network.deny_bind", EVERYWHERE, NOT_BUILT},
-    {"network.port_remap", EVERYWHERE, NOT_BUILT},
-
     {"filesystem.chroot", UNDER_AN_ENGINE, "the engine chooses the root; remove it"},
     {"program.uid", UNDER_AN_ENGINE, "the engine chooses the user; remove it, and use --user"},
     {"limits.gpu_devices", UNDER_AN_ENGINE,
      "the engine chooses the devices; remove it, use --device, and grant each by its name"},
+    {"network.port_remap", UNDER_AN_ENGINE, "the engine chooses the host's ports; remove it"},
     {"filesystem.mount", BY_ANNOTATION,
      "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
 };
@@ -74,6 +69,7 @@ static translation_step *const steps[] = {
     translate_grants,
     translate_devices,
     translate_account,
+    translate_network_files,
     translate_denials, /* after all that opens, so that it wins */
     translate_sockets,
     translate_process,
@@ -85,6 +81,7 @@ static translation_step *const steps[] = {
     translate_summary,
     translate_confinement, /* once nothing more is added to it */
     translate_mounts,
+    translate_network, /* once the root has its path */
 };
 /* clang-format on */
 

@@ -6,6 +6,7 @@
 #include "translate/host.h"
 
 #define PROFILE_ANNOTATION "io.sandlock.profile"
+#define NETWORK_HELPER "sandlock-network"
 
 /* Every file of a translated bundle, config.json aside, is in this folder of it. */
 #define BUNDLE_FILES "sandlock"
@@ -26,8 +27,9 @@ struct translate_request {
     const char *base_folder; /* where its relative paths start */
     string_list command;     /* in place of the profile's */
 
-    const char *bundle_folder; /* NULL if the config may name its files by relative paths */
-    const char *init_program;  /* sandlock-init, unless the target is our own runtime */
+    const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
+    const char *init_program;    /* sandlock-init, unless the target is our own runtime */
+    const char *network_program; /* NETWORK_HELPER */
 
     /* Host paths through which a job could raise its next run, whatever it is granted. */
     string_list unwritable, hidden;

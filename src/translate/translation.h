@@ -36,6 +36,10 @@ struct translation {
     grant_list host_sources; /* of `chroot` and `mount` */
     struct file_rules file_rules;
     bool uses_landlock;
+    struct {
+        bool filtered;
+        const char *hosts, *resolver; /* where the helper mounts its own, or NULL */
+    } network;
 };
 
 typedef int translation_step(struct translation *t);
@@ -45,6 +49,7 @@ translation_step translate_world;
 translation_step translate_grants;
 translation_step translate_devices;
 translation_step translate_account;
+translation_step translate_network_files;
 translation_step translate_denials;
 translation_step translate_sockets;
 translation_step translate_process;
@@ -56,6 +61,7 @@ translation_step translate_landlock;
 translation_step translate_summary;
 translation_step translate_confinement;
 translation_step translate_mounts;
+translation_step translate_network;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
 #define translation_refuse(t, origin, ...) \

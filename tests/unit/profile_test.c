@@ -33,7 +33,7 @@ static const char *sample_of(const struct profile_key *key)
         [PROFILE_PATH] = "'/a'",
         [PROFILE_ACTION] = "'keep'",
         [PROFILE_TIME] = "'2026-01-01T00:00:00Z'",
-        [PROFILE_TEXTS] = "['a']",
+        [PROFILE_TEXTS] = "['::1']",
         [PROFILE_PATHS] = "['/a']",
         [PROFILE_PORTS] = "[80]",
         [PROFILE_ENVIRONMENT] = "{A = 'b'}",
@@ -261,7 +261,7 @@ TEST(only_paths_from_the_file_are_expanded)
     assert_ok(parse("[config]\nworkdir = '${HOME}'\nhttp_inject_ca = ['${HOME}']\n"
                     "[program]\nexec = '${HOME}'\ncwd = '/$$'\n"
                     "args = ['${HOME} $x']\nenv.A = '~/${HOME}'\n"
-                    "[network]\nallow = ['$x']"));
+                    "[http]\nallow = ['$x']"));
     assert_ok(apply("fs-write", "~/${HOME}$"));
     assert_ok(profile_expand(arena, &profile, "/h", err));
 

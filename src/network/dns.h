@@ -1,0 +1,34 @@
+/*
+ * A job's resolver, on the job's own loopback. Where the rules allow DNS it asks the host's
+ * resolvers, wherever those are. Otherwise it knows no name, and notes which were asked for.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/subnet.h"
+#include "network/sandbox.h"
+
+enum {
+    DNS_PORT = 53,
+};
+
+struct resolver_file {
+    subnet_list nameservers;
+    struct buffer other_lines;
+};
+
+/* A file that cannot be read counts as empty, as it does for the C library. */
+struct resolver_file resolver_file_read(struct arena *arena, const char *path);
+
+struct dns {
+    bool forwards;
+    int datagrams, streams;
+    pthread_mutex_t lock; /* over these two */
+    struct arena arena;
+    string_list refused;
+};
+
+/* Returns the resolv.conf that leads to it, or NULL. */
+MUST_USE const char *dns_start(struct arena *arena, struct dns *dns, const struct sandbox *sandbox,
+                               const struct resolver_file *host, struct error *err);

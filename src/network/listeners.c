@@ -1,0 +1,61 @@
+#include "network/listeners.h"
+
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LINE_SIZE = 512,
+};
+
+static const char *const family_suffixes[] = {"", "6"};
+
+static FILE *open_table(const char *task, const char *name, const char *suffix)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return fopen(text_format(&arena, "%s/net/%s%s", task, name, suffix), "re");
+}
+
+/* "  0: 0100007F:1F90 00000000:0000 0A ...", after a heading. TCP's listeners come first. */
+static void read_table(FILE *table, enum protocol protocol, struct port_set *ports)
+{
+    unsigned long waiting = protocol == PROTOCOL_TCP ? TCP_LISTEN : TCP_CLOSE;
+    for (char line[LINE_SIZE]; fgets(line, sizeof(line), table);) {
+        char port[5];
+        char state[3];
+        if (sscanf(line, "%*[^:]:%*[^:]:%4s %*s %2s", port, state) != 2)
+            continue;
+        uint16_t number = (uint16_t)strtoul(port, NULL, 16);
+        if (strtoul(state, NULL, 16) == waiting)
+            port_set_mark(ports, number, number, true);
+        else if (protocol == PROTOCOL_TCP)
+            break;
+    }
+}
+
+void listeners_find(const char *task, enum protocol protocol, struct port_set *ports)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(family_suffixes); i++) {
+        FILE *table =
+            open_table(task, protocol == PROTOCOL_TCP ? "tcp" : "udp", family_suffixes[i]);
+        if (table) {
+            read_table(table, protocol, ports);
+            fclose(table);
+        }
+    }
+}
+
+unsigned listeners_count_busy(const char *task)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(family_suffixes); i++) {
+        FILE *table = open_table(task, "sockstat", family_suffixes[i]);
+        char number[16];
+        for (char line[LINE_SIZE]; table && fgets(line, sizeof(line), table);)
+            if (sscanf(line, "TCP%*[6:] inuse %15s", number) == 1)
+                count += (unsigned)strtoul(number, NULL, 10);
+        if (table)
+            fclose(table);
+    }
+    return count;
+}

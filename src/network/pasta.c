@@ -1,0 +1,199 @@
+#include "network/pasta.h"
+
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/trusted_path.h"
+#include "linux/signals.h"
+#include "network/listeners.h"
+
+enum {
+    ERRORS_SIZE_LIMIT = 1024 * 1024,
+};
+
+static const char *const places[] = {"/usr/local/bin/pasta", "/usr/bin/pasta"};
+
+/*
+ * The job gets addresses that are nobody's (RFC 7335, RFC 4193), not the host's, so that a rule can
+ * name the host. The defaults would show it the host's loopback, and the network its ports.
+ */
+static const char fixed_arguments[] =
+    "pasta --foreground --quiet --stderr --pid /proc/self/fd/1 --netns /proc/self/fd/0 "
+    "--no-netns-quit --config-net --ns-ifname eth0 --mac-addr 02:73:6c:6f:63:6b --no-dhcp "
+    "--no-dhcpv6 --no-map-gw --address 192.0.0.2 --netmask 29 --gateway 192.0.0.1 "
+    "--tcp-ports none --udp-ports none --tcp-ns none";
+
+static int check_ping(const struct settings *settings, struct error *err)
+{
+    VECTOR_FOREACH (each, &settings->allow) {
+        if (each->rule.protocols != PROTOCOL_ICMP)
+            continue;
+        AUTO_CLOSE int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, IPPROTO_ICMP);
+        if (probe < 0)
+            return error_set(err,
+                             "%s: this host does not let the group %u ping; add it to the sysctl "
+                             "net.ipv4.ping_group_range, or remove the rule",
+                             each->place, getegid());
+        break;
+    }
+    return 0;
+}
+
+static int check_host(const struct settings *settings, struct error *err)
+{
+    if (access("/dev/net/tun", R_OK | W_OK) < 0) {
+        error_errno(err, "network rules need /dev/net/tun");
+        return error_advise(err, "load the tun module and give the device mode 0666, or in a "
+                                 "container, pass it in with --device");
+    }
+    return check_ping(settings, err);
+}
+
+const char *pasta_find(struct arena *arena, const struct settings *settings, struct error *err)
+{
+    /* In a user namespace, root's files seem to be another's. */
+    struct stat system = {0};
+    stat("/usr", &system);
+    const struct trust trust = {.root = system.st_uid, .user = system.st_uid};
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
+        if (access(places[i], X_OK) < 0)
+            continue;
+        AUTO_CLOSE int program = trusted_path_open(arena, places[i], O_PATH, &trust, err);
+        return program < 0 || check_host(settings, err) < 0 ? NULL : places[i];
+    }
+    error_set(err, "network rules need pasta, which is not in /usr/bin or /usr/local/bin; install "
+                   "the package passt");
+    return NULL;
+}
+
+/* An interface with IPv6 beyond its link, or NULL. */
+static const char *ipv6_interface(struct arena *arena)
+{
+    const char *name = NULL;
+    struct ifaddrs *list = NULL;
+    if (getifaddrs(&list) < 0)
+        return NULL;
+    for (const struct ifaddrs *each = list; each && !name; each = each->ifa_next) {
+        const struct sockaddr_in6 *address = (const struct sockaddr_in6 *)each->ifa_addr;
+        if (address && address->sin6_family == AF_INET6 && !address->sin6_scope_id &&
+            (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
+            name = text_copy(arena, each->ifa_name, strlen(each->ifa_name));
+    }
+    freeifaddrs(list);
+    return name;
+}
+
+static void add_option(struct arena *arena, string_list *args, const char *name, const char *value)
+{
+    VECTOR_PUSH(arena, args, name);
+    if (value)
+        VECTOR_PUSH(arena, args, value);
+}
+
+/* pasta takes its ports once, so of a rule with none it gets those that are in use now. */
+static void add_udp_ports(struct arena *arena, string_list *args, const struct port_policy *policy)
+{
+    struct port_set in_use = {0};
+    if (memcmp(&policy->allowed, &policy->listed, sizeof(in_use)) != 0)
+        listeners_find("/proc/self", PROTOCOL_UDP, &in_use);
+    size_t before = args->count;
+    for (unsigned port = 1; port < PORT_COUNT; port++)
+        if (port_policy_wants(policy, &in_use, port))
+            add_option(arena, args, "--udp-ns", text_format(arena, "%u", port));
+    if (args->count == before)
+        add_option(arena, args, "--udp-ns", "none");
+}
+
+static string_list arguments(struct arena *arena, const struct settings *settings, pid_t container)
+{
+    string_list args = text_split(arena, fixed_arguments, ' ');
+    add_udp_ports(arena, &args, &settings->host_udp);
+
+    /* Given an interface, pasta needs no default route. The host's routes still choose the way. */
+    const char *interface = ipv6_interface(arena);
+    add_option(arena, &args, "--interface", interface ?: "lo");
+    if (interface) {
+        add_option(arena, &args, "--address", "fd73:6c6f:636b::2");
+        add_option(arena, &args, "--gateway", "fd73:6c6f:636b::1");
+    } else {
+        add_option(arena, &args, "--ipv4-only", NULL);
+    }
+
+    /* As nobody, which root's pasta would become, it could not enter the job's network. */
+    if (geteuid() == 0)
+        add_option(arena, &args, "--runas", "0:0");
+    else
+        add_option(arena, &args, "--userns", text_format(arena, "/proc/%d/ns/user", container));
+    return args;
+}
+
+static void execute(const char *program, const string_list *args, const int streams[3],
+                    pid_t parent)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(streams[fd], fd);
+    signals_reset(); /* It will not start with SIGPIPE ignored. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent)
+        execve(program, (char *const *)args->items, (char *const[]){NULL});
+    perror(program);
+    _exit(1);
+}
+
+int pasta_start(struct arena *arena, const struct settings *settings, const struct sandbox *sandbox,
+                struct pasta *pasta, struct error *err)
+{
+    const char *program = pasta_find(arena, settings, err);
+    if (!program)
+        return -1;
+    string_list args = arguments(arena, settings, sandbox->member_pid);
+
+    int ends[2];
+    pasta->errors = memfd_create("pasta", MFD_CLOEXEC);
+    if (pasta->errors < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "make the output of pasta");
+    AUTO_CLOSE int output = ends[1];
+    pasta->output = ends[0];
+
+    pid_t self = getpid();
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(err, "start pasta");
+    if (pid == 0)
+        execute(program, &args, (const int[]){sandbox->network, output, pasta->errors}, self);
+    pasta->pid = pid;
+    return 0;
+}
+
+/* It writes its pid once the job's interface is set up. */
+int pasta_await(struct arena *arena, const struct pasta *pasta, struct error *err)
+{
+    char digit = 0;
+    if (!pasta->pid || read(pasta->output, &digit, 1) == 1)
+        return 0;
+
+    struct buffer said = {0};
+    lseek(pasta->errors, 0, SEEK_SET);
+    if (fd_read_all(arena, pasta->errors, "pasta's output", ERRORS_SIZE_LIMIT, &said, err) < 0)
+        return -1;
+    const char *last = "nothing";
+    for (char *line; (line = strsep(&said.data, "\n"));)
+        if (*line && !text_after(line, "Failed to send")) /* to syslog */
+            last = line;
+    return error_set(err, "pasta could not connect the job; it said: %.300s", last);
+}
+
+void pasta_stop(struct pasta *pasta)
+{
+    if (pasta->pid && kill(pasta->pid, SIGKILL) == 0)
+        waitpid(pasta->pid, NULL, 0);
+    pasta->pid = 0;
+}

@@ -1,0 +1,20 @@
+/* pasta, which carries a job's packets to sockets on the host. It dies with the calling thread. */
+#pragma once
+
+#include "network/sandbox.h"
+#include "network/settings.h"
+
+struct pasta {
+    pid_t pid; /* 0 if it was not started */
+    int output, errors;
+};
+
+/* The path of a pasta that can serve these rules, or NULL. */
+MUST_USE const char *pasta_find(struct arena *arena, const struct settings *settings,
+                                struct error *err);
+
+/* Returns at once. The process must have one thread, and not yet be in the job's user namespace. */
+MUST_USE int pasta_start(struct arena *arena, const struct settings *settings,
+                         const struct sandbox *sandbox, struct pasta *pasta, struct error *err);
+MUST_USE int pasta_await(struct arena *arena, const struct pasta *pasta, struct error *err);
+void pasta_stop(struct pasta *pasta);

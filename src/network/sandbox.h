@@ -1,0 +1,52 @@
+/*
+ * The container that the helper serves. The helper stays in the host's network, where it resolves
+ * names; one thread at a time visits the container's.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct sandbox {
+    const char *id, *bundle;
+    pid_t pid;
+    int process; /* a pidfd */
+
+    pid_t member_pid; /* a process in its namespaces, while the network is being set up */
+    int member, network;
+};
+
+/* From the state that a runtime gives a hook on standard input. */
+MUST_USE int sandbox_read_state(struct arena *arena, struct sandbox *sandbox, struct error *err);
+
+/* Finds its namespaces through `member`. Refuses the caller's own network. */
+MUST_USE int sandbox_open(struct arena *arena, struct sandbox *sandbox, pid_t member,
+                          struct error *err);
+
+/* Gives an ordinary user the capabilities to visit. The process must have one thread. */
+MUST_USE int sandbox_join_owner(const struct sandbox *sandbox, struct error *err);
+
+typedef int sandbox_task(void *context, struct error *err);
+
+/* Runs `task` in the container's network. The sockets that it opens belong there for good. */
+MUST_USE int sandbox_visit(const struct sandbox *sandbox, sandbox_task *task, void *context,
+                           struct error *err);
+
+/* A socket of the container's network, or -1 with errno set. */
+MUST_USE int sandbox_socket(const struct sandbox *sandbox, int family, int type);
+
+/* A file of ours that the container sees, read-only, in place of one of its own. */
+struct overlay {
+    int content; /* open for writing */
+    int covered; /* open for reading */
+};
+
+/* Before the container has entered its root. `root` is as in struct settings. */
+MUST_USE int sandbox_overlay(struct arena *arena, const struct sandbox *sandbox, const char *root,
+                             const char *path, struct overlay *overlay, struct error *err);
+MUST_USE int overlay_write(const struct overlay *overlay, const char *text, struct error *err);
+
+/* Runs `work` in a thread that nobody waits for. Returns -1 with errno set. */
+MUST_USE int thread_start(void *(*work)(void *context), void *context);

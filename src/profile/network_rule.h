@@ -1,0 +1,44 @@
+/* The grammar of the lists in [network]. */
+#pragma once
+
+#include "base/error.h"
+#include "base/subnet.h"
+
+enum protocol {
+    PROTOCOL_TCP = 1 << 0,
+    PROTOCOL_UDP = 1 << 1,
+    PROTOCOL_ICMP = 1 << 2,
+};
+
+enum rule_sense {
+    RULE_ALLOWS,
+    RULE_DENIES,
+};
+
+struct network_rule {
+    unsigned protocols;
+    const char *name;       /* in lower case; NULL where `subnet` is the target */
+    struct subnet subnet;   /* "localhost" is 127.0.0.1 */
+    VECTOR(uint16_t) ports; /* none for all */
+};
+
+/* [tcp://|udp://|icmp://]TARGET[:PORTS] */
+MUST_USE int network_rule_parse(struct arena *arena, const char *text, enum rule_sense sense,
+                                struct network_rule *rule, struct error *err);
+
+/* Whether it is about this protocol and port, whatever the address. */
+bool network_rule_covers(const struct network_rule *rule, enum protocol protocol, unsigned port);
+/* Whether its target is every address, or every one of a family. */
+bool network_rule_is_wide(const struct network_rule *rule);
+
+/* Letters, digits, "-" and "_" between dots, as long as DNS allows. */
+bool is_host_name(const char *text);
+
+struct port_range {
+    unsigned first, last;
+};
+typedef VECTOR(struct port_range) port_ranges;
+
+/* An entry of allow_bind or deny_bind: "*", or ports and "lo-hi" between commas. */
+MUST_USE int port_ranges_parse(struct arena *arena, const char *text, port_ranges *ranges,
+                               struct error *err);

@@ -1,0 +1,299 @@
+/*
+ * [network]: a createRuntime hook that runs sandlock-network with the rules as its arguments, and
+ * the mount points on which that puts its files. network/settings.h lists the arguments.
+ */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "profile/keys.h"
+#include "profile/network_rule.h"
+#include "translate/translation.h"
+
+enum {
+    /* The kernel gives a program's arguments a quarter of its stack limit: as a rule, 2 MiB. */
+    ARGUMENTS_SIZE_LIMIT = 1024 * 1024,
+    FIRST_UNPRIVILEGED_PORT = 1024,
+};
+
+/* A flag only adds a denial, so it never turns "nothing" into "all but this". */
+static bool allows_all_but_denied(const struct profile *policy)
+{
+    const struct origin *deny = profile_key_origin(policy, "network.deny");
+    return deny && deny->line && !policy->network.allow.count && !policy->network.allow_list.key;
+}
+
+static bool reaches_out(const struct profile *policy)
+{
+    return policy->network.allow.count || allows_all_but_denied(policy);
+}
+
+/* The key that calls for the helper, or NULL. A job's own loopback needs no filter. */
+static const struct origin *first_key(const struct translation *t, const struct profile *policy)
+{
+    static const char *const keys[] = {"network.allow", "network.deny", "network.allow_bind",
+                                       "network.deny_bind"};
+    if (t->is_job && !reaches_out(policy) && !policy->network.allow_bind.count)
+        return NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+        if (profile_key_origin(policy, keys[i]))
+            return profile_key_origin(policy, keys[i]);
+    return policy->network.allow_list.key ? &policy->network.allow_list : NULL;
+}
+
+/* The profile's reader has checked it. */
+static struct network_rule allowing(struct translation *t, const struct profile_text *written)
+{
+    struct network_rule rule;
+    if (network_rule_parse(t->arena, written->value, RULE_ALLOWS, &rule, t->err) < 0)
+        return (struct network_rule){0};
+    return rule;
+}
+
+static const struct origin *first_name(struct translation *t, const struct profile *policy)
+{
+    VECTOR_FOREACH (written, &policy->network.allow)
+        if (allowing(t, written).name)
+            return &written->origin;
+    return NULL;
+}
+
+/* podman makes a container's namespace ahead, under this name. A pod's is /proc/PID/ns/net. */
+static bool has_own_network(struct translation *t)
+{
+    const struct json *kind =
+        json_get(json_get(t->config, "annotations"), "io.kubernetes.cri-o.ContainerType");
+    if (kind && kind->type == JSON_STRING && text_equal(kind->text, "sandbox"))
+        return false;
+    JSON_FOREACH (namespace, json_get(t->platform, "namespaces")) {
+        const struct json *path = json_get(namespace, "path");
+        if (text_equal(json_get(namespace, "type")->text, "network") && path && *path->text == '/')
+            return text_after(path_name(path->text), "netns-") &&
+                   text_equal(path_name(path_parent(t->arena, path->text)), "netns");
+    }
+    return translation_unshares(t, "network");
+}
+
+static int check_engine(struct translation *t, const struct profile *policy)
+{
+    if (!has_own_network(t))
+        return translation_refuse(t, first_key(t, policy),
+                                  "the container shares its network with the host, a pod or "
+                                  "another container, which the rules would bind too; give it a "
+                                  "network of its own, or remove [network]");
+    const struct origin *deny_bind = profile_key_origin(policy, "network.deny_bind");
+    if (deny_bind && t->host->uid != 0)
+        return translation_refuse(t, deny_bind,
+                                  "a rootless engine forwards ports through the container's own "
+                                  "loopback; remove it, and publish only the ports that you mean");
+    return 0;
+}
+
+static void generate(struct translation *t, const char *path, const char *text)
+{
+    view_put(
+        t->view, path,
+        (struct content){
+            .kind = PLACE_FILE, .type = S_IFREG, .text = text, .granted = true, .pinned = true});
+}
+
+/* Returns the path of a file that the helper can mount on: the one in view, or an empty one. */
+static const char *mount_point(struct translation *t, const char *path)
+{
+    struct resolution at = view_resolve(t->view, path);
+    if (S_ISREG(at.file.type) && at.mount->is.kind != PLACE_OWN)
+        return at.path;
+    generate(t, at.path, "");
+    return at.path;
+}
+
+static void make_mount_points(struct translation *t, const struct profile *policy)
+{
+    if (t->is_job && reaches_out(policy))
+        t->network.resolver = mount_point(t, "/etc/resolv.conf");
+    if (!first_name(t, policy))
+        return;
+    t->network.hosts = mount_point(t, "/etc/hosts");
+
+    /* Without this, glibc takes only the first line of /etc/hosts that has the name. */
+    struct resolution options = view_resolve(t->view, "/etc/host.conf");
+    if (!options.file.type && options.mount->is.kind == PLACE_FOLDER)
+        generate(t, options.path, "multi on\n");
+}
+
+int translate_network_files(struct translation *t)
+{
+    VECTOR_FOREACH (policy, &t->policies) {
+        if (!first_key(t, *policy))
+            continue;
+        if (!t->is_job && check_engine(t, *policy) < 0)
+            return -1;
+        t->network.filtered = true;
+        make_mount_points(t, *policy);
+    }
+    return 0;
+}
+
+static void add_argument(struct translation *t, string_list *args, const char *key,
+                         const char *value)
+{
+    if (value)
+        VECTOR_PUSH(t->arena, args, text_format(t->arena, "%s=%s", key, value));
+}
+
+/* For the helper's messages about the rules that follow. */
+static void add_place(struct translation *t, string_list *args, const struct origin *origin)
+{
+    struct error place = {0};
+    origin_blame(origin, &place);
+    *strrchr(place.message, ':') = '\0';
+    add_argument(t, args, "at", text_printable(t->arena, place.message));
+}
+
+static void add_allowed(struct translation *t, string_list *args, const profile_texts *rules)
+{
+    VECTOR_FOREACH (written, rules) {
+        struct network_rule rule = allowing(t, written);
+        if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)
+            add_place(t, args, &written->origin);
+        add_argument(t, args, "allow", written->value);
+    }
+}
+
+static void add_rules(struct translation *t, string_list *args, const char *key,
+                      const profile_texts *rules)
+{
+    VECTOR_FOREACH (rule, rules)
+        add_argument(t, args, key, rule->value);
+}
+
+static bool is_denied(const struct translation *t, const char *path)
+{
+    return path && view_mount_of(t->view, path)->is.kind == PLACE_MASK;
+}
+
+static int add_files(struct translation *t, const struct profile *policy, string_list *args)
+{
+    const struct origin *name = first_name(t, policy);
+    if (name && is_denied(t, t->network.hosts))
+        return translation_refuse(t, name,
+                                  "names are pinned in /etc/hosts, which filesystem.deny covers; "
+                                  "leave that file out of it, or allow addresses");
+    if (name)
+        add_argument(t, args, "hosts", t->network.hosts);
+    if (!is_denied(t, t->network.resolver))
+        add_argument(t, args, "resolver", t->network.resolver);
+    if (t->request->target != TARGET_OWN)
+        add_argument(t, args, "root", json_get(json_get(t->config, "root"), "path")->text);
+    return 0;
+}
+
+/* An engine's resolver file may be out of the program's view, so it is read where it comes from. */
+static const char *engine_resolver(struct translation *t)
+{
+    struct resolution at = view_resolve(t->world, "/etc/resolv.conf");
+    return S_ISREG(at.file.type) ? at.source : NULL;
+}
+
+static void append_hook(struct translation *t, const char *stage, const string_list *args)
+{
+    struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
+    struct json *hook =
+        json_append(json_ensure(t->arena, hooks, stage, JSON_ARRAY), json_object(t->arena));
+    json_add(hook, "path", json_string(t->arena, t->request->network_program));
+    json_add(hook, "args", json_strings(t->arena, args));
+    /* Some runtimes give a hook with no variables their own. */
+    translation_include(t, hook, "env", "LC_ALL=C");
+}
+
+static int add_hook(struct translation *t, const struct profile *policy)
+{
+    string_list args = {0};
+    VECTOR_PUSH(t->arena, &args, NETWORK_HELPER);
+    VECTOR_PUSH(t->arena, &args, t->is_job ? "connect" : "filter");
+    if (policy == t->request->narrowing)
+        add_argument(t, &args, "layer", "annotation");
+    if (!t->is_job)
+        add_argument(t, &args, "nameservers", engine_resolver(t));
+    if (add_files(t, policy, &args) < 0)
+        return -1;
+    if (policy->network.port_remap.value)
+        add_argument(t, &args, "port_remap", "true");
+    if (allows_all_but_denied(policy))
+        add_argument(t, &args, "default", "allow");
+    add_allowed(t, &args, &policy->network.allow);
+    add_rules(t, &args, "deny", &policy->network.deny);
+    if (policy->network.allow_bind.count)
+        add_place(t, &args, &policy->network.allow_bind.items[0].origin);
+    add_rules(t, &args, "allow_bind", &policy->network.allow_bind);
+    add_rules(t, &args, "deny_bind", &policy->network.deny_bind);
+    if (strlen(text_join(t->arena, &args, " ")) + args.count * sizeof(char *) >
+        ARGUMENTS_SIZE_LIMIT)
+        return translation_refuse(t, first_key(t, policy),
+                                  "the network rules take more than the limit "
+                                  "of 1 MiB; join addresses into CIDR ranges");
+
+    /* See network/door.h. */
+    if (t->request->target == TARGET_STOCK && t->host->uid != 0) {
+        string_list knock = text_split(t->arena, NETWORK_HELPER " filter door=knocks", ' ');
+        append_hook(t, "createContainer", &knock);
+        add_argument(t, &args, "door", "awaits");
+    }
+    append_hook(t, "createRuntime", &args);
+    return 0;
+}
+
+/* A job has no capability, yet may ping, and listen on the ports that it is allowed. */
+static int set_kernel_parameters(struct translation *t, const struct profile *policy)
+{
+    port_ranges ranges = {0};
+    VECTOR_FOREACH (entry, &policy->network.allow_bind)
+        if (port_ranges_parse(t->arena, entry->value, &ranges, t->err) < 0)
+            return -1;
+    unsigned lowest = FIRST_UNPRIVILEGED_PORT;
+    VECTOR_FOREACH (range, &ranges)
+        if (range->last > 0 && range->first < lowest)
+            lowest = range->first;
+
+    struct json *parameters = json_ensure(t->arena, t->platform, "sysctl", JSON_OBJECT);
+    gid_t gid = translation_gid(t);
+    json_add(parameters, "net.ipv4.ping_group_range",
+             json_string(t->arena, text_format(t->arena, "%u %u", gid, gid)));
+    json_add(parameters, "net.ipv4.ip_unprivileged_port_start",
+             json_string(t->arena, text_format(t->arena, "%u", lowest)));
+    return 0;
+}
+
+static void describe(struct translation *t, const char *access, const char *detail,
+                     const profile_texts *rules)
+{
+    VECTOR_FOREACH (rule, rules)
+        VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){access, rule->value, detail});
+}
+
+static void summarize(struct translation *t, const struct profile *policy)
+{
+    if (allows_all_but_denied(policy))
+        VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){"reach", "*", ""});
+    describe(t, "reach", "", &policy->network.allow);
+    describe(t, "deny", "as a destination", &policy->network.deny);
+    describe(t, "listen", "", &policy->network.allow_bind);
+    describe(t, "deny", "as a listening port", &policy->network.deny_bind);
+}
+
+int translate_network(struct translation *t)
+{
+    if (!t->network.filtered)
+        return 0;
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    JSON_FOREACH (stage, json_read_object(&reader, t->config, "hooks"))
+        json_read_array(&reader, stage, NULL);
+    if (reader.failed || (t->is_job && set_kernel_parameters(t, t->request->policy) < 0))
+        return -1;
+
+    VECTOR_FOREACH (policy, &t->policies) {
+        if (first_key(t, *policy) && add_hook(t, *policy) < 0)
+            return -1;
+        summarize(t, *policy);
+    }
+    return 0;
+}

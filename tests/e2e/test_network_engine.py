@@ -1,0 +1,154 @@
+"""[network] under real podman. All traffic stays in namespaces that the tests make."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness import ALICE, IMAGE, INSTALLED, ROOT, SANDLOCK, SCRATCH, Podman, leaks, wait_until
+from harness.doors import profile_text
+from harness.network import (
+    HOST,
+    METADATA,
+    MIRROR,
+    OTHER,
+    REGISTRY,
+    assert_reaches,
+    assert_real_clients_reach_only_the_registry,
+    reach,
+    small_internet,
+)
+from harness.podman import busybox_folder
+
+ONLY_THE_REGISTRY = {
+    ("tcp", "registry.test", 7): True,
+    ("udp", REGISTRY, 7): True,
+    ("tcp", "registry.test", 9): False,
+    ("tcp", OTHER, 7): False,
+    ("udp", OTHER, 7): False,
+    ("lookup", "other.test", 0): False,
+}
+
+
+@pytest.fixture(autouse=True)
+def internet(fresh_machine):
+    """The image runs the host's programs, and asks a resolver that a container can reach."""
+    for name in ("lib", "lib64"):
+        (busybox_folder() / name).symlink_to(f"usr/{name}")
+    with small_internet() as made:
+        Path("/etc/resolv.conf").write_text(f"nameserver {HOST}\n")
+        yield made
+
+
+def store_profile(name, **network):
+    Path(f"/etc/sandlock/profiles/{name}.toml").write_text(profile_text(network=network))
+
+
+@dataclass
+class Engine:
+    podman: Podman
+    hooked: bool
+
+    def flags(self, network):
+        store_profile("test", **network)
+        rootless = "slirp4netns" if self.podman.name == "podman4" else "pasta"
+        return [
+            *("--annotation", "io.sandlock.profile=test", "--cap-drop", "NET_RAW"),
+            *("--network", "bridge" if self.podman.user.is_root else rootless),
+            *(f"--volume={path}:{path}:ro" for path in ("/usr", INSTALLED, SCRATCH / "internet")),
+        ]
+
+    def runner(self, *flags, **network):
+        words = ["run", "--rm", *self.flags(network), *flags, IMAGE]
+        return lambda *command: self.podman(*words, *command)
+
+    def start(self, *flags, command=("sleep", 600), **network):
+        self.podman("run", "-d", "--name=c", *self.flags(network), *flags, IMAGE, *command).check()
+        return lambda *command: self.podman("exec", "c", *command)
+
+
+def engines(*cases):
+    return pytest.mark.parametrize("engine", cases, indirect=True, ids="-".join)
+
+
+@pytest.fixture
+def engine(request):
+    name, user, way = request.param
+    podman = Podman(name, {"root": ROOT, "alice": ALICE}[user])
+    if way == "hook":
+        podman.use("crun-conda", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
+    return Engine(podman, way == "hook")
+
+
+AS_ROOT, ROOTLESS = ("podman4", "root", "runtime"), ("podman5", "alice", "runtime")
+BEHIND_THE_HOOK = ("podman5", "root", "hook"), ("podman4", "alice", "hook")
+
+
+@engines(AS_ROOT, ROOTLESS, *BEHIND_THE_HOOK)
+def test_a_container_and_its_exec_reach_only_what_is_allowed(engine, internet):
+    assert_reaches(engine.runner(), dict.fromkeys(ONLY_THE_REGISTRY, True))
+    assert_reaches(engine.runner(allow=["registry.test:7"]), ONLY_THE_REGISTRY)
+
+    internet.set_names({"registry.test": [REGISTRY], "other.test": [OTHER]})
+    execute = engine.start(allow=["registry.test:7,443"])
+    assert_reaches(execute, ONLY_THE_REGISTRY)
+    assert internet.queries() == {"registry.test"}
+    assert_real_clients_reach_only_the_registry(execute, internet)
+    engine.podman("rm", "--force", "--time=0", "c").check()
+    wait_until(lambda: "sandlock-network" not in str(leaks.processes()), "the helper to end")
+
+
+@engines(AS_ROOT, ROOTLESS, *BEHIND_THE_HOOK)
+def test_a_wide_rule_keeps_dns_but_not_the_host_where_the_network_comes_late(engine, internet):
+    internet.echo("0.0.0.0", 7)
+    as_root = engine.podman.user.is_root
+    late = "--uidmap=0:100000:65536" if as_root else "--userns=keep-id"
+    guarded = [("tcp", METADATA, 7), *[("tcp", HOST, 7), ("tcp", "10.88.0.1", 7)] * as_root]
+    expected = {("tcp", "other.test", 7): True, ("tcp", MIRROR, 7): False}
+    expected |= dict.fromkeys(guarded, False)
+    assert_reaches(engine.runner(late, allow=["*", "registry.test"], deny=[MIRROR]), expected)
+    assert_reaches(engine.runner(late), dict.fromkeys(expected, True))
+
+
+@engines(AS_ROOT)
+def test_an_annotation_only_narrows_and_an_empty_allow_closes_all(engine):
+    tries = [("tcp", address, 7) for address in (REGISTRY, MIRROR, OTHER)]
+    assert_reaches(engine.runner(allow=[]), dict.fromkeys(tries, False))
+    store_profile("outer", allow=["registry.test", MIRROR])
+    link = SCRATCH / "sandlock-oci@outer"
+    link.symlink_to(SANDLOCK)
+    engine.podman.use(link)
+    narrowed = engine.runner(allow=["registry.test", OTHER])
+    assert_reaches(narrowed, dict(zip(tries, [True, False, False], strict=True)))
+
+
+@engines(AS_ROOT)
+def test_only_allowed_listening_ports_are_reachable(engine):
+    servers = reach(*(("serve", "0.0.0.0", port) for port in (80, 81, 82)))
+    command = ["sh", "-c", '"$@" && touch /ready && sleep 600', "sh", *servers]
+    execute = engine.start("--ip=10.88.0.9", command=command, allow_bind=["80-81"], deny_bind=[81])
+    wait_until(lambda: execute("test", "-e", "/ready").returncode == 0, "the servers")
+    assert_reaches(ROOT.run, {("tcp", "10.88.0.9", port): port == 80 for port in (80, 81, 82)})
+    assert_reaches(execute, {("tcp", "127.0.0.1", 82): True, ("tcp", REGISTRY, 7): False})
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_shared_network_is_refused(engine):
+    store_profile("test", allow=[REGISTRY])
+    engine.podman("run", "-d", "--name=first", IMAGE, "sleep", 600).check()
+    for network in ("host", "container:first"):
+        flags = ["--annotation", "io.sandlock.profile=test", f"--network={network}"]
+        result = engine.podman("run", "--rm", *flags, IMAGE, "echo", "started")
+        assert "shares its network" in result.stderr and result.stdout == ""
+
+
+@engines(AS_ROOT, BEHIND_THE_HOOK[0])
+def test_no_process_keeps_the_capability_for_packet_sockets(engine):
+    store_profile("test", allow=[REGISTRY])
+    flags = ["--annotation", "io.sandlock.profile=test", "--cap-add=NET_RAW"]
+    result = engine.podman("run", "--rm", *flags, IMAGE, "grep", "CapBnd", "/proc/self/status")
+    if engine.hooked:
+        assert result.returncode != 0
+        assert "CAP_NET_RAW" in Path("/run/sandlock-oci/.hook.log").read_text()
+    else:
+        assert not int(result.check().stdout.split()[1], 16) & 1 << 13
