@@ -22,6 +22,7 @@ class Race:
     turns: int = 1
     unit: str = "ms"  # for one turn; or "MB", of peak memory
     env: dict[str, Word] = field(default_factory=dict)
+    baseline: str | None = None  # a contender whose figure is taken off the others'
 
     def sample(self, contender: str) -> float:
         plan = [self.pause_ms, self.workers, self.turns, *self.commands[contender]]
@@ -41,4 +42,6 @@ class Race:
             shuffler.shuffle(order)
             for contender in order:
                 samples[contender].append(self.sample(contender))
-        return {contender: statistics.median(values) for contender, values in samples.items()}
+        medians = {contender: statistics.median(values) for contender, values in samples.items()}
+        floor = medians.pop(self.baseline, 0)
+        return {contender: median - floor for contender, median in medians.items()}

@@ -136,10 +136,28 @@ def against_bare(title: str, script: str, rounds: int) -> Race:
     return Race(f"{title}, inside a job", commands, {"bare": 0.98}, ALICE, rounds)
 
 
+def write_programs() -> list[str]:
+    names = [f"timer{number}" for number in range(10)]
+    for name in names:
+        ALICE.write(f"work/{name}.c", (SOURCE / "bench/timer.c").read_text())
+    return names
+
+
+@row
+def learn() -> Iterator[Race]:
+    build = ["/usr/bin/make", "-sB", "-C", "work", "CFLAGS=-D_GNU_SOURCE", *write_programs()]
+    commands = {
+        OURS: [SANDLOCK, "learn", "--", *build],
+        "strace": ["/usr/bin/strace", "-f", "-o", "/dev/null", *build],
+        "bare": build,
+    }
+    title = "time that watching adds to a build"
+    yield Race(title, commands, {"strace": 2}, ALICE, rounds=11, baseline="bare")
+
+
 @row
 def compile_() -> Iterator[Race]:
-    for number in range(10):
-        ALICE.write(f"work/timer{number}.c", (SOURCE / "bench/timer.c").read_text())
+    write_programs()
     yield against_bare("a compile", "gcc -c -O2 -D_GNU_SOURCE *.c", 21)
 
 

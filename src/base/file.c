@@ -57,8 +57,16 @@ int file_set(int dir, const char *path, const char *value, struct error *err)
     return 0;
 }
 
-int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
-                 struct error *err)
+/* Only root may give a file away, so another's file that we may write becomes ours. */
+static int make_like(int fd, const struct stat *old)
+{
+    if (fchown(fd, old->st_uid, old->st_gid) < 0 && errno != EPERM && errno != EINVAL)
+        return -1;
+    return fchmod(fd, old->st_mode & ACCESSPERMS) < 0 ? -1 : fsync(fd);
+}
+
+static int replace(int dir, const char *path, mode_t mode, const struct stat *old, const void *data,
+                   size_t length, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     unsigned unique = 0;
@@ -69,12 +77,26 @@ int file_replace(int dir, const char *path, mode_t mode, const void *data, size_
     AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return error_errno(err, "create %s", path);
-    if (fd_write_all(fd, data, length) < 0 || renameat(dir, draft, dir, path) < 0) {
+    if (fd_write_all(fd, data, length) < 0 || (old && make_like(fd, old) < 0) ||
+        renameat(dir, draft, dir, path) < 0) {
         error_errno(err, "write %s", path);
         unlinkat(dir, draft, 0);
         return -1;
     }
     return 0;
+}
+
+int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
+                 struct error *err)
+{
+    return replace(dir, path, mode, NULL, data, length, err);
+}
+
+int file_save(const char *path, const void *data, size_t length, struct error *err)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    return replace(AT_FDCWD, path, exists ? 0600 : 0644, exists ? &old : NULL, data, length, err);
 }
 
 /* Some file systems leave the type out of their listings. */

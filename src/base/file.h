@@ -22,6 +22,9 @@ MUST_USE int file_set(int dir, const char *path, const char *value, struct error
 MUST_USE int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
                           struct error *err);
 
+/* The same for a user's document: it keeps its mode and owner, and a crash cannot empty it. */
+MUST_USE int file_save(const char *path, const void *data, size_t length, struct error *err);
+
 struct folder_entry {
     const char *name;
     mode_t type; /* S_IFDIR, S_IFLNK, ... */

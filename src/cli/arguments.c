@@ -24,8 +24,8 @@ _Noreturn static void print_help(const struct invocation *invocation, const stru
     for (const struct flag *flag = syntax->flags; flag && flag->name; flag++) {
         const char *letter =
             flag->letter ? text_format(invocation->arena, "-%c,", flag->letter) : "";
-        const char *name = text_format(invocation->arena, "--%s %s", flag->name,
-                                       flag->value_name ? flag->value_name : "");
+        const char *name = text_format(invocation->arena, flag->on ? "--%s%s" : "--%s %s",
+                                       flag->name, flag->value_name ? flag->value_name : "");
         printf("  %-3s %-26s %s\n", letter, name, flag->help);
     }
     printf("  %-3s %-26s %s\n", "-h,", "--help", "show this help");
@@ -79,6 +79,8 @@ static int store(struct arena *arena, const struct flag *flag, const char *text,
         VECTOR_PUSH(arena, flag->values, text);
     } else if (flag->value) {
         *flag->value = text;
+        if (flag->on)
+            *flag->on = true;
     } else {
         int choice =
             argument_choose(flag->name, text, (const char *[]){"true", "false", NULL}, err);

@@ -3,7 +3,10 @@
 
 #include "cli/cli.h"
 
-/* Exactly one of `on`, `value` and `values` is set. A row without a name ends the table. */
+/*
+ * One of `on`, `value` and `values` is set; or the first two, where the value may be left out. A
+ * row without a name ends the table.
+ */
 struct flag {
     const char *name;
     char letter;            /* or 0 */

@@ -22,6 +22,7 @@ typedef int command_function(struct invocation *invocation, struct error *err);
 
 command_function command_run, command_convert, command_check, command_hook;
 command_function command_inspect, command_profile, command_version;
+command_function command_learn;
 command_function command_create, command_run_bundle, command_start, command_exec;
 command_function command_kill, command_delete, command_pause, command_resume, command_update;
 command_function command_state, command_list, command_ps, command_events;

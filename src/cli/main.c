@@ -12,6 +12,7 @@ static const struct command {
     const char *summary; /* NULL keeps it out of --help */
 } commands[] = {
     {"run", command_run, "run a command under a profile, or a bundle's container"},
+    {"learn", command_learn, "watch a command, and write the profile that it needs"},
     {"convert", command_convert, "write a profile as a config.json, or as a bundle"},
     {"check", command_check, "say whether profiles can be run here, or what can be enforced"},
     {"profile", command_profile, "list, show or delete the profiles that have names"},

@@ -10,7 +10,7 @@
 
 struct run_flags {
     const char *profile, *profile_file, *name, *preserve_fds, *timeout, *report;
-    bool dry_run;
+    bool dry_run, explain;
 };
 
 static bool names_flag(const char *word, const struct flag *flag)
@@ -74,10 +74,25 @@ static const char *chosen_profile(const struct invocation *invocation,
 struct order {
     const struct grant_flags *flags;
     const char *profile;
-    bool dry_run;
+    bool dry_run, explain;
     struct translate_request request;
     struct job_options options;
 };
+
+static int launch_explained(const struct policy_context *context, const struct order *order,
+                            const struct translated *plan, struct job_outcome *outcome,
+                            struct error *err)
+{
+    struct explainer explainer = {
+        .context = context, .policy = order->request.policy, .plan = plan};
+    struct job_options options = order->options;
+    options.explainer = &explainer;
+    if (explainer_check(&explainer, err) < 0)
+        return -1;
+    int status = job_launch(context, plan, &options, outcome, err);
+    explainer_finish(&explainer, status < 0 ? err : NULL);
+    return status;
+}
 
 static int carry_out(const struct policy_context *context, struct order *order,
                      struct job_outcome *outcome, struct error *err)
@@ -94,6 +109,8 @@ static int carry_out(const struct policy_context *context, struct order *order,
         return 0;
     }
     order->options.profiles = effective_profiles(context, &order->request, &plan);
+    if (order->explain)
+        return launch_explained(context, order, &plan, outcome, err);
     return job_launch(context, &plan, &order->options, outcome, err);
 }
 
@@ -114,6 +131,7 @@ static int read_order(struct invocation *invocation, const struct run_flags *giv
         return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
     order->profile = chosen_profile(invocation, given);
     order->dry_run = given->dry_run;
+    order->explain = given->explain;
     options->name = given->name;
     return 0;
 }
@@ -149,6 +167,7 @@ int command_run(struct invocation *invocation, struct error *err)
         {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",
          .value = &given.timeout},
         {"report", 0, "FILE", "write how the job ended here, as JSON", .value = &given.report},
+        {"explain", 0, NULL, "list afterwards what the job was refused", .on = &given.explain},
         {"preserve-fds", 0, "N", "pass on N descriptors after standard error",
          .value = &given.preserve_fds},
         {0},

@@ -35,7 +35,7 @@ int job_launch(const struct policy_context *context, const struct translated *pl
     anchor_locks locks = {0};
     int status = anchors_hold(runtime->arena, state_root, &plan->anchors, &locks, err);
     if (status == 0)
-        status = job_supervise(runtime, &bundle, &create, options->timeout, outcome, err);
+        status = job_supervise(runtime, &bundle, &create, options, outcome, err);
     anchors_release(state_root, &locks);
     return status;
 }

@@ -1,6 +1,7 @@
 /* Runs a translated profile as a job, through the same create and start as any container. */
 #pragma once
 
+#include "job/learn/explain.h"
 #include "job/outcome.h"
 #include "job/policy.h"
 
@@ -8,7 +9,8 @@ struct job_options {
     const char *name;            /* NULL for one of our choosing */
     const struct json *profiles; /* for `inspect` */
     unsigned preserve_fds;
-    unsigned timeout; /* in seconds; 0 for none */
+    unsigned timeout;            /* in seconds; 0 for none */
+    struct explainer *explainer; /* or NULL */
 };
 
 /* Returns the job's exit status, or -1. */

@@ -17,6 +17,7 @@ struct supervision {
     struct arena *arena;
     int signals, events;
     struct relay relay;
+    struct explainer *explainer;
     unsigned timeout;
     struct deadline deadline;
     struct job_outcome *outcome;
@@ -98,7 +99,8 @@ static int conclude(struct supervision *job, int status)
 
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
-    if (container_start(job->container, err) < 0)
+    if ((job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
+        container_start(job->container, err) < 0)
         return -1;
     job->deadline = deadline_after(job->timeout);
     release_descriptors(preserved);
@@ -145,7 +147,7 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
 }
 
 int job_supervise(struct runtime *runtime, const struct bundle *bundle,
-                  const struct create_options *options, unsigned timeout,
+                  const struct create_options *options, const struct job_options *asked,
                   struct job_outcome *outcome, struct error *err)
 {
     sigset_t wanted = signals_hold();
@@ -166,7 +168,8 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         .container = container_create(runtime, bundle, &job_options, err),
         .signals = signals,
         .events = events,
-        .timeout = timeout,
+        .timeout = asked->timeout,
+        .explainer = asked->explainer,
         .outcome = outcome,
     };
     close(ends[1]);

@@ -1,17 +1,16 @@
 /* Runs a job from create to delete, standing in for its program towards the caller. */
 #pragma once
 
-#include "job/outcome.h"
-#include "runtime/runtime.h"
+#include "job/launch.h"
 
 /*
  * Returns the job's exit status, or -1. The bundle's confinement has `init` set. A limit that ended
- * the job is reported on standard error. `timeout` is in seconds, or 0 for none.
+ * the job is reported on standard error.
  *
  * Standard input and output and the preserved descriptors pass to the job: ours become /dev/null.
  * Signals stay blocked afterwards, so that none cuts short the caller's clearing up. If Ctrl-C
  * killed the program, this process will die of SIGINT as it exits, which is what ends a script.
  */
 MUST_USE int job_supervise(struct runtime *runtime, const struct bundle *bundle,
-                           const struct create_options *options, unsigned timeout,
+                           const struct create_options *options, const struct job_options *asked,
                            struct job_outcome *outcome, struct error *err);

@@ -7,3 +7,11 @@ int origin_blame(const struct origin *origin, struct error *err)
     return error_context(err, "%s:%u:%u: %s", origin->file, origin->line, origin->column,
                          origin->key);
 }
+
+bool profile_texts_have(const profile_texts *list, const char *value)
+{
+    VECTOR_FOREACH (item, list)
+        if (text_equal(item->value, value))
+            return true;
+    return false;
+}

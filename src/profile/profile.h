@@ -20,6 +20,7 @@ struct profile_text {
     struct origin origin;
 };
 typedef VECTOR(struct profile_text) profile_texts;
+bool profile_texts_have(const profile_texts *list, const char *value);
 
 /* Given if `origin.key` is set. */
 struct profile_number {

@@ -182,19 +182,30 @@ static const struct group *find_group(const char *name)
     return NULL;
 }
 
-static bool lists(const profile_texts *list, const char *name)
+string_list syscalls_refused_with(struct arena *arena, int error)
 {
-    VECTOR_FOREACH (item, list)
-        if (text_equal(item->value, name))
-            return true;
-    return false;
+    string_list calls = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
+        if (groups[i].error == error)
+            VECTOR_PUSH(arena, &calls, groups[i].calls);
+    return text_split(arena, text_join(arena, &calls, " "), ' ');
+}
+
+const char *syscall_group_of(struct arena *arena, const char *call)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(groups); i++) {
+        string_list calls = text_split(arena, groups[i].calls, ' ');
+        if (string_list_has(&calls, call))
+            return groups[i].name;
+    }
+    return text_equal(call, "personality") ? "debug" : NULL;
 }
 
 static bool is_allowed(const struct translation *t, const char *group)
 {
     VECTOR_FOREACH (policy, &t->policies)
-        if (!group || !lists(&(*policy)->syscalls.extra_allow, group) ||
-            lists(&(*policy)->syscalls.extra_deny, group))
+        if (!group || !profile_texts_have(&(*policy)->syscalls.extra_allow, group) ||
+            profile_texts_have(&(*policy)->syscalls.extra_deny, group))
             return false;
     return true;
 }

@@ -66,3 +66,9 @@ struct translated {
 MUST_USE int translate(struct arena *arena, struct host *host,
                        const struct translate_request *request, struct translated *result,
                        struct error *err);
+
+/* The system calls that answer this errno, whatever their arguments, unless a profile allows them.
+ */
+string_list syscalls_refused_with(struct arena *arena, int error);
+/* The name by which syscalls.extra_allow allows such a call, or NULL. */
+const char *syscall_group_of(struct arena *arena, const char *call);

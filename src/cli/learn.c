@@ -1,0 +1,209 @@
+/* `learn`: writes the profile that a run needs, or adds to one. */
+#include "job/learn/learn.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "base/toml.h"
+#include "cli/arguments.h"
+#include "profile/expand.h"
+#include "profile/merge.h"
+#include "profile/read.h"
+#include "profile/write.h"
+
+enum {
+    USUAL_COLLAPSE = 4,
+    MOST_WARNINGS = 20,
+};
+
+/* The file of -o or --merge. */
+struct target {
+    const char *name; /* as given; NULL for standard output */
+    bool merges;
+    const char *text; /* of the profile that is added to */
+    struct profile given;
+};
+
+static void print_more_help(void)
+{
+    printf("\nThe command runs UNCONFINED, so learn only from one that you trust. For example:\n"
+           "  " PACKAGE_NAME " learn --collapse -o build.toml -- make\n"
+           "  " PACKAGE_NAME " learn --merge build.toml -- make check\n"
+           "  " PACKAGE_NAME " run -p build.toml\n");
+}
+
+/* A link, as into a repository of dotfiles, is kept, and what it leads to is replaced. */
+static const char *real_file(struct arena *arena, const char *name)
+{
+    return realpath(name, arena_alloc(arena, PATH_MAX, 1)) ?: name;
+}
+
+static bool is_stream(const char *name)
+{
+    struct stat status;
+    return stat(name, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+/* Before the run, which may be long. */
+static int check_writable(struct arena *arena, const char *name, struct error *err)
+{
+    struct stat status;
+    const char *file = real_file(arena, name);
+    if (!*name || (stat(name, &status) == 0 && S_ISDIR(status.st_mode)))
+        return error_set(err, "\"%s\" is not a file; name one, such as build.toml", name);
+    const char *folder = strchr(file, '/') ? path_parent(arena, file) : ".";
+    if ((access(name, W_OK) < 0 && errno != ENOENT) ||
+        (!is_stream(name) && access(folder, W_OK | X_OK) < 0))
+        return error_errno(err, "write %s", name);
+    return 0;
+}
+
+static int load_given(struct arena *arena, struct target *target, const char *home,
+                      struct error *err)
+{
+    struct buffer text;
+    if (is_stream(target->name))
+        return error_set(err, "--merge: %s is not a regular file", target->name);
+    if (file_read(arena, AT_FDCWD, target->name, TOML_SIZE_LIMIT, &text, err) < 0)
+        return err->code == ENOENT ? error_advise(err, "to write a new profile, use -o") : -1;
+    if (profile_parse(arena, target->name, text.data, text.length, &target->given, err) < 0 ||
+        profile_expand(arena, &target->given, home, err) < 0)
+        return -1;
+    target->text = text.data;
+    if (!target->given.filesystem.chroot.value)
+        return 0;
+    error_set(err, "the command is watched on the host, whose paths are not those of this root; "
+                   "merge into a profile without it");
+    return origin_blame(&target->given.filesystem.chroot.origin, err);
+}
+
+static int save(struct arena *arena, const char *name, const char *text, struct error *err)
+{
+    if (!name)
+        return fputs(text, stdout) < 0 ? error_errno(err, "write to standard output") : 0;
+    if (!is_stream(name))
+        return file_save(real_file(arena, name), text, strlen(text), err);
+    AUTO_CLOSE int stream = open(name, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    if (stream < 0 || fd_write_all(stream, text, strlen(text)) < 0)
+        return error_errno(err, "write %s", name);
+    return 0;
+}
+
+static void print_remarks(const struct lesson *lesson)
+{
+    size_t count = 0;
+    VECTOR_FOREACH (finding, &lesson->findings)
+        if (finding->obstacle && ++count <= MOST_WARNINGS)
+            log_warning("the profile does not let the command %s %s: %s", finding->verb,
+                        finding->subject, finding->obstacle);
+    if (count > MOST_WARNINGS)
+        log_warning("and %zu more such", count - MOST_WARNINGS);
+    for (size_t i = 0; i < lesson->notes.count && i < MOST_WARNINGS; i++)
+        log_note("%s", lesson->notes.items[i]);
+}
+
+static int write_new(struct arena *arena, const struct target *target, const struct lesson *lesson,
+                     struct error *err)
+{
+    const char *text = profile_write(arena, &lesson->additions, lesson->home, err);
+    return text ? save(arena, target->name, text, err) : -1;
+}
+
+static int write_merged(struct arena *arena, const struct target *target,
+                        const struct lesson *lesson, struct error *err)
+{
+    const char *added = profile_write(arena, &lesson->additions, lesson->home, err);
+    if (!added)
+        return -1;
+    if (!*added) {
+        log_note("there is nothing to add to %s", target->name);
+        return 0;
+    }
+    const char *text =
+        profile_merge(arena, target->name, target->text, &lesson->additions, lesson->home, err);
+    if (!text || save(arena, target->name, text, err) < 0)
+        return -1;
+    log_note("added to %s:", target->name);
+    fputs(added, stderr);
+    return 0;
+}
+
+static int learn(struct invocation *invocation, const struct learn_options *options,
+                 struct target *target, struct error *err)
+{
+    struct arena *arena = invocation->arena;
+    struct policy_context context;
+    if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0 ||
+        (target->merges && load_given(arena, target, context.account.home, err) < 0) ||
+        (target->name && check_writable(arena, target->name, err) < 0))
+        return -1;
+
+    struct observation *seen = NULL;
+    int status = learn_watch(&context, options, &seen, err);
+    /* The profile may have been edited meanwhile. */
+    if (status < 0 || (target->merges && load_given(arena, target, context.account.home, err) < 0))
+        return -1;
+
+    struct lesson lesson = learn_conclude(seen, target->merges ? &target->given : NULL);
+    print_remarks(&lesson);
+    if (status != 0)
+        log_warning("the command ended with status %d, so the profile may lack what a whole run "
+                    "needs",
+                    status);
+    return (target->merges ? write_merged : write_new)(arena, target, &lesson, err) < 0 ? -1
+                                                                                        : status;
+}
+
+static int read_count(const char *flag, const char *text, unsigned least, unsigned *number,
+                      struct error *err)
+{
+    if (argument_to_uint(flag, text, INT32_MAX, number, err) < 0)
+        return -1;
+    if (text && *number < least)
+        return error_of_kind(err, ERROR_USAGE, "--%s: expected %u or more", flag, least);
+    return 0;
+}
+
+int command_learn(struct invocation *invocation, struct error *err)
+{
+    struct learn_options options = {0};
+    const char *output = NULL, *merge = NULL, *collapse = NULL, *timeout = NULL;
+    bool collapses = false;
+    const struct flag flags[] = {
+        {"output", 'o', "FILE", "write the profile here, not to standard output", .value = &output},
+        {"merge", 0, "FILE", "add what this profile lacks", .value = &merge},
+        {"collapse", 0, "[=N]", "grant a folder for N entries of it; N is 4", .on = &collapses,
+         .value = &collapse},
+        {"collapse-prefix", 0, "DIR", "grant this folder for whatever is read in it",
+         .values = &options.prefixes},
+        {"timeout", 't', "SECONDS", "end the command after this time, and exit 124",
+         .value = &timeout},
+        {0},
+    };
+    const struct syntax syntax = {"-- COMMAND...", 1, SIZE_MAX, flags, true, print_more_help};
+    if (arguments_parse(invocation, &syntax, &options.command, err) < 0)
+        return -1;
+    options.collapse = collapses ? USUAL_COLLAPSE : 0;
+    if (read_count("collapse", collapse, 2, &options.collapse, err) < 0 ||
+        read_count("timeout", timeout, 1, &options.timeout, err) < 0)
+        return -1;
+    if (output && merge)
+        return error_of_kind(err, ERROR_USAGE,
+                             "-o writes a new profile and --merge adds to one; "
+                             "give only one of them");
+    if (invocation->profile)
+        return error_of_kind(err, ERROR_USAGE,
+                             "`learn` confines nothing, so it takes no "
+                             "--profile; to add to one, use --merge");
+
+    struct target target = {.name = merge ?: output, .merges = merge != NULL};
+    if (output && text_equal(output, "-"))
+        target.name = NULL;
+    options.frees_output = !target.name;
+    return learn(invocation, &options, &target, err);
+}

@@ -1,0 +1,168 @@
+#include "job/learn/destinations.h"
+
+#include <fcntl.h>
+#include <strings.h>
+
+#include "base/file.h"
+
+enum {
+    HOSTS_SIZE_LIMIT = 64 * 1024 * 1024
+};
+
+static const char *const schemes[] = {
+    [PROTOCOL_TCP] = "tcp://",
+    [PROTOCOL_UDP] = "udp://",
+    [PROTOCOL_TCP | PROTOCOL_UDP] = "",
+    [PROTOCOL_ICMP] = "icmp://",
+};
+
+static bool was_reached(const struct socket_observer *seen, const struct subnet *address)
+{
+    VECTOR_FOREACH (to, &seen->destinations)
+        if (subnet_contains(address, &to->address))
+            return true;
+    return false;
+}
+
+/* Nothing tells which of an address's names the command used, so all are taken. */
+static void read_hosts_file(struct socket_observer *seen)
+{
+    struct buffer hosts;
+    struct error absent;
+    if (file_read(seen->arena, AT_FDCWD, "/etc/hosts", HOSTS_SIZE_LIMIT, &hosts, &absent) < 0)
+        return;
+    for (char *line; (line = strsep(&hosts.data, "\n"));) {
+        char *rest = NULL;
+        const char *word = strtok_r(strsep(&line, "#"), " \t\r", &rest);
+        struct subnet address;
+        if (!word || !subnet_parse(word, &address) || !was_reached(seen, &address))
+            continue;
+        while ((word = strtok_r(NULL, " \t\r", &rest)))
+            if (is_host_name(word))
+                socket_add_name(seen, subnet_address(seen->arena, &address), word);
+    }
+}
+
+static bool is_this_machine(const char *address)
+{
+    static const char *const spellings[] = {"127.0.0.1", "::1", "0.0.0.0", "::"};
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
+        if (text_equal(address, spellings[i]))
+            return true;
+    return false;
+}
+
+/* `name` is NULL for a destination that has none. */
+static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rule_sense sense,
+                      const struct destination *to, const char *name)
+{
+    VECTOR_FOREACH (written, list) {
+        struct network_rule rule;
+        struct error invalid;
+        if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) < 0 ||
+            !network_rule_covers(&rule, to->protocols, to->port))
+            continue;
+        /* "*" leaves out the host's loopback. */
+        if (sense == RULE_ALLOWS && network_rule_is_wide(&rule) && subnet_is_loopback(&to->address))
+            continue;
+        if (rule.name ? name && strcasecmp(name, rule.name) == 0
+                      : subnet_contains(&rule.subnet, &to->address) &&
+                            (sense == RULE_DENIES || !name || network_rule_is_wide(&rule)))
+            return true;
+    }
+    return false;
+}
+
+static void allow(struct lesson *lesson, const struct destination *to, const char *name)
+{
+    struct arena *arena = lesson->arena;
+    const char *target = name ?: subnet_address(arena, &to->address);
+    if (strchr(target, ':') && to->port)
+        target = text_format(arena, "[%s]", target);
+    if (text_equal(target, "127.0.0.1"))
+        target = "localhost";
+    const char *rule = to->port
+                           ? text_format(arena, "%s%s:%u", schemes[to->protocols], target, to->port)
+                           : text_format(arena, "%s%s", schemes[to->protocols], target);
+
+    const struct profile *given = lesson->given;
+    bool all_but_denied = given->network.deny.count && !given->network.allow.count;
+    if (is_listed(lesson, &given->network.deny, RULE_DENIES, to, name))
+        lesson_find(lesson, "reach", rule, "network.deny denies it");
+    else if (all_but_denied && subnet_is_loopback(&to->address))
+        lesson_find(lesson, "reach", rule,
+                    "an `allow` would close all that `deny` alone leaves open");
+    else if (!all_but_denied && !is_listed(lesson, &given->network.allow, RULE_ALLOWS, to, name) &&
+             !profile_texts_have(&lesson->additions.network.allow, rule))
+        lesson_add(lesson, "network.allow", rule);
+}
+
+static void allow_by_its_names(struct lesson *lesson, const struct socket_observer *seen,
+                               struct destination to)
+{
+    const char *address = subnet_address(lesson->arena, &to.address);
+    const string_list *names = map_get(&seen->names, address);
+    if (is_this_machine(address)) {
+        to.address = subnet_of_text("127.0.0.1");
+        allow(lesson, &to, NULL);
+    } else if (!names) {
+        allow(lesson, &to, NULL);
+    } else {
+        VECTOR_FOREACH (name, names)
+            allow(lesson, &to, *name);
+    }
+}
+
+static bool has_port(struct lesson *lesson, const profile_texts *list, unsigned port)
+{
+    port_ranges ranges = {0};
+    struct error invalid;
+    VECTOR_FOREACH (written, list)
+        if (port_ranges_parse(lesson->arena, written->value, &ranges, &invalid) < 0)
+            return false;
+    VECTOR_FOREACH (range, &ranges)
+        if (range->first <= port && port <= range->last)
+            return true;
+    return false;
+}
+
+static void allow_listening(struct lesson *lesson, unsigned port)
+{
+    const char *text = text_format(lesson->arena, "%u", port);
+    if (has_port(lesson, &lesson->given->network.deny_bind, port))
+        lesson_find(lesson, "listen on port", text, "network.deny_bind denies it");
+    else if (!has_port(lesson, &lesson->given->network.allow_bind, port))
+        lesson_add(lesson, "network.allow_bind", text);
+}
+
+/* To sort a name's addresses, getaddrinfo connects a datagram socket to each, and sends nothing. */
+static bool is_route_probe(struct lesson *lesson, const struct socket_observer *seen,
+                           const struct destination *to)
+{
+    struct arena *arena = lesson->arena;
+    const char *address = subnet_address(arena, &to->address);
+    if (to->protocols != PROTOCOL_UDP || !to->only_connected ||
+        !(is_this_machine(address) || map_get(&seen->names, address)))
+        return false;
+    VECTOR_FOREACH (other, &seen->destinations)
+        if (other->protocols == PROTOCOL_TCP && other->port == to->port)
+            return true;
+    return false;
+}
+
+void destinations_learn(struct lesson *lesson, struct socket_observer *seen)
+{
+    read_hosts_file(seen);
+    VECTOR_FOREACH (to, &seen->destinations) {
+        bool is_local = subnet_is_loopback(&to->address) ||
+                        is_this_machine(subnet_address(lesson->arena, &to->address));
+        /* A job has a loopback of its own on which to talk to itself. */
+        if (is_local && (!to->port || port_set_has(&seen->bound, to->port)))
+            port_set_mark(&seen->listening, to->port, to->port, false);
+        else if (!is_route_probe(lesson, seen, to))
+            allow_by_its_names(lesson, seen, *to);
+    }
+    for (unsigned port = 1; port < PORT_COUNT; port++)
+        if (port_set_has(&seen->listening, port))
+            allow_listening(lesson, port);
+}

@@ -1,0 +1,255 @@
+#include "job/learn/grants.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+
+bool planner_covers(const struct planner *planner, const char *path, bool writable)
+{
+    const struct wish *nearest = map_nearest(&planner->granted, path);
+    return nearest && (nearest->writable || !writable);
+}
+
+void planner_mark_way_to(struct planner *planner, const char *path)
+{
+    for (path = path_parent(planner->arena, path); !map_get(&planner->on_the_way, path);
+         path = path_parent(planner->arena, path))
+        map_put(planner->arena, &planner->on_the_way, path, planner);
+}
+
+static struct wish *add_wish(struct planner *planner, struct wish wanted)
+{
+    struct wish *wish = ARENA_NEW(planner->arena, struct wish);
+    *wish = wanted;
+    VECTOR_PUSH(planner->arena, &planner->wishes, wish);
+    planner_mark_way_to(planner, wish->path);
+    return wish;
+}
+
+struct wish *planner_wish(struct planner *planner, const char *path, bool writable)
+{
+    path = terrain_cache_around(planner->arena, planner->terrain, path);
+    struct stat status;
+    if (lstat(path, &status) < 0 || S_ISLNK(status.st_mode))
+        return NULL;
+    return add_wish(
+        planner, (struct wish){path, .writable = writable, .is_folder = S_ISDIR(status.st_mode)});
+}
+
+static struct resolution resolve_given(const struct planner *planner, const char *path)
+{
+    const char *start = planner->terrain->directory ?: "/";
+    return terrain_resolve(planner->arena, getpid(), path_absolute(planner->arena, start, path));
+}
+
+static void take_grant(struct planner *planner, const struct profile_text *path, bool writable)
+{
+    struct resolution at = resolve_given(planner, path->value);
+    planner_mark_links(planner, &at);
+    if (writable || !map_get(&planner->granted, at.path))
+        map_put(planner->arena, &planner->granted, at.path,
+                add_wish(planner, (struct wish){at.path, .writable = writable, .given = true}));
+}
+
+static void take_given(struct planner *planner, const struct profile *given)
+{
+    VECTOR_FOREACH (path, &given->filesystem.read)
+        take_grant(planner, path, false);
+    VECTOR_FOREACH (path, &given->filesystem.write)
+        take_grant(planner, path, true);
+    VECTOR_FOREACH (mount, &given->filesystem.mount)
+        take_grant(planner, &mount->inside, mount->writable);
+    if (given->config.workdir.value)
+        take_grant(planner, &given->config.workdir, true);
+    VECTOR_FOREACH (path, &given->filesystem.deny)
+        map_put(planner->arena, &planner->denied, resolve_given(planner, path->value).path,
+                planner);
+}
+
+static int compare_wishes(const void *a, const void *b)
+{
+    const struct wish *left = *(struct wish *const *)a, *right = *(struct wish *const *)b;
+    return path_compare(left->path, right->path) ?: right->writable - left->writable;
+}
+
+/* Leaves only the wishes that no other makes needless, each folder before what is in it. */
+static void settle(struct planner *planner)
+{
+    wish_list all = planner->wishes;
+    planner->wishes = (wish_list){0};
+    planner->granted = (struct map){0};
+    if (all.count)
+        qsort(all.items, all.count, sizeof(struct wish *), compare_wishes);
+    VECTOR_FOREACH (each, &all) {
+        struct wish *wish = *each;
+        if (!wish->given && planner_covers(planner, wish->path, wish->writable))
+            continue;
+        if (!map_get(&planner->granted, wish->path))
+            map_put(planner->arena, &planner->granted, wish->path, wish);
+        VECTOR_PUSH(planner->arena, &planner->wishes, wish);
+    }
+}
+
+static const char *common_folder(struct arena *arena, const char *one, const char *other)
+{
+    while (!path_below(other, one))
+        one = path_parent(arena, one);
+    return one;
+}
+
+/* Each grant is a mount, and neither a rename nor a hard link crosses from one to another. */
+static void join_for_move(struct planner *planner, const struct file_move *move)
+{
+    const char *common = common_folder(planner->arena, move->from, move->to);
+    const struct wish *from = map_nearest(&planner->granted, move->from);
+    const struct wish *to = map_nearest(&planner->granted, move->to);
+    if (from == to || planner_covers(planner, common, true))
+        return;
+    if (from && to && from->writable && to->writable && path_name(common) != common + 1 &&
+        terrain_may_fold(planner->arena, planner->terrain, common)) {
+        planner_wish(planner, common, true);
+        settle(planner);
+    } else if (to) {
+        lesson_note(planner->lesson,
+                    "the command moved or linked files into %s from outside it; in a job that "
+                    "answers EXDEV, on which most programs copy",
+                    to->path);
+    }
+}
+
+/* Such as /var, ~/.config and ~/src, where the neighbours of what was used are strangers to it. */
+static bool is_top_folder(const struct planner *planner, const char *folder)
+{
+    return !strchr(path_below(folder, planner->terrain->real_home) ?: folder + 1, '/');
+}
+
+/* How many entries of each folder were used. */
+struct tally {
+    struct map counts, counted;
+    string_list full;
+};
+
+static void count_entry(struct planner *planner, struct tally *tally, const char *entry,
+                        unsigned least)
+{
+    if (map_get(&tally->counted, entry))
+        return;
+    map_put(planner->arena, &tally->counted, entry, tally);
+    const char *folder = path_parent(planner->arena, entry);
+    unsigned *count = map_get(&tally->counts, folder) ?: ARENA_NEW(planner->arena, unsigned);
+    map_put(planner->arena, &tally->counts, folder, count);
+    if (++*count == least && terrain_may_fold(planner->arena, planner->terrain, folder))
+        VECTOR_PUSH(planner->arena, &tally->full, folder);
+}
+
+/*
+ * For reading, a folder in which something was used counts too, or a tree of many small packages
+ * would never fold. For writing only files count: more would open whole neighbours to change.
+ */
+static bool fold_once(struct planner *planner, unsigned least, bool writable)
+{
+    struct tally tally = {0};
+    VECTOR_FOREACH (each, &planner->wishes) {
+        const struct wish *wish = *each;
+        if (wish->given || wish->writable != writable || (writable && wish->is_folder))
+            continue;
+        const char *entry = wish->path;
+        do {
+            count_entry(planner, &tally, entry, least);
+            entry = path_parent(planner->arena, entry);
+        } while (!writable && !is_top_folder(planner, path_parent(planner->arena, entry)));
+    }
+    bool folded = false;
+    VECTOR_FOREACH (folder, &tally.full)
+        folded |= planner_wish(planner, *folder, writable) != NULL;
+    settle(planner);
+    return folded;
+}
+
+static bool has_new_wish_below(const struct planner *planner, const char *folder)
+{
+    VECTOR_FOREACH (wish, &planner->wishes)
+        if (!(*wish)->given && !(*wish)->writable && path_below((*wish)->path, folder))
+            return true;
+    return false;
+}
+
+static void fold(struct planner *planner, const struct folding *folding)
+{
+    VECTOR_FOREACH (prefix, &folding->prefixes)
+        if (has_new_wish_below(planner, *prefix))
+            planner_wish(planner, *prefix, false);
+    settle(planner);
+    if (!folding->least)
+        return;
+    fold_once(planner, folding->least, true);
+    while (fold_once(planner, folding->least, false))
+        continue;
+}
+
+static bool can_be_written(const struct planner *planner, const char *path)
+{
+    const char *rest = path_below(path, planner->terrain->home) ?: path;
+    return utf8_is_valid(rest, strlen(rest));
+}
+
+static void note_if_wide(struct planner *planner, const struct wish *wish)
+{
+    const char *in_home = path_below(wish->path, planner->terrain->real_home);
+    if (in_home && wish->only_looked_at && wish->is_folder &&
+        !terrain_is_in_checkout(planner->terrain, wish->path))
+        lesson_note(planner->lesson,
+                    "all of %s is granted, though the command only saw that it exists", wish->path);
+    if (in_home && wish->writable && text_equal(in_home, ".cargo"))
+        lesson_note(planner->lesson,
+                    "all of %s is writable, for cargo's locks; if you have them, `deny` "
+                    "its credentials.toml and make its bin a `read` grant",
+                    wish->path);
+}
+
+static void write_down(struct planner *planner, bool writable)
+{
+    const struct terrain *terrain = planner->terrain;
+    string_list paths = {0};
+    VECTOR_FOREACH (each, &planner->wishes) {
+        const struct wish *wish = *each;
+        if (wish->given || wish->writable != writable)
+            continue;
+        const char *path = wish->spelling ?: terrain_spell(planner->arena, terrain, wish->path);
+        if (!can_be_written(planner, path)) {
+            lesson_find(planner->lesson, writable ? "write" : "read", path,
+                        "a profile holds only UTF-8; rename it, or grant a folder above it");
+            continue;
+        }
+        VECTOR_PUSH(planner->arena, &paths, path);
+        note_if_wide(planner, wish);
+    }
+    string_list_sort(&paths);
+    VECTOR_FOREACH (path, &paths)
+        lesson_add(planner->lesson, writable ? "filesystem.write" : "filesystem.read", *path);
+}
+
+enum start grants_learn(struct lesson *lesson, const struct terrain *terrain,
+                        const struct file_record *record, const struct folding *folding)
+{
+    struct planner planner = {
+        .arena = lesson->arena, .lesson = lesson, .terrain = terrain, .record = record};
+    take_given(&planner, lesson->given);
+    planner_read_uses(&planner);
+    settle(&planner);
+    VECTOR_FOREACH (move, &record->moves)
+        join_for_move(&planner, move);
+    fold(&planner, folding);
+    planner_keep_links(&planner);
+    write_down(&planner, false);
+    write_down(&planner, true);
+
+    const char *directory = terrain->directory;
+    if (!directory || !can_be_written(&planner, terrain_spell(planner.arena, terrain, directory)))
+        return START_ABSENT;
+    if (planner_covers(&planner, directory, false))
+        return START_GRANTED;
+    bool is_there = terrain_is_scratch(directory) || map_get(&planner.on_the_way, directory);
+    return is_there ? START_ON_THE_WAY : START_ABSENT;
+}

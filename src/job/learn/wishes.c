@@ -1,0 +1,196 @@
+/* What each use of a file asks for. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "job/learn/grants.h"
+
+/* Caches in /tmp that runtimes fill and read back, and make again where they are missing. */
+static const char *const scratch_caches[] = {"hsperfdata_", "node-compile-cache", "pytest-of-",
+                                             "v8-compile-cache"};
+
+static struct resolution look_now(const struct planner *planner, const char *path)
+{
+    return terrain_resolve(planner->arena, getpid(), path);
+}
+
+static bool is_scratch_cache(const char *entry)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(scratch_caches); i++)
+        if (text_after(path_name(entry), scratch_caches[i]))
+            return true;
+    return false;
+}
+
+/* What an earlier run left in /tmp is as temporary as it was then, unless it is input to this one.
+ */
+static void find_temporary(struct planner *planner)
+{
+    struct arena *arena = planner->arena;
+    const char *directory = planner->terrain->directory;
+    struct map with_input = {0};
+    VECTOR_FOREACH (use, &planner->record->uses) {
+        const char *entry = terrain_scratch_entry(arena, (*use)->path);
+        if (entry && ((*use)->is_input || (directory && path_below(directory, entry))))
+            map_put(arena, &with_input, entry, *use);
+    }
+    VECTOR_FOREACH (use, &planner->record->uses) {
+        const char *entry = terrain_scratch_entry(arena, (*use)->path);
+        if (!entry || map_get(&planner->temporary, entry))
+            continue;
+        const struct file_use *top = map_get(&planner->record->by_path, entry);
+        bool is_redone = top && (top->made_if_missing || top->removed);
+        if (is_scratch_cache(entry) || (top && top->made) ||
+            (is_redone && !map_get(&with_input, entry)))
+            map_put(arena, &planner->temporary, entry, *use);
+    }
+}
+
+static void note_if_left_behind(struct planner *planner, const struct file_use *use)
+{
+    if (map_get(&planner->temporary, use->path) && !is_scratch_cache(use->path) &&
+        !planner_covers(planner, use->path, true) && look_now(planner, use->path).file.type)
+        lesson_note(planner->lesson,
+                    "the command left %s behind; a job's %s is its own and vanishes, unless the "
+                    "host's is granted",
+                    use->path, path_parent(planner->arena, use->path));
+}
+
+static void refuse(struct planner *planner, const char *verb, const char *path, const char *why)
+{
+    lesson_find(planner->lesson, verb, path, why);
+}
+
+static struct wish *ask(struct planner *planner, const char *verb, const char *path, bool writable)
+{
+    if (planner_covers(planner, path, writable))
+        return NULL;
+    const char *objection = terrain_objection(planner->arena, planner->terrain, path);
+    struct wish *wish = objection ? NULL : planner_wish(planner, path, writable);
+    if (objection || wish)
+        lesson_find(planner->lesson, verb, path, objection);
+    return wish;
+}
+
+/* A grant of the entry alone serves a command that takes the entry as it finds it. */
+static void ask_for_entry(struct planner *planner, const struct file_use *use,
+                          const char *objection)
+{
+    mode_t type = look_now(planner, use->path).file.type;
+    if (planner_covers(planner, use->path, true) && !use->removed)
+        return;
+    if (use->removed || !(S_ISDIR(type) || (S_ISREG(type) && !use->only_new)))
+        refuse(planner, use->made ? "create" : "remove or replace", use->path,
+               text_format(planner->arena, "it takes a grant of its folder, and %s", objection));
+    else if (ask(planner, "create", use->path, true))
+        lesson_note(planner->lesson,
+                    "a job cannot create %s, so that is granted by name: it must exist wherever "
+                    "the profile is run",
+                    use->path);
+}
+
+static void ask_for_folder(struct planner *planner, const struct file_use *use)
+{
+    const char *folder = path_parent(planner->arena, use->path);
+    if (planner_covers(planner, folder, true))
+        return;
+    const char *objection = terrain_is_jobs_own(folder)
+                                ? "a job has its own"
+                                : terrain_objection(planner->arena, planner->terrain, folder);
+    if (objection)
+        ask_for_entry(planner, use, objection);
+    else if (planner_wish(planner, folder, true))
+        lesson_find(planner->lesson, use->removed && !use->made ? "remove or replace" : "create",
+                    use->path, NULL);
+}
+
+static void ask_for_socket(struct planner *planner, const char *path)
+{
+    if (!planner_covers(planner, path, true) && terrain_scratch_entry(planner->arena, path))
+        refuse(planner, "connect to", path, "the name of a socket there seldom lasts");
+    else if (ask(planner, "connect to", path, true))
+        lesson_note(planner->lesson, "the socket %s is granted, and so is all that its server does",
+                    path);
+}
+
+static bool is_only_looked_at(const struct file_use *use)
+{
+    return !use->read && !use->changed && !use->connected && !use->made && !use->removed;
+}
+
+static void read_use(struct planner *planner, const struct file_use *use)
+{
+    if (map_nearest(&planner->denied, use->path)) {
+        refuse(planner, "use", use->path, "filesystem.deny denies it");
+        return;
+    }
+    if (use->made || use->removed ||
+        (use->made_if_missing && terrain_is_in_checkout(planner->terrain, use->path)))
+        ask_for_folder(planner, use);
+    if (use->made)
+        return;
+    if (use->connected)
+        ask_for_socket(planner, use->path);
+    else if (use->changed)
+        ask(planner, "write", use->path, true);
+    else if (use->read)
+        ask(planner, "read", use->path, false);
+}
+
+static bool is_same(const char *path, const char *other)
+{
+    return other && text_equal(path, other);
+}
+
+static bool is_idle_look(const struct planner *planner, const struct file_use *use)
+{
+    /* `ls -l ~` looks at each entry, but in a job it finds none to look at. */
+    const struct file_use *folder =
+        map_get(&planner->record->by_path, path_parent(planner->arena, use->path));
+    /* Every bash looks at the folder that the user came from. */
+    return (folder && folder->read) || is_same(use->path, planner->terrain->former_directory);
+}
+
+/* Only a grant makes a path exist, but a mere look does not justify every grant. */
+static void read_look(struct planner *planner, const struct file_use *use)
+{
+    struct resolution at = look_now(planner, use->path);
+    bool is_start = is_same(use->path, planner->terrain->directory);
+    bool is_top_folder = S_ISDIR(at.file.type) && path_name(at.path) == at.path + 1;
+    if (!is_start && (is_top_folder || is_idle_look(planner, use)))
+        return;
+    if (!(S_ISDIR(at.file.type) || S_ISREG(at.file.type)) || terrain_is_jobs_own(at.path) ||
+        map_get(&planner->on_the_way, at.path) || map_nearest(&planner->denied, at.path) ||
+        terrain_objection(planner->arena, planner->terrain, at.path))
+        return;
+    struct wish *wish = ask(planner, "find", at.path, false);
+    if (wish)
+        wish->only_looked_at = !is_start;
+}
+
+static int compare_uses(const void *a, const void *b)
+{
+    return path_compare((*(struct file_use *const *)a)->path, (*(struct file_use *const *)b)->path);
+}
+
+void planner_read_uses(struct planner *planner)
+{
+    find_temporary(planner);
+    VECTOR(const struct file_use *) uses = {0};
+    VECTOR_FOREACH (use, &planner->record->uses) {
+        note_if_left_behind(planner, *use);
+        if (!terrain_is_jobs_own((*use)->path) && !map_nearest(&planner->temporary, (*use)->path))
+            VECTOR_PUSH(planner->arena, &uses, *use);
+    }
+    if (uses.count)
+        qsort(uses.items, uses.count, sizeof(struct file_use *), compare_uses);
+
+    VECTOR_FOREACH (use, &uses)
+        read_use(planner, *use);
+    VECTOR_FOREACH (link, &planner->record->links)
+        planner_mark_way_to(planner, *link);
+    /* From the inside out, since a folder needs no grant once something in it has one. */
+    for (size_t i = uses.count; i > 0; i--)
+        if (is_only_looked_at(uses.items[i - 1]))
+            read_look(planner, uses.items[i - 1]);
+}

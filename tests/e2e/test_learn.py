@@ -1,0 +1,328 @@
+"""`learn`: what a profile gets from a run, and what it never gets."""
+
+import os
+import signal
+import socket
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from harness import SANDLOCK, assert_no_leaks, probe, wait_until
+from harness.doors import try_command
+from harness.jobs import PYTHON
+from harness.learning import learn
+from harness.terminal import Terminal
+
+
+def in_home(paths):
+    return [path for path in paths if path.startswith("${HOME}")]
+
+
+def test_a_static_program_gets_what_it_used_and_no_more(user):
+    wanted, other = user.write("data/wanted", "yes"), user.write("data/other", "no")
+    log, out = user.write("logs/log"), user.mkdir("out")
+    actions = [("read", wanted), ("write", log), ("create", out / "new"), ("read", "/absent")]
+    learned = learn(user, *try_command(*actions))
+    assert "UNCONFINED" in learned.result.stderr
+    assert sorted(learned.read) == ["${HOME}/data/wanted", str(probe("try"))]
+    assert learned.write == ["${HOME}/logs/log", "${HOME}/out"]
+
+    (out / "new").unlink()
+    assert learned.run().check().stdout == learned.result.stdout
+    assert learned.run(*try_command(("read", other))).stdout == "ENOENT\n"
+    assert_no_leaks()
+
+
+def test_interpreters_loaders_and_links_on_the_way_are_granted(user):
+    inner = user.write("tools/inner", '#!/bin/sh\necho "ran $1"\n', 0o755)
+    user.symlink("links/inner", inner)
+    user.write("app/outer", f"#! {user.home}/links/inner\n", 0o755)
+    learned = learn(user, "./outer", cwd=user.home / "app")
+    assert learned.run().check().stdout == "ran ./outer\n"
+    assert not {"/usr", "/usr/bin", "/bin", "/lib", "/usr/lib"} & set(learned.read)
+
+
+def test_threads_and_what_they_execute_are_watched(alice):
+    alice.write("one", "1"), alice.write("two", "2")
+    script = """if True:
+        import os, threading
+        def work():
+            print(open(os.path.expanduser("~/one")).read(), flush=True)
+            os.execv("/bin/cat", ["cat", os.path.expanduser("~/two")])
+        threading.Thread(target=work).start()"""
+    learned = learn(alice, PYTHON, "-I", "-c", script)
+    assert in_home(learned.read) == ["${HOME}/one", "${HOME}/two"]
+    assert learned.run().check().stdout == "1\n2"
+
+
+def test_a_link_in_the_checkout_keeps_its_target_granted(alice):
+    target = alice.write("elsewhere/config", "linked")
+    app = alice.symlink("app/config", target).parent
+    alice.write("app/sub/file")
+    for script in ("cat config sub/file", "cat config; touch made"):
+        assert learn(alice, "sh", "-c", script, cwd=app).run(cwd=app).check().stdout == "linked"
+
+
+def test_a_home_behind_a_link_is_still_written_as_home(alice):
+    real = alice.home.with_name("real-alice")
+    alice.write("app/file", "content")
+    alice.home.rename(real)
+    alice.home.symlink_to(real)
+    learned = learn(alice, "sh", "-c", "cat ~/app/file", cwd=real / "app")
+    assert "real-alice" not in learned.file.read_text()
+    assert learned.run().check().stdout == "content"
+
+
+def test_names_that_differ_from_run_to_run_are_left_out(alice):
+    app = alice.mkdir("app")
+    script = """d=$(mktemp -d); echo x >$d/f; cat $d/f; mktemp -p . >/dev/null; mktemp -p /dev/shm >&2
+        head -qc0 /proc/$$/status /proc/self/maps /etc/mtab; echo y >>/dev/stderr; rm -r $d"""
+    Path("/etc/mtab").unlink(missing_ok=True)
+    Path("/etc/mtab").symlink_to("../proc/self/mounts")
+    with open(alice.write("log"), "w") as log:
+        learned = learn(alice, "sh", "-ec", script, cwd=app, stderr=log)
+        assert learned.run(stderr=log).check().stdout == learned.result.stdout
+    assert learned.write == ["${HOME}/app"]
+    assert not [path for path in learned.read if path.startswith(("/tmp", "/proc", "/dev"))]
+    assert "left /dev/shm/tmp." in (alice.home / "log").read_text()
+
+
+def test_input_in_tmp_is_granted_by_name(alice):
+    alice.write("/tmp/data/input", "given")
+    learned = learn(alice, "sh", "-c", "ls /tmp >/dev/null; cat /tmp/data/input")
+    assert [path for path in learned.read if path.startswith("/tmp")] == ["/tmp/data/input"]
+    assert learned.run().check().stdout == "given"
+
+
+@pytest.mark.parametrize("flags", [(), ("--collapse=2",)])
+def test_the_root_the_home_and_keys_are_reported_and_never_granted(user, flags):
+    keys = [user.write(f"{folder}/key") for folder in (".ssh", ".aws", ".kube", "dots/gnupg")]
+    user.symlink(".gnupg", "dots/gnupg")
+    notes = [user.write(name) for name in ("a", "b", "c", "dots/a", "dots/b")]
+    user.write("unrelated")
+    script = 'ls -la / ~ ~/.. ~/.ssh >/dev/null; cat "$@"'
+    learned = learn(user, "sh", "-c", script, "sh", *keys, *notes, flags=flags)
+    assert in_home(learned.read) == [f"${{HOME}}/{note.relative_to(user.home)}" for note in notes]
+    assert not {"/", str(user.home.parent), "/srv"} & set(learned.read)
+    for path in ("/", user.home, *keys):
+        assert f"does not let the command read {path}: " in learned.result.stderr
+
+
+def test_what_is_made_directly_in_the_home_is_granted_by_name_or_reported(alice):
+    script = "mkdir -p ~/.tool; echo x >~/.tool/state; echo y >>~/.history; rm $(mktemp -p ~)"
+    learned = learn(alice, "sh", "-ec", script)
+    assert learned.write == ["${HOME}/.history", "${HOME}/.tool"]
+    assert f"cannot create {alice.home}/.tool" in learned.result.stderr
+    assert f"does not let the command create {alice.home}/tmp." in learned.result.stderr
+    learned.run("sh", "-ec", script.rpartition(";")[0]).check()
+
+
+def test_a_cache_is_granted_whole_since_its_names_come_and_go(alice):
+    cached, fresh = alice.write(".cache/one/3f/9a1c"), alice.mkdir(".cache/two/77") / "e0b2"
+    learned = learn(alice, *try_command(("read", cached), ("create", fresh)))
+    assert (in_home(learned.read), learned.write) == (
+        ["${HOME}/.cache/one"],
+        ["${HOME}/.cache/two"],
+    )
+
+
+def test_the_folder_that_the_user_came_from_is_not_granted(alice):
+    learned = learn(alice, "bash", "-c", ":", env={"OLDPWD": alice.mkdir("private")})
+    assert in_home(learned.read) == []
+
+
+def test_a_rename_between_two_folders_gets_one_grant_for_both(alice):
+    source, target = alice.mkdir("app/stage") / "file", alice.mkdir("app/dist") / "file"
+    learned = learn(alice, *try_command(("create", source), ("rename", source, target)))
+    assert learned.write == ["${HOME}/app"]
+    assert learned.run().check().stdout == "ok\nok\n"
+
+
+def test_calls_that_fail_ask_for_nothing(alice):
+    full = alice.write("app/full/file").parent
+    closed = alice.write("closed", mode=0)
+    actions = [("read", closed), ("create", "/usr/new"), ("remove", full), ("write", "/etc/hosts")]
+    learned = learn(alice, *try_command(*actions, ("mkdir", full.parent), ("read", full / "file")))
+    assert learned.write == []
+    assert sorted(learned.read) == ["${HOME}/app/full/file", str(probe("try"))]
+
+
+def test_collapse_folds_from_n_entries_but_not_into_etc(alice):
+    files = [
+        alice.write(f"{name}/{n}")
+        for name, count in (("four", 4), ("three", 3))
+        for n in range(count)
+    ]
+    system = [Path(f"/etc/learn-{n}") for n in range(5)]
+    for file in system:
+        file.touch()
+    command = try_command(*(("read", file) for file in files + system))
+
+    learned = learn(alice, *command, flags=("--collapse",))
+    assert in_home(learned.read) == ["${HOME}/four", *(f"${{HOME}}/three/{n}" for n in range(3))]
+    assert set(map(str, system)) < set(learned.read)
+    assert learned.run().check().stdout == learned.result.stdout
+    for flags in (("--collapse=3",), ("--collapse", "--collapse-prefix", "three")):
+        assert in_home(learn(alice, *command, flags=flags).read) == [
+            "${HOME}/four",
+            "${HOME}/three",
+        ]
+
+
+def test_collapse_folds_a_tree_of_packages_but_not_a_folder_of_strangers(alice):
+    folders = (".config", "tool/modules")
+    files = [alice.write(f"{folder}/{n}/main") for folder in folders for n in range(4)]
+    learned = learn(alice, *try_command(*(("read", file) for file in files)), flags=("--collapse",))
+    settings = [f"${{HOME}}/.config/{n}/main" for n in range(4)]
+    assert in_home(learned.read) == [*settings, "${HOME}/tool/modules"]
+
+
+@pytest.mark.parametrize("prefix", ["/", "/etc", "/sys/kernel", "/run", "/tmp", ".", "..", ".ssh"])
+def test_a_prefix_that_would_grant_too_much_is_refused_before_the_run(alice, prefix):
+    alice.mkdir(".ssh")
+    result = alice.sandlock("learn", "--collapse-prefix", prefix, "--", "touch", "ran").check(2)
+    assert "nothing is folded into" in result.stderr
+    assert not (alice.home / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["a$b", "${HOME}", "line\nbreak", 'q"\\\x1b[2J', "żółć"])
+def test_odd_names_round_trip(alice, name):
+    learned = learn(alice, *try_command(("read", alice.write(f"data/{name}", "content"))))
+    assert in_home(learned.read) == ["${HOME}/data/" + name.replace("$", "$$")]
+    assert learned.run().check().stdout == "ok content\n"
+
+
+def test_a_name_that_is_not_utf8_gets_a_message(alice):
+    learned = learn(alice, *try_command(("read", alice.write(os.fsdecode(b"data/caf\xe9")))))
+    assert "data/caf\\xe9: a profile holds only UTF-8" in learned.result.stderr
+    assert learned.read == [str(probe("try"))]
+
+
+def test_no_value_from_the_environment_is_written(alice):
+    learned = learn(alice, "echo", "Bearer s3cr3t-token", env={"TOKEN": "s3cr3t-token"})
+    assert "s3cr3t" not in learned.file.read_text()
+    assert "holds the value of $TOKEN" in learned.result.stderr
+
+
+def test_limits_leave_headroom_over_what_was_used(user):
+    script = """if True:
+        import os, subprocess, threading, time
+        held, files = bytearray(b"x") * (150 << 20), [open("/dev/null") for _ in range(600)]
+        for _ in range(30):
+            threading.Thread(target=time.sleep, args=[0.4]).start()
+        for child in [subprocess.Popen(["sleep", "0.4"]) for _ in range(9)]:
+            child.wait()"""
+    learned = learn(user, PYTHON, "-I", "-c", script)
+    assert 12 <= learned.get("limits", "processes") <= 24
+    assert 300 <= int(learned.get("limits", "memory").rstrip("M")) <= 900
+    assert learned.get("limits", "open_files") >= 1200
+    learned.run().check()
+
+
+def test_system_call_groups_are_added_and_the_rest_is_reported(alice):
+    learned = learn(alice, *try_command(("call", "shmctl"), ("call", "swapoff")))
+    assert learned.get("syscalls", "extra_allow") == ["sysv_ipc"]
+    assert "call swapoff: no profile can allow it" in learned.result.stderr
+    assert learned.run().check().stdout.split()[0] == learned.result.stdout.split()[0]
+
+
+def test_a_socket_of_the_host_is_granted_by_name(alice):
+    path = alice.mkdir("run") / "server"
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path))
+        server.listen()
+        alice.own(path)
+        learned = learn(alice, *try_command(("connect", path)))
+        assert learned.write == ["${HOME}/run/server"]
+        assert learned.run().check().stdout == "ok\n"
+
+
+def test_without_a_file_standard_output_is_the_profile_alone(alice):
+    result = alice.sandlock("learn", "--", "sh", "-c", "cat; exit 3", input="noise").check(3)
+    assert tomllib.loads(result.stdout)["program"]["exec"] == "sh"
+    assert "noise" in result.stderr
+    assert "ended with status 3" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--", "absent"], 127, "not found"),
+        (["--", "./script"], 127, "interpreter"),
+        (["--", "/etc/passwd"], 126, "Permission denied"),
+        ([], 2, "expected -- COMMAND"),
+        (["--collapse=1", "--", "touch", "ran"], 2, "2 or more"),
+        (["-o", "a", "--merge", "b", "--", "touch", "ran"], 2, "only one"),
+        (["-o", "/usr/p.toml", "--", "touch", "ran"], 1, "write /usr/p.toml"),
+        (["-o", ".", "--", "touch", "ran"], 1, "is not a file"),
+        (["--merge", "absent.toml", "--", "touch", "ran"], 1, "use -o"),
+        (["--merge", "script", "--", "touch", "ran"], 1, "script:2:"),
+    ],
+)
+def test_mistakes_get_one_message_and_no_profile(alice, arguments, status, message):
+    alice.write("script", "#!/absent\nno toml\n", 0o755)
+    result = alice.sandlock("learn", *arguments).check(status)
+    assert message in result.stderr
+    assert result.stdout == ""
+    assert not (alice.home / "ran").exists()
+
+
+def test_the_account_is_verified_before_the_run(alice):
+    alice.sandlock("learn", "--", "touch", "ran", env={"HOME": "/etc"}).check(77)
+    assert not (alice.home / "ran").exists()
+
+
+def test_a_timeout_ends_the_command_and_keeps_what_was_learned(alice):
+    alice.write("file")
+    result = alice.sandlock("learn", "-t", 1, "--", "sh", "-c", "cat file; sleep 60").check(124)
+    assert '"${HOME}/file"' in result.stdout
+    assert_no_leaks()
+
+
+def test_what_the_command_leaves_running_is_ended(alice):
+    assert "ended 1 process" in learn(alice, "sh", "-c", "setsid sleep 60 & sleep .1").result.stderr
+    assert_no_leaks()
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_signal_to_learn_reaches_the_command(alice, sent, status):
+    with alice.popen(SANDLOCK, "learn", "--", "sh", "-c", "touch up; exec sleep 60") as child:
+        wait_until((alice.home / "up").exists, "the command runs")
+        child.send_signal(sent)
+        child.communicate()
+    assert child.returncode == status
+
+
+def test_job_control_works_on_a_terminal(alice):
+    with Terminal(alice, "bash", "--norc", "-i", env={"PS1": "ready> "}) as terminal:
+        terminal.type("sandlock-oci learn -o p.toml -- sed -u s/in/out/\n")
+        terminal.expect("UNCONFINED")
+        terminal.type("in1\n")
+        terminal.expect("out1")
+        terminal.type("\x1a")
+        terminal.expect(r"Stopped[\s\S]*ready> ")
+        terminal.type("fg\n")
+        terminal.expect("s/in/out/")
+        terminal.type("in2\n")
+        terminal.expect("out2")
+        terminal.type("\x03")
+        terminal.expect(r"status 130[\s\S]*ready> ")
+    assert "sed" in (alice.home / "p.toml").read_text()
+
+
+def test_being_watched_interrupts_no_call(alice):
+    script = """if True:
+        import ctypes, os, select, signal, time
+        libc = ctypes.CDLL(None)
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+        print({libc.close(libc.open(b"/etc/hosts", 0)) for _ in range(3000)})
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        if os.uname().machine == "x86_64":
+            if os.fork() == 0:
+                time.sleep(0.05)
+                os._exit(0)
+            poll = select.epoll()
+            assert libc.epoll_wait(poll.fileno(), ctypes.create_string_buffer(16), 1, 300) == 0"""
+    assert learn(alice, PYTHON, "-I", "-c", script).result.stdout == "{0}\n"
