@@ -42,6 +42,7 @@ libsandlock_a_SOURCES += src/base/toml.c src/base/toml.h
 libsandlock_a_SOURCES += src/base/toml_scalar.c
 libsandlock_a_SOURCES += src/base/toml_scanner.c src/base/toml_scanner.h
 libsandlock_a_SOURCES += src/base/toml_string.c
+libsandlock_a_SOURCES += src/base/tree.c src/base/tree.h
 libsandlock_a_SOURCES += src/base/trusted_path.c src/base/trusted_path.h
 
 libsandlock_a_SOURCES += src/account/account.c src/account/account.h
@@ -174,6 +175,7 @@ libsandlock_a_SOURCES += src/translate/summary.c
 libsandlock_a_SOURCES += src/translate/translate.c src/translate/translate.h
 libsandlock_a_SOURCES += src/translate/translation.c src/translate/translation.h
 libsandlock_a_SOURCES += src/translate/view.c src/translate/view.h
+libsandlock_a_SOURCES += src/translate/workdir.c
 libsandlock_a_SOURCES += src/translate/world.c
 
 libsandlock_a_SOURCES += src/job/anchors.c src/job/anchors.h
@@ -184,6 +186,16 @@ libsandlock_a_SOURCES += src/job/export.c src/job/export.h
 libsandlock_a_SOURCES += src/job/launch.c src/job/launch.h
 libsandlock_a_SOURCES += src/job/machine.c src/job/machine.h
 libsandlock_a_SOURCES += src/job/network.c src/job/network.h
+libsandlock_a_SOURCES += src/job/workspace/changes.c src/job/workspace/changes.h
+libsandlock_a_SOURCES += src/job/workspace/commit.c
+libsandlock_a_SOURCES += src/job/workspace/internal.h
+libsandlock_a_SOURCES += src/job/workspace/node.c src/job/workspace/node.h
+libsandlock_a_SOURCES += src/job/workspace/overlay.c
+libsandlock_a_SOURCES += src/job/workspace/save.c
+libsandlock_a_SOURCES += src/job/workspace/scan.c
+libsandlock_a_SOURCES += src/job/workspace/store.c src/job/workspace/store.h
+libsandlock_a_SOURCES += src/job/workspace/stores.c
+libsandlock_a_SOURCES += src/job/workspace.c src/job/workspace.h
 libsandlock_a_SOURCES += src/job/policy.c src/job/policy.h
 
 libsandlock_a_SOURCES += src/job/learn/command.c src/job/learn/command.h
@@ -236,6 +248,7 @@ bin_sandlock_oci_SOURCES += src/cli/spec.c
 bin_sandlock_oci_SOURCES += src/cli/start.c
 bin_sandlock_oci_SOURCES += src/cli/state.c
 bin_sandlock_oci_SOURCES += src/cli/update.c
+bin_sandlock_oci_SOURCES += src/cli/workspace.c
 
 schemadir = $(pkgdatadir)/schemas
 dist_schema_DATA = schemas/profile.schema.json

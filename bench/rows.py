@@ -16,6 +16,7 @@ from harness import (
     Runtime,
     kernel,
 )
+from harness.jobs import job as job_command
 from harness.places import RUN_TAG
 from harness.users import Word
 from measure import OURS, Race
@@ -166,6 +167,18 @@ def find() -> Iterator[Race]:
     for number in range(100_000):
         (ALICE.mkdir(f"work/{number // 100}") / str(number)).touch()
     yield against_bare("find over 100,000 files", "find . -size +1", 31)
+
+
+@row
+def workdir() -> Iterator[Race]:
+    for user in (ROOT, ALICE):
+        commands = {}
+        for name, count in ((OURS, 100_000), ("ten files", 10)):
+            for number in range(count):
+                (user.mkdir(f"{count}/{number // 100}") / str(number)).touch()
+            commands[name] = job_command("true", flags=["--workdir", user.home / str(count)])
+        title = f"run --workdir on 100,000 files, {'as root' if user.is_root else 'rootless'}"
+        yield Race(title, commands, {"ten files": 0.95}, user)
 
 
 REDIS = """redis-server --save '' --bind 127.0.0.1 &

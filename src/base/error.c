@@ -63,7 +63,7 @@ void error_append(struct error *err, const char *format, ...)
 int error_exit_status(const struct error *err, bool of_job)
 {
     static const int statuses[] = {
-        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = 77,
+        [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = EXIT_ACCOUNT,
         [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127,
     };
     /* A job's program may exit with 1 or 2 itself. */

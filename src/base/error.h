@@ -17,6 +17,10 @@ enum error_kind {
     ERROR_NOT_FOUND,
 };
 
+enum {
+    EXIT_ACCOUNT = 77
+};
+
 struct error {
     enum error_kind kind;
     int code; /* the errno behind it, or 0 */

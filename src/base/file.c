@@ -7,6 +7,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
+
 int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, struct buffer *content,
                 struct error *err)
 {
@@ -131,6 +133,16 @@ int folder_list(struct arena *arena, int dir, const char *path, folder_entries *
         }
     }
     return 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once for each component
+int folder_make(struct arena *arena, const char *path)
+{
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return 0;
+    if (errno != ENOENT || folder_make(arena, path_parent(arena, path)) < 0)
+        return -1;
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -1;
 }
 
 char *link_read(struct arena *arena, int dir, const char *path)

@@ -35,5 +35,8 @@ typedef VECTOR(struct folder_entry) folder_entries;
 MUST_USE int folder_list(struct arena *arena, int dir, const char *path, folder_entries *entries,
                          struct error *err);
 
+/* Makes a private folder, and those above it that are missing. Returns -1 with errno set. */
+MUST_USE int folder_make(struct arena *arena, const char *path);
+
 /* The target of a link, or NULL with errno set. */
 char *link_read(struct arena *arena, int dir, const char *path);

@@ -13,10 +13,6 @@ struct invocation {
     bool is_job;       /* set by a command whose failure exits 125 rather than 1 */
 };
 
-enum {
-    EXIT_ACCOUNT = 77
-};
-
 /* A command returns the exit status, or -1 with an error for main to print. */
 typedef int command_function(struct invocation *invocation, struct error *err);
 
@@ -27,3 +23,4 @@ command_function command_create, command_run_bundle, command_start, command_exec
 command_function command_kill, command_delete, command_pause, command_resume, command_update;
 command_function command_state, command_list, command_ps, command_events;
 command_function command_features, command_spec, command_checkpoint;
+command_function command_workspace;

@@ -17,6 +17,7 @@ static const struct command {
     {"check", command_check, "say whether profiles can be run here, or what can be enforced"},
     {"profile", command_profile, "list, show or delete the profiles that have names"},
     {"inspect", command_inspect, "show the policy of a job or container"},
+    {"workspace", command_workspace, "list, commit or drop copy-on-write changes that were kept"},
     {"hook", command_hook, "apply a container's profile in front of crun or runc"},
     {"create", command_create, "create a container from a bundle"},
     {"start", command_start, "start the program of a created container"},

@@ -99,7 +99,8 @@ static int carry_out(const struct policy_context *context, struct order *order,
 {
     order->request.policy = grant_flags_load(order->flags, context, order->profile, err);
     struct translated plan;
-    if (!order->request.policy || policy_translate(context, order->request, &plan, err) < 0)
+    if (!order->request.policy || (order->dry_run ? policy_translate : policy_translate_to_run)(
+                                      context, order->request, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (note, &plan.notes)

@@ -3,26 +3,9 @@
 #include <fcntl.h>
 
 #include "base/json_text.h"
+#include "base/tree.h"
 #include "job/anchors.h"
 #include "oci/confinement.h"
-
-/* Follows no link. Removing comes first, as the mask of a folder cannot be listed. */
-static int remove_tree(struct arena *arena, int dir, const char *name, struct error *err)
-{
-    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT || unlinkat(dir, name, AT_REMOVEDIR) == 0)
-        return 0;
-    if (errno != ENOTEMPTY)
-        return error_errno(err, "remove %s", name);
-
-    AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    folder_entries entries;
-    if (folder_list(arena, folder, ".", &entries, err) < 0)
-        return error_context(err, "remove %s", name);
-    VECTOR_FOREACH (entry, &entries)
-        if (remove_tree(arena, folder, entry->name, err) < 0)
-            return -1;
-    return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? error_errno(err, "remove %s", name) : 0;
-}
 
 int export_files(struct arena *arena, const char *folder, const struct translated *plan,
                  struct error *err)
@@ -30,8 +13,7 @@ int export_files(struct arena *arena, const char *folder, const struct translate
     AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0)
         return error_errno(err, "open %s", folder);
-    if (remove_tree(arena, dir, BUNDLE_FILES, err) < 0 ||
-        bundle_files_create(dir, &plan->files, err) < 0)
+    if (tree_remove(dir, BUNDLE_FILES, err) < 0 || bundle_files_create(dir, &plan->files, err) < 0)
         return error_context(err, "write the bundle in %s", folder);
 
     /* For a stock runtime each is lasting, so nothing is recorded or locked. */

@@ -4,6 +4,7 @@
 
 #include "job/anchors.h"
 #include "job/supervise.h"
+#include "job/workspace.h"
 
 /* A pid is not enough: launchers in several pid namespaces may share one state folder. */
 static const char *new_name(struct arena *arena, struct error *err)
@@ -32,10 +33,18 @@ int job_launch(const struct policy_context *context, const struct translated *pl
                                           .preserve_fds = options->preserve_fds,
                                           .attached = true,
                                           .job = true};
+    anchor_list anchors = plan->anchors;
+    struct workspace *workspace = NULL;
+    if (plan->workdir.path &&
+        !(workspace = workspace_begin(runtime->arena, context->account.home, state_root,
+                                      &plan->workdir, &anchors, err)))
+        return -1;
     anchor_locks locks = {0};
-    int status = anchors_hold(runtime->arena, state_root, &plan->anchors, &locks, err);
+    int status = anchors_hold(runtime->arena, state_root, &anchors, &locks, err);
     if (status == 0)
         status = job_supervise(runtime, &bundle, &create, options, outcome, err);
+    if (workspace)
+        status = workspace_end(workspace, &plan->workdir, status, outcome, err);
     anchors_release(state_root, &locks);
     return status;
 }

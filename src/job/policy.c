@@ -2,6 +2,7 @@
 
 #include "base/install.h"
 #include "base/path.h"
+#include "job/workspace/store.h"
 #include "profile/expand.h"
 
 int policy_begin(struct policy_context *context, struct runtime *runtime,
@@ -69,6 +70,9 @@ static int add_guards(const struct policy_context *context, struct translate_req
     string_list_sort(unwritable);
 
     request->hidden = runtime_state_roots(context->runtime, owner.uid);
+    string_list stores = workspace_stores(arena, owner.home);
+    VECTOR_FOREACH (store, &stores)
+        VECTOR_PUSH(arena, &request->hidden, *store);
     return 0;
 }
 
@@ -78,4 +82,19 @@ int policy_translate(const struct policy_context *context, struct translate_requ
     if (add_guards(context, &request, err) < 0)
         return -1;
     return translate(context->runtime->arena, &context->machine->host, &request, result, err);
+}
+
+int policy_translate_to_run(const struct policy_context *context, struct translate_request request,
+                            struct translated *result, struct error *err)
+{
+    if (policy_translate(context, request, result, err) < 0)
+        return -1;
+    int made = result->workdir.path
+                   ? workspace_make_stores(context->runtime->arena, context->account.home,
+                                           &result->workdir, err)
+                   : 0;
+    if (made <= 0)
+        return made;
+    context->machine->examined = (struct map){0};
+    return policy_translate(context, request, result, err);
 }

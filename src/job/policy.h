@@ -31,3 +31,8 @@ MUST_USE struct profile *policy_load(const struct policy_context *context, const
 MUST_USE int policy_translate(const struct policy_context *context,
                               struct translate_request request, struct translated *result,
                               struct error *err);
+
+/* The same for a job that is about to start: makes the stores of its workspace, and hides them. */
+MUST_USE int policy_translate_to_run(const struct policy_context *context,
+                                     struct translate_request request, struct translated *result,
+                                     struct error *err);

@@ -234,3 +234,18 @@ int namespaces_map_ids(const struct oci_namespaces *namespaces, int procfs, pid_
         return error_context(err, "linux.gidMappings");
     return 0;
 }
+
+int namespaces_enter_own_user(struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *uids = text_format(&arena, "%u %u 1", geteuid(), geteuid());
+    const char *gids = text_format(&arena, "%u %u 1", getegid(), getegid());
+    AUTO_CLOSE int procfs = procfs_open(err);
+    if (procfs < 0 || namespaces_unshare(CLONE_NEWUSER, err) < 0)
+        return -1;
+    if (procfs_write(procfs, "self/setgroups", "deny", err) < 0 ||
+        procfs_write(procfs, "self/uid_map", uids, err) < 0 ||
+        procfs_write(procfs, "self/gid_map", gids, err) < 0)
+        return explain_refusal(err);
+    return 0;
+}

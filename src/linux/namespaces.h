@@ -35,6 +35,9 @@ MUST_USE pid_t namespaces_fork(uint64_t flags, int cgroup, struct error *err);
 
 MUST_USE int namespaces_unshare(int types, struct error *err);
 
+/* Moves this process into a new user namespace, where it has its own ids and all capabilities. */
+MUST_USE int namespaces_enter_own_user(struct error *err);
+
 /* Makes a time namespace with the config's offsets, and enters it. */
 MUST_USE int namespaces_enter_new_time(const struct oci_namespaces *namespaces, int procfs,
                                        struct error *err);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/id_map.h"
 #include "base/path.h"
 #include "runtime/runtime.h"
@@ -32,21 +33,11 @@ static const char *default_root(struct arena *arena, struct error *err)
     return last_resort(arena, geteuid() == 0 ? id_map_outside(&map, 0) : geteuid());
 }
 
-/* Returns -1 with errno set. */
-static int make_folders(struct arena *arena, const char *path)
-{
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
-        return 0;
-    if (errno != ENOENT || make_folders(arena, path_parent(arena, path)) < 0)
-        return -1;
-    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -1;
-}
-
 /* Whoever can write the store chooses the hooks that we run and the filters that we load. */
 static int ensure_private(struct arena *arena, const char *path, struct error *err)
 {
     struct stat status;
-    if (lstat(path, &status) < 0 && (make_folders(arena, path) < 0 || lstat(path, &status) < 0))
+    if (lstat(path, &status) < 0 && (folder_make(arena, path) < 0 || lstat(path, &status) < 0))
         return error_errno(err, "make the state folder %s", path);
     if (S_ISLNK(status.st_mode) && status.st_uid == geteuid() && stat(path, &status) < 0)
         return error_errno(err, "follow the state folder %s", path);

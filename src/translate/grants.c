@@ -176,8 +176,11 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
 
 static int apply_policy(struct translation *t, const struct profile *policy)
 {
+    const profile_texts workdir = {(struct profile_text *)&policy->config.workdir,
+                                   policy->config.workdir.value ? 1 : 0, 1};
     grant_list grants = {0};
     if (resolve_grants(t, &policy->filesystem.read, false, &grants) < 0 ||
+        resolve_grants(t, &workdir, true, &grants) < 0 ||
         resolve_grants(t, &policy->filesystem.write, true, &grants) < 0)
         return -1;
 

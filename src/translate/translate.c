@@ -3,11 +3,12 @@
 #include "profile/keys.h"
 #include "translate/translation.h"
 
-#define NOT_BUILT "is not built yet; remove it"
 #define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
+#define NEEDS_LAUNCHER "only `run` can commit or discard changes at the end; use that, or remove it"
 
 enum refusal_scope {
     EVERYWHERE,
+    BEYOND_A_JOB, /* under an engine, and in a converted bundle */
     UNDER_AN_ENGINE,
     BY_ANNOTATION,
 };
@@ -29,17 +30,15 @@ static const struct refusal {
     {"determinism.time_start", EVERYWHERE, NEEDS_SUPERVISOR},
     {"determinism.deterministic_dirs", EVERYWHERE, NEEDS_SUPERVISOR},
 
-    {"config.workdir", EVERYWHERE, NOT_BUILT},
-    {"config.fs_storage", EVERYWHERE, NOT_BUILT},
-    {"filesystem.on_exit", EVERYWHERE, NOT_BUILT},
-    {"filesystem.on_error", EVERYWHERE, NOT_BUILT},
-    {"limits.disk", EVERYWHERE, NOT_BUILT},
+    {"config.workdir", BEYOND_A_JOB, NEEDS_LAUNCHER},
+    {"config.fs_storage", BEYOND_A_JOB, NEEDS_LAUNCHER},
 
     {"filesystem.chroot", UNDER_AN_ENGINE, "the engine chooses the root; remove it"},
     {"program.uid", UNDER_AN_ENGINE, "the engine chooses the user; remove it, and use --user"},
     {"limits.gpu_devices", UNDER_AN_ENGINE,
      "the engine chooses the devices; remove it, use --device, and grant each by its name"},
     {"network.port_remap", UNDER_AN_ENGINE, "the engine chooses the host's ports; remove it"},
+    {"limits.disk", UNDER_AN_ENGINE, "it limits only a job's workdir; remove it"},
     {"filesystem.mount", BY_ANNOTATION,
      "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
 };
@@ -49,6 +48,7 @@ static int refuse_unenforceable(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies) {
         const bool in_scope[] = {
             [EVERYWHERE] = true,
+            [BEYOND_A_JOB] = !t->is_job || t->request->target != TARGET_OWN,
             [UNDER_AN_ENGINE] = !t->is_job,
             [BY_ANNOTATION] = *policy == t->request->narrowing,
         };
@@ -66,6 +66,7 @@ static translation_step *const steps[] = {
     refuse_unenforceable,
     translate_base,
     translate_world,
+    translate_workdir,
     translate_grants,
     translate_devices,
     translate_account,
@@ -79,6 +80,7 @@ static translation_step *const steps[] = {
     translate_layout,
     translate_landlock,
     translate_summary,
+    translate_workdir_bypasses,
     translate_confinement, /* once nothing more is added to it */
     translate_mounts,
     translate_network, /* once the root has its path */

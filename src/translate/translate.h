@@ -46,6 +46,20 @@ struct anchor {
 };
 typedef VECTOR(struct anchor) anchor_list;
 
+enum workdir_fate {
+    FATE_COMMIT,
+    FATE_ABORT,
+    FATE_KEEP,
+};
+
+/* A folder of the host that the caller covers with an overlay, before any source is opened. */
+struct workdir {
+    const char *path;    /* NULL for none */
+    const char *storage; /* NULL for the default */
+    uint64_t disk;       /* in bytes; 0 for no limit */
+    enum workdir_fate on_exit, on_error;
+};
+
 /* A line of the plan, for people. */
 struct sight {
     const char *access; /* "read", "write", "deny", ... */
@@ -58,6 +72,7 @@ struct translated {
     bundle_files files;
     const char *start;   /* where the profile's relative paths started */
     anchor_list anchors; /* parents first */
+    struct workdir workdir;
     VECTOR(struct sight) sights;
     string_list notes;       /* for whoever runs it */
     string_list dead_grants; /* for whoever checks it */

@@ -13,7 +13,7 @@ struct grant {
     const struct profile_text *written;
     bool writable;
     struct resolution at;
-    bool is_root; /* `chroot`, which grants nothing by itself */
+    bool is_root; /* `chroot` or `fs_storage`, which grant nothing by themselves */
 };
 typedef VECTOR(struct grant) grant_list;
 
@@ -46,6 +46,7 @@ typedef int translation_step(struct translation *t);
 
 translation_step translate_base;
 translation_step translate_world;
+translation_step translate_workdir;
 translation_step translate_grants;
 translation_step translate_devices;
 translation_step translate_account;
@@ -59,6 +60,7 @@ translation_step translate_syscalls;
 translation_step translate_layout;
 translation_step translate_landlock;
 translation_step translate_summary;
+translation_step translate_workdir_bypasses;
 translation_step translate_confinement;
 translation_step translate_mounts;
 translation_step translate_network;
@@ -88,6 +90,10 @@ void translation_lower_rlimit(struct translation *t, const char *type, uint64_t 
 /* The ids that a job has inside. */
 uid_t translation_uid(const struct translation *t);
 gid_t translation_gid(const struct translation *t);
+
+/* Resolves a path that means the host's whatever the world is, and checks its links later. */
+MUST_USE int world_find_on_host(struct translation *t, const struct profile_text *written,
+                                bool writable, struct resolution *at);
 
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);

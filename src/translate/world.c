@@ -20,8 +20,8 @@ static void mount_at(struct translation *t, const char *path, struct content con
     view_put(t->world, path, content);
 }
 
-static int find_on_host(struct translation *t, const struct profile_text *written, bool writable,
-                        struct resolution *at)
+int world_find_on_host(struct translation *t, const struct profile_text *written, bool writable,
+                       struct resolution *at)
 {
     if (*written->value != '/' && !t->host->directory)
         return translation_refuse(t, &written->origin,
@@ -31,7 +31,8 @@ static int find_on_host(struct translation *t, const struct profile_text *writte
     if (at->file.problem)
         return translation_refuse(t, &written->origin, "%s: %s; correct the path, or make it first",
                                   at->path, strerror(at->file.problem));
-    bool is_root = written == &t->request->policy->filesystem.chroot;
+    bool is_root = written == &t->request->policy->filesystem.chroot ||
+                   written == &t->request->policy->config.fs_storage;
     VECTOR_PUSH(t->arena, &t->host_sources, (struct grant){written, writable, *at, is_root});
     return 0;
 }
@@ -40,7 +41,7 @@ static int begin_job(struct translation *t)
 {
     const struct profile_text *chroot = &t->request->policy->filesystem.chroot;
     struct resolution root = view_resolve(t->host_view, "/");
-    if (chroot->value && find_on_host(t, chroot, false, &root) < 0)
+    if (chroot->value && world_find_on_host(t, chroot, false, &root) < 0)
         return -1;
     if (!S_ISDIR(root.file.type))
         return translation_refuse(t, &chroot->origin, "%s is not a folder", root.path);
@@ -140,7 +141,7 @@ static int add_base_mount(struct translation *t, const struct json *mount)
 static int add_profile_mount(struct translation *t, const struct profile_mount *mount)
 {
     struct resolution source;
-    if (find_on_host(t, &mount->host, mount->writable, &source) < 0)
+    if (world_find_on_host(t, &mount->host, mount->writable, &source) < 0)
         return -1;
 
     struct resolution at = view_resolve(t->world, mount->inside.value);

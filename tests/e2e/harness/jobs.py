@@ -7,7 +7,7 @@ import pytest
 
 from .doors import SYSTEM
 from .places import SANDLOCK
-from .users import ROOT, Word
+from .users import ROOT, User, Word
 
 PYTHON = "/usr/bin/python3"
 
@@ -22,3 +22,10 @@ def installed(program: str) -> str:
     if not shutil.which(program, path=ROOT.environment["PATH"]):
         pytest.skip(f"{program} is missing: scripts/install-packages test")
     return program
+
+
+def workspaces(user: User) -> dict[str, tuple[str, str]]:
+    """The state and the workdir of each, by id."""
+    lines = user.sandlock("workspace", "list").check().stdout.splitlines()[1:]
+    rows = (line.split(None, 3) for line in lines)
+    return {name: (state, workdir) for name, state, _, workdir in rows}

@@ -65,3 +65,7 @@ def keeping(paths: list[Path]) -> Iterator[None]:
                 path.touch()
             bind(f"/proc/self/fd/{descriptor}", path)
         os.close(descriptor)
+
+
+def is_at_least(*version: int) -> bool:
+    return tuple(map(int, os.uname().release.split(".")[:2])) >= version

@@ -1,0 +1,60 @@
+#include "base/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+enum {
+    DEPTH_LIMIT = 64 /* each level holds a descriptor */
+};
+
+/* Deeper folders are moved up here, for another round. */
+struct top {
+    int folder;
+    unsigned depth; /* that we are below it */
+};
+
+static int hoist(const struct top *top, int dir, const char *name, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct stat status;
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        renameat(dir, name, top->folder,
+                 text_format(&arena, ".removed-%ju", (uintmax_t)status.st_ino)) < 0)
+        return error_errno(err, "remove %s", name);
+    return 0;
+}
+
+/* Removing comes before listing: a closed folder may be empty, and a mount point answers EBUSY. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
+static int remove_entry(struct top top, int dir, const char *name, struct error *err)
+{
+    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    while (unlinkat(dir, name, AT_REMOVEDIR) < 0) {
+        if (errno != ENOTEMPTY)
+            return error_errno(err, "remove %s", name);
+        if (top.depth == DEPTH_LIMIT)
+            return hoist(&top, dir, name, err);
+
+        AUTO_ARENA struct arena arena = {0};
+        AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        folder_entries entries;
+        if (folder_list(&arena, folder, ".", &entries, err) < 0)
+            return error_context(err, "remove %s", name);
+        if (!entries.count)
+            return error_set(err, "remove %s: it holds files that cannot be listed", name);
+        const struct top below = {top.depth ? top.folder : folder, top.depth + 1};
+        VECTOR_FOREACH (entry, &entries)
+            if (remove_entry(below, folder, entry->name, err) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+int tree_remove(int dir, const char *name, struct error *err)
+{
+    return remove_entry((struct top){.folder = -1}, dir, name, err);
+}

@@ -1,0 +1,85 @@
+/* `workspace`: copy-on-write changes that were kept. */
+#include <stdio.h>
+
+#include "account/account.h"
+#include "base/log.h"
+#include "cli/arguments.h"
+#include "job/workspace.h"
+
+#define ROW "%-8s   %-14s   %-20s   %s\n"
+
+/* One that is removed meanwhile, or is damaged, does not hide the others. */
+static int list_all(struct arena *arena, const char *home, struct error *err)
+{
+    string_list ids;
+    if (workspace_ids(arena, home, &ids, err) < 0)
+        return -1;
+    printf(ROW, "ID", "STATE", "CREATED", "WORKDIR");
+    VECTOR_FOREACH (id, &ids) {
+        struct error unread = {0};
+        struct workspace *workspace = workspace_open(arena, home, *id, &unread);
+        if (workspace) {
+            printf(ROW, *id, workspace_state(workspace),
+                   text_printable(arena, text_format(arena, "%.19sZ", workspace->created)),
+                   text_printable(arena, workspace->workdir));
+            workspace_close(workspace);
+        } else if (unread.code != ENOENT) {
+            log_warning("%s", unread.message);
+        }
+    }
+    return 0;
+}
+
+static int list_one(struct workspace *workspace, bool force, struct error *err)
+{
+    (void)force;
+    change_list changes;
+    if (workspace_list_changes(workspace, &changes, err) < 0)
+        return -1;
+    if (workspace_has(workspace, MARK_SAVED))
+        log_note("the job's files are in %s/" SAVED_FILES, workspace->data_path);
+    string_list lines = changes_describe(workspace->arena, &changes);
+    VECTOR_FOREACH (line, &lines)
+        puts(*line);
+    return 0;
+}
+
+static const struct action {
+    const char *name;
+    int (*run)(struct workspace *workspace, bool force, struct error *err);
+} actions[] = {
+    {"list", list_one},
+    {"commit", workspace_commit},
+    {"drop", workspace_drop},
+    {NULL, NULL},
+};
+
+int command_workspace(struct invocation *invocation, struct error *err)
+{
+    struct arena *arena = invocation->arena;
+    bool force = false;
+    const struct flag flags[] = {
+        {"force", 0, NULL, "commit over the host's changes; drop a half-committed one",
+         .on = &force},
+        {0},
+    };
+    const struct syntax syntax = {"list [ID] | commit ID | drop ID", 1, 2, flags, false, NULL};
+    string_list words;
+    if (arguments_parse(invocation, &syntax, &words, err) < 0)
+        return -1;
+    const struct action *action = actions;
+    while (action->name && !text_equal(action->name, words.items[0]))
+        action++;
+    if (!action->name || (action->run == list_one ? force : words.count == 1))
+        return error_of_kind(
+            err, ERROR_USAGE,
+            "workspace: expected list [ID], commit [--force] ID or drop [--force] ID");
+
+    struct account account;
+    if (account_verify(arena, ACCOUNT_FOR_USER, &account, err) < 0)
+        return -1;
+    if (words.count == 1)
+        return list_all(arena, account.home, err);
+    struct workspace *workspace = workspace_open(arena, account.home, words.items[1], err);
+    return workspace ? action->run(workspace, force, err) : -1;
+}

@@ -1,0 +1,228 @@
+#include "job/workspace.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "job/anchors.h"
+#include "job/report.h"
+#include "job/workspace/internal.h"
+#include "job/workspace/node.h"
+
+enum {
+    CHANGES_SHOWN = 40
+};
+
+/* The outcome is settled by now, and the next job with a workdir clears what is left. */
+static void discard(struct workspace *workspace)
+{
+    struct error leftover = {0};
+    if (workspace_remove(workspace, &leftover) < 0)
+        log_warning("%s", leftover.message);
+}
+
+static int make_placeholder(struct workspace *workspace, const char *path, mode_t mode)
+{
+    AUTO_CLOSE int folder = node_open_parent(workspace->merged, path);
+    if (folder < 0)
+        return -1;
+    int made = S_ISDIR(mode) ? mkdirat(folder, path_name(path), mode & ALLPERMS)
+                             : mknodat(folder, path_name(path), PLACEHOLDER_MODE, 0);
+    if (made == 0 && S_ISDIR(mode))
+        VECTOR_PUSH(workspace->arena, &workspace->placeholders, path);
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* In the overlay they need no locks, and the host's folder stays as it is. */
+static int take_anchors(struct workspace *workspace, anchor_list *anchors, struct error *err)
+{
+    anchor_list outside = {0};
+    VECTOR_FOREACH (anchor, anchors) {
+        const char *rest = path_below(anchor->path, workspace->workdir);
+        if (!rest || !*rest)
+            VECTOR_PUSH(workspace->arena, &outside, *anchor);
+        else if (make_placeholder(workspace, path_join(workspace->arena, "/", rest), anchor->mode) <
+                 0)
+            return error_errno(err, "make a placeholder for %s", anchor->path);
+    }
+    *anchors = outside;
+    return 0;
+}
+
+static int set_up(struct workspace *workspace, const struct workdir *workdir, anchor_list *anchors,
+                  struct error *err)
+{
+    workspace->started = clock_nanoseconds(CLOCK_REALTIME);
+    if (workspace_open_data(workspace, err) < 0 || workspace_open_workdir(workspace, err) < 0 ||
+        overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0)
+        return -1;
+    /* To a killed launcher, the job has failed. */
+    if (take_anchors(workspace, anchors, err) < 0 || workspace_record(workspace, err) < 0 ||
+        (workdir->on_error != FATE_ABORT && workspace_mark(workspace, MARK_WANTED, err) < 0))
+        return -1;
+
+    /* Files are dated by a clock that lags, so the host's next change could seem to come before. */
+    while (clock_nanoseconds(CLOCK_REALTIME_COARSE) <= workspace->started &&
+           clock_nanoseconds(CLOCK_REALTIME) >= workspace->started)
+        usleep(100);
+    return 0;
+}
+
+/* The runtime would write the job's state into the overlay. */
+static int check_state_root(const char *state_root, const char *workdir, struct error *err)
+{
+    char real[PATH_MAX];
+    if (realpath(state_root, real) && path_below(real, workdir))
+        return error_set(err, "it holds the state folder %s; name another one with --root", real);
+    return 0;
+}
+
+struct workspace *workspace_begin(struct arena *arena, const char *home, const char *state_root,
+                                  const struct workdir *workdir, anchor_list *anchors,
+                                  struct error *err)
+{
+    struct workspace *workspace = NULL;
+    if (check_state_root(state_root, workdir->path, err) == 0 && overlay_enter_namespaces(err) == 0)
+        workspace = workspace_create(arena, home, workdir, err);
+    if (workspace && set_up(workspace, workdir, anchors, err) == 0)
+        return workspace;
+    if (workspace)
+        discard(workspace);
+    error_context(err, "make %s copy-on-write", workdir->path);
+    return NULL;
+}
+
+static void show(const struct workspace *workspace, const change_list *changes)
+{
+    string_list lines = changes_describe(workspace->arena, changes);
+    for (size_t i = 0; i < lines.count && i < CHANGES_SHOWN; i++)
+        fprintf(stderr, "  %s\n", lines.items[i]);
+    if (lines.count > CHANGES_SHOWN)
+        fprintf(stderr, "  and %zu more\n", lines.count - CHANGES_SHOWN);
+}
+
+/* Returns whether the workspace is to stay. */
+static int settle(struct workspace *workspace, enum workdir_fate fate, const change_list *changes,
+                  struct error *err)
+{
+    if (!changes->count)
+        return false;
+    if (fate == FATE_ABORT) {
+        log_note("discarded the job's changes to %s:", workspace->workdir);
+        show(workspace, changes);
+        return false;
+    }
+    if (save_changes(workspace, changes, err) < 0)
+        return -1;
+    if (fate == FATE_COMMIT)
+        return commit_changes(workspace, changes, false, err);
+    log_note("kept the job's changes to %s as workspace %s, for `" PACKAGE_NAME
+             " workspace commit` or `drop`:",
+             workspace->workdir, workspace->id);
+    show(workspace, changes);
+    return true;
+}
+
+static struct json *describe(const struct workspace *workspace, const char *fate,
+                             const change_list *changes)
+{
+    struct arena *arena = workspace->arena;
+    struct json *object = json_object(arena);
+    json_add(object, "id", json_string(arena, workspace->id));
+    json_add(object, "workdir", report_text(arena, workspace->workdir));
+    json_add(object, "fate", json_string(arena, fate));
+    json_add(object, "changes",
+             changes ? changes_to_json(arena, changes) : json_new(arena, JSON_NULL, NULL));
+    return object;
+}
+
+int workspace_end(struct workspace *workspace, const struct workdir *workdir, int status,
+                  struct job_outcome *outcome, struct error *err)
+{
+    enum workdir_fate fate = status == 0 ? workdir->on_exit : workdir->on_error;
+    struct error problem = {0};
+    change_list changes;
+    bool scanned = (fate == FATE_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
+                   overlay_uncover(workspace, &problem) == 0 &&
+                   scan_changes(workspace, &changes, &problem) == 0;
+    int stays = scanned ? settle(workspace, fate, &changes, &problem) : fate == FATE_ABORT ? 0 : -1;
+    if (!scanned && fate == FATE_ABORT)
+        log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
+    if (!stays)
+        discard(workspace);
+    if (outcome->reported)
+        outcome->workspace = describe(workspace,
+                                      stays                 ? "kept"
+                                      : fate == FATE_COMMIT ? "committed"
+                                                            : "aborted",
+                                      scanned ? &changes : NULL);
+    if (stays >= 0)
+        return status;
+
+    if (status < 0)
+        log_error(err);
+    *err = problem;
+    return error_context(err, "could not %s the job's changes to %s, now workspace %s",
+                         fate == FATE_COMMIT ? "commit" : "save", workspace->workdir,
+                         workspace->id);
+}
+
+/* Those of an interrupted one are still in the overlay's layers. */
+static int find_changes(struct workspace *workspace, change_list *changes, struct error *err)
+{
+    if (workspace_lock(workspace, err) < 0)
+        return -1;
+    if (workspace_has(workspace, MARK_SAVED))
+        return overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0
+                   ? -1
+                   : load_changes(workspace, changes, err);
+    if (overlay_enter_namespaces(err) < 0 || workspace_open_data(workspace, err) < 0 ||
+        workspace_open_workdir(workspace, err) < 0 || overlay_reopen(workspace, err) < 0)
+        return -1;
+    return scan_changes(workspace, changes, err);
+}
+
+int workspace_list_changes(struct workspace *workspace, change_list *changes, struct error *err)
+{
+    if (find_changes(workspace, changes, err) < 0)
+        return error_context(err, "list workspace %s", workspace->id);
+    return 0;
+}
+
+int workspace_commit(struct workspace *workspace, bool force, struct error *err)
+{
+    change_list changes;
+    if (find_changes(workspace, &changes, err) < 0 ||
+        workspace_mark(workspace, MARK_WANTED, err) < 0 ||
+        (!workspace_has(workspace, MARK_SAVED) && save_changes(workspace, &changes, err) < 0) ||
+        commit_changes(workspace, &changes, force, err) < 0)
+        return error_context(err, "commit workspace %s to %s", workspace->id, workspace->workdir);
+    discard(workspace);
+    return 0;
+}
+
+static int drop(struct workspace *workspace, bool force, struct error *err)
+{
+    if (workspace_lock(workspace, err) < 0 || overlay_gain_rights(err) < 0)
+        return -1;
+    if (!force && workspace_has(workspace, MARK_COMMITTING))
+        return error_set(err,
+                         "half of it is committed to %s, and it may hold the only copy of a moved "
+                         "file; commit it again to finish, or drop it with --force",
+                         workspace->workdir);
+    struct error gone;
+    if (workspace_open_workdir(workspace, &gone) == 0 && commit_clear_staging(workspace, err) < 0)
+        return -1;
+    return workspace_remove(workspace, err);
+}
+
+int workspace_drop(struct workspace *workspace, bool force, struct error *err)
+{
+    if (drop(workspace, force, err) < 0)
+        return error_context(err, "drop workspace %s", workspace->id);
+    return 0;
+}

@@ -1,0 +1,43 @@
+/* What the parts of a workspace share. job/workspace.h says what each is for. */
+#pragma once
+
+#include "job/workspace/changes.h"
+#include "job/workspace/store.h"
+#include "linux/in_root.h"
+
+/* In a workspace's data. */
+#define UPPER_LAYER "upper"
+#define OVERLAY_SCRATCH "work"
+
+const char *store_of_records(struct arena *arena, const char *home);
+/* For a workdir that has `storage`. */
+const char *store_of_data(struct arena *arena, const struct workdir *workdir);
+/* Opens a folder that must be ours alone. */
+MUST_USE int store_open(const char *path, enum link_rule links, struct error *err);
+
+/* Gives an ordinary user what root has over their own files, whatever modes a job gave those. */
+MUST_USE int overlay_gain_rights(struct error *err);
+/* Those rights, and a mount namespace from which nothing reaches the host's. */
+MUST_USE int overlay_enter_namespaces(struct error *err);
+/* These open `upper` and `merged`: on new layers, and on those of a launcher that was killed. */
+MUST_USE int overlay_create(struct workspace *workspace, uint64_t size, struct error *err);
+MUST_USE int overlay_reopen(struct workspace *workspace, struct error *err);
+/* Lays `merged` over the workdir, and takes it off again. It stays open. */
+MUST_USE int overlay_cover(const struct workspace *workspace, struct error *err);
+MUST_USE int overlay_uncover(const struct workspace *workspace, struct error *err);
+
+/* Needs all three layers. */
+MUST_USE int scan_changes(const struct workspace *workspace, change_list *changes,
+                          struct error *err);
+
+/* Returns once they are on the disk. The layers are then gone. */
+MUST_USE int save_changes(struct workspace *workspace, const change_list *changes,
+                          struct error *err);
+MUST_USE int load_changes(const struct workspace *workspace, change_list *changes,
+                          struct error *err);
+
+/* For saved changes. Changes nothing if any is in conflict. Leaves the workspace to the caller. */
+MUST_USE int commit_changes(struct workspace *workspace, const change_list *changes, bool force,
+                            struct error *err);
+/* Removes what a commit that was killed had brought into the workdir but not yet put in place. */
+MUST_USE int commit_clear_staging(const struct workspace *workspace, struct error *err);

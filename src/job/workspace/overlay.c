@@ -1,0 +1,164 @@
+/* The namespaces in which a workspace is worked on, and its overlay. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+#include "base/tree.h"
+#include "job/workspace/internal.h"
+#include "job/workspace/node.h"
+#include "linux/mount_tree.h"
+#include "linux/namespaces.h"
+
+enum {
+    BYTES_PER_INODE = 1024, /* empty files take memory too */
+    SPARE_INODES = 1024,
+};
+
+int overlay_gain_rights(struct error *err)
+{
+    return geteuid() == 0 ? 0 : namespaces_enter_own_user(err);
+}
+
+int overlay_enter_namespaces(struct error *err)
+{
+    if (overlay_gain_rights(err) < 0 || namespaces_unshare(CLONE_NEWNS, err) < 0)
+        return -1;
+    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
+        return error_errno(err, "part our mounts from the host's");
+    return 0;
+}
+
+/* By descriptor, so that no character of a path means anything to the kernel's parser. */
+static const char *layer(struct arena *arena, const char *key, int folder)
+{
+    return text_format(arena, "%s=%s", key, node_path(arena, folder));
+}
+
+static string_list parameters(const struct workspace *workspace, int scratch)
+{
+    /* `volatile` spares each job a sync of the whole disk. Saving the changes does one. */
+    static const char common[] = "volatile xino=off metacopy=off nfs_export=off ";
+    /* The kernel lets only root rename existing folders and keep existing hard links whole. */
+    const char *own = geteuid() == 0 ? "redirect_dir=on index=on" : "userxattr index=off";
+
+    struct arena *arena = workspace->arena;
+    string_list list = text_split(arena, text_format(arena, "%s%s", common, own), ' ');
+    VECTOR_PUSH(arena, &list, layer(arena, "lowerdir", workspace->lower));
+    VECTOR_PUSH(arena, &list, layer(arena, "upperdir", workspace->upper));
+    VECTOR_PUSH(arena, &list, layer(arena, "workdir", scratch));
+    return list;
+}
+
+static int mount_layers(struct workspace *workspace, int layers, struct error *err)
+{
+    AUTO_CLOSE int scratch = node_open(layers, OVERLAY_SCRATCH);
+    struct statvfs host;
+    if (scratch < 0 || fstatvfs(workspace->lower, &host) < 0)
+        return error_errno(err, "open the layers in %s", workspace->data_path);
+    const struct mount_recipe recipe = {
+        .type = "overlay",
+        .source = "overlay",
+        .parameters = parameters(workspace, scratch),
+        .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+                      (host.f_flag & ST_NOEXEC ? MOUNT_ATTR_NOEXEC : 0),
+    };
+    workspace->merged = mount_tree_create(workspace->arena, &recipe, err);
+    return workspace->merged < 0 ? error_context(err, "mount an overlay") : 0;
+}
+
+/* Without them the kernel mounts the overlay all the same, and then fails to remove folders. */
+static int check_attributes(const struct workspace *workspace, struct error *err)
+{
+    const char *path = node_path(workspace->arena, workspace->upper);
+    const char *name = geteuid() == 0 ? "trusted.sandlock" : "user.sandlock";
+    if (setxattr(path, name, "", 0, 0) == 0 && removexattr(path, name) == 0)
+        return 0;
+    if (workspace->in_memory)
+        return error_set(err, "limits.disk needs Linux 6.6 or later unless root runs the job; "
+                              "remove it, and put config.fs_storage on a disk of that size");
+    return error_errno(err, "set an extended attribute in %s", workspace->data_path);
+}
+
+static int create_layers(struct workspace *workspace, int layers, struct error *err)
+{
+    if (mkdirat(layers, UPPER_LAYER, 0700) < 0 || mkdirat(layers, OVERLAY_SCRATCH, 0700) < 0 ||
+        (workspace->upper = node_open(layers, UPPER_LAYER)) < 0)
+        return error_errno(err, "make the layers in %s", workspace->data_path);
+    if (check_attributes(workspace, err) < 0)
+        return -1;
+    /* The overlay's root looks as that of its upper layer does. */
+    if (node_copy_metadata(workspace->lower, workspace->upper) < 0)
+        return error_errno(err, "copy the owner and mode of %s", workspace->workdir);
+    return mount_layers(workspace, layers, err);
+}
+
+static int detach(struct arena *arena, int tree)
+{
+    return umount2(node_path(arena, tree), MNT_DETACH);
+}
+
+static int create_in_memory(struct workspace *workspace, uint64_t size, struct error *err)
+{
+    struct arena *arena = workspace->arena;
+    const char *options = text_format(arena, "mode=700 size=%" PRIu64 " nr_inodes=%" PRIu64, size,
+                                      size / BYTES_PER_INODE + SPARE_INODES);
+    const struct mount_recipe recipe = {
+        .type = "tmpfs", .source = "tmpfs", .parameters = text_split(arena, options, ' ')};
+    AUTO_CLOSE int layers = mount_tree_create(arena, &recipe, err);
+    if (layers < 0)
+        return error_context(err, "mount a tmpfs of the size of limits.disk");
+
+    /* Before Linux 6.15, a layer must be attached while its overlay is made. */
+    if (mount_tree_attach(layers, workspace->data) < 0)
+        return error_errno(err, "attach a tmpfs to %s", workspace->data_path);
+    int created = create_layers(workspace, layers, err);
+    if (detach(arena, layers) < 0 && created == 0)
+        return error_errno(err, "detach the tmpfs from %s", workspace->data_path);
+    return created;
+}
+
+int overlay_create(struct workspace *workspace, uint64_t size, struct error *err)
+{
+    if (size)
+        return create_in_memory(workspace, size, err);
+    if (create_layers(workspace, workspace->data, err) == 0)
+        return 0;
+    return error_advise(err, "the changes need a local file system such as ext4, XFS or Btrfs, "
+                             "not NFS or another overlay; name a folder on one with "
+                             "config.fs_storage (--fs-storage)");
+}
+
+int overlay_reopen(struct workspace *workspace, struct error *err)
+{
+    if (workspace->in_memory)
+        return error_set(err, "under limits.disk its changes were in memory, and were lost when "
+                              "the job was interrupted; drop it");
+    AUTO_CLOSE int scratch = node_open(workspace->data, OVERLAY_SCRATCH);
+    workspace->upper = scratch < 0 ? -1 : node_open(workspace->data, UPPER_LAYER);
+    if (workspace->upper < 0)
+        return error_errno(err, "open the layers in %s", workspace->data_path);
+    /*
+     * The kernel's note that these layers were volatile would stop the mount, and half-saved files
+     * would count as further names of those in the layer.
+     */
+    if (tree_remove(scratch, "work", err) < 0 || tree_remove(workspace->data, SAVED_FILES, err) < 0)
+        return -1;
+    return mount_layers(workspace, workspace->data, err);
+}
+
+int overlay_cover(const struct workspace *workspace, struct error *err)
+{
+    if (mount_tree_attach(workspace->merged, workspace->lower) < 0)
+        return error_errno(err, "attach the overlay");
+    return 0;
+}
+
+int overlay_uncover(const struct workspace *workspace, struct error *err)
+{
+    /* The kernel has done it already if the host removed the folder. */
+    if (detach(workspace->arena, workspace->merged) < 0 && errno != EINVAL)
+        return error_errno(err, "detach the overlay");
+    return 0;
+}

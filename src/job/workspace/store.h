@@ -1,0 +1,65 @@
+/*
+ * The account's workspaces, in HOME/.local/state/sandlock-oci, which no job sees:
+ *
+ *   storage/HASH               a link to each store that `fs_storage` has named
+ *   workspaces/ID/             locked by whoever works on it
+ *   workspaces/ID/record.json  with the version of this layout; without it, the rest is litter
+ *   workspaces/ID/MARK         each of the marks below, once it holds
+ *   workspaces/ID/data/        a link under `fs_storage`: the overlay's layers, and then files/
+ */
+#pragma once
+
+#include "translate/translate.h"
+
+#define MARK_WANTED "wanted"         /* not to be cleared if its launcher is killed */
+#define MARK_SAVED "changes"         /* the list of changes; data/files/ is complete */
+#define MARK_COMMITTING "committing" /* the workdir may hold some of them */
+
+#define SAVED_FILES "files" /* in data/: the job's version of each changed path */
+
+struct workspace {
+    struct arena *arena;
+    const char *id, *path, *data_path;
+    /* Descriptors, or -1. They stay open for the rest of the command. */
+    int store, folder, data;
+    int lower, upper, merged; /* the host's folder, the job's changes, and the overlay of both */
+
+    const char *workdir; /* on the host, without links */
+    uint64_t inode;      /* of that folder */
+    const char *created;
+    int64_t started;          /* in nanoseconds: what changed after this, the host changed */
+    bool in_memory;           /* the upper layer is a tmpfs, which goes with the launcher */
+    string_list placeholders; /* folders that we made in the overlay, to mount on */
+};
+
+/* The folders to hide from every job. */
+string_list workspace_stores(struct arena *arena, const char *home);
+
+/* Makes the stores that `workdir` needs. Returns 1 if any is new, and so was not yet hidden. */
+MUST_USE int workspace_make_stores(struct arena *arena, const char *home,
+                                   const struct workdir *workdir, struct error *err);
+
+/* A new, locked workspace without a record. Clears what killed launchers left and nobody wants. */
+MUST_USE struct workspace *workspace_create(struct arena *arena, const char *home,
+                                            const struct workdir *workdir, struct error *err);
+MUST_USE int workspace_record(const struct workspace *workspace, struct error *err);
+
+/* Sorted. */
+MUST_USE int workspace_ids(struct arena *arena, const char *home, string_list *ids,
+                           struct error *err);
+/* Reads its record. Where there is no such workspace, the error's code is ENOENT. */
+MUST_USE struct workspace *workspace_open(struct arena *arena, const char *home, const char *id,
+                                          struct error *err);
+void workspace_close(struct workspace *workspace);
+/* Fails if it is in use. */
+MUST_USE int workspace_lock(const struct workspace *workspace, struct error *err);
+MUST_USE int workspace_open_data(struct workspace *workspace, struct error *err);
+/* Opens `lower`, unless another folder has taken the workdir's place. */
+MUST_USE int workspace_open_workdir(struct workspace *workspace, struct error *err);
+
+bool workspace_has(const struct workspace *workspace, const char *mark);
+MUST_USE int workspace_mark(const struct workspace *workspace, const char *mark, struct error *err);
+/* "running", "interrupted", "kept" or "half-committed". */
+const char *workspace_state(const struct workspace *workspace);
+
+MUST_USE int workspace_remove(struct workspace *workspace, struct error *err);

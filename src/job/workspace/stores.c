@@ -1,0 +1,89 @@
+/* The folders that hold workspaces. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "job/workspace/internal.h"
+#include "linux/in_root.h"
+
+/* Not by XDG_STATE_HOME: a job that is started with another environment must not see it either. */
+static const char *state_path(struct arena *arena, const char *home, const char *name)
+{
+    return path_join(arena, path_join(arena, home, ".local/state/" PACKAGE_NAME), name);
+}
+
+const char *store_of_records(struct arena *arena, const char *home)
+{
+    return state_path(arena, home, "workspaces");
+}
+
+const char *store_of_data(struct arena *arena, const struct workdir *workdir)
+{
+    return path_join(arena, workdir->storage,
+                     text_format(arena, "sandlock-workspaces-%u", geteuid()));
+}
+
+string_list workspace_stores(struct arena *arena, const char *home)
+{
+    string_list stores = {0};
+    VECTOR_PUSH(arena, &stores, state_path(arena, home, ""));
+
+    const char *index = state_path(arena, home, "storage");
+    folder_entries links = {0};
+    struct error none_yet;
+    if (folder_list(arena, AT_FDCWD, index, &links, &none_yet) < 0)
+        return stores;
+    VECTOR_FOREACH (link, &links) {
+        const char *store = link_read(arena, AT_FDCWD, path_join(arena, index, link->name));
+        if (store && (access(store, F_OK) == 0 || errno != ENOENT))
+            VECTOR_PUSH(arena, &stores, store);
+    }
+    return stores;
+}
+
+int store_open(const char *path, enum link_rule links, struct error *err)
+{
+    AUTO_CLOSE int found = in_host_open(path, links);
+    AUTO_CLOSE int store = found < 0 ? -1 : openat(found, ".", O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (store < 0 || fstat(store, &status) < 0)
+        return error_errno(err, "open %s", path);
+    if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(err, "%s must be a folder of yours that nobody else can write; mend it",
+                         path);
+    return take_fd(&store);
+}
+
+/* Returns whether it is new. */
+static int make_store(struct arena *arena, const char *path, struct error *err)
+{
+    if (access(path, F_OK) == 0)
+        return 0;
+    return folder_make(arena, path) < 0 ? error_errno(err, "make %s", path) : 1;
+}
+
+/* A job learns from its own profile only of its own `fs_storage`, and must see no other. */
+static int announce(struct arena *arena, const char *home, const char *store, struct error *err)
+{
+    const char *index = state_path(arena, home, "storage");
+    const char *link = text_format(arena, "%s/%016" PRIx64, index, text_hash(store, strlen(store)));
+    if (make_store(arena, index, err) < 0)
+        return -1;
+    if (symlink(store, link) == 0)
+        return 1;
+    return errno == EEXIST ? 0 : error_errno(err, "make %s", link);
+}
+
+int workspace_make_stores(struct arena *arena, const char *home, const struct workdir *workdir,
+                          struct error *err)
+{
+    int made_records = make_store(arena, store_of_records(arena, home), err);
+    if (made_records < 0 || !workdir->storage)
+        return made_records;
+
+    const char *store = store_of_data(arena, workdir);
+    int announced = announce(arena, home, store, err);
+    int made_data = announced < 0 ? -1 : make_store(arena, store, err);
+    return made_data < 0 ? -1 : made_records || announced || made_data;
+}

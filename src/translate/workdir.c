@@ -1,0 +1,132 @@
+/* `workdir` and the keys that go with it. To the other steps it is one more write grant. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/sightings.h"
+#include "translate/translation.h"
+
+static const char *const fate_names[] = {
+    [FATE_COMMIT] = "commit", [FATE_ABORT] = "abort", [FATE_KEEP] = "keep"};
+
+static enum workdir_fate fate_of(const struct profile_text *action, enum workdir_fate fallback)
+{
+    for (size_t fate = 0; action->value && fate < ARRAY_LENGTH(fate_names); fate++)
+        if (text_equal(action->value, fate_names[fate]))
+            return (enum workdir_fate)fate;
+    return fallback;
+}
+
+static void note(struct translation *t, const struct origin *origin, const char *text)
+{
+    struct error note;
+    error_set(&note, "%s without config.workdir (--workdir)", text);
+    origin_blame(origin, &note);
+    VECTOR_PUSH(t->arena, &t->result->notes, text_format(t->arena, "%s", note.message));
+}
+
+/* sandlock takes these without a word, and profiles spell out their defaults. */
+static int check_idle_keys(struct translation *t, const struct profile *policy)
+{
+    const struct profile_text *on_exit = &policy->filesystem.on_exit;
+    const struct profile_text *on_error = &policy->filesystem.on_error;
+    if (fate_of(on_exit, FATE_COMMIT) != FATE_COMMIT)
+        return translation_refuse(t, &on_exit->origin,
+                                  "without config.workdir (--workdir), writes go straight to the "
+                                  "host's files; name the folder to protect, or remove this key");
+    if (fate_of(on_error, FATE_COMMIT) != FATE_COMMIT)
+        note(t, &on_error->origin, "undoes nothing");
+    if (policy->limits.disk.origin.key)
+        note(t, &policy->limits.disk.origin, "limits nothing");
+    return 0;
+}
+
+static int find_storage(struct translation *t, const struct profile_text *written)
+{
+    struct resolution at;
+    if (world_find_on_host(t, written, false, &at) < 0)
+        return -1;
+    if (!S_ISDIR(at.file.type))
+        return translation_refuse(t, &written->origin, "%s is not a folder", at.path);
+    t->result->workdir.storage = at.path;
+    return 0;
+}
+
+int translate_workdir(struct translation *t)
+{
+    const struct profile *policy = t->request->policy;
+    if (!policy || !policy->config.workdir.value) {
+        VECTOR_FOREACH (each, &t->policies)
+            if (check_idle_keys(t, *each) < 0)
+                return -1;
+        return 0;
+    }
+
+    const struct profile_text *written = &policy->config.workdir;
+    const char *path = translation_absolute(t, written);
+    if (!path)
+        return -1;
+    struct resolution at = view_resolve(t->world, path);
+    if (at.file.problem)
+        return translation_refuse(t, &written->origin, "%s: %s; correct the path, or make it first",
+                                  at.path, strerror(at.file.problem));
+    if (!S_ISDIR(at.file.type) || at.mount->is.kind != PLACE_TREE)
+        return translation_refuse(t, &written->origin, "%s is not a folder of the host's", at.path);
+
+    t->result->workdir = (struct workdir){
+        .path = at.source,
+        .disk = policy->limits.disk.value,
+        .on_exit = fate_of(&policy->filesystem.on_exit, FATE_COMMIT),
+        .on_error = fate_of(&policy->filesystem.on_error, FATE_ABORT),
+    };
+    const char *fates =
+        text_format(t->arena, "on_exit %s, on_error %s", fate_names[t->result->workdir.on_exit],
+                    fate_names[t->result->workdir.on_error]);
+    VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){"copy", at.path, fates});
+    return policy->config.fs_storage.value ? find_storage(t, &policy->config.fs_storage) : 0;
+}
+
+/* A path at which the job could write to `source`, or to a part of it. */
+static const char *find_writable(struct translation *t, const struct sightings *sightings,
+                                 const char *source)
+{
+    string_list paths = sightings_find(sightings, source);
+    VECTOR_FOREACH (path, &paths)
+        if (view_mount_of(t->view, *path)->is.writable)
+            return *path;
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (place, &places)
+        if ((*place)->is.kind == PLACE_TREE && (*place)->is.writable &&
+            path_below((*place)->is.source, source))
+            return (*place)->path;
+    return NULL;
+}
+
+int translate_workdir_bypasses(struct translation *t)
+{
+    const char *workdir = t->result->workdir.path;
+    if (!workdir)
+        return 0;
+    const struct origin *origin = &t->request->policy->config.workdir.origin;
+    struct sightings sightings;
+    if (sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+
+    VECTOR_FOREACH (mount, sightings.mounts)
+        if (path_below(mount->point, workdir) && !text_equal(mount->point, workdir))
+            return translation_refuse(t, origin,
+                                      "%s is mounted inside it, and an overlay covers only one "
+                                      "file system; unmount that, or choose a smaller workdir",
+                                      mount->point);
+
+    string_list aliases = sightings_aliases(&sightings, workdir);
+    VECTOR_FOREACH (alias, &aliases) {
+        const char *path =
+            text_equal(*alias, workdir) ? NULL : find_writable(t, &sightings, *alias);
+        if (path)
+            return translation_refuse(t, origin,
+                                      "the host mounts it at %s too, where the job could write to "
+                                      "it directly; deny that path, or grant it only for reading",
+                                      path);
+    }
+    return 0;
+}
