@@ -49,7 +49,6 @@ static bool is_stream(const char *name)
     return stat(name, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-/* Before the run, which may be long. */
 static int check_writable(struct arena *arena, const char *name, struct error *err)
 {
     struct stat status;
@@ -80,6 +79,16 @@ static int load_given(struct arena *arena, struct target *target, const char *ho
     error_set(err, "the command is watched on the host, whose paths are not those of this root; "
                    "merge into a profile without it");
     return origin_blame(&target->given.filesystem.chroot.origin, err);
+}
+
+/* Finds what would keep the result from being saved, before a run that may be long. */
+static int prepare(struct arena *arena, struct target *target, const char *home, struct error *err)
+{
+    if (!target->name)
+        return 0;
+    if (target->merges && load_given(arena, target, home, err) < 0)
+        return -1;
+    return check_writable(arena, target->name, err);
 }
 
 static int save(struct arena *arena, const char *name, const char *text, struct error *err)
@@ -139,14 +148,13 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
     struct arena *arena = invocation->arena;
     struct policy_context context;
     if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0 ||
-        (target->merges && load_given(arena, target, context.account.home, err) < 0) ||
-        (target->name && check_writable(arena, target->name, err) < 0))
+        prepare(arena, target, context.account.home, err) < 0)
         return -1;
 
     struct observation *seen = NULL;
     int status = learn_watch(&context, options, &seen, err);
-    /* The profile may have been edited meanwhile. */
-    if (status < 0 || (target->merges && load_given(arena, target, context.account.home, err) < 0))
+    /* Again, as the profile may have been edited meanwhile. */
+    if (status < 0 || prepare(arena, target, context.account.home, err) < 0)
         return -1;
 
     struct lesson lesson = learn_conclude(seen, target->merges ? &target->given : NULL);

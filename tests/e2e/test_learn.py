@@ -76,7 +76,8 @@ def test_a_home_behind_a_link_is_still_written_as_home(alice):
 
 def test_names_that_differ_from_run_to_run_are_left_out(alice):
     app = alice.mkdir("app")
-    script = """d=$(mktemp -d); echo x >$d/f; cat $d/f; mktemp -p . >/dev/null; mktemp -p /dev/shm >&2
+    script = """d=$(mktemp -d); echo x >$d/f; cat $d/f
+        mktemp -p . >/dev/null; mktemp -p /dev/shm >&2
         head -qc0 /proc/$$/status /proc/self/maps /etc/mtab; echo y >>/dev/stderr; rm -r $d"""
     Path("/etc/mtab").unlink(missing_ok=True)
     Path("/etc/mtab").symlink_to("../proc/self/mounts")

@@ -154,10 +154,12 @@ static bool is_idle_look(const struct planner *planner, const struct file_use *u
 /* Only a grant makes a path exist, but a mere look does not justify every grant. */
 static void read_look(struct planner *planner, const struct file_use *use)
 {
-    struct resolution at = look_now(planner, use->path);
     bool is_start = is_same(use->path, planner->terrain->directory);
+    if (!is_start && is_idle_look(planner, use))
+        return;
+    struct resolution at = look_now(planner, use->path);
     bool is_top_folder = S_ISDIR(at.file.type) && path_name(at.path) == at.path + 1;
-    if (!is_start && (is_top_folder || is_idle_look(planner, use)))
+    if (is_top_folder && !is_start)
         return;
     if (!(S_ISDIR(at.file.type) || S_ISREG(at.file.type)) || terrain_is_jobs_own(at.path) ||
         map_get(&planner->on_the_way, at.path) || map_nearest(&planner->denied, at.path) ||
