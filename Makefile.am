@@ -360,7 +360,7 @@ bench: all $(PROBES)
 
 # `make src/base/text.c.tidy` lints one file. The analyzer's default budget is too slow for CI.
 %.c.tidy: %.c config.h
-	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(tests_unit_run_CPPFLAGS) $(AM_CFLAGS) \
 		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=30000
 
 .PHONY: bench install-for-tests check-unit check-e2e

@@ -41,7 +41,9 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         if (!block)
             out_of_memory();
         block->next = arena->blocks;
-        *arena = (struct arena){.blocks = block, .next = block->data, .left = room};
+        arena->blocks = block;
+        arena->next = block->data;
+        arena->left = room;
     }
 
     void *object = arena->next;

@@ -8,9 +8,9 @@
 struct rootfs_request {
     const struct bundle *bundle;
     const struct oci_filesystem *filesystem;
-    const struct cgroup *cgroup; /* what a mount of type cgroup shows */
+    const struct cgroup *cgroup;                   /* what a mount of type cgroup shows */
     bool new_user_namespace, new_cgroup_namespace; /* or a joined one: not the launcher's */
-    bool exact_mounts; /* see struct confinement */
+    bool exact_mounts;                             /* see struct confinement */
     bool no_pivot;
 };
 
