@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -39,6 +40,7 @@ def install(destination: Path) -> Path:
 def installation() -> Iterator[Path]:
     """What lasts for a whole run. Gives the installed tree, for fresh_machine."""
     os.umask(0o022)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `timeout` lets us clear up
     with disk_folder() as folder, cgroups.private_tree():
         named = os.environ.get("E2E_INSTALLED")
         yield Path(named).resolve() if named else install(folder)
