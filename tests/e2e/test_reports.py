@@ -5,6 +5,7 @@ import os
 import signal
 
 import pytest
+
 from harness import INSTALLED, assert_no_leaks, rootless_only
 from harness.jobs import PYTHON, job
 
@@ -23,7 +24,9 @@ def reported(user, *command, flags=()):
 
 
 def test_a_timeout_asks_the_whole_job_to_end(user):
-    script = "trap 'wait; echo parent; exit 0' TERM; (trap 'echo child' TERM; sleep 60 & wait) & wait"
+    script = (
+        "trap 'wait; echo parent; exit 0' TERM; (trap 'echo child' TERM; sleep 60 & wait) & wait"
+    )
     result = user.run(*job("sh", "-c", script, flags=["-t", 2]))
     assert result.check(124).stdout == "child\nparent\n"
     assert "raise --timeout" in result.stderr
@@ -33,7 +36,11 @@ def test_a_timeout_asks_the_whole_job_to_end(user):
 @rootless_only
 def test_a_job_that_ignores_the_timeout_is_killed(user):
     report = reported(user, "sh", "-c", "trap '' TERM; setsid sleep 60 & sleep 60", flags=["-t", 2])
-    assert (report["status"], report["ending"], report["signal"]) == (124, "timeout", signal.SIGKILL)
+    assert (report["status"], report["ending"], report["signal"]) == (
+        124,
+        "timeout",
+        signal.SIGKILL,
+    )
     assert_no_leaks()
 
 

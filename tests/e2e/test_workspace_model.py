@@ -6,8 +6,9 @@ import os
 import signal
 from pathlib import Path
 
-import file_operations
 import pytest
+
+import file_operations
 from file_operations import describe
 from harness import ALICE, ROOT, SANDLOCK, kernel, new_id
 from harness.jobs import PYTHON, installed, job, workspaces

@@ -2,16 +2,28 @@
 
 import json
 import os
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
 from file_operations import describe
-from harness import User, assert_no_leaks, kernel, root_only, rootless_only, wait_until
+from harness import (
+    Bundle,
+    User,
+    assert_no_leaks,
+    kernel,
+    probe,
+    root_only,
+    rootless_only,
+    wait_until,
+)
 from harness.doors import write_profile
 from harness.jobs import PYTHON, job, workspaces
 from harness.leaks import processes
+from harness.network import OTHER, REGISTRY, reach, small_internet
 
 STORE = ".local/state/sandlock-oci"
 KEEP = ["--on-exit", "keep"]
@@ -51,7 +63,7 @@ class Project:
 
 @pytest.fixture
 def project(user):
-    path = user.mkdir("a, b:c\\d=\"e")
+    path = user.mkdir('a, b:c\\d="e')
     for name in ("file", "other", "folder/inner"):
         user.write(path / name, "old\n")
     return Project(user, path)
@@ -115,7 +127,9 @@ def test_a_kept_workspace_is_listed_and_then_committed_or_dropped(project, actio
     assert saved.read_text() == "new\n"
     project.workspace(action).check()
     assert project.text("file") == text
-    assert "there is no workspace" in project.user.sandlock("workspace", action, name).check(1).stderr
+    assert (
+        "there is no workspace" in project.user.sandlock("workspace", action, name).check(1).stderr
+    )
 
 
 def test_a_job_that_changes_nothing_leaves_nothing_to_keep(project):
@@ -241,7 +255,7 @@ def test_closed_and_read_only_folders_are_no_obstacle(project, fate):
 
 
 def test_a_tree_deeper_than_a_path_is_kept_and_can_be_dropped(project):
-    dig = f'{PYTHON} -c "import os\nfor _ in range(300): os.mkdir(20 * \'d\'); os.chdir(20 * \'d\')"'
+    dig = f"{PYTHON} -c \"import os\nfor _ in range(300): os.mkdir(20 * 'd'); os.chdir(20 * 'd')\""
     assert "File name too long" in project.run(dig).check(125).stderr
     project.workspace("drop").check()
     project.run(dig, "--on-exit", "abort").check()
@@ -377,6 +391,30 @@ def test_exec_and_another_uid_see_the_copy(project):
     assert project.user.sandlock("exec", "cow", "/bin/cat", "file").check().stdout == "new\n"
     finish(child, 0)
     assert (project.path / "file").stat().st_uid == project.user.uid
+
+
+def test_network_rules_hold_beside_a_workdir(project):
+    tries = shlex.join(map(str, reach(("tcp", REGISTRY, 7), ("tcp", OTHER, 7))))
+    flags = ["-r", probe("reach").parent, "--net-allow", "registry.test"]
+    with small_internet():
+        project.run(f"{tries} >file", *flags).check()
+    assert project.text("file").split() == ["ok", "ECONNREFUSED"]
+
+
+def test_an_explained_job_is_committed_too(project):
+    secret = project.user.write("secret")
+    errors = project.run(f"echo new >file; cat {secret} || :", "--explain").check().stderr
+    assert errors.count("secret") > 1
+    assert project.text("file") == "new\n"
+
+
+def test_a_workdir_under_a_chroot_is_inside_it(user):
+    root = Bundle(user).rootfs
+    inside = user.mkdir(root / "work")
+    flags = ["--chroot", root, "-r", "/", "--workdir", "/work", "--cwd", "/work"]
+    for status, names in ((1, []), (0, ["made"])):
+        user.sandlock("run", *flags, "--", "sh", "-c", f"touch made; exit {status}").check(status)
+        assert os.listdir(inside) == names
 
 
 def test_a_workdir_that_cannot_be_covered_whole_is_refused(project):
