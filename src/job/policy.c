@@ -70,10 +70,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
     string_list_sort(unwritable);
 
     request->hidden = runtime_state_roots(context->runtime, owner.uid);
-    string_list stores = workspace_stores(arena, owner.home);
-    VECTOR_FOREACH (store, &stores)
-        VECTOR_PUSH(arena, &request->hidden, *store);
-    return 0;
+    return workspace_add_stores(arena, owner.home, &request->hidden, err);
 }
 
 int policy_translate(const struct policy_context *context, struct translate_request request,

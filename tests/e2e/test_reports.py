@@ -24,9 +24,8 @@ def reported(user, *command, flags=()):
 
 
 def test_a_timeout_asks_the_whole_job_to_end(user):
-    script = (
-        "trap 'wait; echo parent; exit 0' TERM; (trap 'echo child' TERM; sleep 60 & wait) & wait"
-    )
+    script = """trap 'wait; echo parent; exit 0' TERM
+                (trap 'echo child' TERM; sleep 60 & wait) & wait"""
     result = user.run(*job("sh", "-c", script, flags=["-t", 2]))
     assert result.check(124).stdout == "child\nparent\n"
     assert "raise --timeout" in result.stderr

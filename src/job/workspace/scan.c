@@ -258,10 +258,11 @@ static int pass(struct scan *scan, struct error *err)
 static bool has_indexed_files(const struct workspace *workspace)
 {
     folder_entries entries;
-    struct error none;
-    return folder_list(workspace->arena, workspace->upper, "../" OVERLAY_SCRATCH "/index", &entries,
-                       &none) == 0 &&
-           entries.count;
+    struct error err = {0};
+    if (folder_list(workspace->arena, workspace->upper, "../" OVERLAY_SCRATCH "/index", &entries,
+                    &err) < 0)
+        return err.code != ENOENT;
+    return entries.count;
 }
 
 static int compare_changes(const void *a, const void *b)

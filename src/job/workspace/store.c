@@ -24,7 +24,7 @@ static bool is_id(const char *text)
     return strlen(text) == ID_LENGTH && strspn(text, "0123456789abcdef") == ID_LENGTH;
 }
 
-/* Leaves it without `store` or `folder`, and with errno set, where that cannot be opened. */
+/* Where it cannot be opened, its `folder` is -1 and errno says why. */
 static struct workspace *attach(struct arena *arena, int store, const char *store_path,
                                 const char *id)
 {

@@ -32,8 +32,9 @@ struct workspace {
     string_list placeholders; /* folders that we made in the overlay, to mount on */
 };
 
-/* The folders to hide from every job. */
-string_list workspace_stores(struct arena *arena, const char *home);
+/* Adds the folders that are to be hidden from every job. */
+MUST_USE int workspace_add_stores(struct arena *arena, const char *home, string_list *hidden,
+                                  struct error *err);
 
 /* Makes the stores that `workdir` needs. Returns 1 if any is new, and so was not yet hidden. */
 MUST_USE int workspace_make_stores(struct arena *arena, const char *home,

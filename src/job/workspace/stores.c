@@ -24,22 +24,25 @@ const char *store_of_data(struct arena *arena, const struct workdir *workdir)
                      text_format(arena, "sandlock-workspaces-%u", geteuid()));
 }
 
-string_list workspace_stores(struct arena *arena, const char *home)
+int workspace_add_stores(struct arena *arena, const char *home, string_list *hidden,
+                         struct error *err)
 {
-    string_list stores = {0};
-    VECTOR_PUSH(arena, &stores, state_path(arena, home, ""));
+    VECTOR_PUSH(arena, hidden, state_path(arena, home, ""));
 
     const char *index = state_path(arena, home, "storage");
-    folder_entries links = {0};
-    struct error none_yet;
-    if (folder_list(arena, AT_FDCWD, index, &links, &none_yet) < 0)
-        return stores;
+    if (access(index, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
+        return 0;
+    folder_entries links;
+    if (folder_list(arena, AT_FDCWD, index, &links, err) < 0)
+        return -1;
     VECTOR_FOREACH (link, &links) {
         const char *store = link_read(arena, AT_FDCWD, path_join(arena, index, link->name));
-        if (store && (access(store, F_OK) == 0 || errno != ENOENT))
-            VECTOR_PUSH(arena, &stores, store);
+        if (!store)
+            return error_errno(err, "read the link %s/%s", index, link->name);
+        if (access(store, F_OK) == 0 || errno != ENOENT)
+            VECTOR_PUSH(arena, hidden, store);
     }
-    return stores;
+    return 0;
 }
 
 int store_open(const char *path, enum link_rule links, struct error *err)
