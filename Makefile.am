@@ -104,6 +104,7 @@ libsandlock_a_SOURCES += src/linux/usage.c src/linux/usage.h
 libsandlock_a_SOURCES += src/linux/watch.c src/linux/watch.h
 libsandlock_a_SOURCES += src/linux/copy_folder.c src/linux/copy_folder.h
 libsandlock_a_SOURCES += src/linux/credentials.c src/linux/credentials.h
+libsandlock_a_SOURCES += src/linux/descendants.c src/linux/descendants.h
 libsandlock_a_SOURCES += src/linux/descriptors.c src/linux/descriptors.h
 libsandlock_a_SOURCES += src/linux/idmap.c src/linux/idmap.h
 libsandlock_a_SOURCES += src/linux/in_root.c src/linux/in_root.h
@@ -147,6 +148,8 @@ libsandlock_a_SOURCES += src/runtime/state_root.c
 libsandlock_a_SOURCES += src/runtime/store.c src/runtime/store.h
 
 libsandlock_a_SOURCES += src/job/deadline.c src/job/deadline.h
+libsandlock_a_SOURCES += src/job/keeper.c src/job/keeper.h
+libsandlock_a_SOURCES += src/job/landlocked.c src/job/landlocked.h
 libsandlock_a_SOURCES += src/job/outcome.h
 libsandlock_a_SOURCES += src/job/report.c src/job/report.h
 libsandlock_a_SOURCES += src/job/relay.c src/job/relay.h
@@ -162,6 +165,7 @@ libsandlock_a_SOURCES += src/translate/devices.c
 libsandlock_a_SOURCES += src/translate/grants.c
 libsandlock_a_SOURCES += src/translate/host.h
 libsandlock_a_SOURCES += src/translate/landlock.c
+libsandlock_a_SOURCES += src/translate/landlock_only.c
 libsandlock_a_SOURCES += src/translate/layout.c
 libsandlock_a_SOURCES += src/translate/limits.c
 libsandlock_a_SOURCES += src/translate/mounts.c
@@ -381,7 +385,26 @@ podmanhook = $(datadir)/containers/oci/hooks.d/sandlock-oci.json
 EXTRA_DIST += $(ENGINE_SNIPPETS:%=hooks/%.in) hooks/sandlock-oci.json.in
 FILL_IN_PATHS = sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@datadir[@]|$(datadir)|g'
 
-install-data-local:
+# Only AppArmor 4 and later can parse the profile, or need it.
+apparmordir = $(pkgdatadir)/apparmor
+system_apparmordir = /etc/apparmor.d
+EXTRA_DIST += hooks/apparmor.in
+install-apparmor:
+	$(MKDIR_P) '$(DESTDIR)$(apparmordir)'
+	$(FILL_IN_PATHS) $(srcdir)/hooks/apparmor.in >'$(DESTDIR)$(apparmordir)/sandlock-oci'
+	chmod 644 '$(DESTDIR)$(apparmordir)/sandlock-oci'
+	system='$(DESTDIR)$(system_apparmordir)'; \
+	if test -e "$$system/abi/4.0" && test -w "$$system"; then \
+		$(INSTALL_DATA) '$(DESTDIR)$(apparmordir)/sandlock-oci' "$$system" && \
+		echo 'Load the AppArmor profile now: apparmor_parser -r $(system_apparmordir)/sandlock-oci'; \
+	fi
+uninstall-apparmor:
+	if cmp -s '$(DESTDIR)$(apparmordir)/sandlock-oci' '$(DESTDIR)$(system_apparmordir)/sandlock-oci'; \
+	then rm -f '$(DESTDIR)$(system_apparmordir)/sandlock-oci'; fi
+	rm -f '$(DESTDIR)$(apparmordir)/sandlock-oci'
+.PHONY: install-apparmor uninstall-apparmor
+
+install-data-local: install-apparmor
 	$(MKDIR_P) '$(DESTDIR)$(enginesdir)'
 	for name in $(ENGINE_SNIPPETS); do \
 		$(FILL_IN_PATHS) $(srcdir)/hooks/$$name.in >'$(DESTDIR)$(enginesdir)'/$$name && \
@@ -390,5 +413,5 @@ install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(dir $(podmanhook))'
 	$(FILL_IN_PATHS) $(srcdir)/hooks/sandlock-oci.json.in >'$(DESTDIR)$(podmanhook)'
 	chmod 644 '$(DESTDIR)$(podmanhook)'
-uninstall-local:
+uninstall-local: uninstall-apparmor
 	rm -f $(ENGINE_SNIPPETS:%='$(DESTDIR)$(enginesdir)'/%) '$(DESTDIR)$(podmanhook)'

@@ -36,6 +36,10 @@ static int remove_entry(struct top top, int dir, const char *name, struct error 
     while (unlinkat(dir, name, AT_REMOVEDIR) < 0) {
         if (errno != ENOTEMPTY)
             return error_errno(err, "remove %s", name);
+        /* A job may have closed it. */
+        if (faccessat(dir, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 &&
+            fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
+            return error_errno(err, "remove %s", name);
         if (top.depth == DEPTH_LIMIT)
             return hoist(&top, dir, name, err);
 

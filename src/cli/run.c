@@ -9,6 +9,7 @@
 #include "linux/sealed_exe.h"
 
 struct run_flags {
+    const char *isolation;
     const char *profile, *profile_file, *name, *preserve_fds, *timeout, *report;
     bool dry_run, explain;
 };
@@ -115,6 +116,24 @@ static int carry_out(const struct policy_context *context, struct order *order,
     return job_launch(context, &plan, &order->options, outcome, err);
 }
 
+static int choose_isolation(struct arena *arena, const struct run_flags *given,
+                            struct translate_request *request, struct error *err)
+{
+    if (!given->isolation || text_equal(given->isolation, "namespaces"))
+        return 0;
+    if (!text_equal(given->isolation, "landlock"))
+        return error_of_kind(err, ERROR_USAGE, "--isolation: expected namespaces or landlock");
+    if (given->name)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--name: with --isolation=landlock the job is no container, so no "
+                             "command could find it; signal this process instead");
+    if (given->explain)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--explain: reads the job's mounts, which --isolation=landlock lacks; "
+                             "use it where there are namespaces, or use `learn`");
+    return job_choose_landlock(arena, request, err);
+}
+
 static int read_order(struct invocation *invocation, const struct run_flags *given,
                       struct order *order, struct error *err)
 {
@@ -134,7 +153,7 @@ static int read_order(struct invocation *invocation, const struct run_flags *giv
     order->dry_run = given->dry_run;
     order->explain = given->explain;
     options->name = given->name;
-    return 0;
+    return choose_isolation(invocation->arena, given, &order->request, err);
 }
 
 static int run_job(struct invocation *invocation, const struct grant_flags *flags,
@@ -143,7 +162,8 @@ static int run_job(struct invocation *invocation, const struct grant_flags *flag
     struct order order = {.flags = flags, .request = {.target = TARGET_OWN}};
     struct policy_context context;
     if (read_order(invocation, given, &order, err) < 0 ||
-        (!given->dry_run && sealed_exe_ensure(invocation->whole_argv, err) < 0) ||
+        (!given->dry_run && !order.request.landlock_only &&
+         sealed_exe_ensure(invocation->whole_argv, err) < 0) ||
         policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
         return -1;
 
@@ -163,6 +183,8 @@ int command_run(struct invocation *invocation, struct error *err)
         {"profile", 'p', "PROFILE", "a name, a path, or - for standard input",
          .value = &given.profile},
         {"profile-file", 0, "FILE", "the same, with a path", .value = &given.profile_file},
+        {"isolation", 0, "MODE", "namespaces, or the weaker landlock where those cannot be had",
+         .value = &given.isolation},
         {"dry-run", 0, NULL, "show what the job would see, and run nothing", .on = &given.dry_run},
         {"name", 0, "ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
         {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",

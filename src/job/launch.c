@@ -1,5 +1,6 @@
 #include "job/launch.h"
 
+#include <sys/prctl.h>
 #include <sys/random.h>
 
 #include "job/anchors.h"
@@ -17,8 +18,19 @@ static const char *new_name(struct arena *arena, struct error *err)
     return text_format(arena, "job-%d-%08x", getpid(), random);
 }
 
-int job_launch(const struct policy_context *context, const struct translated *plan,
-               const struct job_options *options, struct job_outcome *outcome, struct error *err)
+int job_choose_landlock(struct arena *arena, struct translate_request *request, struct error *err)
+{
+    const char *name = new_name(arena, err);
+    if (!name)
+        return -1;
+    request->landlock_only = true;
+    request->scratch_name = text_format(arena, "sandlock-%s", name);
+    return 0;
+}
+
+static int launch_container(const struct policy_context *context, const struct translated *plan,
+                            const struct job_options *options, struct job_outcome *outcome,
+                            struct error *err)
 {
     struct runtime *runtime = context->runtime;
     runtime->cgroup_manager = context->machine->cgroup_manager;
@@ -46,5 +58,18 @@ int job_launch(const struct policy_context *context, const struct translated *pl
     if (workspace)
         status = workspace_end(workspace, &plan->workdir, status, outcome, err);
     anchors_release(state_root, &locks);
+    return status;
+}
+
+int job_launch(const struct policy_context *context, const struct translated *plan,
+               const struct job_options *options, struct job_outcome *outcome, struct error *err)
+{
+    if (plan->landlock_only)
+        return job_supervise_landlocked(context->runtime, plan, options, outcome, err);
+    int status = launch_container(context, plan, options, outcome, err);
+    /* There, the state folder may be closed to us before any namespace is. */
+    if (status < 0 && err->kind == ERROR_FAILED && !strstr(err->message, "--isolation") &&
+        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        return error_advise(err, "inside another job, use --isolation=landlock");
     return status;
 }

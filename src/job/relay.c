@@ -26,9 +26,9 @@ static void resume(struct relay *relay)
     relay_to_group(relay, SIGCONT);
 }
 
-void relay_start(struct relay *relay, pid_t init)
+void relay_start(struct relay *relay, pid_t init, const struct keeper *keeper)
 {
-    *relay = (struct relay){.init = init};
+    *relay = (struct relay){.init = init, .keeper = keeper};
     /* The init does this too, and checks it, but the terminal can only go to a group that exists.
      */
     setpgid(init, init);
@@ -71,6 +71,15 @@ static bool stop_launcher(struct relay *relay, int signal)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
 }
 
+static bool leave_session(const struct relay *relay)
+{
+    if (setsid() < 0)
+        return false;
+    if (relay->keeper)
+        keeper_leave_session(relay->keeper);
+    return true;
+}
+
 static void follow_stop(struct relay *relay, int signal)
 {
     /* Without a terminal, a program that stops itself has its own plan for going on. */
@@ -86,7 +95,7 @@ static void follow_stop(struct relay *relay, int signal)
     if (stop_launcher(relay, signal_is_terminal_stop(signal) ? signal : SIGTSTP))
         return;
     /* Once we leave the session the job's group is orphaned as ours is, and gets EIO instead. */
-    if (!asks_for_terminal(signal) || setsid() >= 0)
+    if (!asks_for_terminal(signal) || leave_session(relay))
         resume(relay);
 }
 

@@ -7,19 +7,24 @@
 
 #include <sys/signalfd.h>
 
+#include "job/keeper.h"
 #include "job/terminal.h"
 #include "linux/init.h"
 
 struct relay {
     pid_t init;
+    const struct keeper *keeper; /* or NULL */
     struct terminal terminal;
     unsigned continues; /* how often we have continued the job */
     int stopping;       /* the signal that told us to stop, as we will when the program has */
     bool interrupted;   /* Ctrl-C was typed */
 };
 
-/* Before the program starts. `init` is our child. The caller closes the terminal at the end. */
-void relay_start(struct relay *relay, pid_t init);
+/*
+ * Before the program starts. `init` is our child, or the keeper's where there is one. The caller
+ * closes the terminal at the end.
+ */
+void relay_start(struct relay *relay, pid_t init, const struct keeper *keeper);
 
 /* Signals the job's process group, and the program's if it has left that. */
 void relay_to_group(struct relay *relay, int signal);

@@ -135,7 +135,7 @@ static struct json *describe(const struct report *report, const struct job_outco
 static int save(const struct report *report, const char *text, struct error *err)
 {
     const char *parent = path_parent(report->arena, report->path);
-    AUTO_CLOSE int folder = in_host_open(parent, LINKS_REFUSED);
+    AUTO_CLOSE int folder = in_host_open_folder(parent);
     if (folder < 0 && errno == ELOOP)
         return error_set(err, "a link has appeared on the way to %s", parent);
     if (folder < 0)

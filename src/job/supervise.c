@@ -13,6 +13,7 @@
 
 struct supervision {
     struct container *container;
+    struct keeper *keeper; /* in its place, under --isolation=landlock */
     const char *network_folder;
     struct arena *arena;
     int signals, events;
@@ -88,7 +89,7 @@ static int conclude(struct supervision *job, int status)
     if (WIFSIGNALED(status)) /* the init, and with it the program */
         outcome->signal = WTERMSIG(status);
     outcome->ending = outcome->signal ? ENDING_SIGNAL : ENDING_EXIT;
-    if (cgroup_ran_out_of_memory(container_cgroup(job->container))) {
+    if (job->container && cgroup_ran_out_of_memory(container_cgroup(job->container))) {
         outcome->ending = status ? ENDING_MEMORY : ENDING_EXIT;
         error_set(&outcome->why,
                   "the job ran out of memory, and the kernel killed a process of it; "
@@ -97,21 +98,32 @@ static int conclude(struct supervision *job, int status)
     return exit_status_of(status);
 }
 
+static int start(struct supervision *job, struct error *err)
+{
+    return job->keeper ? keeper_start(job->keeper, err) : container_start(job->container, err);
+}
+
+/* The kernel lets a pid 1 be reaped only when the rest of its namespace is gone. */
+static pid_t reap(struct supervision *job, int *status, struct rusage *usage)
+{
+    return job->keeper ? keeper_finish(job->keeper, status, usage)
+                       : wait4(job->relay.init, status, 0, usage);
+}
+
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
     if ((job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
-        container_start(job->container, err) < 0)
+        start(job, err) < 0)
         return -1;
     job->deadline = deadline_after(job->timeout);
     release_descriptors(preserved);
     if (relay_until_end(job, err) < 0)
         return -1;
 
-    /* The kernel lets a pid 1 be reaped only when the rest of its namespace is gone. */
     int status = 0;
-    if (wait4(job->relay.init, &status, 0, &job->outcome->usage) < 0)
+    if (reap(job, &status, &job->outcome->usage) < 0)
         return error_errno(err, "wait for the job");
-    if (job->outcome->reported)
+    if (job->outcome->reported && job->container)
         job->outcome->cgroup_peak = cgroup_peak_memory(container_cgroup(job->container));
     return conclude(job, status);
 }
@@ -124,11 +136,13 @@ static void die_of_interrupt(void)
 
 static int supervise(struct supervision *job, unsigned preserved, struct error *err)
 {
-    relay_start(&job->relay, container_pid(job->container));
+    pid_t init = job->keeper ? job->keeper->init : container_pid(job->container);
+    relay_start(&job->relay, init, job->keeper);
     int status = run_to_end(job, preserved, err);
     if (status < 0) {
-        kill(job->relay.init, SIGKILL);
-        waitpid(job->relay.init, NULL, 0);
+        if (!job->keeper)
+            kill(init, SIGKILL);
+        reap(job, NULL, NULL);
     }
     terminal_close(&job->relay.terminal);
     job->outcome->blocked = network_finish(job->arena, job->network_folder);
@@ -141,26 +155,61 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
 
     /* The program's status matters more, and the next job clears what is left. */
     struct error leftover = {0};
-    if (container_delete(job->container, true, &leftover) < 0)
+    if (job->container && container_delete(job->container, true, &leftover) < 0)
         log_warning("%s", leftover.message);
     return status;
+}
+
+/* Returns the init's end of the socket for its events. */
+static int start_listening(int *signals, int *events, struct error *err)
+{
+    sigset_t wanted = signals_hold();
+    sigaddset(&wanted, SIGCONT);
+    int ends[2];
+    *signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (*signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "prepare to supervise the job");
+    *events = ends[0];
+    return ends[1];
+}
+
+int job_supervise_landlocked(struct runtime *runtime, const struct translated *plan,
+                             const struct job_options *asked, struct job_outcome *outcome,
+                             struct error *err)
+{
+    AUTO_CLOSE int signals = -1;
+    AUTO_CLOSE int events = -1;
+    const struct create_options options = {.preserve_fds = asked->preserve_fds,
+                                           .supervisor = start_listening(&signals, &events, err)};
+    if (options.supervisor < 0)
+        return -1;
+    struct keeper keeper;
+    int created = keeper_create(&keeper, runtime, plan, &options, err);
+    close(options.supervisor);
+    struct supervision job = {
+        .keeper = &keeper,
+        .arena = runtime->arena,
+        .signals = signals,
+        .events = events,
+        .timeout = asked->timeout,
+        .outcome = outcome,
+    };
+    return created < 0 ? -1 : supervise(&job, asked->preserve_fds, err);
 }
 
 int job_supervise(struct runtime *runtime, const struct bundle *bundle,
                   const struct create_options *options, const struct job_options *asked,
                   struct job_outcome *outcome, struct error *err)
 {
-    sigset_t wanted = signals_hold();
-    sigaddset(&wanted, SIGCONT);
-    int ends[2];
-    AUTO_CLOSE int signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "prepare to supervise the job");
-    AUTO_CLOSE int events = ends[0];
+    AUTO_CLOSE int signals = -1;
+    AUTO_CLOSE int events = -1;
+    int init_end = start_listening(&signals, &events, err);
+    if (init_end < 0)
+        return -1;
 
     struct create_options job_options = *options;
     job_options.attached = job_options.job = true;
-    job_options.supervisor = ends[1];
+    job_options.supervisor = init_end;
     const char *network_folder = network_ask_for_record(runtime, bundle->config, options->id);
     struct supervision job = {
         .network_folder = network_folder,
@@ -172,6 +221,6 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         .explainer = asked->explainer,
         .outcome = outcome,
     };
-    close(ends[1]);
+    close(init_end);
     return job.container ? supervise(&job, options->preserve_fds, err) : network_explain(err);
 }

@@ -14,3 +14,8 @@
 MUST_USE int job_supervise(struct runtime *runtime, const struct bundle *bundle,
                            const struct create_options *options, const struct job_options *asked,
                            struct job_outcome *outcome, struct error *err);
+
+/* The same for a plan that is `landlock_only`. It has a keeper, and no container. */
+MUST_USE int job_supervise_landlocked(struct runtime *runtime, const struct translated *plan,
+                                      const struct job_options *asked, struct job_outcome *outcome,
+                                      struct error *err);

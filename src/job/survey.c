@@ -7,6 +7,8 @@
 #include "base/install.h"
 #include "base/path.h"
 #include "base/toml.h"
+#include "job/keeper.h"
+#include "job/launch.h"
 #include "linux/landlock.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
@@ -17,8 +19,8 @@ static struct finding finding(const char *subject, bool works, const char *held,
     return (struct finding){.subject = subject, .works = works, .text = works ? held : lost};
 }
 
-/* Sets a job up and takes it down again, so that the verdict and the advice are those of `run`. */
-static int try_job(const struct policy_context *context, struct error *err)
+static int plan_trial(const struct policy_context *context, struct translate_request request,
+                      struct translated *plan, struct error *err)
 {
     struct arena *arena = context->runtime->arena;
     const char *program = install_program(arena, err);
@@ -27,10 +29,17 @@ static int try_job(const struct policy_context *context, struct error *err)
     struct profile profile = {0};
     VECTOR_PUSH(arena, &profile.filesystem.read,
                 (struct profile_text){.value = program, .origin.key = "the trial job"});
-    struct translate_request request = {.target = TARGET_OWN, .policy = &profile};
+    request.policy = &profile;
     VECTOR_PUSH(arena, &request.command, program);
+    return policy_translate(context, request, plan, err);
+}
+
+/* Sets a job up and takes it down again, so that the verdict and the advice are those of `run`. */
+static int try_job(const struct policy_context *context, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
     struct translated plan;
-    if (policy_translate(context, request, &plan, err) < 0)
+    if (plan_trial(context, (struct translate_request){.target = TARGET_OWN}, &plan, err) < 0)
         return -1;
 
     struct runtime runtime = *context->runtime;
@@ -50,6 +59,32 @@ static struct finding check_jobs(const struct policy_context *context)
                                    text_format(context->runtime->arena, "%s", err.message));
     found.essential = true;
     return found;
+}
+
+static int try_landlocked_job(const struct policy_context *context, struct error *err)
+{
+    struct translate_request request = {.target = TARGET_OWN};
+    struct translated plan;
+    struct keeper keeper;
+    if (job_choose_landlock(context->runtime->arena, &request, err) < 0 ||
+        plan_trial(context, request, &plan, err) < 0 ||
+        keeper_create(&keeper, context->runtime, &plan, &(struct create_options){0}, err) < 0)
+        return -1;
+    keeper_finish(&keeper, NULL, NULL);
+    return 0;
+}
+
+static struct finding check_landlocked_jobs(const struct policy_context *context)
+{
+    struct arena *arena = context->runtime->arena;
+    int abi = context->machine->host.landlock_abi;
+    const char *but = abi < LANDLOCK_ABI_SIGNALS ? "; no Unix sockets, and signals are not confined"
+                      : abi < LANDLOCK_ABI_SOCKETS ? "; no Unix sockets"
+                                                   : "";
+    struct error err = {0};
+    bool works = try_landlocked_job(context, &err) == 0;
+    return finding("no namespaces", works, text_format(arena, "run --isolation=landlock%s", but),
+                   text_format(arena, "%s", err.message));
 }
 
 static struct finding check_landlock(const struct policy_context *context)
@@ -166,8 +201,8 @@ static struct finding check_podman(const struct policy_context *context)
 findings survey_machine(const struct policy_context *context)
 {
     static struct finding (*const checks[])(const struct policy_context *) = {
-        check_jobs, check_landlock, check_sockets, check_memory,
-        check_cpu,  check_network,  check_podman,
+        check_jobs, check_landlocked_jobs, check_landlock, check_sockets, check_memory,
+        check_cpu,  check_network,         check_podman,
     };
     findings found = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(checks); i++)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "linux/pid.h"
 
 enum cgroup_manager {
     CGROUP_MANAGER_CGROUPFS,
@@ -63,8 +64,6 @@ bool cgroup_host_is_unified(void);
  * `*manager`, which is changed from cgroupfs to systemd if that is what it takes.
  */
 bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager);
-
-typedef VECTOR(pid_t) pid_list;
 
 MUST_USE int cgroup_list_processes(struct cgroup *cgroup, pid_list *pids, struct error *err);
 MUST_USE int cgroup_signal_all(struct cgroup *cgroup, int signal, struct error *err);

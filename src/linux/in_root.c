@@ -34,6 +34,23 @@ int in_root_open(int root, const char *path, enum link_rule links)
     }
 }
 
+/* Name by name, since a launcher inside root's job has no openat2. */
+int in_host_open_folder(const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int folder = open("/", O_PATH | O_CLOEXEC);
+    string_list names = text_split(&arena, path, '/');
+    for (size_t i = 0; i < names.count && folder >= 0; i++) {
+        if (!*names.items[i])
+            continue;
+        AUTO_CLOSE int parent = take_fd(&folder);
+        folder = openat(parent, names.items[i], O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0 && errno == ENOTDIR)
+            errno = link_read(&arena, parent, names.items[i]) ? ELOOP : ENOTDIR;
+    }
+    return take_fd(&folder);
+}
+
 int in_host_open(const char *path, enum link_rule links)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);

@@ -19,6 +19,8 @@ enum link_rule {
 MUST_USE int in_root_open(int root, const char *path, enum link_rule links);
 /* The same from this process's own root, for a folder that a job can change. */
 MUST_USE int in_host_open(const char *path, enum link_rule links);
+/* in_host_open of a folder with LINKS_REFUSED, in more calls, none of which a job is denied. */
+MUST_USE int in_host_open_folder(const char *path);
 
 struct in_root_recipe {
     enum link_rule links;

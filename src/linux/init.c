@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
+#include "linux/descendants.h"
 #include "linux/signals.h"
 #include "linux/watch.h"
 
@@ -14,6 +15,7 @@
 
 struct init {
     pid_t program;
+    pid_t launcher; /* 0 for a pid 1, to which a sender outside has no pid */
     int supervisor;
     unsigned continues;
     struct watch watch;
@@ -35,7 +37,8 @@ static void report_signal(const struct init *init, enum init_event_kind kind, in
 _Noreturn static void end_job(const struct init *init, const struct error *why)
 {
     /* First, since the job may have filled the pipe that the message goes to. */
-    kill(-1, SIGKILL);
+    if (getpid() == 1)
+        kill(-1, SIGKILL);
     struct init_event event = {.kind = INIT_ENDED_JOB};
     snprintf(event.message, sizeof(event.message), "%.255s", why->message);
     if (!report(init, &event))
@@ -52,7 +55,8 @@ static bool reap_one(const struct init *init)
         return pid > 0;
     if (WIFSTOPPED(status)) {
         /* Outside the job's group, being lent the terminal would not help it on. */
-        report_signal(init, INIT_PROGRAM_STOPPED, getpgid(pid) == 1 ? WSTOPSIG(status) : SIGSTOP);
+        report_signal(init, INIT_PROGRAM_STOPPED,
+                      getpgid(pid) == getpid() ? WSTOPSIG(status) : SIGSTOP);
         return true;
     }
     if (WIFSIGNALED(status))
@@ -64,8 +68,10 @@ static bool reap_one(const struct init *init)
 static void signal_moved_program(const struct init *init, int signal)
 {
     pid_t group = getpgid(init->program);
-    if (group > 1)
-        kill(-group, signal);
+    if (group <= 1 || group == getpid())
+        return;
+    /* Without a pid namespace, a group that the program does not lead may be the caller's. */
+    kill(!init->launcher || group == init->program ? -group : init->program, signal);
 }
 
 static void pass_on(struct init *init, const siginfo_t *info)
@@ -76,14 +82,15 @@ static void pass_on(struct init *init, const siginfo_t *info)
         signal_moved_program(init, signal);
         return;
     }
-    /* A sender outside has no pid here. What the job sends to its group, the program has had. */
-    if (info->si_code > 0 || info->si_pid != 0)
+    /* What the job sends to its group, the program has had. */
+    if (info->si_code > 0 || info->si_pid != init->launcher)
         return;
     if (info->si_code != SI_QUEUE || signal != INIT_SIGNAL_THE_GROUP) {
         kill(init->program, signal);
         return;
     }
-    kill(0, info->si_int);
+    /* Only a pid 1 is spared its own SIGKILL. */
+    kill(init->launcher && info->si_int == SIGKILL ? init->program : 0, info->si_int);
     signal_moved_program(init, info->si_int);
     init->continues += info->si_int == SIGCONT;
 }
@@ -141,19 +148,17 @@ static void prepare_program_signals(void)
     signal(SIGTSTP, do_nothing);
 }
 
-int init_fork_program(const struct confinement *confinement, int supervisor, struct error *err)
+static int fork_program(const struct confinement *confinement, int supervisor, pid_t launcher,
+                        struct error *err)
 {
-    if (getpid() != 1)
-        return error_set(err, "the profile needs an init, which must be the first process of a pid "
-                              "namespace; give the container a pid namespace of its own");
     /* Its memory is a copy of the launcher's, with all that the job was not given. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0) < 0)
         return error_errno(err, "hide the init's memory");
     /* kill(0) reaches the whole process group, whatever pid namespaces its members are in. */
-    if (supervisor && getpgrp() != 1 && setpgid(0, 0) < 0)
+    if (supervisor && getpgrp() != getpid() && setpgid(0, 0) < 0)
         return error_errno(err, "give the job a process group");
 
-    struct init init = {.supervisor = supervisor};
+    struct init init = {.launcher = launcher, .supervisor = supervisor};
     if (watch_start(&init.watch, confinement, err) < 0)
         return -1;
 
@@ -170,4 +175,18 @@ int init_fork_program(const struct confinement *confinement, int supervisor, str
     }
     close_descriptors(supervisor);
     serve(&init, &signals);
+}
+
+int init_fork_program(const struct confinement *confinement, int supervisor, struct error *err)
+{
+    if (getpid() != 1)
+        return error_set(err, "the profile needs an init, which must be the first process of a pid "
+                              "namespace; give the container a pid namespace of its own");
+    return fork_program(confinement, supervisor, 0, err);
+}
+
+int init_fork_program_as_subreaper(const struct confinement *confinement, int supervisor,
+                                   pid_t launcher, struct error *err)
+{
+    return descendants_adopt(err) < 0 ? -1 : fork_program(confinement, supervisor, launcher, err);
 }

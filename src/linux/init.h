@@ -35,3 +35,10 @@ struct init_event {
  */
 MUST_USE int init_fork_program(const struct confinement *confinement, int supervisor,
                                struct error *err);
+
+/*
+ * The same for a caller that leads a process group and is no pid 1. It takes signals from
+ * `launcher` alone, and leaves it to its parent to end the rest of the job.
+ */
+MUST_USE int init_fork_program_as_subreaper(const struct confinement *confinement, int supervisor,
+                                            pid_t launcher, struct error *err);

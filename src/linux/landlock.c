@@ -30,7 +30,7 @@ enum {
     IOCTL_DEV = 1 << 15,
     RESOLVE_UNIX = 1 << 16,
 
-    RIGHTS_TO_READ = EXECUTE | READ_FILE | IOCTL_DEV,
+    RIGHTS_TO_READ = EXECUTE | READ_FILE | READ_DIR | IOCTL_DEV,
     RIGHTS_TO_WRITE = RIGHTS_TO_READ | WRITE_FILE | TRUNCATE | REMOVE_DIR | REMOVE_FILE | MAKE_DIR |
                       MAKE_REG | MAKE_SOCK | MAKE_FIFO | MAKE_SYM | REFER,
     /* The kernel refuses the others on anything but a folder. */
@@ -40,6 +40,8 @@ enum {
 enum {
     ASK_FOR_VERSION = 1,
     RULE_PATH_BENEATH = 1,
+    TCP_BIND_AND_CONNECT = 1 << 0 | 1 << 1,
+    SCOPE_ABSTRACT_SOCKET = 1 << 0,
     SCOPE_SIGNAL = 1 << 1
 };
 
@@ -61,7 +63,9 @@ struct layer {
     struct error *err;
     int ruleset;
     uint64_t handled;
-    string_list except; /* in path_compare's order, and none inside another */
+    bool alone;
+    string_list except;   /* in path_compare's order, and none inside another */
+    string_list unlisted; /* those of them that are folders, whose names must not be listed */
     /* The folder that held the last path, as the next is likely to be in it too. */
     const char *folder_path;
     int folder;
@@ -75,16 +79,24 @@ int landlock_abi(void)
 
 static uint64_t rights_of_abi(int abi)
 {
-    uint64_t newest = abi >= LANDLOCK_ABI_SOCKETS ? RESOLVE_UNIX
-                      : abi >= 5                  ? IOCTL_DEV
-                      : abi >= 3                  ? TRUNCATE
-                                                  : REFER;
+    uint64_t newest = abi >= LANDLOCK_ABI_SOCKETS    ? RESOLVE_UNIX
+                      : abi >= LANDLOCK_ABI_IOCTL    ? IOCTL_DEV
+                      : abi >= LANDLOCK_ABI_TRUNCATE ? TRUNCATE
+                                                     : REFER;
     return newest | (newest - 1);
 }
 
-static int create_ruleset(uint64_t rights, uint64_t scopes, struct error *err)
+static struct ruleset_attributes attributes_of(int abi, bool alone)
 {
-    struct ruleset_attributes attributes = {.files = rights, .scopes = scopes};
+    return (struct ruleset_attributes){
+        .files = rights_of_abi(abi),
+        .network = alone && abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0,
+        .scopes = alone && abi >= LANDLOCK_ABI_SIGNALS ? SCOPE_ABSTRACT_SOCKET | SCOPE_SIGNAL : 0,
+    };
+}
+
+static int create_ruleset(struct ruleset_attributes attributes, struct error *err)
+{
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
     return ruleset < 0 ? error_errno(err, "create a Landlock ruleset") : ruleset;
 }
@@ -99,7 +111,7 @@ static int add_rule(int ruleset, int fd, uint64_t rights)
 static int enforce(int ruleset, uint64_t rights, struct error *err)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    if (root < 0 || add_rule(ruleset, root, rights) < 0)
+    if (root < 0 || (rights && add_rule(ruleset, root, rights) < 0))
         return error_errno(err, "add a Landlock rule for /");
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return error_errno(err, "enforce a Landlock ruleset");
@@ -151,7 +163,7 @@ static int open_path(struct layer *layer, const char *path)
 {
     const char *parent = path_parent(layer->arena, path);
     if (layer->folder < 0 || !text_equal(parent, layer->folder_path)) {
-        int links = 0;
+        int links = layer->alone ? LINK_LIMIT : 0;
         close_fd(&layer->folder);
         layer->folder = open_folder(layer->arena, AT_FDCWD, parent, &links);
         layer->folder_path = parent;
@@ -246,9 +258,12 @@ static int grant_entries(struct layer *layer, int folder, const char *path, mode
 static int grant_read(struct layer *layer, int fd, const char *path)
 {
     enum exception exception = find_exception(&layer->except, path);
-    if (exception == HOLDS_EXCEPTION)
-        return grant_entries(layer, fd, path, 0, grant_read);
-    return exception == EXCEPTED ? 0 : allow(layer, fd, path, RIGHTS_TO_READ);
+    if (exception != HOLDS_EXCEPTION)
+        return exception == EXCEPTED ? 0 : allow(layer, fd, path, RIGHTS_TO_READ);
+    if (layer->alone && find_exception(&layer->unlisted, path) == NO_EXCEPTION &&
+        allow(layer, fd, path, READ_DIR) < 0)
+        return -1;
+    return grant_entries(layer, fd, path, 0, grant_read);
 }
 
 static int grant_write(struct layer *layer, int fd, const char *path)
@@ -309,6 +324,18 @@ static int grant_all(struct layer *layer, const struct file_rules *rules)
     return grant_paths(layer, &rules->sockets, grant_sockets);
 }
 
+/* What cannot be examined may be a folder. */
+static string_list folders_among(struct arena *arena, const string_list *paths)
+{
+    string_list folders = {0};
+    struct stat about;
+    VECTOR_FOREACH (path, paths)
+        if (lstat(*path, &about) == 0 ? S_ISDIR(about.st_mode)
+                                      : errno != ENOENT && errno != ENOTDIR)
+            VECTOR_PUSH(arena, &folders, *path);
+    return folders;
+}
+
 int landlock_restrict_files(struct arena *arena, const struct file_rules *rules, struct error *err)
 {
     int abi = landlock_abi();
@@ -319,9 +346,9 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
                          "this machine",
                          rules->except.items[0]);
     if (!abi)
-        return 0;
+        return rules->alone ? error_set(err, "Landlock is not available here") : 0;
 
-    AUTO_CLOSE int ruleset = create_ruleset(rights_of_abi(abi), 0, err);
+    AUTO_CLOSE int ruleset = create_ruleset(attributes_of(abi, rules->alone), err);
     if (ruleset < 0)
         return -1;
     struct layer layer = {
@@ -329,12 +356,15 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
         .err = err,
         .ruleset = ruleset,
         .handled = rights_of_abi(abi),
+        .alone = rules->alone,
         .except = outermost_paths(arena, &rules->except),
         .folder = -1,
     };
+    if (rules->alone)
+        layer.unlisted = folders_among(arena, &layer.except);
     int result = grant_all(&layer, rules);
     close_fd(&layer.folder);
-    return result < 0 ? -1 : enforce(ruleset, READ_DIR, err);
+    return result < 0 ? -1 : enforce(ruleset, rules->alone ? 0 : READ_DIR, err);
 }
 
 int landlock_scope_signals(struct error *err)
@@ -342,6 +372,7 @@ int landlock_scope_signals(struct error *err)
     if (landlock_abi() < LANDLOCK_ABI_SIGNALS)
         return 0;
     /* On some kernels a layer that says nothing of REFER denies it. */
-    AUTO_CLOSE int ruleset = create_ruleset(REFER, SCOPE_SIGNAL, err);
+    AUTO_CLOSE int ruleset =
+        create_ruleset((struct ruleset_attributes){.files = REFER, .scopes = SCOPE_SIGNAL}, err);
     return ruleset < 0 ? -1 : enforce(ruleset, REFER, err);
 }

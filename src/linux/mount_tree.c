@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
+#include "linux/namespaces.h"
+
 enum {
     FSCONFIG_TEXT_LIMIT = 255,
     MOUNT_DATA_LIMIT = 4095, /* mount(2) silently cuts off the rest */
@@ -99,7 +101,7 @@ int mount_tree_create(struct arena *arena, const struct mount_recipe *recipe, st
                                  "are masked, as they are inside a container; start that container "
                                  "with --security-opt systempaths=unconfined (Docker), "
                                  "--security-opt unmask=ALL (podman) or procMount: Unmasked "
-                                 "(Kubernetes)");
+                                 "(Kubernetes)" OR_LANDLOCK);
     return explain(context, err);
 }
 

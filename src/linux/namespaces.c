@@ -23,15 +23,15 @@ static int explain_refusal(struct error *err)
 {
     if (err->code == ENOSPC)
         return error_advise(err, "namespaces are switched off or used up here: raise "
-                                 "user.max_user_namespaces and its like with sysctl");
+                                 "user.max_user_namespaces and its like with sysctl" OR_LANDLOCK);
     if (err->code == EPERM || err->code == EACCES || err->code == ENOSYS)
         return error_advise(
             err,
             "anyone but root needs a user namespace, and those may be blocked here: on Ubuntu, by "
-            "kernel.apparmor_restrict_unprivileged_userns (give this program an AppArmor profile "
-            "with \"userns,\", or set it to 0); on Debian, by kernel.unprivileged_userns_clone "
-            "(set "
-            "it to 1); inside a container, by its seccomp profile");
+            "kernel.apparmor_restrict_unprivileged_userns (load the profile that is installed in "
+            "share/sandlock-oci/apparmor, or set it to 0); on Debian, by "
+            "kernel.unprivileged_userns_clone (set it to 1); inside a container or a job, by its "
+            "seccomp filter" OR_LANDLOCK);
     return -1;
 }
 

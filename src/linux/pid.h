@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
+typedef VECTOR(pid_t) pid_list;
+
 /* What tells this process from every other that has had or will have its number, or NULL. */
 MUST_USE const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err);
 

@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "linux/descendants.h"
 
 enum {
     FLAG_EXITING = 0x4, /* of a task, in /proc/PID/stat */
@@ -116,12 +117,24 @@ int usage_check_proc(struct error *err)
     return 0;
 }
 
+static int list_descendants(struct arena *arena, string_list *folders, struct error *err)
+{
+    pid_list pids;
+    if (descendants_list(arena, &pids, err) < 0)
+        return -1;
+    VECTOR_FOREACH (pid, &pids)
+        VECTOR_PUSH(arena, folders, text_format(arena, "/proc/%d", *pid));
+    string_list_sort(folders); /* one that was orphaned meanwhile is there twice */
+    return 0;
+}
+
 /* Whatever was listed and is alive afterwards was alive when the listing ended. */
 int usage_has_more_processes(uint64_t limit, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     string_list folders = {0};
-    if (list_tasks(&arena, "/proc", &folders, err) < 0)
+    if ((getpid() == 1 ? list_tasks(&arena, "/proc", &folders, err)
+                       : list_descendants(&arena, &folders, err)) < 0)
         return -1;
     if (folders.count <= limit)
         return 0;

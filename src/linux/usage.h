@@ -7,7 +7,10 @@
 /* Fails unless /proc is the procfs of the namespace whose pid 1 we are. */
 MUST_USE int usage_check_proc(struct error *err);
 
-/* 1 if more than `limit` processes were alive at one moment, 0 if not. Zombies are not alive. */
+/*
+ * 1 if more than `limit` processes were alive at one moment, 0 if not. Zombies are not alive. A
+ * caller that is no pid 1 counts its descendants.
+ */
 MUST_USE int usage_has_more_processes(uint64_t limit, struct error *err);
 
 enum usage_precision {

@@ -76,7 +76,7 @@ int watch_start(struct watch *watch, const struct confinement *limits, struct er
         .next_count = limits->processes ? now + COUNT_INTERVAL : INT64_MAX,
         .next_measure = limits->memory ? now + SHORTEST_INTERVAL : INT64_MAX,
     };
-    return watch_is_needed(limits) ? usage_check_proc(err) : 0;
+    return watch_is_needed(limits) && getpid() == 1 ? usage_check_proc(err) : 0;
 }
 
 int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err)

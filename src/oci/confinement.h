@@ -8,6 +8,15 @@
 
 #define CONFINEMENT_ANNOTATION "io.sandlock.confinement"
 
+/* The versions of Landlock from which it holds each of these. */
+enum {
+    LANDLOCK_ABI_TRUNCATE = 3,
+    LANDLOCK_ABI_TCP = 4,
+    LANDLOCK_ABI_IOCTL = 5,
+    LANDLOCK_ABI_SIGNALS = 6, /* and abstract sockets */
+    LANDLOCK_ABI_SOCKETS = 9, /* from here on, `sockets` are the only ones within reach */
+};
+
 /* One Landlock layer. Paths are the container's; one that is missing grants nothing. */
 struct file_rules {
     string_list read;  /* read and execute */
@@ -19,6 +28,11 @@ struct file_rules {
     string_list except;
     /* Sockets from outside that may be reached: each of these, or each directly in it. */
     string_list sockets;
+    /*
+     * No namespace is behind these rules. Only what they grant can be listed, no link on the way to
+     * a path is followed, and TCP, abstract sockets and signals are closed as far as Landlock can.
+     */
+    bool alone;
 };
 
 struct confinement {

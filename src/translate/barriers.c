@@ -150,6 +150,40 @@ static int raise_in_writable(struct translation *t, const struct site *site)
     return 0;
 }
 
+static int refuse_for_landlock(struct translation *t, const struct site *site)
+{
+    static const char *const needs[] = {
+        [BARRIER_PIN] = "is a link that leads to a protected path",
+        [BARRIER_FREEZE] = "decides what the next job may do",
+        [BARRIER_HIDE] = "holds sandlock-oci's state",
+        [BARRIER_DENY] = "is denied",
+    };
+    return translation_refuse(t, site->barrier->origin ?: site->tree->is.origin,
+                              "%s %s, and --isolation=landlock cannot protect it inside the write "
+                              "grant %s; " NARROW_THE_GRANT,
+                              site->path, needs[site->barrier->kind], site->tree->path);
+}
+
+/* The mask is never mounted. It takes the grants below it out of the view. */
+static int raise_by_landlock(struct translation *t, const struct site *site)
+{
+    if (site->tree->is.writable)
+        return refuse_for_landlock(t, site);
+    if (site->barrier->kind < BARRIER_HIDE)
+        return 0;
+    VECTOR_PUSH(t->arena, &t->file_rules.except, site->path);
+    if (!site->problem)
+        barrier_mask(t, site->path, site->type, site->barrier->origin);
+    return 0;
+}
+
+static int raise_at(struct translation *t, const struct site *site)
+{
+    if (t->request->landlock_only)
+        return raise_by_landlock(t, site);
+    return site->tree->is.writable ? raise_in_writable(t, site) : raise_in_read_only(t, site);
+}
+
 static bool applies_to(const struct barrier *barrier, const struct place *tree)
 {
     return tree->is.kind == PLACE_TREE && !(barrier->spares_image && tree->is.image);
@@ -163,8 +197,7 @@ static int raise_inside_trees(struct translation *t, const struct sightings *sig
         if (!applies_to(barrier, view_mount_of(t->view, *path)))
             continue;
         struct site site = survey(t, barrier, *path);
-        if ((site.tree->is.writable ? raise_in_writable(t, &site) : raise_in_read_only(t, &site)) <
-            0)
+        if (raise_at(t, &site) < 0)
             return -1;
     }
     return 0;

@@ -74,10 +74,20 @@ static void add_root_secrets(struct translation *t, const struct view *view, bar
     string_list paths = list_root_secrets(t, view);
     VECTOR_FOREACH (path, &paths) {
         struct resolution at = view_resolve(view, *path);
-        if (at.file.type && at.source && !map_get(&named, at.source))
+        if (S_ISREG(at.file.type) && at.source && !map_get(&named, at.source))
             VECTOR_PUSH(t->arena, barriers,
                         (struct barrier){.kind = BARRIER_DENY, .source = at.source});
     }
+}
+
+/* An enclosing job's masks are all one folder, so this one's other names are not the state's. */
+static bool is_masked_already(struct translation *t, const struct resolution *at)
+{
+    folder_entries entries;
+    struct error closed;
+    return t->request->landlock_only && S_ISDIR(at->file.type) &&
+           !t->host->may_change(t->host, at->path) &&
+           t->host->list(t->host, at->path, &entries, &closed) < 0 && closed.code == EACCES;
 }
 
 static void add_guards(struct translation *t, const string_list *paths, enum barrier_kind kind,
@@ -85,7 +95,8 @@ static void add_guards(struct translation *t, const string_list *paths, enum bar
 {
     VECTOR_FOREACH (path, paths) {
         struct resolution at = view_resolve(t->host_view, *path);
-        barriers_add(t, barriers, &at, (struct barrier){.kind = kind, .spares_image = true});
+        if (kind != BARRIER_HIDE || !is_masked_already(t, &at))
+            barriers_add(t, barriers, &at, (struct barrier){.kind = kind, .spares_image = true});
     }
 }
 
@@ -105,6 +116,10 @@ static int deny_path(struct translation *t, const struct denial *denial)
         bool is_folder = mount->is.source && S_ISDIR(denial->at.file.type);
         barrier_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
     } else if (text_equal(filesystem, "proc")) {
+        if (t->request->landlock_only)
+            return translation_refuse(
+                t, denial->origin, "--isolation=landlock cannot close a part of /proc; remove %s",
+                path);
         const char *name = path_below(path, mount->path);
         if (strspn(name, "0123456789") || text_after(name, "self") ||
             text_after(name, "thread-self") || path_below(name, "net"))

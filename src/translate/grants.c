@@ -94,7 +94,8 @@ static struct content own_part(struct translation *t, const struct grant *grant)
     const struct place *own = grant->at.mount;
     const char *path = grant->at.path;
     struct content part = {.type = S_IFDIR};
-    if (text_equal(path, own->path) || device_is_standard(path))
+    bool is_hosts = t->request->landlock_only && path_below(path, "/dev/pts");
+    if (text_equal(path, own->path) || (device_is_standard(path) && !is_hosts))
         return part;
 
     if (t->is_job && own->is.source) {

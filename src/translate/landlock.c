@@ -20,7 +20,7 @@ int translate_landlock(struct translation *t)
         if ((place->is.sockets && place->is.writable) || (is_scratch && !t->is_job))
             VECTOR_PUSH(t->arena, &rules->sockets, place->path);
     }
-    for (const char *const *device = standard_devices; *device; device++)
+    for (const char *const *device = standard_devices; *device && !rules->alone; device++)
         VECTOR_PUSH(t->arena, &rules->write, *device);
     if (t->request->target != TARGET_OWN)
         VECTOR_PUSH(t->arena, &rules->read, INIT_FOLDER);

@@ -17,7 +17,7 @@ static bool has_cgroup(const struct translation *t, const char *controller)
     const struct json *path = json_get(t->platform, "cgroupsPath");
     bool offered = t->host->uid == 0 || (t->is_job ? t->request->target == TARGET_OWN
                                                    : path && path->text && *path->text);
-    return offered && t->host->can_limit(t->host, controller);
+    return offered && !t->request->landlock_only && t->host->can_limit(t->host, controller);
 }
 
 /* The object of linux.resources for this controller. NULL if a raw setting would override it. */
@@ -54,11 +54,11 @@ static uint64_t lower(struct translation *t, struct json *object, const char *ke
     return value;
 }
 
-/* The init sees all of the container, and nothing else, only in a pid namespace of its own. */
+/* A pid 1 sees all of the container, and nothing else, only in a pid namespace of its own. */
 static int watch(struct translation *t, uint64_t *watched, uint64_t value,
                  const struct origin *origin)
 {
-    if (!translation_unshares(t, "pid"))
+    if (!translation_unshares(t, "pid") && !t->request->landlock_only)
         return translation_refuse(t, origin,
                                   "cannot be held in a pid namespace that is shared; give the "
                                   "container its own (podman: --pid=private)");
@@ -136,7 +136,7 @@ static int cap_tasks(struct translation *t)
     uint64_t cap = MAX(LEAST_TASK_CAP, processes * TASKS_PER_PROCESS);
 
     /* The resource limit counts within a user namespace, and never binds the host's root. */
-    if (t->host->uid != 0 && (t->is_job || !has_cgroup(t, "pids"))) {
+    if (t->host->uid != 0 && !t->request->landlock_only && (t->is_job || !has_cgroup(t, "pids"))) {
         translation_lower_rlimit(t, "RLIMIT_NPROC", MIN(cap, t->host->tasks.rlim_cur));
         return 0;
     }

@@ -1,4 +1,6 @@
 /* [syscalls], and the denials that always hold. A denied call gets an error, never a kill. */
+#include <fcntl.h>
+#include <linux/ioprio.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -7,6 +9,10 @@
 
 #include "oci/syscalls.h"
 #include "translate/translation.h"
+
+enum {
+    SOCKET_TYPE_MASK = 0xf
+};
 
 static const struct group {
     const char *name; /* by which a profile may allow it; NULL if none may */
@@ -130,7 +136,6 @@ static void deny_terminal_injection(struct filter *filter)
 static void deny_other_sockets(struct filter *filter)
 {
     enum {
-        SOCKET_TYPE_MASK = 0xf,
         SOCKETCALL_SOCKET = 1
     };
     for (uint64_t family = AF_UNSPEC; family < AF_NETLINK; family++) {
@@ -172,6 +177,67 @@ static void deny_slowing_the_init(struct filter *filter)
     where_masked(filter, add_rule(filter, calls, EPERM), 0, UINT32_MAX, 1);
     where_masked(filter, add_rule(filter, "setpriority", EPERM), 1, UINT32_MAX, 1);
     where(filter, add_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
+}
+
+/* Landlock leaves other processes' limits and priorities open, and the init's are among them. */
+static void deny_steering_others(struct filter *filter)
+{
+    const char *calls = "sched_setscheduler sched_setparam sched_setattr sched_setaffinity";
+    where(filter, add_rule(filter, calls, EPERM), 0, "SCMP_CMP_NE", 0);
+    where(filter, add_rule(filter, "setpriority ioprio_set", EPERM), 1, "SCMP_CMP_NE", 0);
+    where(filter, add_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
+    where(filter, add_rule(filter, "ioprio_set", EPERM), 0, "SCMP_CMP_NE", IOPRIO_WHO_PROCESS);
+    struct json *new_limit = add_rule(filter, "prlimit64", EPERM);
+    where(filter, new_limit, 0, "SCMP_CMP_NE", 0);
+    where(filter, new_limit, 2, "SCMP_CMP_NE", 0);
+}
+
+/* Each family but Unix leads to the host's network, or tells of it. */
+static void deny_host_sockets(struct filter *filter, int abi)
+{
+    if (abi < LANDLOCK_ABI_SOCKETS) {
+        deny(filter, "socket", EAFNOSUPPORT);
+        deny(filter, "bind connect listen", EACCES);
+        /* Either end of such a pair can send to any address. Unix takes "raw" for datagrams. */
+        static const uint64_t unconnected[] = {SOCK_DGRAM, SOCK_RAW};
+        for (size_t i = 0; i < ARRAY_LENGTH(unconnected); i++)
+            where_masked(filter, add_rule(filter, "socketpair", EAFNOSUPPORT), 1, SOCKET_TYPE_MASK,
+                         unconnected[i]);
+    }
+    /* On 32-bit x86, libseccomp makes this a denial of both calls through socketcall. */
+    where(filter, add_rule(filter, "socket socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_NE", AF_UNIX);
+}
+
+static void deny_open_flags(struct filter *filter, uint64_t mask, uint64_t flags)
+{
+    deny(filter, "openat2", ENOSYS);
+    where_masked(filter, add_rule(filter, "open", EACCES), 1, mask, flags);
+    where_masked(filter, add_rule(filter, "openat", EACCES), 2, mask, flags);
+}
+
+/* What namespaces would keep from a job, as far as Landlock at this ABI does not. */
+static int deny_what_landlock_leaves(struct filter *filter)
+{
+    struct translation *t = filter->t;
+    VECTOR_FOREACH (name, &t->request->policy->syscalls.extra_allow)
+        if (text_equal(name->value, "sysv_ipc") && !map_get(&filter->denied, "shmget"))
+            return translation_refuse(t, &name->origin,
+                                      "sysv_ipc needs an ipc namespace, which --isolation=landlock "
+                                      "lacks; remove one of the two");
+    int abi = t->host->landlock_abi;
+    deny(filter, "mq_open mq_unlink", EPERM);
+    deny_steering_others(filter);
+    deny_host_sockets(filter, abi);
+    if (abi < LANDLOCK_ABI_SIGNALS) /* at least not every process at a stroke */
+        where_masked(filter, add_rule(filter, "kill", EPERM), 0, UINT32_MAX, UINT32_MAX);
+    /* This mode opens a file for ioctl alone, and Landlock asks no right for it. */
+    if (abi < LANDLOCK_ABI_IOCTL)
+        deny_open_flags(filter, O_ACCMODE, O_ACCMODE);
+    if (abi < LANDLOCK_ABI_TRUNCATE) {
+        deny(filter, "truncate truncate64", EACCES);
+        deny_open_flags(filter, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC);
+    }
+    return 0;
 }
 
 static const struct group *find_group(const char *name)
@@ -269,9 +335,13 @@ int translate_syscalls(struct translation *t)
         deny_setid_bits(&filter);
     deny_new_namespaces(&filter);
     deny_terminal_injection(&filter);
-    deny_other_sockets(&filter);
-    if (t->confinement.processes || t->confinement.memory)
-        deny_slowing_the_init(&filter);
+    if (!t->request->landlock_only) {
+        deny_other_sockets(&filter);
+        if (t->confinement.processes || t->confinement.memory)
+            deny_slowing_the_init(&filter);
+    } else if (deny_what_landlock_leaves(&filter) < 0) {
+        return -1;
+    }
 
     /* sandlock-init makes these calls itself, so they are denied only after it has. */
     struct filter late = filter_new(t);

@@ -5,10 +5,6 @@
 #include "translate/sightings.h"
 #include "translate/translation.h"
 
-enum {
-    LANDLOCK_ABI_WITH_SOCKETS = 9
-};
-
 static bool is_handed_over(const struct translation *t, const char *path)
 {
     const struct place *socket = view_find(t->view, path);
@@ -19,7 +15,7 @@ static bool is_handed_over(const struct translation *t, const char *path)
 int translate_sockets(struct translation *t)
 {
     bool by_landlock =
-        t->host->landlock_abi >= LANDLOCK_ABI_WITH_SOCKETS && t->request->target != TARGET_HOOK;
+        t->host->landlock_abi >= LANDLOCK_ABI_SOCKETS && t->request->target != TARGET_HOOK;
     if (t->view == t->world || by_landlock)
         return 0;
 

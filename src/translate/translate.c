@@ -5,12 +5,14 @@
 
 #define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
 #define NEEDS_LAUNCHER "only `run` can commit or discard changes at the end; use that, or remove it"
+#define NEEDS(what) "needs " what ", which --isolation=landlock lacks; remove one of the two"
 
 enum refusal_scope {
     EVERYWHERE,
     BEYOND_A_JOB, /* under an engine, and in a converted bundle */
     UNDER_AN_ENGINE,
     BY_ANNOTATION,
+    LANDLOCK_ONLY,
 };
 
 /* What cannot be enforced is refused, never passed over. */
@@ -41,6 +43,21 @@ static const struct refusal {
     {"limits.disk", UNDER_AN_ENGINE, "it limits only a job's workdir; remove it"},
     {"filesystem.mount", BY_ANNOTATION,
      "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
+
+    {"config.workdir", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"config.fs_storage", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"filesystem.on_exit", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"filesystem.on_error", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"filesystem.chroot", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"filesystem.mount", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"program.uid", LANDLOCK_ONLY, NEEDS("a user namespace")},
+    {"network.allow", LANDLOCK_ONLY, NEEDS("a network namespace")},
+    {"network.deny", LANDLOCK_ONLY, NEEDS("a network namespace")},
+    {"network.allow_bind", LANDLOCK_ONLY, NEEDS("a network namespace")},
+    {"network.port_remap", LANDLOCK_ONLY, NEEDS("a network namespace")},
+    {"limits.disk", LANDLOCK_ONLY, NEEDS("a mount namespace")},
+    {"limits.memory", LANDLOCK_ONLY, NEEDS("a cgroup or namespaces")},
+    {"limits.cpu", LANDLOCK_ONLY, NEEDS("a cgroup")},
 };
 
 static int refuse_unenforceable(struct translation *t)
@@ -51,6 +68,7 @@ static int refuse_unenforceable(struct translation *t)
             [BEYOND_A_JOB] = !t->is_job || t->request->target != TARGET_OWN,
             [UNDER_AN_ENGINE] = !t->is_job,
             [BY_ANNOTATION] = *policy == t->request->narrowing,
+            [LANDLOCK_ONLY] = t->request->landlock_only,
         };
         for (size_t i = 0; i < ARRAY_LENGTH(refusals); i++) {
             const struct origin *origin = profile_key_origin(*policy, refusals[i].key);
@@ -85,6 +103,24 @@ static translation_step *const steps[] = {
     translate_mounts,
     translate_network, /* once the root has its path */
 };
+
+static translation_step *const landlock_only_steps[] = {
+    refuse_unenforceable,
+    translate_base,
+    translate_landlock_only_base,
+    translate_world,
+    translate_grants,
+    translate_devices,
+    translate_denials,
+    translate_process,
+    translate_privileges,
+    translate_limits,
+    translate_syscalls,
+    translate_landlock_only_view,
+    translate_landlock,
+    translate_summary,
+    translate_confinement,
+};
 /* clang-format on */
 
 int translate(struct arena *arena, struct host *host, const struct translate_request *request,
@@ -104,8 +140,10 @@ int translate(struct arena *arena, struct host *host, const struct translate_req
     if (request->narrowing)
         VECTOR_PUSH(arena, &t.policies, request->narrowing);
 
-    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
-        if (steps[i](&t) < 0)
+    translation_step *const *list = request->landlock_only ? landlock_only_steps : steps;
+    size_t count = request->landlock_only ? ARRAY_LENGTH(landlock_only_steps) : ARRAY_LENGTH(steps);
+    for (size_t i = 0; i < count; i++)
+        if (list[i](&t) < 0)
             return -1;
     result->config = t.config;
     result->start = t.start;

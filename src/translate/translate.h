@@ -31,6 +31,10 @@ struct translate_request {
     const char *init_program;    /* sandlock-init, unless the target is our own runtime */
     const char *network_program; /* NETWORK_HELPER */
 
+    /* A job without namespaces. Its config is for job/landlocked.h, and for no runtime. */
+    bool landlock_only;
+    const char *scratch_name; /* of such a job's temporary folder; nobody can guess it */
+
     /* Host paths through which a job could raise its next run, whatever it is granted. */
     string_list unwritable, hidden;
 };
@@ -74,6 +78,8 @@ struct translated {
     anchor_list anchors; /* parents first */
     struct workdir workdir;
     VECTOR(struct sight) sights;
+    bool landlock_only;
+    const char *scratch;     /* with that: a folder for the caller to make, or NULL */
     string_list notes;       /* for whoever runs it */
     string_list dead_grants; /* for whoever checks it */
 };

@@ -8,6 +8,9 @@
 /* Where sandlock-init and its settings are mounted. */
 #define INIT_FOLDER "/dev/.sandlock"
 
+/* The way out, where Landlock alone would have to take rights away inside a write grant. */
+#define NARROW_THE_GRANT "grant only the folders beside it, or move it out of the grant"
+
 /* A path that a profile opens, and where it leads. */
 struct grant {
     const struct profile_text *written;
@@ -59,6 +62,8 @@ translation_step translate_limits;
 translation_step translate_syscalls;
 translation_step translate_layout;
 translation_step translate_landlock;
+translation_step translate_landlock_only_base;
+translation_step translate_landlock_only_view;
 translation_step translate_summary;
 translation_step translate_workdir_bypasses;
 translation_step translate_confinement;

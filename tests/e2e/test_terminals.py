@@ -36,10 +36,11 @@ def shell(user):
         yield terminal
 
 
-@pytest.fixture(params=["job", "bare"])
+@pytest.fixture(params=["job", "landlock", "bare"])
 def line(request):
     """Makes a command line for a shell."""
-    return lambda *argv: shlex.join(job(*argv) if request.param == "job" else argv)
+    flags = ["--isolation=landlock"] if request.param == "landlock" else []
+    return lambda *argv: shlex.join(argv if request.param == "bare" else job(*argv, flags=flags))
 
 
 def python(*statements):

@@ -1,0 +1,152 @@
+/* --isolation=landlock: the job stays among the host's files, and the view is said as rules alone.
+ */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "oci/process.h"
+#include "translate/translation.h"
+
+/* Not /dev/pts or /dev/console: they are the host's, with the user's other terminals. */
+static const char *const harmless_devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+};
+
+/* What is the job's own in a namespace, and is the host's here if a grant names it. */
+static const char *const shared_folders[] = {"/dev/pts", "/dev/shm"};
+
+/* Mounts that only say where a grant of `/` stops. */
+static bool marks_a_boundary(struct translation *t, const struct json *mount)
+{
+    (void)t;
+    const char *destination = json_get(mount, "destination")->text;
+    return text_equal(destination, "/proc") || text_equal(destination, "/dev");
+}
+
+int translate_landlock_only_base(struct translation *t)
+{
+    if (!t->host->landlock_abi)
+        return error_set(t->err,
+                         "--isolation=landlock needs Landlock; use Linux 5.19 or later with "
+                         "landlock in its lsm= list, and in a container a seccomp profile "
+                         "that allows the landlock_* calls");
+    json_remove(t->platform, "namespaces");
+    translation_filter(t, t->config, "mounts", marks_a_boundary);
+    struct json *user = json_get(t->process, "user");
+    json_add(user, "uid", json_uint(t->arena, t->host->uid));
+    json_add(user, "gid", json_uint(t->arena, t->host->gid));
+    return 0;
+}
+
+/* Rights reach all that is below a rule, so nothing there can have fewer. */
+static int refuse_narrowing(struct translation *t)
+{
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (each, &places) {
+        const struct place *place = *each;
+        const struct place *outer = place_enclosing(place);
+        if (place_is_mount(place) && !place->is.writable && outer && outer->is.kind == PLACE_TREE &&
+            outer->is.writable)
+            return translation_refuse(t, place->is.origin,
+                                      "%s is inside the write grant %s, where --isolation=landlock "
+                                      "cannot keep it from being changed; " NARROW_THE_GRANT,
+                                      place->path, outer->path);
+    }
+    return 0;
+}
+
+static void grant(struct translation *t, const char *path, mode_t type, bool writable)
+{
+    view_put(t->view, path,
+             (struct content){.kind = PLACE_TREE,
+                              .type = type,
+                              .source = path,
+                              .writable = writable,
+                              .granted = true});
+}
+
+static void vacate(struct translation *t, const char *path)
+{
+    view_put(t->view, path, (struct content){.type = S_IFDIR});
+}
+
+/*
+ * A folder in /proc appears with each process, so it cannot be granted entry by entry. The kernel
+ * keeps the memory, environment and descriptors of those outside the Landlock domain closed.
+ */
+static void grant_proc(struct translation *t)
+{
+    grant(t, "/proc", S_IFDIR, false);
+    JSON_FOREACH (masked, json_get(t->platform, "maskedPaths"))
+        if (!path_below(masked->text, "/proc"))
+            VECTOR_PUSH(t->arena, &t->file_rules.except, masked->text);
+    json_remove(t->platform, "maskedPaths");
+    json_remove(t->platform, "readonlyPaths");
+}
+
+static void grant_devices(struct translation *t)
+{
+    vacate(t, "/dev");
+    for (size_t i = 0; i < ARRAY_LENGTH(harmless_devices); i++)
+        grant(t, harmless_devices[i], S_IFCHR, true);
+    if (view_mount_of(t->view, "/dev/pts")->is.writable)
+        grant(t, "/dev/ptmx", S_IFCHR, true);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(shared_folders); i++)
+        if (view_mount_of(t->view, shared_folders[i])->is.kind == PLACE_TREE)
+            VECTOR_PUSH(
+                t->arena, &t->result->notes,
+                text_format(t->arena,
+                            "with --isolation=landlock, the %s that is granted is the host's",
+                            shared_folders[i]));
+}
+
+/* Where the profile says /tmp, it means the job's own. */
+static const char *relocate(struct translation *t, const char *path)
+{
+    const char *rest = text_after(path, "/tmp");
+    if (!rest || (*rest && *rest != '/') ||
+        view_mount_of(t->view, path_join(t->arena, "/", path))->is.kind != PLACE_OWN)
+        return path;
+    return text_format(t->arena, "%s%s", t->result->scratch, rest);
+}
+
+static void point_to_scratch(struct translation *t)
+{
+    struct arena *arena = t->arena;
+    oci_process_add_env(arena, t->process, text_format(arena, "TMPDIR=%s", t->result->scratch));
+    VECTOR_FOREACH (entry, &t->request->policy->program.env) {
+        const char *value = strchr(entry->value, '=') + 1;
+        oci_process_add_env(arena, t->process,
+                            text_format(arena, "%.*s%s", (int)(value - entry->value), entry->value,
+                                        relocate(t, value)));
+    }
+    struct json *cwd = json_get(t->process, "cwd");
+    if (text_equal(cwd->text, "/tmp"))
+        cwd->text = t->result->scratch;
+}
+
+/* A new folder in the caller's TMPDIR stands in for the private /tmp. */
+static void grant_scratch(struct translation *t)
+{
+    if (view_find(t->view, "/tmp")->is.kind != PLACE_OWN)
+        return;
+    const char *chosen = environment_get(&t->host->environment, "TMPDIR");
+    const char *folder =
+        view_resolve(t->host_view, chosen && *chosen == '/' ? chosen : "/tmp").path;
+    t->result->scratch = path_join(t->arena, folder, t->request->scratch_name);
+    point_to_scratch(t);
+    vacate(t, "/tmp");
+    grant(t, t->result->scratch, S_IFDIR, true);
+}
+
+int translate_landlock_only_view(struct translation *t)
+{
+    if (refuse_narrowing(t) < 0)
+        return -1;
+    grant_proc(t);
+    grant_devices(t);
+    grant_scratch(t);
+    json_remove(t->config, "mounts");
+    t->file_rules.alone = t->result->landlock_only = true;
+    return 0;
+}
