@@ -27,14 +27,15 @@ static bool wants_apparmor(const struct oci_process *process)
     return profile && (!text_equal(profile, "unconfined") || apparmor_is_enabled());
 }
 
-int labels_check(const struct oci_process *process, struct error *err)
+int labels_check(const struct oci_config *config, struct error *err)
 {
+    const struct oci_process *process = &config->process;
     if (wants_apparmor(process) && !apparmor_is_enabled())
         return error_set(
             err, "process.apparmorProfile: AppArmor is not enabled on this host; remove it");
-    if (process->selinux_label && !selinux_is_enabled())
-        return error_set(err,
-                         "process.selinuxLabel: SELinux is not enabled on this host; remove it");
+    if ((process->selinux_label || config->filesystem.mount_label) && !selinux_is_enabled())
+        return error_set(err, "%s: SELinux is not enabled on this host; remove it",
+                         process->selinux_label ? "process.selinuxLabel" : "linux.mountLabel");
     return 0;
 }
 

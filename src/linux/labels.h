@@ -1,10 +1,10 @@
 /* AppArmor profiles and SELinux labels. */
 #pragma once
 
-#include "oci/process.h"
+#include "oci/config.h"
 
 /* Refuses a label that nothing on this host would enforce. */
-MUST_USE int labels_check(const struct oci_process *process, struct error *err);
+MUST_USE int labels_check(const struct oci_config *config, struct error *err);
 
 /* They take effect at the next execve of the caller or of a child, and on keyrings made from now.
  */

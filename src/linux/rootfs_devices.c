@@ -122,11 +122,27 @@ static int make_defaults(struct rootfs *rootfs, struct error *err)
     return 0;
 }
 
+/* A folder of the host's is not ours to add to. */
+static int find_in_bound_dev(struct rootfs *rootfs, const struct oci_device *device,
+                             struct error *err)
+{
+    AUTO_TARGET struct target target = TARGET(device->path);
+    if (rootfs_open_target(rootfs, &target, LINKS_FOLLOWED, 0, err) == 0 &&
+        is_device(&target.identity, device))
+        return 0;
+    return error_set(err,
+                     "linux.devices: /dev is the host's, and has no such device at %s; remove the "
+                     "device or the mount on /dev",
+                     device->path);
+}
+
 static int make_listed(struct rootfs *rootfs, const struct oci_device *device, struct error *err)
 {
     /* A privileged container lists the host's, whose terminals are not the container's. */
     if (text_equal(device->path, "/dev/ptmx"))
         return 0;
+    if (rootfs->dev_is_bound && path_below(device->path, "/dev"))
+        return find_in_bound_dev(rootfs, device, err);
     AUTO_TARGET struct target folder = TARGET(path_parent(rootfs->arena, device->path));
     if (rootfs_open_target(rootfs, &folder, LINKS_REFUSED, S_IFDIR, err) < 0)
         return error_context(err, "make the device %s", device->path);
@@ -137,13 +153,9 @@ int rootfs_make_devices(struct rootfs *rootfs, struct error *err)
 {
     if (!rootfs->dev_is_bound && make_defaults(rootfs, err) < 0)
         return -1;
-    VECTOR_FOREACH (device, &rootfs->request.filesystem->devices) {
-        /* A folder of the host's is not ours to add to. */
-        if (rootfs->dev_is_bound && path_below(device->path, "/dev"))
-            continue;
+    VECTOR_FOREACH (device, &rootfs->request.filesystem->devices)
         if (make_listed(rootfs, device, err) < 0)
             return -1;
-    }
     return 0;
 }
 

@@ -20,10 +20,21 @@ const struct named_value oci_memory_policy_flags[] = {
     {0},
 };
 
+/* Three numbers, before any "-dev" or "+build". */
+static bool is_semantic_version(struct arena *arena, const char *version)
+{
+    string_list numbers = text_split(arena, text_copy(arena, version, strcspn(version, "-+")), '.');
+    uint64_t unused = 0;
+    VECTOR_FOREACH (number, &numbers)
+        if (!text_to_uint(*number, UINT64_MAX, &unused))
+            return false;
+    return numbers.count == 3;
+}
+
 static void check_version(struct json_reader *reader, const struct json *document)
 {
     const char *version = json_need_string(reader, document, "ociVersion");
-    if (!text_after(version, "1."))
+    if (!text_after(version, "1.") || !is_semantic_version(reader->arena, version))
         json_reject(reader, document, "ociVersion",
                     "\"%s\" is not supported; this runtime follows " OCI_VERSION_OLDEST
                     " to " OCI_VERSION,

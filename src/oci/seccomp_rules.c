@@ -134,7 +134,7 @@ static void read_listener(struct json_reader *reader, const struct json *object,
 {
     const char *path = json_read_string(reader, object, "listenerPath");
     const char *metadata = json_read_string(reader, object, "listenerMetadata");
-    if (metadata && *metadata && !path)
+    if (metadata && *metadata && (!path || !*path))
         json_reject(reader, object, "listenerMetadata", "must not be set without listenerPath");
     if (!notifies) {
         rules->flags &= ~(unsigned)SECCOMP_WAIT_KILLABLE;
@@ -169,8 +169,10 @@ void seccomp_rules_read(struct json_reader *reader, const struct json *object,
         const struct json *fields = json_read_object(reader, item, NULL);
         struct entry entry = read_entry(reader, fields);
         notifies |= entry.action == SCMP_ACT_NOTIFY;
-        json_require(reader, fields, "names");
-        JSON_FOREACH (name, json_read_array(reader, fields, "names"))
+        const struct json *names = json_read_array(reader, fields, "names");
+        if (!json_first(names))
+            json_reject(reader, item, "names", "must name at least one system call");
+        JSON_FOREACH (name, names)
             add_name(reader, &entry, name, rules);
     }
     read_listener(reader, object, notifies, rules);

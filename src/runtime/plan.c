@@ -96,7 +96,7 @@ static int compile_filters(struct launch *launch, struct error *err)
 int launch_plan(struct launch *launch, bool first, struct error *err)
 {
     const struct oci_process *process = &launch->config.process;
-    if (check_terminal(launch, err) < 0 || labels_check(process, err) < 0 ||
+    if (check_terminal(launch, err) < 0 || labels_check(&launch->config, err) < 0 ||
         compile_filters(launch, err) < 0)
         return -1;
 

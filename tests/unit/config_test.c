@@ -86,6 +86,13 @@ LOOP_TEST(a_wrong_config_is_refused_by_its_json_path, ARRAY_LENGTH(refusals))
     assert_message(refusals[_i].message);
 }
 
+TEST(the_console_size_is_ignored_without_a_terminal)
+{
+    struct oci_config config;
+    assert_ok(read_config((struct config_parts){.process = ", 'consoleSize': 'none'"}, &config));
+    ck_assert_uint_eq(config.process.rows, 0);
+}
+
 TEST(the_last_of_a_variables_values_holds_in_its_own_place)
 {
     struct oci_config config;

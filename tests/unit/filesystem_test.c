@@ -80,6 +80,7 @@ static const char *const refusals[][2] = {
     {"{'root': {'path': 'r'}}", "linux.namespaces: a container without a mount namespace"},
     {WITH_LINUX("'namespaces': [{'type': 'mount', 'path': '/n'}]"), "linux.namespaces[0].path"},
     {WITH_LINUX("'maskedPaths': ['proc']"), "linux.maskedPaths[0]: must be an absolute path"},
+    {WITH_LINUX("'readonlyPaths': ['proc']"), "linux.readonlyPaths[0]: must be an absolute path"},
     {WITH_LINUX("'rootfsPropagation': 'ro'"), "linux.rootfsPropagation"},
     {WITH_LINUX("'devices': [{'path': '/d', 'type': 'c'}]"), "linux.devices[0].major"},
     {WITH_LINUX("'devices': [{'path': '/d', 'type': 'x'}]"), "linux.devices[0].type"},

@@ -44,9 +44,10 @@ int owner_hand_over(struct arena *arena, const char *folder, int64_t owner, stru
     if (owner < 0 || owner == geteuid())
         return 0;
     const char *names = control_read(arena, "/sys/kernel/cgroup", "delegate", err);
-    if (!names)
+    if (!names && err->code != ENOENT)
         return -1;
-    string_list files = control_words(arena, names);
+    string_list files =
+        control_words(arena, names ? names : "cgroup.procs cgroup.subtree_control cgroup.threads");
     VECTOR_PUSH(arena, &files, ".");
     VECTOR_FOREACH (file, &files)
         if (chown(path_join(arena, folder, *file), (uid_t)owner, (gid_t)-1) < 0 && errno != ENOENT)

@@ -182,7 +182,8 @@ static void always_on(struct translation *to, const struct resource *resource,
                       const struct json *field)
 {
     (void)resource;
-    json_read_bool(to->reader, field, NULL);
+    if (!json_read_bool(to->reader, field, NULL))
+        json_reject(to->reader, field, NULL, "cannot be turned off since Linux 5.11; remove it");
 }
 
 static void cpu_shares(struct translation *to, const struct resource *resource,
@@ -266,6 +267,8 @@ static void io_device_weights(struct translation *to, const struct resource *res
 {
     JSON_FOREACH (item, json_read_array(to->reader, field, NULL)) {
         const struct json *device = json_read_object(to->reader, item, NULL);
+        if (!json_get(device, "weight") && !json_get(device, "leafWeight"))
+            json_reject(to->reader, item, "weight", "is required");
         add_weight(to, resource, json_get(device, "weight"), block_device(to, device));
         unless_zero(to, &(struct resource){0}, json_get(device, "leafWeight"));
     }
@@ -276,6 +279,7 @@ static void io_throttles(struct translation *to, const struct resource *resource
 {
     JSON_FOREACH (item, json_read_array(to->reader, field, NULL)) {
         const struct json *device = json_read_object(to->reader, item, NULL);
+        json_require(to->reader, device, "rate");
         uint64_t rate = read_count(to, device, "rate");
         const char *value = decimal(to, rate);
         if (to->dialect.unified)
@@ -335,6 +339,8 @@ static void rdma(struct translation *to, const struct resource *resource, const 
     JSON_FOREACH (item, json_read_object(to->reader, field, NULL)) {
         const struct json *device = json_read_object(to->reader, item, NULL);
         check_device_name(to, item, item->key);
+        if (!json_get(device, names[0][0]) && !json_get(device, names[1][0]))
+            json_reject(to->reader, item, NULL, "needs hcaHandles, hcaObjects or both");
         for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
             const struct json *count = json_get(device, names[i][0]);
             if (count)
