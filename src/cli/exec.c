@@ -1,6 +1,6 @@
 #include "cli/containers.h"
 #include "linux/sealed_exe.h"
-#include "oci/process.h"
+#include "oci/config.h"
 
 struct exec_arguments {
     struct create_options options;
@@ -107,6 +107,9 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
     struct container *container = container_open(&invocation->runtime, operands->items[0], err);
     if (!container)
         return -1;
+    if (given->groups.count && oci_config_keeps_groups(container_config(container, err)))
+        return error_set(err, "--additional-gids: this container keeps its caller's groups "
+                              "(" KEEP_GROUPS_ANNOTATION "), so none can be added");
     struct json *process = given->process ? load_document(arena, given->process, err)
                                           : process_for(arena, container, &command, err);
     if (!process || apply_flags(arena, given, process, err) < 0)

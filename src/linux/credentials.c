@@ -93,7 +93,7 @@ int credentials_become_root(const struct oci_user *user, struct error *err)
 
 static int set_groups(const struct oci_user *user, struct error *err)
 {
-    if (setgroups(user->groups.count, user->groups.items) == 0)
+    if (user->keeps_groups || setgroups(user->groups.count, user->groups.items) == 0)
         return 0;
     error_errno(err, "set process.user.additionalGids");
     if (err->code != EPERM || !has(capabilities_available(), CAP_SETGID))

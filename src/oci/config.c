@@ -92,6 +92,12 @@ void oci_config_check_user(struct json_reader *reader, const struct oci_config *
                         *group);
 }
 
+bool oci_config_keeps_groups(const struct json *document)
+{
+    const struct json *value = json_get(json_get(document, "annotations"), KEEP_GROUPS_ANNOTATION);
+    return value && value->type == JSON_STRING && !text_equal(value->text, "0");
+}
+
 static int read_confinement(struct arena *arena, const struct json *annotation,
                             struct oci_config *config, struct error *err)
 {
@@ -122,6 +128,7 @@ int oci_config_read(struct arena *arena, const struct json *document, struct oci
     const struct json *process = json_read_object(&reader, document, "process");
     if (json_require(&reader, document, "process"))
         oci_process_read(&reader, process, &config->process);
+    config->process.user.keeps_groups = oci_config_keeps_groups(document);
     oci_filesystem_read(&reader, document, &config->filesystem);
     oci_namespaces_read(&reader, document, &config->namespaces);
     oci_config_check_user(&reader, config, process, &config->process.user);

@@ -8,6 +8,9 @@
 #include "oci/namespaces.h"
 #include "oci/process.h"
 
+/* crun's, which podman writes for --group-add keep-groups. */
+#define KEEP_GROUPS_ANNOTATION "run.oci.keep_original_groups"
+
 extern const struct named_value oci_memory_policy_modes[];
 extern const struct named_value oci_memory_policy_flags[];
 
@@ -31,6 +34,9 @@ struct oci_config {
 /* An error names the JSON path of the first value that is wrong or not supported. */
 MUST_USE int oci_config_read(struct arena *arena, const struct json *document,
                              struct oci_config *config, struct error *err);
+
+/* Whether the config, which may be NULL or malformed, asks for the caller's groups. */
+bool oci_config_keeps_groups(const struct json *document);
 
 /* Refuses a user whom the new user namespace, if there is one, would not map. */
 void oci_config_check_user(struct json_reader *reader, const struct oci_config *config,

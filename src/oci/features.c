@@ -66,5 +66,7 @@ struct json *oci_features(struct arena *arena)
     string_list options = mount_option_names(arena);
     json_add(features, "mountOptions", json_strings(arena, &options));
     json_add(features, "linux", linux_features(arena));
+    json_append(json_add(features, "potentiallyUnsafeConfigAnnotations", json_array(arena)),
+                json_string(arena, KEEP_GROUPS_ANNOTATION));
     return features;
 }

@@ -16,7 +16,8 @@ struct oci_user {
     uid_t uid;
     gid_t gid;
     VECTOR(gid_t) groups;
-    int umask; /* -1 if not given */
+    bool keeps_groups; /* the caller's, in place of `groups` */
+    int umask;         /* -1 if not given */
 };
 
 struct oci_rlimit {

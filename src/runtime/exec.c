@@ -45,6 +45,7 @@ static void inherit(struct arena *arena, struct oci_process *process, const stru
     if (config->confined)
         bound_capabilities(&process->capabilities, first->capabilities.bounding);
     inherit_rlimits(arena, &process->rlimits, &first->rlimits, config->confined);
+    process->user.keeps_groups = first->user.keeps_groups;
     process->no_new_privileges |= first->no_new_privileges;
     if (!process->apparmor_profile)
         process->apparmor_profile = first->apparmor_profile;

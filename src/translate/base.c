@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/json_text.h"
+#include "oci/config.h"
 #include "translate/translation.h"
 
 /* crun 1.8 refuses version 1.2 and later. */
@@ -130,6 +131,12 @@ int translate_base(struct translation *t)
     if (!translation_unshares(t, "mount"))
         return error_set(t->err, "linux.namespaces: a profile needs a new mount namespace; "
                                  "add {\"type\": \"mount\"}");
+
+    /* An image can forge it, and it opens what the host's groups may read. */
+    if (oci_config_keeps_groups(t->config))
+        return error_set(t->err, "annotations." KEEP_GROUPS_ANNOTATION
+                                 ": a profile does not let the host's groups in; leave out "
+                                 "--group-add keep-groups, or set the annotation to 0");
 
     discard_our_annotations(t);
     for (size_t i = 0; i < ARRAY_LENGTH(masked_paths); i++)
