@@ -11,6 +11,13 @@ struct id_extent {
 };
 typedef VECTOR(struct id_extent) id_extents;
 
+/* Whether the kernel would take it as a line of a map. */
+static inline bool id_extent_is_valid(const struct id_extent *extent)
+{
+    return extent->count > 0 && extent->inside + extent->count <= UINT32_MAX &&
+           extent->outside + extent->count <= UINT32_MAX;
+}
+
 /* `path` is /proc/self/uid_map or gid_map. */
 MUST_USE int id_map_read(struct arena *arena, const char *path, id_extents *map, struct error *err);
 

@@ -191,6 +191,41 @@ static void apply_option(struct arena *arena, const struct mount_option *option,
     }
 }
 
+/* "FIRST-SHOWN-COUNT#...", each as a line of uid_map has them. */
+static bool add_id_ranges(struct arena *arena, const char *text, id_extents *map)
+{
+    string_list ranges = text_split(arena, text, '#');
+    VECTOR_FOREACH (range, &ranges) {
+        string_list numbers = text_split(arena, *range, '-');
+        struct id_extent extent = {0};
+        if (numbers.count != 3 || !text_to_uint(numbers.items[0], UINT32_MAX, &extent.inside) ||
+            !text_to_uint(numbers.items[1], UINT32_MAX, &extent.outside) ||
+            !text_to_uint(numbers.items[2], UINT32_MAX, &extent.count) ||
+            !id_extent_is_valid(&extent))
+            return false;
+        VECTOR_PUSH(arena, map, extent);
+    }
+    return true;
+}
+
+/* crun's "idmap=uids=RANGES;gids=RANGES", which podman 4.3 passes on as its user wrote it. */
+static void read_idmap_option(struct json_reader *reader, const struct json *item,
+                              struct oci_mount *mount)
+{
+    if (mount->uids.count || mount->gids.count)
+        json_reject(reader, item, NULL, "the mount has its mappings already; give them once");
+    string_list maps = text_split(reader->arena, text_after(item->text, "idmap="), ';');
+    VECTOR_FOREACH (map, &maps) {
+        const char *uids = text_after(*map, "uids=");
+        const char *ranges = uids ? uids : text_after(*map, "gids=");
+        if (!ranges || !add_id_ranges(reader->arena, ranges, uids ? &mount->uids : &mount->gids))
+            json_reject(reader, item, NULL,
+                        "\"%s\" is not supported; write idmap=uids=0-1000-10;gids=0-1000-10, with "
+                        "# between ranges and the host's ids in place of @",
+                        item->text);
+    }
+}
+
 static void read_options(struct json_reader *reader, const struct json *entry,
                          struct oci_mount *mount)
 {
@@ -200,19 +235,15 @@ static void read_options(struct json_reader *reader, const struct json *entry,
         if (option)
             apply_option(reader->arena, option, mount);
         else if (text_after(name, "idmap="))
-            json_reject(reader, item, NULL,
-                        "\"%s\" is not supported; use idmap with uidMappings and gidMappings",
-                        name);
+            read_idmap_option(reader, item, mount);
         else if (*name)
             VECTOR_PUSH(reader->arena, &mount->parameters, name);
     }
 }
 
-static void read_id_maps(struct json_reader *reader, const struct json *entry,
-                         struct oci_mount *mount)
+static void check_id_maps(struct json_reader *reader, const struct json *entry,
+                          struct oci_mount *mount)
 {
-    mount->uids = oci_id_mappings_read(reader, entry, "uidMappings");
-    mount->gids = oci_id_mappings_read(reader, entry, "gidMappings");
     if (!mount->uids.count != !mount->gids.count)
         json_reject(reader, entry, NULL, "needs both uidMappings and gidMappings, or neither");
     if (mount->uids.count && !mount->idmap)
@@ -246,8 +277,10 @@ void oci_mount_read(struct json_reader *reader, const struct json *entry, struct
         .source = json_read_string(reader, entry, "source"),
         .bind = type && text_equal(type, "bind"),
     };
+    mount->uids = oci_id_mappings_read(reader, entry, "uidMappings");
+    mount->gids = oci_id_mappings_read(reader, entry, "gidMappings");
     read_options(reader, entry, mount);
-    read_id_maps(reader, entry, mount);
+    check_id_maps(reader, entry, mount);
     mount->type = mount->bind ? "bind" : type ? type : "";
 
     if (!*destination)

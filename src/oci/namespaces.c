@@ -89,8 +89,7 @@ id_extents oci_id_mappings_read(struct json_reader *reader, const struct json *o
         range.inside = need_uint32(reader, item, "containerID");
         range.outside = need_uint32(reader, item, "hostID");
         range.count = need_uint32(reader, item, "size");
-        if (range.count == 0 || range.count > UINT32_MAX - range.inside ||
-            range.count > UINT32_MAX - range.outside)
+        if (!id_extent_is_valid(&range))
             json_reject(reader, item, "size", "must be at least 1, and keep the ids below %u",
                         UINT32_MAX);
         VECTOR_PUSH(reader->arena, &ranges, range);

@@ -89,6 +89,11 @@ static const char *const refusals[][2] = {
     {WITH_OPTIONS("'bind', 'readonly'"), "\"readonly\" is not an option of a bind mount"},
     {WITH_OPTIONS("'bind', 'tmpcopyup'"), "tmpcopyup is only for"},
     {WITH_MOUNT("'type': 'cgroup', 'options': ['cpu']"), "\"cpu\" is not supported"},
+    {WITH_OPTIONS("'bind', 'idmap=uids=0-1-1'"), "needs both"},
+    {WITH_OPTIONS("'bind', 'idmap=uids=@0-1-1;gids=0-1-1'"), "in place of @"},
+    {WITH_OPTIONS("'bind', 'idmap=uids=0-1-0;gids=0-1-1'"), "options[1]"},
+    {WITH_OPTIONS("'bind', 'idmap='"), "options[1]"},
+    {WITH_OPTIONS("'bind', 'idmap=uids=0-1-1', 'idmap=gids=0-1-1'"), "give them once"},
     {WITH_OPTIONS("'idmap'"), "only a new bind mount"},
     {WITH_MOUNT("'type': 'bind', 'source': 's', 'uidMappings': " RANGE), "needs both"},
 };
