@@ -81,6 +81,8 @@ static int store(struct arena *arena, const struct flag *flag, const char *text,
         *flag->value = text;
         if (flag->on)
             *flag->on = true;
+    } else if (!flag->on) {
+        return error_set(err, "--%s is %s", flag->name, flag->help);
     } else {
         int choice =
             argument_choose(flag->name, text, (const char *[]){"true", "false", NULL}, err);

@@ -4,8 +4,8 @@
 #include "cli/cli.h"
 
 /*
- * One of `on`, `value` and `values` is set; or the first two, where the value may be left out. A
- * row without a name ends the table.
+ * One of `on`, `value` and `values` is set; or the first two, where the value may be left out. With
+ * none, it is another runtime's flag, refused with its `help`. A row without a name ends the table.
  */
 struct flag {
     const char *name;

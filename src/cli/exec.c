@@ -133,6 +133,9 @@ int command_exec(struct invocation *invocation, struct error *err)
         {"no-new-privs", 0, NULL, "let it gain no privileges", .on = &given.no_new_privileges},
         {"apparmor", 0, "PROFILE", "its AppArmor profile", .value = &given.apparmor},
         {"process-label", 0, "LABEL", "its SELinux label", .value = &given.label},
+        {"ignore-paused", 0, NULL, "in a paused container, wait until it is resumed",
+         .on = &given.options.ignore_paused},
+        {"cgroup", 0, "PATH", .help = "not supported: the process joins the container's cgroup"},
         PROCESS_FLAGS(&given.options, &given.preserve_fds),
         {0},
     };

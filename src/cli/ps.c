@@ -29,7 +29,17 @@ int command_ps(struct invocation *invocation, struct error *err)
         {"format", 'f', "FORMAT", "table or json", .value = &format},
         {0},
     };
-    const struct container *container = open_named_container(invocation, flags, err);
+    const struct syntax syntax = {"ID", 1, SIZE_MAX, flags, .flags_first = true};
+    string_list operands;
+    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+        return -1;
+    if (operands.count > 1)
+        return error_set(err,
+                         "options for ps(1), such as %s after the id, are not supported; get the "
+                         "pids with `" PACKAGE_NAME " ps --format json ID`, and give them to ps -p",
+                         operands.items[1]);
+    const struct container *container =
+        container_open(&invocation->runtime, operands.items[0], err);
     int json = container ? wants_json(format, err) : -1;
     if (json < 0 || (!container_cgroup(container) &&
                      container_require(container, STATUS_ALIVE, "list the processes of", err) < 0))

@@ -134,6 +134,8 @@ int container_exec(struct container *container, const struct json *process,
     /* See `hidden_throughout`: an ordinary user's container must stay empty until it is started. */
     unsigned allowed =
         STATUS_BIT(STATUS_RUNNING) | (geteuid() == 0 ? STATUS_BIT(STATUS_CREATED) : 0);
+    if (options->ignore_paused && allowed & STATUS_BIT(container->reached))
+        allowed |= STATUS_BIT(STATUS_PAUSED);
     AUTO_LAUNCH struct launch launch = launch_new(container, options);
     if (container_require(container, allowed, "exec in", err) < 0 ||
         read_config(&launch, process, err) < 0 || open_namespaces(&launch, err) < 0 ||

@@ -23,7 +23,8 @@ struct create_options {
     bool
         activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID is to name the program */
     bool no_pivot, no_new_keyring;
-    bool attached; /* this process will start it and wait for it */
+    bool ignore_paused; /* for exec, whose process then stands still with the others */
+    bool attached;      /* this process will start it and wait for it */
     /*
      * A job dies with its launcher, and the next job clears what is left of it. It stays in the
      * launcher's session and process group until its init says otherwise, its cgroups are only
