@@ -211,6 +211,7 @@ def test_unified_files_huge_pages_and_io_weight_are_set(driver, box):
         ({"memory": {"limit": 64 * MIB, "swap": MIB}}, "memory.swap"),
         ({"cpu": {"cpus": "4095"}}, "cpu.cpus"),
         ({"cpu": {"quota": 1}}, "cpu.quota"),
+        ({"cpu": {"quota": 10000, "burst": 20000}}, "cpu.burst"),
         ({"unified": {"nothing.max": "1"}}, "unified"),
     ],
 )
@@ -292,6 +293,17 @@ def test_update_adds_raises_and_lowers_limits(driver, box):
     folder = cgroup_of(pids[0], "pids")
     driver("delete", "--force", box.id).check()
     assert not folder.exists()
+
+
+@as_root
+def test_a_checked_update_refuses_a_limit_below_what_is_used(driver, box):
+    limit(box, memory={"limit": 64 * MIB, "swap": 64 * MIB})
+    pid = driver.start(box.shell("head -c 20000000 /dev/zero >/dev/shm/f; echo ready; sleep 600"))
+    wait_until(lambda: driver.output(box), "output")
+    lower = {"limit": 8 * MIB, "swap": 8 * MIB, "checkBeforeUpdate": True}
+    assert "memory." in driver.update(box, memory=lower).check(1).stderr
+    assert driver.state(box)["status"] == "running"
+    assert int(control(pid, "memory.limit_in_bytes", "memory.max")) == 64 * MIB
 
 
 def test_updating_the_period_keeps_the_quota(driver, box):

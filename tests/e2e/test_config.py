@@ -11,6 +11,7 @@ import pytest
 from harness import SHARED, Bundle, assert_no_leaks, kernel, root_only, rootless_only
 
 KILL, NET_BIND_SERVICE = 1 << 5, 1 << 10
+KEEP_GROUPS = "run.oci.keep_original_groups"
 
 
 def status_of(ours, bundle):
@@ -48,6 +49,27 @@ def test_the_process_has_the_configs_user_groups_and_umask(ours, bundle):
 def test_the_callers_groups_are_dropped(ours, bundle):
     result = ours.run(bundle.shell("id -G"), extra_groups=[44, 45])
     assert result.check().stdout == "0\n"
+
+
+@root_only
+@pytest.mark.parametrize(("value", "groups"), [("1", "0 44 45\n"), ("0", "0 7\n")])
+def test_the_callers_groups_are_kept_where_podman_asks(ours, bundle, value, groups):
+    bundle.config["annotations"] = {KEEP_GROUPS: value}
+    bundle.process["user"]["additionalGids"] = [7]
+    caller = {"extra_groups": [44, 45]}
+    assert ours.run(bundle.shell("id -G"), **caller).check().stdout == groups
+    ours.start(bundle.shell("exec sleep 600"))
+    assert ours("exec", bundle.id, "id", "-G", **caller).check().stdout == groups
+    assert (KEEP_GROUPS in ours("exec", "-g", "8", bundle.id, "true").stderr) == (value == "1")
+
+
+def test_a_profile_refuses_to_keep_the_callers_groups(ours, bundle, user):
+    user.write(".config/sandlock/profiles/plain.toml")
+    command = ["--profile=plain", "run", "-b", bundle.path, bundle.id]
+    ours(*command).check()
+    bundle.config["annotations"] = {KEEP_GROUPS: "1"}
+    bundle.save()
+    assert "keep-groups" in ours(*command).check(1).stderr
 
 
 def test_ids_beyond_ones_own_need_a_subordinate_range(bob):
@@ -100,6 +122,12 @@ def test_limits_and_priorities_are_set(ours, bundle):
     assert output_of(ours, bundle, f"{script}; ionice -p 1") == (
         f"20 30 321 7 {os.SCHED_BATCH} best-effort: prio 6".split()
     )
+
+
+def test_the_callers_oom_score_stays_unless_one_is_given(ours, bundle, user):
+    bundle.shell("cat /proc/self/oom_score_adj").save()
+    command = ["choom", "-n", "444", "--", ours.path, "run", "-b", bundle.path, bundle.id]
+    assert user.run(*command).check().stdout == "444\n"
 
 
 @rootless_only
@@ -186,6 +214,17 @@ def test_a_time_namespace_has_its_offsets(ours, bundle):
     assert float(output_of(ours, bundle, "cat /proc/uptime")[0]) > 900_000_000
 
 
+@root_only
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_namespace_is_new_if_it_is_listed_and_otherwise_the_runtimes(ours, bundle, listed):
+    names = {"pid": "pid", "network": "net", "ipc": "ipc", "uts": "uts", "cgroup": "cgroup"}
+    bundle.linux["namespaces"] = [{"type": kind} for kind in ["mount", *(names if listed else ())]]
+    del bundle.config["hostname"]
+    script = "".join(f"readlink /proc/self/ns/{name};" for name in names.values())
+    outside = {os.readlink(f"/proc/thread-self/ns/{name}") for name in names.values()}
+    assert len(outside & set(output_of(ours, bundle, script))) == (0 if listed else len(names))
+
+
 def test_namespaces_are_joined_by_path(ours, bundle, user):
     names = {"pid": "pid", "network": "net", "ipc": "ipc", "uts": "uts"}
     names |= {} if user.is_root else {"user": "user"}
@@ -233,6 +272,23 @@ def test_a_network_device_moves_in_with_its_addresses(ours, bundle, user):
     assert "192.0.2.1/24" in shown and ",UP" in shown
 
 
+@root_only
+def test_a_network_device_takes_a_free_name_and_stays_after_delete(ours, bundle, user):
+    def ip(words):
+        return user.run("ip", *words.split()).check().stdout
+
+    with kernel.new_namespace("net"):
+        ip("netns add kept")
+        ip("link add left mtu 1300 type veth peer name eth0 netns kept")
+        namespace(bundle, "network", "/run/netns/kept")
+        bundle.linux["netDevices"] = {"left": {"name": "eth0"}}
+        assert "has an interface eth0 already" in ours.run(bundle).check(1).stderr
+        bundle.linux["netDevices"] = {"left": {"name": "eth%d"}}
+        ours.run(bundle).check()
+        assert "mtu 1300" in ip("-n kept link show eth1") and "left" not in ip("link")
+        ip("netns delete kept")
+
+
 def test_the_container_has_a_session_keyring_of_its_own_unless_told_otherwise(ours, bundle):
     def keyrings(*flags):
         bundle.linux["maskedPaths"] = []
@@ -261,11 +317,14 @@ def test_the_seccomp_listener_goes_to_its_agent_with_the_state(ours, bundle, use
         pid = ours.start(bundle.shell("exec sleep 600"))
         with agent.accept()[0] as connection:
             text, [listener], *_ = socket.recv_fds(connection, 4096, 1)
+            assert connection.recv(1) == b""
     assert "seccomp notify" in os.readlink(f"/proc/self/fd/{listener}")
     os.close(listener)
     sent = json.loads(text)
     assert (sent["fds"], sent["pid"], sent["metadata"]) == (["seccompFd"], pid, "hello")
     assert sent["state"]["id"] == bundle.id
+    ours("delete", "--force", bundle.id).check()
+    assert "linux.seccomp.listenerPath" in ours.create(bundle).check(1).stderr
 
 
 @root_only
@@ -284,10 +343,48 @@ def test_a_label_that_nothing_would_enforce_is_refused(ours, bundle, key, enable
     ours.run(bundle).check()
 
 
+@root_only
+def test_a_mount_label_needs_selinux(ours, bundle):
+    if Path("/sys/fs/selinux/load").exists():
+        pytest.skip("this machine has SELinux")
+    bundle.linux["mountLabel"] = "system_u:object_r:container_file_t:s0"
+    assert "linux.mountLabel" in ours.run(bundle).check(1).stderr
+
+
+@root_only
+@pytest.mark.parametrize(
+    ("version", "status"),
+    [("1.0.2-dev", 0), ("1.1.0-rc.3+a", 0), ("1.3", 1), ("1.x.0", 1), ("2.0.0", 1), (None, 1)],
+)
+def test_the_version_is_a_semantic_one_of_major_1(ours, bundle, version, status):
+    bundle.config["ociVersion"] = version
+    assert ("ociVersion" in ours.run(bundle).check(status).stderr) == bool(status)
+
+
+@root_only
+@pytest.mark.parametrize(
+    ("field", "spoil"),
+    [
+        ("process", lambda bundle: bundle.config.pop("process")),
+        ("process.args", lambda bundle: bundle.process.update(args=[])),
+        ("process.cwd", lambda bundle: bundle.process.update(cwd="etc")),
+        ("root.path", lambda bundle: bundle.config["root"].update(path="absent")),
+        ("root.path", lambda bundle: bundle.config["root"].update(path="config.json")),
+        ("mounts[7]", lambda bundle: bundle.mount("/v", "/etc", "bind", "idmap")),
+    ],
+)
+def test_a_config_that_lacks_something_is_refused_by_that_field(ours, bundle, field, spoil):
+    spoil(bundle)
+    assert f" {field}: " in ours.create(bundle).check(1).stderr
+    assert_no_leaks()
+
+
 def test_null_and_unknown_fields_are_ignored(ours, bundle):
     bundle.config.update(hooks=None, annotations=None, future={"a": [1]})
     bundle.process.update(rlimits=None, user=None, scheduler=None, future=1)
     bundle.linux.update(seccomp=None, intelRdt=None, sysctl=None, future=True)
+    assert ours.run(bundle).check().stderr == ""
+    bundle.config["annotations"] = {"com.example.future": "", "org.opencontainers.future": "a"}
     assert ours.run(bundle).check().stderr == ""
 
 

@@ -80,6 +80,37 @@ def test_a_detached_exec_is_in_its_pid_file_and_ends_with_the_container(ours, id
     assert_no_leaks()
 
 
+@root_only
+def test_exec_can_wait_in_a_paused_container_until_it_is_resumed(ours, idle):
+    ours.start(idle)
+    ours("pause", idle.id).check()
+    with ours.popen("exec", "--ignore-paused", idle.id, "echo", "ran") as waiting:
+        wait_until(lambda: len(json.loads(ours("ps", "-f", "json", idle.id).stdout)) > 1)
+        early = waiting.poll()
+        ours("resume", idle.id).check()
+        assert (early, waiting.stdout.read(), waiting.wait()) == (None, "ran\n", 0)
+
+
+def test_a_pidfd_socket_gets_the_process_of_create_and_of_exec(ours, idle, user):
+    def receive(server):
+        with server.accept()[0] as connection:
+            role, [pidfd], *_ = socket.recv_fds(connection, 100, 1)
+        description = Path(f"/proc/self/fdinfo/{pidfd}").read_text()
+        os.close(pidfd)
+        assert f"\nPid:\t{(user.home / 'pid').read_text()}\n" in description
+        return role
+
+    path = user.home / "pidfds"
+    flags = ["--pidfd-socket", path, "--pid-file", "pid"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with socket.create_server(str(path), family=socket.AF_UNIX) as server:
+        user.own(path)
+        ours.start(idle, *flags)
+        assert receive(server) == b"standard"
+        ours("exec", "-d", *flags, idle.id, "sleep", "600", **quiet).check()
+        assert receive(server) == b"setns"
+
+
 def test_exec_gets_no_more_capabilities_than_it_is_given(ours, idle):
     ours.start(idle)
     first = capabilities(ours("exec", idle.id, "grep", "^Cap", "/proc/1/status"))

@@ -241,6 +241,19 @@ def test_events_go_on_until_the_container_ends(ours, bundle):
     assert events.returncode == 0
 
 
+@root_only
+def test_events_reports_a_kill_for_memory(ours, bundle):
+    bundle.linux["resources"]["memory"] = {"limit": 16 << 20, "swap": 16 << 20}
+    ours.start(sleeping(bundle))
+    with ours.popen("events", "--interval", "1h", bundle.id) as events:
+        assert json.loads(events.stdout.readline())["type"] == "stats"
+        ours("exec", bundle.id, "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1").check(
+            137
+        )
+        ours("kill", bundle.id, "KILL").check()
+        assert json.loads(events.stdout.read()) == {"type": "oom", "id": bundle.id}
+
+
 def test_list_shows_each_container(ours, bundle, user):
     assert ours("list", "--format", "json").check().stdout == "[]\n"
     other = Bundle(user)
@@ -319,8 +332,19 @@ def test_a_wrong_call_exits_2_and_points_to_help(ours, arguments):
 
 
 @root_only
-def test_checkpoint_is_refused_by_name(ours):
-    assert "checkpoint is not supported" in ours("checkpoint", "x").check(1).stderr
+@pytest.mark.parametrize("command", ["state", "create", "start", "kill", "delete"])
+def test_each_operation_needs_an_id(ours, command):
+    assert "expected ID" in ours(command).check(2).stderr
+
+
+@root_only
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [("checkpoint x", "checkpoint"), ("exec --cgroup a x true", "--cgroup"), ("ps x -ef", "-ef")],
+)
+def test_what_only_runc_has_is_refused_by_name(ours, words, name):
+    message = ours(*words.split()).check(1).stderr
+    assert name in message and "not supported" in message
 
 
 def test_only_the_containers_readiness_reaches_the_service_manager(ours, bundle, user):

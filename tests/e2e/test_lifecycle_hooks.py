@@ -35,6 +35,29 @@ def test_each_stage_runs_in_order_in_its_namespaces_with_the_state(ours, bundle,
     assert {(state["id"], state["bundle"]) for state in states} == {(bundle.id, str(bundle.path))}
 
 
+def test_hooks_run_as_listed_and_find_their_paths_on_either_side_of_the_pivot(ours, bundle, user):
+    log = user.write("notes/log")
+    bundle.mount(str(log.parent), log.parent, "bind")
+    script = f"#!/bin/sh\necho $1 >>{log}\n"
+    paths = dict.fromkeys(STAGES, user.write("only-outside", script, 0o755))
+    user.write(bundle.rootfs / "only-inside", script, 0o755)
+    paths["startContainer"] = "/only-inside"
+    bundle.config["hooks"] = {
+        stage: [{"path": str(path), "args": ["hook", f"{stage}{n}"]} for n in (1, 2)]
+        for stage, path in paths.items()
+    }
+
+    def logged(stages):
+        return log.read_text().split() == [f"{stage}{n}" for stage in stages for n in (1, 2)]
+
+    ours.create(bundle.shell("exec sleep 600")).check()
+    assert logged(STAGES[:3])
+    ours("start", bundle.id).check()
+    assert logged(STAGES[:5])
+    ours("delete", "--force", bundle.id).check()
+    assert logged(STAGES)
+
+
 @pytest.mark.parametrize("stage", STAGES[:-1])
 def test_a_failing_hook_ends_the_container_and_poststop_still_runs(ours, bundle, user, stage):
     done = user.home / "done"

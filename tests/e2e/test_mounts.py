@@ -72,6 +72,48 @@ def test_options_become_flags_and_parameters(ours, bundle):
     assert table["/a/b"] >= {"rw", "nodev", "size=8k", "mode=700"}
 
 
+def test_each_flag_that_the_spec_requires_is_set_and_its_opposite_clears_it(ours, bundle):
+    opposites = {
+        "ro": "rw", "nosuid": "suid", "nodev": "dev", "noexec": "exec", "sync": "async",
+        "noatime": "atime", "nodiratime": "diratime", "lazytime": "nolazytime",
+    }  # fmt: skip
+    idle = ["defaults", "iversion", "noiversion", "loud", "silent", "norelatime"]
+    shown = {(flag,): {flag} for flag in [*opposites, "dirsync"]}
+    shown |= {pair: set() for pair in opposites.items()}
+    shown |= {(option,): set() for option in idle}
+    shown |= {("strictatime", "nostrictatime"): set(), ("noatime", "relatime"): set()}
+    for options in [*shown, ("strictatime",)]:
+        bundle.mount("/" + "-".join(options), "tmpfs", *options, type="tmpfs")
+    table = mounts_of(ours, bundle)
+    for options, flags in shown.items():
+        found = table["/" + "-".join(options)]
+        assert found & {*opposites, "dirsync"} == flags
+        assert ("relatime" in found) == ("noatime" not in flags)
+    assert not table["/strictatime"] & {"relatime", "noatime"}
+
+
+@root_only
+def test_each_propagation_option_is_set_on_the_mount_and_recursively(ours, user, bundle):
+    volume = host_tmpfs(user, "volume", MS_SHARED)
+    host_tmpfs(user, volume / "below", MS_SHARED)
+    marks = {"private": "-", "slave": "master", "shared": "shared", "unbindable": "unbindable"}
+    for option in marks:
+        for name in (option, f"r{option}"):
+            bundle.mount(f"/{name}", volume, "rbind", name)
+    text = ours.run(bundle.shell("cat /proc/self/mountinfo")).check().stdout
+    found = {row[4]: row[6].split(":")[0] for row in map(str.split, text.splitlines())}
+    for option, mark in marks.items():
+        assert [found[f"/{p}"] for p in (option, f"r{option}", f"r{option}/below")] == [mark] * 3
+        assert found[f"/{option}/below"] == "master"
+
+
+@pytest.mark.parametrize("readonly", [False, True])
+def test_the_root_is_read_only_if_asked(ours, bundle, readonly):
+    bundle.config["root"]["readonly"] = readonly
+    assert ("Read-only" in ours.run(bundle.shell("touch /new")).stderr) == readonly
+    assert (bundle.rootfs / "new").exists() != readonly
+
+
 @pytest.mark.parametrize("option, below", [("ro", "rw"), ("rro", "ro")])
 def test_only_a_recursive_option_reaches_submounts(ours, user, bundle, option, below):
     bundle.mount("/v", host_tmpfs(user, "volume/below").parent, "rbind", option)
@@ -199,6 +241,16 @@ def test_a_device_does_not_replace_another_file(ours, bundle):
     assert stat.S_ISREG((bundle.rootfs / "etc/passwd").lstat().st_mode)
 
 
+def test_a_bound_dev_must_have_the_listed_devices(ours, bundle):
+    bundle.config["mounts"] = bundle.config["mounts"][:1]
+    bundle.mount("/dev", "/dev", "rbind", "ro")
+    bundle.linux["devices"] = [{"path": "/dev/zero", "type": "c", "major": 1, "minor": 5}]
+    ours.run(bundle).check()
+    for path in ("/dev/null", "/dev/absent"):
+        bundle.linux["devices"][0]["path"] = path
+        assert f"no such device at {path}" in ours.run(bundle).check(1).stderr
+
+
 def test_a_root_without_a_tmpfs_on_dev_can_be_run_twice(ours, bundle):
     bundle.config["mounts"] = bundle.config["mounts"][:1]
     for _ in range(2):
@@ -279,6 +331,11 @@ def test_a_mount_takes_its_own_id_mappings(ours, user, bundle):
     if "has no idmapped mounts" in result.stderr:
         pytest.skip("this kernel cannot idmap the file system that holds the tests' homes")
     assert result.check().stdout == "7:8\n"
+
+    bundle.config["mounts"].pop()
+    bundle.mount("/v", user.home / "volume", "rbind", "idmap=uids=5-50-2#0-7-1;gids=0-8-1")
+    for runtime in (ours, Runtime("crun-debian", user)):
+        assert runtime.run(bundle).check().stdout == "7:8\n"
     assert_no_leaks()
 
 
