@@ -101,6 +101,15 @@ def users_and_capabilities(podman):
 
 
 @scenario
+def kept_groups(podman):
+    def groups(*flags):
+        return podman.shell("id -G", *flags, extra_groups=[44]).split()
+
+    assert groups() == ["0"]
+    assert groups("--group-add=keep-groups") == ["0", "44" if podman.user.is_root else "65534"]
+
+
+@scenario
 def user_namespace(podman):
     if podman.user.is_root:
         flags = ["--uidmap=0:2000000:65536", "--gidmap=0:2000000:65536"]
@@ -115,6 +124,7 @@ def privileged(podman):
     script = PROCESS + f"{mount_flags('/sys')}; ls /dev; mount -t tmpfs none /tmp; echo mounted"
     assert "mounted" in podman.shell(script, "--privileged")
     podman.shell("mount -t tmpfs none /tmp", status=1)
+    podman.shell("test -c /dev/null", "--privileged", "--volume=/dev:/dev")
 
 
 @scenario
