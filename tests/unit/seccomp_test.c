@@ -161,6 +161,7 @@ LOOP_TEST(an_allow_list_allows_exactly_its_calls, 12)
     unsigned seed = (unsigned)_i;
     bool allowed[400] = {0};
     string_list names = {0};
+    VECTOR_PUSH(arena, &names, "'of_the_future'"); /* A rule needs a name; this one is skipped. */
     for (int number = 0; number < (int)ARRAY_LENGTH(allowed); number++) {
         char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
         allowed[number] = name && rand_r(&seed) % (1 << _i) == 0;
