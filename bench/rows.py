@@ -1,5 +1,6 @@
 """The work that is timed. Each row gets a fresh machine from the test harness, and yields races."""
 
+import functools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,8 +16,10 @@ from harness import (
     Podman,
     Runtime,
     kernel,
+    wait_until,
 )
 from harness.jobs import job as job_command
+from harness.network import REGISTRY, small_internet
 from harness.places import RUN_TAG
 from harness.users import Word
 from measure import OURS, Race
@@ -193,6 +196,47 @@ def redis() -> Iterator[Race]:
     with kernel.new_namespace("net"):
         ROOT.run("ip", "link", "set", "lo", "up").check()
         yield against_bare("Redis under redis-benchmark", REDIS, 11)
+
+
+def network_rules(count: int) -> list[Word]:
+    """Flags with single addresses, ranges and ports. The last allows the server."""
+    others = [f"10.{n // 250}.{n % 250}.0/{(24, 32)[n % 2]}:{n + 1}" for n in range(count - 1)]
+    return [f"--net-allow={rule}" for rule in [*others, f"{REGISTRY}:80"]]
+
+
+def pid_of_job(name: str) -> int | None:
+    state = json.loads(ALICE.sandlock("state", name).stdout or "{}")
+    return state["pid"] if state.get("status") == "running" else None
+
+
+@row
+def network() -> Iterator[Race]:
+    with small_internet() as internet:
+        internet.serve_web()
+        with open(internet.folder / "www/large", "wb") as large:
+            large.truncate(1 << 30)
+        engine = Podman("podman5", ALICE, "crun-conda")
+        run_job = [SANDLOCK, "run", "-p", write_profile([]), "--cwd", "work"]
+        jobs = {OURS: run_job + network_rules(1), "1,000 rules": run_job + network_rules(1000)}
+
+        commands = {name: [*words, "--", "true"] for name, words in jobs.items()}
+        commands["podman"] = [engine.path, "run", "--rm", "--network=pasta", IMAGE, "true"]
+        yield Race("start-up with a network", commands, {}, ALICE, 20, env=engine.environment)
+
+        pids = {}
+        for number, (name, words) in enumerate(jobs.items()):
+            started = ALICE.popen(*words, f"--name=net{number}", "--", "sleep", "3600")
+            internet.undo.callback(started.communicate)
+            internet.undo.callback(started.terminate)
+            pids[name] = wait_until(functools.partial(pid_of_job, f"net{number}"))
+        engine("run", "-d", "--name=c", "--network=pasta", IMAGE, "sleep", "3600").check()
+        pids["podman"] = int(engine("inspect", "--format={{.State.Pid}}", "c").check().stdout)
+
+        # One client enters each network, so that start-up does not count.
+        for title, path in (("download 1 GiB", "large"), ("2,000 connections", "hello?[1-2000]")):
+            curl = ["curl", "-sf", "-o/dev/null", "-HConnection: close", f"{REGISTRY}/{path}"]
+            commands = {n: ["/usr/bin/nsenter", "-n", f"-t{pid}", *curl] for n, pid in pids.items()}
+            yield Race(title, commands, {"podman": 0.95}, rounds=21)
 
 
 @row

@@ -26,8 +26,17 @@ static const struct network_rule everything = {
     .protocols = PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP,
 };
 
+/* Followed by an IPv4 address, it is another spelling of that. */
+static const struct subnet nat64 = {AF_INET6, 96, {0x00, 0x64, 0xff, 0x9b}};
+
 bool address_is_special(const struct subnet *address)
 {
+    struct subnet plain = {.family = AF_INET};
+    if (subnet_contains(&nat64, address)) {
+        plain.length = address->length - nat64.length;
+        memcpy(plain.bytes, address->bytes + nat64.length / 8, 4);
+        address = &plain;
+    }
     for (size_t i = 0; i < ARRAY_LENGTH(special_ranges); i++) {
         struct subnet range = subnet_of_text(special_ranges[i]);
         if (subnet_contains(&range, address))
@@ -43,7 +52,7 @@ static void shut_out(struct filter *filter, enum tier tier, const struct subnet 
     filter_add(filter, tier, range, rule);
     if (range->family != AF_INET)
         return;
-    struct subnet translated = subnet_of_text("64:ff9b::/96");
+    struct subnet translated = nat64;
     memcpy(translated.bytes + translated.length / 8, range->bytes, 4);
     translated.length += range->length;
     filter_add(filter, tier, &translated, rule);

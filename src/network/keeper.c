@@ -12,7 +12,7 @@ enum {
     FOLLOW_PERIOD_MS = 100,
     REFRESH_PERIOD_MS = 5000,
     REFRESH_SHARE = 20, /* with many names or a slow resolver, one part in this is spent asking */
-    DRAIN_LIMIT_MS = 2000,
+    DRAIN_LIMIT_MS = 5000,
 };
 
 static int64_t now_ms(void)
@@ -191,10 +191,11 @@ static int drain(void *context, struct error *err)
 {
     (void)err;
     const struct keeper *keeper = context;
-    unsigned our_own = keeper->settings.resolver ? 1 : 0;
-    for (int64_t start = now_ms(); now_ms() - start < DRAIN_LIMIT_MS; poll(NULL, 0, 1))
+    for (int64_t start = now_ms(); now_ms() - start < DRAIN_LIMIT_MS; poll(NULL, 0, 1)) {
+        unsigned our_own = stream_count_open() + (keeper->settings.resolver ? 1 : 0);
         if (!stream_count_draining() && listeners_count_busy("/proc/thread-self") <= our_own)
             break;
+    }
     return 0;
 }
 

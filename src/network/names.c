@@ -116,20 +116,30 @@ static int write_hosts(struct arena *arena, struct names *names, struct buffer *
     return 0;
 }
 
-int names_pin(struct names *names, struct filter *filter, struct error *err)
+static void pin_family(struct arena *arena, struct names *names, struct filter *filter, int family,
+                       struct buffer *text)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct buffer text = {0};
     VECTOR_FOREACH (pinned, &names->all) {
         struct subnet address;
         for (const struct addrinfo *entry = (*pinned)->answer;
              (entry = next_usable(entry, &address)); entry = entry->ai_next) {
+            if (address.family != family)
+                continue;
             const char *line =
-                text_format(&arena, "%s %s\n", subnet_address(&arena, &address), (*pinned)->name);
+                text_format(arena, "%s %s\n", subnet_address(arena, &address), (*pinned)->name);
             open_address(names, filter, *pinned, &address, line);
-            buffer_add_text(&arena, &text, line);
+            buffer_add_text(arena, text, line);
         }
     }
+}
+
+int names_pin(struct names *names, struct filter *filter, struct error *err)
+{
+    /* Some resolvers take only a name's first line, and many containers have no IPv6. */
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer text = {0};
+    pin_family(&arena, names, filter, AF_INET, &text);
+    pin_family(&arena, names, filter, AF_INET6, &text);
     if (filter_commit(filter, err) < 0)
         return -1;
     return names->all.count ? write_hosts(&arena, names, &text, err) : 0;

@@ -154,7 +154,8 @@ bool settings_allow_dns(const struct settings *settings, const subnet_list *name
     VECTOR_FOREACH (server, nameservers)
         allowed |= rules_cover(&settings->allow, PROTOCOL_UDP, server, DNS_PORT) &&
                    !rules_cover(&settings->deny, PROTOCOL_UDP, server, DNS_PORT);
-    return allowed && !rules_cover(&settings->deny, PROTOCOL_UDP, &(struct subnet){0}, DNS_PORT);
+    const struct subnet anywhere = {.family = AF_INET};
+    return allowed && !rules_cover(&settings->deny, PROTOCOL_UDP, &anywhere, DNS_PORT);
 }
 
 bool settings_need_pasta(const struct settings *settings)

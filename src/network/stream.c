@@ -132,6 +132,11 @@ void stream_accept(int listener, const struct sandbox *target, unsigned port)
         abandon(stream);
 }
 
+unsigned stream_count_open(void)
+{
+    return streams;
+}
+
 unsigned stream_count_draining(void)
 {
     return draining;

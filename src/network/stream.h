@@ -27,5 +27,6 @@ MUST_USE int loopback_socket(const struct sandbox *sandbox, const struct loopbac
 /* Joins the next client of `listener` to `port` in `target`, which is NULL for the host. */
 void stream_accept(int listener, const struct sandbox *target, unsigned port);
 
+unsigned stream_count_open(void);
 /* How many connections have yet to deliver all that the job sent. */
 unsigned stream_count_draining(void);

@@ -12,6 +12,7 @@
 enum {
     /* The kernel gives a program's arguments a quarter of its stack limit: as a rule, 2 MiB. */
     ARGUMENTS_SIZE_LIMIT = 1024 * 1024,
+    HOOK_PATIENCE_SECONDS = 120,
     FIRST_UNPRIVILEGED_PORT = 1024,
 };
 
@@ -201,6 +202,9 @@ static void append_hook(struct translation *t, const char *stage, const string_l
         json_append(json_ensure(t->arena, hooks, stage, JSON_ARRAY), json_object(t->arena));
     json_add(hook, "path", json_string(t->arena, t->request->network_program));
     json_add(hook, "args", json_strings(t->arena, args));
+    /* A launcher holds signals back while its hooks run. Stock runtimes can be interrupted. */
+    if (t->request->target == TARGET_OWN)
+        json_add(hook, "timeout", json_int(t->arena, HOOK_PATIENCE_SECONDS));
     /* Some runtimes give a hook with no variables their own. */
     translation_include(t, hook, "env", "LC_ALL=C");
 }

@@ -39,8 +39,8 @@ from harness.network import (
     OTHER_NAT64,
     REGISTRY,
     REGISTRY6,
-    assert_real_clients_reach_only_the_registry,
     assert_reaches,
+    assert_real_clients_reach_only_the_registry,
     bound,
     ip,
     reach,
@@ -255,6 +255,8 @@ def test_a_name_opens_neither_the_loopback_nor_metadata(job, internet):
         ("tcp", MIRROR, 7): True,
     }
     assert_reaches(through(job, rules(allow=["rebound.test"])), expected)
+    pinned = job.run(rules(allow=["rebound.test"]), *reach(("lookup", "rebound.test", 0)))
+    assert pinned.stdout == f"ok {MIRROR}\n"
     refusal = job.run(rules(allow=["inward.test"]), "true").check(125).stderr
     assert "inward.test resolves to 127.0.0.1" in refusal
 
@@ -262,7 +264,8 @@ def test_a_name_opens_neither_the_loopback_nor_metadata(job, internet):
 @rootless_only
 def test_a_long_job_follows_a_name_that_moves(user, internet):
     script = f"""reach={probe("reach")}; $reach tcp registry.test 7 tcp {MIRROR} 7; read line
-        until grep -q {MIRROR} /etc/hosts; do sleep 0.1; done; $reach lookup registry.test 0 tcp registry.test 7"""
+        until grep -q {MIRROR} /etc/hosts; do sleep 0.1; done
+        $reach lookup registry.test 0 tcp registry.test 7"""
     command = [SANDLOCK, "run", "-p", rules(allow=["registry.test:7"]), "--", "sh", "-c", script]
     with user.popen(*command, stdin=subprocess.PIPE) as child:
         assert [child.stdout.readline() for _ in range(2)] == ["ok\n", "ECONNREFUSED\n"]
@@ -300,9 +303,28 @@ def test_a_failed_job_says_what_was_blocked_and_each_rule_then_works(user):
 @root_only
 def test_a_job_can_change_neither_its_filter_nor_its_names(job):
     script = f"""ip link set eth0 down || echo link; echo x >>/etc/hosts || echo hosts
-        iptables-nft -A OUTPUT -j ACCEPT || echo filter; {probe("reach")} tcp {OTHER} 7 tcp registry.test 7"""
+        iptables-nft -A OUTPUT -j ACCEPT || echo filter
+        {probe("reach")} tcp {OTHER} 7 tcp registry.test 7"""
     result = job.run(rules(allow=["registry.test"]), "sh", "-c", script)
     assert result.stdout.split() == ["link", "hosts", "filter", "ECONNREFUSED", "ok"]
+
+
+def test_rules_hold_with_other_ids_inside(job):
+    profile = write_profile(network={"allow": ["registry.test"]}, program={"uid": 7, "gid": 8})
+    expected = {("tcp", "registry.test", 7): True, ("tcp", OTHER, 7): False}
+    assert_reaches(through(job, profile), expected)
+
+
+@root_only
+@pytest.mark.parametrize("door", ["runc-conda"], indirect=True)
+def test_the_hook_loads_no_filter_into_the_hosts_network(door):
+    bundle = door.convert(rules(allow=[REGISTRY]), "true")
+    config = json.loads((bundle / "config.json").read_text())
+    config["linux"]["namespaces"].remove({"type": "network"})
+    del config["linux"]["sysctl"]
+    (bundle / "config.json").write_text(json.dumps(config))
+    assert "shares the host's network" in Runtime(door.name, door.user).run(bundle).check(1).stderr
+    assert from_host(("tcp", OTHER, 7)) == ["ok"]
 
 
 @rootless_only
@@ -366,7 +388,9 @@ def test_what_a_job_sends_just_before_it_exits_arrives(job, internet, address):
 
     reader = threading.Thread(target=receive, daemon=True)
     reader.start()
-    script = f"import os, socket; s = socket.create_connection(('{address}', 5000)); s.sendall(bytes({size})); os._exit(0)"
+    script = f"""import os, socket
+socket.create_connection(("{address}", 5000)).sendall(bytes({size}))
+os._exit(0)"""
     with server:
         job.run(rules(allow=[f"tcp://{address}:5000"]), PYTHON, "-c", script).check()
         reader.join(scaled(10))

@@ -53,7 +53,7 @@ class Engine:
         store_profile("test", **network)
         rootless = "slirp4netns" if self.podman.name == "podman4" else "pasta"
         return [
-            *("--annotation", "io.sandlock.profile=test", "--cap-drop", "NET_RAW"),
+            *("--annotation", "io.sandlock.profile=test", "--cap-drop", "NET_RAW,MKNOD"),
             *("--network", "bridge" if self.podman.user.is_root else rootless),
             *(f"--volume={path}:{path}:ro" for path in ("/usr", INSTALLED, SCRATCH / "internet")),
         ]
@@ -98,7 +98,7 @@ def test_a_container_and_its_exec_reach_only_what_is_allowed(engine, internet):
     wait_until(lambda: "sandlock-network" not in str(leaks.processes()), "the helper to end")
 
 
-@engines(AS_ROOT, ROOTLESS, *BEHIND_THE_HOOK)
+@engines(AS_ROOT, ROOTLESS, ("podman4", "root", "hook"), ("podman5", "alice", "hook"))
 def test_a_wide_rule_keeps_dns_but_not_the_host_where_the_network_comes_late(engine, internet):
     internet.echo("0.0.0.0", 7)
     as_root = engine.podman.user.is_root
@@ -136,8 +136,9 @@ def test_only_allowed_listening_ports_are_reachable(engine):
 def test_a_shared_network_is_refused(engine):
     store_profile("test", allow=[REGISTRY])
     engine.podman("run", "-d", "--name=first", IMAGE, "sleep", 600).check()
-    for network in ("host", "container:first"):
-        flags = ["--annotation", "io.sandlock.profile=test", f"--network={network}"]
+    engine.podman("pod", "create", "--name=pod", "--share=net").check()
+    for sharing in ("--network=host", "--network=container:first", "--pod=pod"):
+        flags = ["--annotation", "io.sandlock.profile=test", sharing]
         result = engine.podman("run", "--rm", *flags, IMAGE, "echo", "started")
         assert "shares its network" in result.stderr and result.stdout == ""
 

@@ -31,7 +31,7 @@ NAMES = {
     "registry.test": [REGISTRY, REGISTRY6],
     "other.test": [OTHER, OTHER6],
     "several.test": [REGISTRY, MIRROR, DEAD],
-    "rebound.test": ["127.0.0.1", METADATA, MIRROR],
+    "rebound.test": ["127.0.0.1", METADATA, f"64:ff9b::{METADATA}", MIRROR],
     "inward.test": ["127.0.0.1"],
     "large.test": [f"203.0.113.{last}" for last in range(100, 200)],  # too large for UDP
 }
@@ -137,7 +137,8 @@ class Internet:
         lines = "".join(f"{address} {name}\n" for name in names for address in names[name])
         log = ROOT.write(self.folder / "dns.log")
         self.dns = self.start(
-            *"dnsmasq --keep-in-foreground --conf-file=/dev/null --no-resolv --no-hosts --local=/#/".split(),
+            *("dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null"),
+            *("--no-resolv", "--no-hosts", "--local=/#/"),
             *("--bind-interfaces", f"--listen-address=127.0.0.53,{HOST}", "--log-queries"),
             *("--user=root", "--group=root", "--pid-file="),
             f"--addn-hosts={ROOT.write(self.folder / 'names', lines)}",
