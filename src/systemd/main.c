@@ -18,7 +18,7 @@
 
 #define MANAGER \
     "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
-#define JOB_PATIENCE_US (60 * 1000 * 1000ULL)
+#define JOB_PATIENCE_US (60ULL * 1000 * 1000)
 
 struct request {
     sd_bus *bus;

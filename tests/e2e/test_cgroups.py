@@ -164,6 +164,7 @@ def test_resources_reach_the_kernel_and_leave_with_the_container(driver, box):
     folders = [cgroup_of(pid, controller) for controller in ("memory", "cpu", "pids")]
     driver("delete", "--force", box.id).check()
     assert not any(folder.exists() for folder in folders)
+    assert not list(TOP.rglob(f"*{box.id}-*"))
 
 
 def test_memory_past_the_limit_is_killed_and_swap_is_no_way_round(driver, box):

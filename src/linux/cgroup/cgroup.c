@@ -51,6 +51,7 @@ struct json *cgroup_to_json(struct arena *arena, const struct cgroup *cgroup)
     struct json *saved = json_object(arena);
     json_add(saved, "unified", json_bool(arena, cgroup->dialect.unified));
     json_add(saved, "zeroPids", json_bool(arena, cgroup->dialect.zero_pids_is_a_limit));
+    json_add(saved, "pinned", json_bool(arena, cgroup->pinned));
     save_text(arena, saved, "claim", cgroup->claim);
     save_text(arena, saved, "unit", cgroup->scope.unit);
     save_text(arena, saved, "bus", cgroup->scope.bus_folder);
@@ -76,6 +77,7 @@ struct cgroup *cgroup_from_json(struct arena *arena, const struct json *saved, s
         .arena = arena,
         .dialect.unified = json_read_bool(&reader, saved, "unified"),
         .dialect.zero_pids_is_a_limit = json_read_bool(&reader, saved, "zeroPids"),
+        .pinned = json_read_bool(&reader, saved, "pinned"),
         .claim = json_read_string(&reader, saved, "claim"),
         .scope.unit = json_read_string(&reader, saved, "unit"),
         .scope.bus_folder = json_read_string(&reader, saved, "bus"),

@@ -47,8 +47,8 @@ static struct device_rule read_rule(struct json_reader *reader, const struct jso
     return (struct device_rule){
         .allow = json_read_bool(reader, rule, "allow"),
         .type = (char)json_read_named(reader, rule, "type", types, 'a'),
-        .major = json_read_int(reader, rule, "major", ANY, INT32_MAX, ANY),
-        .minor = json_read_int(reader, rule, "minor", ANY, INT32_MAX, ANY),
+        .major = (int32_t)json_read_int(reader, rule, "major", ANY, INT32_MAX, ANY),
+        .minor = (int32_t)json_read_int(reader, rule, "minor", ANY, INT32_MAX, ANY),
         .access = read_access(reader, rule),
         .field = item,
     };
@@ -102,8 +102,8 @@ static void add_implied(struct json_reader *reader, device_rules *rules, const d
         struct device_rule rule = {
             .allow = true,
             .type = (char)json_read_named(reader, node, "type", types, 0),
-            .major = json_read_int(reader, node, "major", 0, INT32_MAX, 0),
-            .minor = json_read_int(reader, node, "minor", 0, INT32_MAX, 0),
+            .major = (int32_t)json_read_int(reader, node, "major", 0, INT32_MAX, 0),
+            .minor = (int32_t)json_read_int(reader, node, "minor", 0, INT32_MAX, 0),
             .access = DEVICE_ANY_ACCESS,
         };
         if (rule.type && !is_named(given, &rule))

@@ -18,7 +18,7 @@ enum {
 struct device_rule {
     bool allow;
     char type; /* 'c', 'b', or 'a' for both */
-    int64_t major, minor;
+    int32_t major, minor;
     unsigned access;
     const struct json *field; /* NULL for a rule that we added */
 };

@@ -73,9 +73,9 @@ static void emit_rule(struct filter *filter, const struct device_rule *rule)
         emit(filter, BPF_JMP | BPF_JNE, TYPE,
              rule->type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR);
     if (rule->major != DEVICE_ANY_NUMBER)
-        emit(filter, BPF_JMP | BPF_JNE, MAJOR, (int32_t)rule->major);
+        emit(filter, BPF_JMP | BPF_JNE, MAJOR, rule->major);
     if (rule->minor != DEVICE_ANY_NUMBER)
-        emit(filter, BPF_JMP | BPF_JNE, MINOR, (int32_t)rule->minor);
+        emit(filter, BPF_JMP | BPF_JNE, MINOR, rule->minor);
 
     if (rule->allow) {
         emit(filter, BPF_ALU | BPF_AND, UNDECIDED, (int32_t)~rule->access);

@@ -146,6 +146,16 @@ static const char *leaf_for_exec(struct arena *arena, const char *folder)
     return leaf;
 }
 
+/* Before any process is inside, or the kernel would take its global lock to move it. */
+static int pin_controllers(struct arena *arena, const char *parent, struct error *err)
+{
+    string_list present = control_words(arena, control_peek(arena, parent, "cgroup.controllers"));
+    if (!present.count)
+        return 0;
+    const char *all = text_format(arena, "+%s", text_join(arena, &present, " +"));
+    return control_write(arena, parent, "cgroup.subtree_control", all, err);
+}
+
 int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
 {
     *clone_into = -1;
@@ -160,7 +170,11 @@ int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
     /* A scope cannot be started without a process. */
     if (cgroup->scope.unit)
         return 0;
-    return member_make(cgroup, v2, err) < 0 ? -1 : open_target(v2->path, clone_into, err);
+    if (member_make(cgroup, v2, err) < 0 ||
+        (cgroup->pinned &&
+         pin_controllers(cgroup->arena, path_parent(cgroup->arena, v2->path), err) < 0))
+        return -1;
+    return open_target(v2->path, clone_into, err);
 }
 
 int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err)
@@ -194,7 +208,7 @@ int cgroup_enter(struct cgroup *cgroup, struct error *err)
     return 0;
 }
 
-static bool made_by_us(const char *path)
+bool folder_is_ours(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && (status.st_mode & S_ISVTX);
@@ -220,7 +234,7 @@ static int remove_tree(struct arena *arena, const char *folder, struct error *er
 static int remove_member(struct cgroup *cgroup, const struct member *member, bool ours,
                          struct error *err)
 {
-    if (cgroup->claim && !made_by_us(member->path))
+    if (cgroup->claim && !folder_is_ours(member->path))
         return ours && is_tracker(cgroup, member) ? processes_end(cgroup, err) : 0;
     if (rmdir(member->path) == 0 || errno == ENOENT || !ours)
         return 0;
@@ -235,7 +249,7 @@ static void remove_parents(struct arena *arena, const struct member *member)
 {
     for (const char *path = path_parent(arena, member->path);
          !text_equal(path, member->folder.hierarchy); path = path_parent(arena, path))
-        if (made_by_us(path) ? rmdir(path) < 0 : access(path, F_OK) == 0)
+        if (folder_is_ours(path) ? rmdir(path) < 0 : access(path, F_OK) == 0)
             return;
 }
 
@@ -266,7 +280,7 @@ int cgroup_destroy(struct cgroup *cgroup, struct error *err)
         const struct member *member = &cgroup->members.items[left - 1];
         if (member->joined && remove_member(cgroup, member, ownership == OURS, err) < 0)
             return -1;
-        if (cgroup->claim || cgroup->scope.unit)
+        if (cgroup->claim || cgroup->scope.unit || cgroup->pinned)
             remove_parents(cgroup->arena, member);
     }
     if (cgroup->claim && ownership == OURS)

@@ -37,6 +37,11 @@ struct cgroup {
     VECTOR(struct member) members;
     /* Marks a cgroup that the config named as this container's. NULL where the name is random. */
     const char *claim;
+    /*
+     * The v2 cgroup has a parent of its own, which hands its controllers down. The kernel then
+     * keeps anyone further up from disabling one, as systemd does once no unit of its needs it.
+     */
+    bool pinned;
     struct scope scope;       /* `unit` is NULL without systemd */
     const struct json *nodes; /* linux.devices */
 
@@ -47,6 +52,8 @@ struct cgroup {
     struct keeper keeper;
     int64_t owner; /* the host uid that the cgroup is handed to, or -1 */
 };
+
+#define CONTAINER_LEAF "container"
 
 static inline bool member_is_v2(const struct member *member)
 {
@@ -64,6 +71,8 @@ MUST_USE struct member *cgroup_tracker(const struct cgroup *cgroup, struct error
 
 /* folders.c */
 
+/* Whether sandlock-oci made it, and so will remove it. */
+bool folder_is_ours(const char *path);
 MUST_USE int member_make(struct cgroup *cgroup, const struct member *member, struct error *err);
 /* Makes a spare, and moves in each of the container's processes that is not there yet. */
 MUST_USE int member_join_late(struct cgroup *cgroup, struct member *member, struct error *err);

@@ -47,6 +47,8 @@ static const char *choose_path(const struct planner *planner, const struct hiera
         return path_join(arena, planner->manager_path, scope_container_path(arena, &cgroup->scope));
     const char *name = planner->named ? planner->named->text
                                       : text_format(arena, "sandlock-%s", random_name(planner));
+    if (cgroup->pinned)
+        name = path_join(arena, name, CONTAINER_LEAF);
     if (*name == '/')
         return path_join(arena, "/", name);
     return path_join(arena, nearest_parent(arena, hierarchy, cgroup->dialect.unified), name);
@@ -192,6 +194,8 @@ static int place(struct planner *planner, struct error *err)
     cgroup->claim = planner->named ? planner->token : NULL;
     if (planner->request->manager == CGROUP_MANAGER_SYSTEMD)
         return plan_with_systemd(planner, err);
+    /* A job's launcher stays in its unit, which keeps the controllers there. */
+    cgroup->pinned = cgroup->dialect.unified && !planner->named && !cgroup->job;
     return choose_members(planner, err);
 }
 

@@ -126,7 +126,7 @@ static int set_v1_state(struct cgroup *cgroup, const struct member *freezer, con
     return control_write(cgroup->arena, freezer->path, "freezer.state", state, err);
 }
 
-static int end_v1(struct cgroup *cgroup, struct error *err)
+static int end_one_by_one(struct cgroup *cgroup, struct error *err)
 {
     const char *tracker = cgroup->members.items->path;
     const struct member *freezer = cgroup_joined_member(cgroup, "freezer");
@@ -136,7 +136,8 @@ static int end_v1(struct cgroup *cgroup, struct error *err)
         if (found <= 0)
             return found;
         /* What v1 has frozen does not die until it is thawed. */
-        if (freezer && set_v1_state(cgroup, freezer, "THAWED", err) < 0 && !is_gone(err))
+        if (freezer && !member_is_v2(freezer) && set_v1_state(cgroup, freezer, "THAWED", err) < 0 &&
+            !is_gone(err))
             return -1;
     } while (patience_pause(&patience));
     return error_set(err, "the processes of %s did not end; one may be stuck in the kernel",
@@ -146,8 +147,9 @@ static int end_v1(struct cgroup *cgroup, struct error *err)
 int processes_end(struct cgroup *cgroup, struct error *err)
 {
     const struct member *tracker = cgroup->members.items;
-    if (!member_is_v2(tracker))
-        return end_v1(cgroup, err);
+    /* After cgroup.kill, some kernels kill whatever is cloned into that cgroup from then on. */
+    if (!member_is_v2(tracker) || !folder_is_ours(tracker->path))
+        return end_one_by_one(cgroup, err);
     if (control_write(cgroup->arena, tracker->path, "cgroup.kill", "1", err) < 0 ||
         control_await(cgroup->arena, tracker->path, "populated", false, err) < 0)
         return is_gone(err) ? 0 : -1;

@@ -11,7 +11,6 @@
 #include "linux/cgroup/control.h"
 #include "linux/cgroup/host.h"
 
-#define CONTAINER_LEAF "container"
 /* For our own processes: v2 lets none stay in a cgroup that hands controllers down. */
 #define RUNTIME_LEAF "runtime"
 #define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-\\"
