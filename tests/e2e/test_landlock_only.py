@@ -25,7 +25,7 @@ from harness import (
     wait_until,
 )
 from harness.doors import is_refusal, try_command, write_profile
-from harness.jobs import PYTHON, installed, job
+from harness.jobs import PYTHON, job
 
 ABI = ctypes.CDLL(None).syscall(444, None, 0, 1)
 LANDLOCK = "--isolation=landlock"
@@ -179,6 +179,13 @@ def test_the_temporary_folder_is_new_private_and_removed(user):
     assert kept.exists()
 
 
+def test_the_temporary_folder_is_made_in_the_callers(user):
+    inside = user.run(*sh('echo "$TMPDIR"'), env={"TMPDIR": user.mkdir("tmp")}).check().stdout
+    assert Path(inside).parent == user.home / "tmp"
+    assert "set TMPDIR" in user.run(*sh("true"), env={"TMPDIR": "/missing"}).check(125).stderr
+    assert_no_leaks()
+
+
 def test_the_hosts_terminals_and_shared_memory_need_a_grant(user):
     script = "import os; os.openpty(); open('/dev/shm/new', 'w')"
     for grants, status in ([], 1), (["/dev/pts"], 1), (["/dev/pts", "/dev/shm"], 0):
@@ -188,7 +195,7 @@ def test_the_hosts_terminals_and_shared_memory_need_a_grant(user):
 
 
 def test_the_environment_of_other_processes_is_closed(user):
-    script = 'echo up; read -r pids; for p in $pids; do cat /proc/$p/environ; done; env'
+    script = "echo up; read -r pids; for p in $pids; do cat /proc/$p/environ; done; env"
     with user.popen("sleep", "600", env={"TOKEN": "secret"}) as other:
         process = start(user, sh(script, "--clean-env"), env={"TOKEN": "secret"})
         pids = list(leaks.processes())
@@ -226,6 +233,14 @@ def test_the_network_and_the_hosts_sockets_are_out_of_reach(user):
         assert all(map(is_refusal, attempt(user, *actions, flags=["-r", path.parent])))
         granted = attempt(user, ("connect", path), flags=["-w", path])
         assert granted == ["ok" if ABI >= 9 else "EAFNOSUPPORT"]
+
+
+def test_a_socket_that_is_handed_in_makes_no_new_connection(user):
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as handed:
+        script = f"import socket; socket.socket(fileno=0).connect({server.getsockname()})"
+        refused = user.run(*landlocked(PYTHON, "-c", script), stdin=handed).check(1)
+        assert "PermissionError" in refused.stderr
+        user.run(PYTHON, "-c", script, stdin=handed).check()
 
 
 @pytest.mark.parametrize("address", ["\0sandlock-test-{}", "/tmp/datagrams-{}"])
@@ -293,6 +308,14 @@ def test_nothing_survives_a_sigkill_of_the_launcher(user, kill):
     assert scratch_folders() == []
 
 
+def test_the_program_dies_with_its_keeper(user):
+    process = start(user, sh("echo up; exec sleep 600"))
+    keeper = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    os.kill(int(keeper), signal.SIGKILL)
+    assert process.wait(scaled(20)) == 137
+    assert_no_leaks()
+
+
 def test_a_process_that_keeps_changing_its_pid_is_caught(user):
     script = """if True:
         import os, time
@@ -318,19 +341,19 @@ def test_a_timeout_ends_the_job_and_is_reported(user):
     assert_no_leaks()
 
 
+@rootless_only
+def test_a_timeout_kills_a_program_that_ignores_it(user):
+    user.run(*sh("trap '' TERM; sleep 600", "-t", "1", "--report", "report.json")).check(124)
+    assert json.loads((user.home / "report.json").read_text())["signal"] == signal.SIGKILL
+    assert_no_leaks()
+
+
 def test_limits_count_the_job_alone(user):
     script = "for i in 1 2 3 4; do (setsid sleep 600 &); done; ulimit -n; sleep {}"
     roomy = user.run(*sh(script.format(0.5), "-P", "8", "--max-open-files", "50"))
     assert roomy.check().stdout == "50\n"
     assert "limits.processes" in user.run(*sh(script.format(600), "-P", "4")).check(137).stderr
     assert_no_leaks()
-
-
-def test_a_ready_profile_builds(user):
-    user.write("app/main.c", 'int puts(const char *); int main(void) { puts("built"); }')
-    command = ["sh", "-c", f"{installed('make')} -s main CC={installed('gcc')} && ./main"]
-    result = user.sandlock("run", LANDLOCK, "-p", "c", "--", *command, cwd=user.home / "app")
-    assert (result.check().stdout, result.stderr) == ("built\n", "")
 
 
 @pytest.mark.parametrize("seen", [INSTALLED, "/"], ids=["without /run", "with all"])

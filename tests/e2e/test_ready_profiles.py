@@ -66,8 +66,9 @@ def test_each_ready_profile_has_a_project_here(user):
     assert {file.stem for file in (SOURCE / "profiles").iterdir()} == set(PROJECTS)
 
 
+@pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
 @pytest.mark.parametrize("name", PROJECTS)
-def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name):
+def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name, isolation):
     tool, files, script = PROJECTS[name]
     if not (shutil.which(tool) if name == "rust" else Path("/usr/bin", tool).exists()):
         pytest.skip(f"needs {tool}")
@@ -75,6 +76,7 @@ def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name
         user.write(f"app/{path}", text)
     secret = user.write("secret", "hidden")
     flags = rust_toolchain() if name == "rust" else []
+    flags += ["--isolation", isolation]
 
     command = ["sh", "-c", f"{script} && ! cat {secret}"]
     result = user.sandlock("run", "-p", name, *flags, "--", *command, cwd=user.home / "app")
