@@ -111,6 +111,7 @@ libsandlock_a_SOURCES += src/linux/in_root.c src/linux/in_root.h
 libsandlock_a_SOURCES += src/linux/interfaces.c src/linux/interfaces.h
 libsandlock_a_SOURCES += src/linux/labels.c src/linux/labels.h
 libsandlock_a_SOURCES += src/linux/mount_tree.c src/linux/mount_tree.h
+libsandlock_a_SOURCES += src/linux/new_network.c src/linux/new_network.h
 libsandlock_a_SOURCES += src/linux/namespaces.c src/linux/namespaces.h
 libsandlock_a_SOURCES += src/linux/pid.c src/linux/pid.h
 libsandlock_a_SOURCES += src/linux/pivot.c src/linux/pivot.h

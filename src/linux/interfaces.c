@@ -18,15 +18,6 @@ int interfaces_open(struct error *err)
     return route < 0 ? error_errno(err, "open a routing socket") : route;
 }
 
-int interfaces_raise_loopback(struct error *err)
-{
-    AUTO_CLOSE int any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    if (any < 0 || ioctl(any, SIOCSIFFLAGS, &request) < 0)
-        return error_errno(err, "set the loopback interface up");
-    return 0;
-}
-
 /* In the namespace of `route`; 0 if there is no such interface. */
 static int find_index(int route, const char *name)
 {

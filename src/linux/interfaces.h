@@ -6,8 +6,6 @@
 /* A routing socket of the caller's network namespace, which the caller owns. */
 MUST_USE int interfaces_open(struct error *err);
 
-MUST_USE int interfaces_raise_loopback(struct error *err);
-
 /*
  * Moves a host's interface to the process `pid`, from whose namespace `inside` is a routing
  * socket, and sets it up. It keeps its permanent addresses of global scope.

@@ -51,6 +51,9 @@ static struct mount_recipe recipe_for(struct rootfs *rootfs, const struct oci_mo
 static int mount_other(struct rootfs *rootfs, const struct oci_mount *mount,
                        const struct target *target, struct error *err)
 {
+    /* Any type but this might be of the network, as NFS is. */
+    if (!text_equal(mount->type, "devpts") && new_network_enter(rootfs->request.network, err) < 0)
+        return -1;
     struct mount_recipe recipe = recipe_for(rootfs, mount);
     if (recipe.attributes & MOUNT_ATTR_RDONLY)
         VECTOR_PUSH(rootfs->arena, &recipe.parameters, "ro");
@@ -75,6 +78,8 @@ static int mount_proc(struct rootfs *rootfs, const struct oci_mount *mount,
 static int mount_sysfs(struct rootfs *rootfs, const struct oci_mount *mount,
                        const struct target *target, struct error *err)
 {
+    if (new_network_enter(rootfs->request.network, err) < 0)
+        return -1;
     int tree = create_unlabelled(rootfs, mount, err);
     /* Only the owner of the network namespace gets a new one. */
     if (tree < 0 && err->code == EPERM)

@@ -35,6 +35,7 @@ struct launch {
     int terminal; /* the master, where no console socket took it */
 
     pid_t pid;
+    struct new_network network; /* in the process */
     const char *program; /* in the process: the file to execute */
 };
 

@@ -35,13 +35,14 @@ static int late_namespaces(const struct launch *launch)
 static int make_namespaces(struct launch *launch, struct error *err)
 {
     const struct oci_namespaces *namespaces = &launch->config.namespaces;
-    int others = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWTIME | late_namespaces(launch);
-    if (namespaces_unshare(namespaces->created & ~others, err) < 0)
-        return -1;
+    /* First, as only a task that shares its memory with no other can enter it. */
     if (namespaces->created & CLONE_NEWTIME &&
         namespaces_enter_new_time(namespaces, launch->procfs, err) < 0)
         return -1;
-    return namespaces->created & CLONE_NEWNET ? interfaces_raise_loopback(err) : 0;
+    if (namespaces->created & CLONE_NEWNET)
+        new_network_begin(launch->arena, &launch->network);
+    int others = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWTIME | CLONE_NEWNET;
+    return namespaces_unshare(namespaces->created & ~(others | late_namespaces(launch)), err);
 }
 
 static int await_placement(struct launch *launch, struct error *err)
@@ -64,6 +65,11 @@ static int build_root(struct launch *launch, struct error *err)
     if (namespaces_unshare(launch->config.namespaces.created & late_namespaces(launch), err) < 0)
         return -1;
     return rootfs_build(launch->rootfs, err);
+}
+
+static int enter_network(struct launch *launch, struct error *err)
+{
+    return new_network_enter(&launch->network, err);
 }
 
 static int run_create_hooks(struct launch *launch, struct error *err)
@@ -282,6 +288,7 @@ static const struct {
     {become_root, USER_NAMESPACE},
     {hide, HIDDEN | USER_NAMESPACE},
     {build_root, FIRST},
+    {enter_network, FIRST},
     {run_create_hooks, FIRST},
     {write_to_procfs, FIRST}, /* the host's: the container's may be fake, or absent */
     {enter_root, FIRST},
