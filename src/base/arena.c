@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer each object is a block of its own, so that overruns are seen. */
 #ifdef __SANITIZE_ADDRESS__
@@ -28,6 +29,24 @@ _Noreturn static void out_of_memory(void)
     abort();
 }
 
+static void add_block(struct arena *arena, size_t room)
+{
+    struct arena_block *block = malloc(sizeof(*block) + room);
+    if (!block)
+        out_of_memory();
+    block->next = arena->blocks;
+    arena->blocks = block;
+    arena->next = block->data;
+    arena->left = room;
+}
+
+void arena_reserve(struct arena *arena, size_t size)
+{
+    add_block(arena, size);
+    size_t into_page = (uintptr_t)arena->next % (size_t)getpagesize();
+    madvise(arena->next - into_page, size, MADV_POPULATE_WRITE);
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes = 0;
@@ -35,16 +54,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         out_of_memory();
     size_t padded = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 
-    if (!arena->next || padded > arena->left) {
-        size_t room = padded > BLOCK_SIZE ? padded : BLOCK_SIZE;
-        struct arena_block *block = malloc(sizeof(*block) + room);
-        if (!block)
-            out_of_memory();
-        block->next = arena->blocks;
-        arena->blocks = block;
-        arena->next = block->data;
-        arena->left = room;
-    }
+    if (!arena->next || padded > arena->left)
+        add_block(arena, padded > BLOCK_SIZE ? padded : BLOCK_SIZE);
 
     void *object = arena->next;
     arena->next += padded;

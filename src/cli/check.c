@@ -34,7 +34,7 @@ static int check_machine(struct invocation *invocation)
     } else {
         printf("account: %s\n", text_printable(arena, unverified.message));
         context.account = (struct account){"nobody", "/nonexistent", "", .uid = getuid()};
-        context.machine = machine_new(arena, &context.account, invocation->runtime.cgroup_manager);
+        machine_set_account(context.machine, &context.account);
     }
 
     bool runs_jobs = true;

@@ -1,5 +1,7 @@
 /* Reads the global flags, runs one command, prints its error and chooses the exit status. */
 #include <fcntl.h>
+#include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -154,8 +156,10 @@ int main(int argc, char **argv)
         return 2;
     /* Where the caller ignores it, the kernel discards our children's exit statuses. */
     signal(SIGCHLD, SIG_DFL);
+    /* Memory that was given back would only be faulted in again. */
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
 
-    AUTO_ARENA struct arena arena = {0};
+    static struct arena arena; /* freed by exiting */
     struct invocation invocation = {
         .arena = &arena,
         .runtime = {.arena = &arena},

@@ -97,8 +97,7 @@ static string_list cpus(struct host *host)
     return usable;
 }
 
-struct machine *machine_new(struct arena *arena, const struct account *account,
-                            enum cgroup_manager cgroup_manager)
+struct machine *machine_new(struct arena *arena, enum cgroup_manager cgroup_manager)
 {
     struct machine *machine = ARENA_NEW(arena, struct machine);
     machine->arena = arena;
@@ -106,10 +105,6 @@ struct machine *machine_new(struct arena *arena, const struct account *account,
 
     struct host *host = &machine->host;
     *host = (struct host){
-        .user = account->name,
-        .home = account->home,
-        .shell = account->shell,
-        .uid = account->uid,
         .gid = getegid(), /* the only one that an ordinary user may map */
         .directory = getcwd(arena_alloc(arena, PATH_MAX, 1), PATH_MAX),
         .landlock_abi = landlock_abi(),
@@ -126,4 +121,12 @@ struct machine *machine_new(struct arena *arena, const struct account *account,
     for (char **entry = environ; *entry; entry++)
         VECTOR_PUSH(arena, &host->environment, *entry);
     return machine;
+}
+
+void machine_set_account(struct machine *machine, const struct account *account)
+{
+    machine->host.user = account->name;
+    machine->host.home = account->home;
+    machine->host.shell = account->shell;
+    machine->host.uid = account->uid;
 }

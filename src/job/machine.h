@@ -16,5 +16,5 @@ struct machine {
 };
 
 /* Each answer is kept, so that one translation sees one state of a path. */
-struct machine *machine_new(struct arena *arena, const struct account *account,
-                            enum cgroup_manager cgroup_manager);
+struct machine *machine_new(struct arena *arena, enum cgroup_manager cgroup_manager);
+void machine_set_account(struct machine *machine, const struct account *account);

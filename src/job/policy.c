@@ -5,13 +5,32 @@
 #include "job/workspace/store.h"
 #include "profile/expand.h"
 
+enum {
+    USUAL_MEMORY = 160 * 1024
+}; /* that a small profile takes until its job has started */
+
+/* Does, while getent runs, what every translation needs and no account has a say in. */
+static void look_around(struct machine *machine)
+{
+    struct error asked_again_later;
+    machine->host.mounts(&machine->host, &asked_again_later);
+    arena_reserve(machine->arena, USUAL_MEMORY);
+}
+
 int policy_begin(struct policy_context *context, struct runtime *runtime,
                  enum account_caller caller, struct error *err)
 {
-    *context = (struct policy_context){.runtime = runtime};
-    if (account_verify(runtime->arena, caller, &context->account, err) < 0)
+    struct arena *arena = runtime->arena;
+    struct account_lookup lookup;
+    int begun = account_begin(arena, caller, &lookup, err);
+    *context = (struct policy_context){.runtime = runtime,
+                                       .machine = machine_new(arena, runtime->cgroup_manager)};
+    if (begun < 0)
         return -1;
-    context->machine = machine_new(runtime->arena, &context->account, runtime->cgroup_manager);
+    look_around(context->machine);
+    if (account_finish(arena, &lookup, &context->account, err) < 0)
+        return -1;
+    machine_set_account(context->machine, &context->account);
     return 0;
 }
 

@@ -48,7 +48,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
                                      .bundle = bundle,
                                      .filesystem = &launch->config.filesystem,
                                      .cgroup = container->cgroup,
-.network = &launch->network,
+                                     .network = &launch->network,
                                      .new_user_namespace = launch->namespaces & CLONE_NEWUSER,
                                      .new_cgroup_namespace = launch->namespaces & CLONE_NEWCGROUP,
                                      .exact_mounts = launch->config.confinement.exact_mounts,

@@ -36,7 +36,7 @@ struct launch {
 
     pid_t pid;
     struct new_network network; /* in the process */
-    const char *program; /* in the process: the file to execute */
+    const char *program;        /* in the process: the file to execute */
 };
 
 struct launch launch_new(struct container *container, const struct create_options *options);

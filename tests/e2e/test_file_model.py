@@ -153,14 +153,16 @@ def run_case(seed, user, tally):
         assert "could have planted" in result.stderr, context + result.stderr
     else:
         answers = result.stdout.splitlines()
-        for (action, works), answer in zip(expected, answers):
+        for (action, works), answer in zip(expected, answers, strict=False):
             assert is_refusal(answer) != works, f"{context}{action}: {answer}"
             tally[action[0], works] += 1
         for file, (level, content) in access.items():
             assert level == 2 or file.read_text() == content, f"{context}{file} was changed"
             seen = content in (answer.removeprefix("ok ").rstrip("+") for answer in answers)
             assert level > 0 or not seen, f"{context}{file} was read"
-    assert not [path for path in top.rglob("*") if not path.is_symlink() and path.is_socket()], context
+    assert not [path for path in top.rglob("*") if not path.is_symlink() and path.is_socket()], (
+        context
+    )
     shutil.rmtree(top)
 
 

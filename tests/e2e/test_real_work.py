@@ -28,6 +28,7 @@ processes = 50
 """
 
 CPYTHON_TESTS = """test_fcntl test_fileio test_glob test_mmap test_pathlib test_posixpath test_pty
+    test_select test_tempfile test_thread test_wait4 test_zipimport"""
     test_select test_tempfile test_thread test_wait4 test_zipimport""".split()
 
 
@@ -88,7 +89,7 @@ def test_cpythons_tests_give_the_same_results_inside_and_outside(user, app):
     def results(run):
         return re.findall(r"^(test\w+ \(.*\)).* \.\.\. (ok|skipped|FAIL|ERROR)", run.stdout, re.M)
 
-    command = ("/usr/bin/python3", "-m", "test", "-v", *CPYTHON_TESTS)
+    command = ("/usr/bin/python3", "-m", "test", "-v", *CPYTHON_TESTS.split())
     outside = user.run(*command, cwd=app, timeout=600)
     inside = in_job(user, app, *command)
     assert len(results(outside)) > 800

@@ -13,16 +13,14 @@ CLONE_NEWUSER, SIGCHLD = 0x10000000, 17
 NAMESPACE_FLAGS = [0x20000, 0x2000000, 0x4000000, 0x8000000, CLONE_NEWUSER, 0x20000000, 0x40000000]
 
 # The arguments are wrong on purpose: the calls must not do anything where they are allowed.
+PRIVILEGED = """mount umount2 pivot_root fsopen fsconfig fsmount,-1 fspick,-1 move_mount,-1
+    open_tree,-1 mount_setattr,-1 swapon swapoff reboot init_module finit_module,-1 delete_module
+    sethostname,0,-1 setdomainname,0,-1 unshare setns,-1 ptrace,-1 process_vm_readv
+    process_vm_writev perf_event_open bpf,-1 userfaultfd,-1 add_key request_key keyctl,-1
+    name_to_handle_at,-1 open_by_handle_at,-1 quotactl acct,1 personality,0x40000 shmget msgctl,-1
+    semctl,-1 kexec_load,0,0,0,-1"""
 DENIED = {
-    **dict.fromkeys(
-        """mount umount2 pivot_root fsopen fsconfig fsmount,-1 fspick,-1 move_mount,-1 open_tree,-1
-        mount_setattr,-1 swapon swapoff reboot init_module finit_module,-1 delete_module
-        sethostname,0,-1 setdomainname,0,-1 unshare setns,-1 ptrace,-1 process_vm_readv
-        process_vm_writev perf_event_open bpf,-1 userfaultfd,-1 add_key request_key keyctl,-1
-        name_to_handle_at,-1 open_by_handle_at,-1 quotactl acct,1 personality,0x40000
-        shmget msgctl,-1 semctl,-1 kexec_load,0,0,0,-1""".split(),
-        "EPERM",
-    ),
+    **dict.fromkeys(PRIVILEGED.split(), "EPERM"),
     **{f"clone,{flag | SIGCHLD}": "EPERM" for flag in NAMESPACE_FLAGS},
     **dict.fromkeys(["clone3", "io_uring_setup", "io_uring_enter,-1"], "ENOSYS"),
     f"ioctl,0,{termios.TIOCSTI}": "EPERM",
@@ -47,18 +45,24 @@ def calls(names):
 
 def test_the_default_denials_give_an_error_and_no_kill(door):
     answers = door.attempt(write_profile(), *calls(DENIED), *calls(ALLOWED))
-    assert dict(zip([*DENIED, *ALLOWED], answers)) == DENIED | dict.fromkeys(ALLOWED, "ok")
+    assert dict(zip([*DENIED, *ALLOWED], answers, strict=True)) == DENIED | dict.fromkeys(
+        ALLOWED, "ok"
+    )
 
 
 def test_outside_a_job_the_same_calls_get_past_that_error(root):
     answers = root.run(*try_command(*calls(DENIED))).check().stdout.splitlines()
-    assert [call for call, answer in zip(DENIED, answers) if answer == DENIED[call]] == []
+    assert [
+        call for call, answer in zip(DENIED, answers, strict=True) if answer == DENIED[call]
+    ] == []
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has this entry point")
 def test_the_32_bit_entry_point_is_filtered_too(door, user):
     getpid, unshare, socketcall, ipc = 20, 310, 102, 117
-    actions = [("call32", *call) for call in ((getpid, 0), (unshare, 0), (socketcall, 1), (ipc, 23))]
+    actions = [
+        ("call32", *call) for call in ((getpid, 0), (unshare, 0), (socketcall, 1), (ipc, 23))
+    ]
     outside = user.run(*try_command(*actions)).check().stdout.splitlines()
     assert outside == ["ok", "ok", "EFAULT", "EINVAL"]
     assert door.attempt(write_profile(), *actions) == ["ok", "EPERM", "EAFNOSUPPORT", "EPERM"]
