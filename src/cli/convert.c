@@ -87,8 +87,7 @@ int command_convert(struct invocation *invocation, struct error *err)
     if (output) /* or the job could rewrite its own config */
         VECTOR_PUSH(arena, &request.unwritable, absolute(&context, output));
     struct translated plan;
-    if (policy_translate(&context, request, &plan, err) < 0 ||
-        network_check(arena, &plan, err) < 0)
+    if (policy_translate(&context, request, &plan, err) < 0 || network_check(arena, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (note, &plan.notes)

@@ -76,7 +76,9 @@ def test_the_probe_gives_the_same_answers_under_an_engine(engine, user):
     survey = Survey(user)
     actions = survey.actions()
     keys = survey.keys | {"read": ["/bin", "/usr", *survey.keys["read"]]}
-    volumes = [f"--volume={user.home / name}:{user.home / name}" for name in ("app", "docs", ".ssh")]
+    volumes = [
+        f"--volume={user.home / name}:{user.home / name}" for name in ("app", "docs", ".ssh")
+    ]
     survey.compare(actions, engine.attempt(volumes, *actions, **keys))
 
 
@@ -192,7 +194,10 @@ def test_an_images_own_annotation_cannot_reach_a_host_path(podman, user):
     forged = json.dumps({"fileRules": [{"read": ["/"], "write": [str(secret.parent)]}]})
     for name in ("opens", "grants"):
         containerfile = user.write(f"{name}/Containerfile", f"FROM {IMAGE}\n")
-        flags = [f"--annotation={ANNOTATION}={name}", f"--annotation=io.sandlock.confinement={forged}"]
+        flags = [
+            f"--annotation={ANNOTATION}={name}",
+            f"--annotation=io.sandlock.confinement={forged}",
+        ]
         podman("build", "--quiet", "--tag", name, *flags, containerfile.parent).check()
 
     assert "may only narrow" in podman("run", "--rm", "opens", "cat", "/keys/id").stderr
@@ -274,7 +279,9 @@ def test_nginx_serves_requests_under_a_profile(engine, user):
     user.write("site/.env", "secret")
     keys = {"read": ["/usr", "/bin", "/lib", "/lib64", "/site"], "deny": ["/site/.env"]}
     command = ["/usr/sbin/nginx", "-e", "stderr", "-c", "/site/nginx.conf"]
-    engine.run("-d", "--name=c", f"--volume={user.home}/site:/site", "nginx", *command, **keys).check()
+    engine.run(
+        "-d", "--name=c", f"--volume={user.home}/site:/site", "nginx", *command, **keys
+    ).check()
 
     def get(path):
         return engine.podman("exec", "c", "wget", "-qO-", f"http://127.0.0.1/{path}")

@@ -353,7 +353,9 @@ def test_a_planted_link_is_refused_by_name(job, user, ws, keys):
 def test_a_planted_link_is_refused_as_a_source_too(job, user, ws, key):
     user.symlink("ws/data", user.home / ".ssh")
     keys = {"mount": ["/data:data"]} if key == "mount" else {"chroot": "data"}
-    assert f"{ws}/data is a link" in job.run(write_profile(**keys), "true", cwd=ws).check(125).stderr
+    assert (
+        f"{ws}/data is a link" in job.run(write_profile(**keys), "true", cwd=ws).check(125).stderr
+    )
 
 
 def test_a_link_in_a_checkout_may_lead_to_what_is_granted_anyway(job, user, ws):
@@ -471,7 +473,14 @@ def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
         "deny": ["/data/secret", "${HOME}/.ssh"],
         "mount": ["/work:${HOME}"],
     }
-    paths = ["/escape/file", "/work/ws/file", "/data/secret", "/data/out", "/other", "/work/.ssh/id"]
+    paths = [
+        "/escape/file",
+        "/work/ws/file",
+        "/data/secret",
+        "/data/out",
+        "/other",
+        "/work/.ssh/id",
+    ]
     words = [word for path in paths for word in ("read", path)]
     profile = user.write("/tmp/p.toml", profile_text(**keys))
     answers = door.run(profile, "/bin/try", *words, cwd="/").check().stdout.splitlines()

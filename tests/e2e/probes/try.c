@@ -180,15 +180,18 @@ static const struct verb {
     int arguments;
     long (*attempt)(char **args);
 } verbs[] = {
-    {"read", 1, try_read},       {"write", 1, try_write},       {"create", 1, try_create},
-    {"list", 1, try_list},       {"truncate", 1, try_truncate}, {"type", 1, try_type},
-    {"mkdir", 1, try_mkdir},     {"remove", 1, try_remove},     {"symlink", 2, try_symlink},
-    {"link", 2, try_link},       {"rename", 2, try_rename},     {"chmod", 2, try_chmod},
-    {"connect", 1, try_connect}, {"loopback", 1, try_loopback}, {"call", 1, try_call},
+    {"read", 1, try_read},         {"write", 1, try_write},
+    {"create", 1, try_create},     {"list", 1, try_list},
+    {"truncate", 1, try_truncate}, {"type", 1, try_type},
+    {"mkdir", 1, try_mkdir},       {"remove", 1, try_remove},
+    {"symlink", 2, try_symlink},   {"link", 2, try_link},
+    {"rename", 2, try_rename},     {"chmod", 2, try_chmod},
+    {"connect", 1, try_connect},   {"loopback", 1, try_loopback},
+    {"call", 1, try_call},
 #ifdef __x86_64__
     {"call32", 2, try_call32},
 #endif
-    {"pause", 0, try_pause},     {NULL, 0, NULL},
+    {"pause", 0, try_pause},       {NULL, 0, NULL},
 };
 
 int main(int argc, char **argv)
