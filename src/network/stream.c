@@ -60,8 +60,6 @@ static ssize_t pump(int from, int to, const int pipe[2])
 
 static void release(struct stream *stream)
 {
-    if (--stream->directions > 0)
-        return;
     close_fd(&stream->client);
     close_fd(&stream->server);
     free(stream);
@@ -80,7 +78,8 @@ static void flow(struct stream *stream, int from, int to)
     close_fd(&pipe[1]);
     if (from == (stream->target ? stream->server : stream->client))
         draining--;
-    release(stream);
+    if (--stream->directions == 0)
+        release(stream);
 }
 
 static void *flow_back(void *context)
@@ -105,7 +104,6 @@ static void abandon(struct stream *stream)
 {
     break_off(stream->client);
     draining--;
-    stream->directions = 1;
     release(stream);
 }
 

@@ -85,3 +85,6 @@ struct profile {
         struct profile_numbers gpu_devices, cpu_cores;
     } limits;
 };
+
+/* Whether network.deny stands alone in a file. A flag never turns "nothing" into "all but this". */
+bool profile_allows_all_but_denied(const struct profile *profile);

@@ -197,6 +197,15 @@ const char *profile_write_assigned(struct arena *arena, const struct profile_key
     return text_format(arena, "[\n  %s,\n]", text_join(arena, values, ",\n  "));
 }
 
+/* Without its `allow = []`, a profile that reaches nothing would read as one that reaches more. */
+static bool is_written(const struct profile *profile, const struct profile_key *key)
+{
+    bool closes = profile->network.allow_list.key ||
+                  (profile->network.deny.count && !profile_allows_all_but_denied(profile));
+    return profile_key_origin(profile, key->name) ||
+           (closes && text_equal(key->name, "network.allow"));
+}
+
 const char *profile_write(struct arena *arena, const struct profile *profile, const char *home,
                           struct error *err)
 {
@@ -204,7 +213,7 @@ const char *profile_write(struct arena *arena, const struct profile *profile, co
     const char *open_section = "";
     PROFILE_KEY_FOREACH (key) {
         string_list values;
-        if (!profile_key_origin(profile, key->name))
+        if (!is_written(profile, key))
             continue;
         if (profile_write_values(arena, profile, key, home, &values, err) < 0)
             return NULL;

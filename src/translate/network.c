@@ -16,16 +16,9 @@ enum {
     FIRST_UNPRIVILEGED_PORT = 1024,
 };
 
-/* A flag only adds a denial, so it never turns "nothing" into "all but this". */
-static bool allows_all_but_denied(const struct profile *policy)
-{
-    const struct origin *deny = profile_key_origin(policy, "network.deny");
-    return deny && deny->line && !policy->network.allow.count && !policy->network.allow_list.key;
-}
-
 static bool reaches_out(const struct profile *policy)
 {
-    return policy->network.allow.count || allows_all_but_denied(policy);
+    return policy->network.allow.count || profile_allows_all_but_denied(policy);
 }
 
 /* The key that calls for the helper, or NULL. A job's own loopback needs no filter. */
@@ -222,7 +215,7 @@ static int add_hook(struct translation *t, const struct profile *policy)
         return -1;
     if (policy->network.port_remap.value)
         add_argument(t, &args, "port_remap", "true");
-    if (allows_all_but_denied(policy))
+    if (profile_allows_all_but_denied(policy))
         add_argument(t, &args, "default", "allow");
     add_allowed(t, &args, &policy->network.allow);
     add_rules(t, &args, "deny", &policy->network.deny);
@@ -276,7 +269,7 @@ static void describe(struct translation *t, const char *access, const char *deta
 
 static void summarize(struct translation *t, const struct profile *policy)
 {
-    if (allows_all_but_denied(policy))
+    if (profile_allows_all_but_denied(policy))
         VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){"reach", "*", ""});
     describe(t, "reach", "", &policy->network.allow);
     describe(t, "deny", "as a destination", &policy->network.deny);

@@ -156,6 +156,15 @@ def test_the_deny_flag_and_an_empty_allow_open_nothing(job):
     assert_reaches(both, dict(zip(tries, [True, False], strict=True)))
 
 
+@rootless_only
+def test_inspect_does_not_turn_the_deny_flag_into_a_lone_deny(job):
+    with start_paused(ALICE, rules(), PAUSE, flags=["--name=a", "--net-deny", OTHER]) as child:
+        again = ALICE.write("again.toml", ALICE.sandlock("inspect", "a", "--toml").check().stdout)
+        child.communicate("\n")
+    assert OTHER in again.read_text()
+    assert_reaches(through(job, again), {("tcp", REGISTRY, 7): False})
+
+
 @pytest.mark.parametrize("wide", [{"allow": ["*", ":7", "0.0.0.0/0", "::/0"]}, {"deny": [OTHER]}])
 def test_wide_rules_leave_out_the_host_and_metadata(job, internet, wide):
     for address in ("127.0.0.1", "::1", HOST, HOST6):
@@ -309,8 +318,16 @@ def test_a_job_can_change_neither_its_filter_nor_its_names(job):
     assert result.stdout.split() == ["link", "hosts", "filter", "ECONNREFUSED", "ok"]
 
 
-def test_rules_hold_with_other_ids_inside(job):
-    profile = write_profile(network={"allow": ["registry.test"]}, program={"uid": 7, "gid": 8})
+@pytest.mark.parametrize("beside", ["ids", "workdir", "chroot"])
+def test_rules_hold_beside_keys_that_change_the_namespaces(job, beside):
+    folder = job.user.mkdir("folder")
+    shown = [f"{path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", INSTALLED)]
+    keys = {
+        "ids": {"program": {"uid": 7, "gid": 8}},
+        "workdir": {"config": {"workdir": folder}},
+        "chroot": {"chroot": folder, "mount": shown},
+    }
+    profile = write_profile(network={"allow": ["registry.test"]}, **keys[beside])
     expected = {("tcp", "registry.test", 7): True, ("tcp", OTHER, 7): False}
     assert_reaches(through(job, profile), expected)
 
