@@ -6,10 +6,11 @@ import signal
 
 import pytest
 
-from harness import INSTALLED, assert_no_leaks, rootless_only
+from harness import INSTALLED, assert_no_leaks, rootless_only, scaled
 from harness.jobs import PYTHON, job
 
 SCHEMA = INSTALLED / "share/sandlock-oci/schemas/report.schema.json"
+SOON = ["-t", int(scaled(2))]
 
 
 def reported(user, *command, flags=()):
@@ -26,7 +27,7 @@ def reported(user, *command, flags=()):
 def test_a_timeout_asks_the_whole_job_to_end(user):
     script = """trap 'wait; echo parent; exit 0' TERM
                 (trap 'echo child' TERM; sleep 60 & wait) & wait"""
-    result = user.run(*job("sh", "-c", script, flags=["-t", 2]))
+    result = user.run(*job("sh", "-c", script, flags=SOON))
     assert result.check(124).stdout == "child\nparent\n"
     assert "raise --timeout" in result.stderr
     assert_no_leaks()
@@ -34,7 +35,7 @@ def test_a_timeout_asks_the_whole_job_to_end(user):
 
 @rootless_only
 def test_a_job_that_ignores_the_timeout_is_killed(user):
-    report = reported(user, "sh", "-c", "trap '' TERM; setsid sleep 60 & sleep 60", flags=["-t", 2])
+    report = reported(user, "sh", "-c", "trap '' TERM; setsid sleep 60 & sleep 60", flags=SOON)
     assert (report["status"], report["ending"], report["signal"]) == (
         124,
         "timeout",
@@ -60,7 +61,7 @@ CROWD = ["sh", "-c", "for i in 1 2 3 4 5 6; do sleep 60 & done; wait"]
         (["sh", "-c", "exit 124"], ["-t", 60], 124, "exit"),
         (["sh", "-c", "exit 139"], [], 139, "exit"),
         (["sh", "-c", "kill -USR1 $$"], [], 128 + signal.SIGUSR1, "signal"),
-        (["sh", "-c", "kill -STOP $$"], ["-t", 1], 124, "timeout"),
+        (["sh", "-c", "kill -STOP $$"], SOON, 124, "timeout"),
         (HOG, ["-m", "50M"], 137, "memory"),
         (CROWD, ["-P", 3], 137, "processes"),
         (["no-such-program"], [], 127, "setup"),

@@ -28,8 +28,8 @@ def without(fact, tree):
 
 def storage_flags(user, storage):
     if storage == "disk":
-        if not (user.is_root or kernel.is_at_least(6, 6)):
-            pytest.skip("a rootless limits.disk needs Linux 6.6")
+        if not kernel.is_at_least(6, 6):
+            pytest.skip("limits.disk needs Linux 6.6")
         return ["--max-disk", "10M"]
     if storage == "elsewhere":  # on another mount, so that files are copied and not linked
         folder = user.mkdir("storage")

@@ -18,6 +18,7 @@ from harness import (
     probe,
     root_only,
     rootless_only,
+    scaled,
     wait_until,
 )
 from harness.doors import write_profile
@@ -98,7 +99,11 @@ def test_changes_reach_the_folder_only_when_the_job_succeeds(project):
 
 @pytest.mark.parametrize(
     ("ending", "flags", "status"),
-    [("exit 3", [], 3), ("sleep 60", ["-t", 1], 124), ("true", ["--on-exit", "abort"], 0)],
+    [
+        ("exit 3", [], 3),
+        ("sleep 600", ["-t", int(scaled(2))], 124),
+        ("true", ["--on-exit", "abort"], 0),
+    ],
 )
 def test_an_abort_lists_the_changes_and_leaves_the_folder_untouched(project, ending, flags, status):
     before = describe(project.path), project.path.stat().st_ctime_ns
@@ -357,7 +362,7 @@ def test_no_job_reaches_the_stored_changes(project, grant, elsewhere):
 
 def test_the_disk_limit_is_felt_as_a_full_disk(project):
     fill = "head -c 3M /dev/zero >big"
-    if not (project.user.is_root or kernel.is_at_least(6, 6)):
+    if not kernel.is_at_least(6, 6):
         assert "needs Linux 6.6" in project.run(fill, "--max-disk", "1M").check(125).stderr
         return
     assert "No space left" in project.run(fill, "--max-disk", "1M").check(1).stderr
@@ -369,8 +374,8 @@ def test_the_disk_limit_is_felt_as_a_full_disk(project):
 
 
 def test_links_that_the_job_made_are_committed_from_memory_too(project):
-    if not (project.user.is_root or kernel.is_at_least(6, 6)):
-        pytest.skip("a rootless limits.disk needs Linux 6.6")
+    if not kernel.is_at_least(6, 6):
+        pytest.skip("limits.disk needs Linux 6.6")
     project.run("echo new >>file; ln file folder/twin", "--max-disk", "1M").check()
     assert (project.path / "file").samefile(project.path / "folder/twin")
 

@@ -68,16 +68,20 @@ static int mount_layers(struct workspace *workspace, int layers, struct error *e
     return workspace->merged < 0 ? error_context(err, "mount an overlay") : 0;
 }
 
-/* Without them the kernel mounts the overlay all the same, and then fails to remove folders. */
+/*
+ * Without them the kernel mounts the overlay all the same. It then fails to remove folders, or
+ * drops the attributes of each file that it copies up, which a commit would make final.
+ */
 static int check_attributes(const struct workspace *workspace, struct error *err)
 {
     const char *path = node_path(workspace->arena, workspace->upper);
-    const char *name = geteuid() == 0 ? "trusted.sandlock" : "user.sandlock";
+    const char *name = "user.sandlock";
     if (setxattr(path, name, "", 0, 0) == 0 && removexattr(path, name) == 0)
         return 0;
     if (workspace->in_memory)
-        return error_set(err, "limits.disk needs Linux 6.6 or later unless root runs the job; "
-                              "remove it, and put config.fs_storage on a disk of that size");
+        return error_set(err,
+                         "limits.disk needs Linux 6.6 or later, for extended attributes in memory; "
+                         "remove it, and put config.fs_storage on a disk of that size");
     return error_errno(err, "set an extended attribute in %s", workspace->data_path);
 }
 
