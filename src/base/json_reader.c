@@ -63,7 +63,14 @@ const struct json *json_read_object(struct json_reader *reader, const struct jso
 const struct json *json_read_array(struct json_reader *reader, const struct json *object,
                                    const char *key)
 {
-    return read_typed(reader, object, key, JSON_ARRAY);
+    const struct json *array = read_typed(reader, object, key, JSON_ARRAY);
+    JSON_FOREACH (item, array) {
+        if (item->type == JSON_NULL) {
+            json_reject(reader, item, NULL, "must not be null");
+            return NULL;
+        }
+    }
+    return array;
 }
 
 const char *json_read_string(struct json_reader *reader, const struct json *object, const char *key)

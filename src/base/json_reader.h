@@ -26,6 +26,7 @@ bool json_require(struct json_reader *reader, const struct json *object, const c
 
 const struct json *json_read_object(struct json_reader *reader, const struct json *object,
                                     const char *key);
+/* Rejects a null item, whose required members nobody would miss. */
 const struct json *json_read_array(struct json_reader *reader, const struct json *object,
                                    const char *key);
 const char *json_read_string(struct json_reader *reader, const struct json *object,

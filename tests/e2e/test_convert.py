@@ -3,6 +3,8 @@
 import json
 import socket
 
+import pytest
+
 from harness import Bundle, probe, validate
 from harness.doors import profile_text, write_profile
 from harness.survey import Survey
@@ -82,3 +84,12 @@ def test_a_wrong_base_config_is_named_by_its_json_path(user):
     profile = user.write("p.toml")
     result = user.sandlock("convert", profile, "--base", base.save() / "config.json").check(1)
     assert "mounts[1].options: must be an array" in result.stderr
+
+
+@pytest.mark.parametrize("path", ["mounts", "process.rlimits", "linux.namespaces", "linux.devices"])
+def test_a_null_in_a_list_of_a_base_config_is_named(root, path):
+    base = Bundle(root)
+    section, _, key = path.rpartition(".")
+    base.config.get(section, base.config)[key] = [None]
+    result = root.sandlock("convert", write_profile(), "--base", base.save() / "config.json")
+    assert f"{path}[0]: must not be null" in result.check(1).stderr
