@@ -68,7 +68,7 @@ static void add_root_secrets(struct translation *t, const struct view *view, bar
 {
     struct map named = {0};
     VECTOR_FOREACH (place, &t->view->places)
-        if ((*place)->is.origin && (*place)->is.source)
+        if ((*place)->is.origin && (*place)->is.source && !(*place)->is.by_link)
             map_put(t->arena, &named, (*place)->is.source, *place);
 
     string_list paths = list_root_secrets(t, view);

@@ -20,7 +20,8 @@ static int resolve_grants(struct translation *t, const profile_texts *paths, boo
         const char *path = translation_absolute(t, written);
         if (!path)
             return -1;
-        struct grant grant = {written, writable, view_resolve(t->view, path), false};
+        struct grant grant = {
+            .written = written, .writable = writable, .at = view_resolve(t->view, path)};
         int problem = grant.at.file.problem;
         if (grant.at.mount->is.kind == PLACE_OWN && !t->is_job)
             problem = 0; /* it may come to be once the container runs */
@@ -60,6 +61,31 @@ static const struct waypoint *suspect_link(const struct translation *t,
     return NULL;
 }
 
+/* Every job has these, so a grant of one opens nothing. */
+static bool is_there_anyway(const struct grant *grant)
+{
+    const struct resolution *at = &grant->at;
+    return at->mount->is.kind == PLACE_OWN &&
+           ((path_below(at->path, "/proc") && !at->source) ||
+            (device_is_standard(at->path) && !path_below(at->path, "/dev/pts")));
+}
+
+/* A grant of a folder leaves out the host's /proc and devices, and one of the root its /tmp too. */
+static bool covers(const struct grant *cover, const struct grant *grant)
+{
+    const char *path = grant->at.path;
+    if (!cover || (grant->writable && !cover->writable))
+        return false;
+    if (text_equal(cover->at.path, path) && !grant->mounted)
+        return true;
+    bool is_root = text_equal(cover->at.path, "/");
+    if (path_below(path, "/dev") && !text_after(cover->at.path, "/dev/shm/"))
+        return false;
+    return !path_below(path, "/proc") && !S_ISCHR(grant->at.file.type) &&
+           !S_ISBLK(grant->at.file.type) &&
+           !(is_root && (path_below(path, "/tmp") || text_equal(path, "/")));
+}
+
 /* A suspect link may lead only to what is granted without its help. */
 static int refuse_planted_links(struct translation *t, const grant_list *grants)
 {
@@ -68,22 +94,33 @@ static int refuse_planted_links(struct translation *t, const grant_list *grants)
         if (grant->writable && grant->at.source)
             map_put(t->arena, &written_to, grant->at.source, grant);
 
-    struct map trusted = {0};
-    VECTOR_FOREACH (grant, grants)
-        if (grant->at.source && !grant->is_root && !suspect_link(t, &written_to, grant))
-            index_grant(t, &trusted, grant->at.source, grant);
+    struct map by_source = {0}, by_path = {0};
+    VECTOR_FOREACH (grant, grants) {
+        if (grant->is_root || suspect_link(t, &written_to, grant))
+            continue;
+        if (grant->at.source)
+            index_grant(t, &by_source, grant->at.source, grant);
+        if (!grant->mounted)
+            index_grant(t, &by_path, grant->at.path, grant);
+    }
 
     VECTOR_FOREACH (grant, grants) {
         const struct waypoint *link = suspect_link(t, &written_to, grant);
-        if (!link || !grant->at.source)
+        if (!link || is_there_anyway(grant))
             continue;
-        const struct grant *cover = map_nearest(&trusted, grant->at.source);
-        if (!cover || (grant->writable && !cover->writable))
+        const struct grant *cover = grant->at.source ? map_nearest(&by_source, grant->at.source)
+                                                     : map_nearest(&by_path, grant->at.path);
+        if (!covers(cover, grant))
             return translation_refuse(
                 t, &grant->written->origin,
                 "%s is a link to %s, and lies where a job or a checkout could have planted it; "
                 "remove the link, or name %s if that is meant",
                 link->path, link->target, grant->at.path);
+        grant->by_link = !text_equal(cover->at.path, grant->at.path);
+        if (grant->mounted) {
+            grant->mounted->is.by_link = grant->by_link;
+            grant->mounted->is.sockets &= !grant->by_link;
+        }
     }
     return 0;
 }
@@ -131,7 +168,9 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     /* A `mount` entry is a grant too, and wins a tie if it writes. */
     bool by_mount_entry = content.always && content.origin;
     content.writable &= grant->writable || by_mount_entry;
-    content.sockets = content.writable && (t->view == t->world || content.sockets);
+    content.by_link |= grant->by_link;
+    content.sockets =
+        content.writable && !content.by_link && (t->view == t->world || content.sockets);
     content.origin = &grant->written->origin;
     content.granted = true;
     content.pinned = true;
@@ -179,20 +218,15 @@ static int apply_policy(struct translation *t, const struct profile *policy)
 {
     const profile_texts workdir = {(struct profile_text *)&policy->config.workdir,
                                    policy->config.workdir.value ? 1 : 0, 1};
-    grant_list grants = {0};
-    if (resolve_grants(t, &policy->filesystem.read, false, &grants) < 0 ||
-        resolve_grants(t, &workdir, true, &grants) < 0 ||
-        resolve_grants(t, &policy->filesystem.write, true, &grants) < 0)
+    grant_list all = t->host_sources;
+    size_t sources = all.count;
+    t->host_sources = (grant_list){0};
+    if (resolve_grants(t, &policy->filesystem.read, false, &all) < 0 ||
+        resolve_grants(t, &workdir, true, &all) < 0 ||
+        resolve_grants(t, &policy->filesystem.write, true, &all) < 0 ||
+        refuse_planted_links(t, &all) < 0)
         return -1;
-
-    grant_list all = {0};
-    VECTOR_FOREACH (grant, &t->host_sources)
-        VECTOR_PUSH(t->arena, &all, *grant);
-    VECTOR_FOREACH (grant, &grants)
-        VECTOR_PUSH(t->arena, &all, *grant);
-    if (refuse_planted_links(t, &all) < 0)
-        return -1;
-    t->host_sources.count = 0;
+    const grant_list grants = {all.count ? all.items + sources : NULL, all.count - sources, 0};
     if (!t->is_job && !policy->filesystem.read.count && !policy->filesystem.write.count)
         return 0;
 

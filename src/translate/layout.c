@@ -22,6 +22,7 @@ static void place_entry(struct translation *t, const struct place *tree, const c
     place->is = tree_part(t->arena, tree, path, file->type);
     place->is.granted = tree->is.granted;
     place->is.origin = before.origin;
+    place->is.by_link = before.by_link;
     place->is.sockets = before.sockets;
 }
 

@@ -16,7 +16,9 @@ struct grant {
     const struct profile_text *written;
     bool writable;
     struct resolution at;
-    bool is_root; /* `chroot` or `fs_storage`, which grant nothing by themselves */
+    bool is_root;          /* `chroot` or `fs_storage`, which grant nothing by themselves */
+    bool by_link;          /* as in struct content */
+    struct place *mounted; /* where a `mount` entry shows it */
 };
 typedef VECTOR(struct grant) grant_list;
 

@@ -33,6 +33,7 @@ struct content {
     bool granted; /* gets a Landlock rule */
     bool sockets; /* the host's sockets in it may be reached */
     bool pinned;  /* must not be moved aside by renaming a folder above it */
+    bool by_link; /* granted through a link that may be planted, and so not by its name */
     bool image;   /* of an engine's root file system, which only the container changes */
 };
 

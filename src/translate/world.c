@@ -33,7 +33,9 @@ int world_find_on_host(struct translation *t, const struct profile_text *written
                                   at->path, strerror(at->file.problem));
     bool is_root = written == &t->request->policy->filesystem.chroot ||
                    written == &t->request->policy->config.fs_storage;
-    VECTOR_PUSH(t->arena, &t->host_sources, (struct grant){written, writable, *at, is_root});
+    VECTOR_PUSH(
+        t->arena, &t->host_sources,
+        (struct grant){.written = written, .writable = writable, .at = *at, .is_root = is_root});
     return 0;
 }
 
@@ -156,7 +158,7 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
     content.origin = &mount->inside.origin;
     content.always = content.pinned = true;
     content.sockets = mount->writable;
-    view_put(t->world, at.path, content);
+    t->host_sources.items[t->host_sources.count - 1].mounted = view_put(t->world, at.path, content);
     return 0;
 }
 

@@ -366,6 +366,57 @@ def test_a_link_in_a_checkout_may_lead_to_what_is_granted_anyway(job, user, ws):
     job.run(write_profile(read=["."], write=["build"]), "true", cwd=ws).check(125)
 
 
+@pytest.mark.parametrize("target", ["/tmp/host", "/dev/shm/host", "/dev/other"])
+def test_a_planted_link_cannot_lead_to_what_a_grant_of_the_root_leaves_out(
+    job, user, ws, gpus, target
+):
+    user.write("/tmp/host")
+    user.write("/dev/shm/host")
+    user.symlink("ws/data", target)
+    for keys in ({"read": ["/", "data"]}, {"read": ["/"], "mount": ["/data:data:ro"]}):
+        result = job.run(write_profile(**keys), "true", cwd=ws).check(125)
+        assert f"{ws}/data is a link" in result.stderr
+    assert job.attempt(write_profile(read=["/", "data", target]), ("read", "data"), cwd=ws) == [
+        "ok"
+    ]
+
+
+@root_only
+def test_a_planted_link_does_not_grant_a_secret_by_name(job, user, ws):
+    user.write("/etc/shadow", "secret")
+    user.symlink("ws/data", "/etc/shadow")
+    actions = [("read", "/etc/shadow"), ("read", "/data")]
+    keys = {"read": ["data"], "mount": ["/data:data:ro"]}
+    assert refused(job.attempt(write_profile(**keys), *actions, cwd=ws)) == [True, True]
+    keys["read"].append("/etc/shadow")
+    assert job.attempt(write_profile(**keys), *actions, cwd=ws) == ["ok secret"] * 2
+
+
+def test_a_planted_link_does_not_hand_over_a_socket(job, user, ws):
+    agent = Path("/tmp/ssh-1234/agent")
+    user.symlink("ws/build", agent.parent)
+    keys = {"write": ["/tmp", "build"], "mount": ["/out:build"]}
+    with listening(user, agent):
+        assert refused(job.attempt(write_profile(**keys), ("connect", agent), cwd=ws)) == [True]
+        keys["write"].append(agent.parent)
+        assert job.attempt(write_profile(**keys), ("connect", agent), cwd=ws) == ["ok"]
+
+
+def test_a_home_of_dotfile_links_can_be_granted(job, user):
+    user.write("dotfiles/gitconfig", "text")
+    user.symlink(".gitconfig", "dotfiles/gitconfig")
+    user.symlink(".config", user.mkdir("dotfiles/config"))
+    user.symlink(".history", "/dev/null")
+    profile = write_profile(write=["${HOME}", "${HOME}/.history"], read=["${HOME}/.gitconfig"])
+    actions = [("create", ".config/new"), ("write", ".history"), ("read", ".gitconfig")]
+    assert job.attempt(profile, *actions, ("write", ".gitconfig")) == [
+        "ok",
+        "ok",
+        "ok text",
+        "EROFS",
+    ]
+
+
 def test_an_earlier_bundle_is_not_fooled_by_a_planted_link(runtime, user, ws):
     user.mkdir("ws/a/cache")
     user.mkdir("ws/b/docs")

@@ -1,0 +1,38 @@
+"""Profiles on an engine's config, given to our runtime as engines give it."""
+
+import pytest
+
+from harness import Bundle, root_only
+from harness.doors import is_refusal, profile_text
+
+ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
+
+
+def run(ours, bundle, chosen, annotated=None):
+    """Under the profile that the caller chose, and the one that an annotation names."""
+    for name, keys in (("chosen", chosen), ("annotated", annotated or {})):
+        ours.user.write(f".config/sandlock/profiles/{name}.toml", profile_text(**keys))
+    bundle.config["annotations"] = {"io.sandlock.profile": "annotated"} if annotated else {}
+    return ours("--profile", "chosen", "run", "--bundle", bundle.save(), bundle.id)
+
+
+def trying(user, *actions):
+    bundle = Bundle(user, "try", *(str(word) for action in actions for word in action))
+    bundle.add_probe("try")
+    return bundle
+
+
+def refused(result):
+    return [is_refusal(answer) for answer in result.check().stdout.splitlines()]
+
+
+@root_only
+@pytest.mark.parametrize("target", ["/dev/extra", "/sys"])
+def test_a_link_planted_in_a_volume_cannot_grant_a_device_or_a_file_system(ours, user, target):
+    bundle = trying(user, ("type", "/data/cache"))
+    bundle.linux["devices"] = [ZERO]
+    bundle.mount("/data", user.symlink("data/cache", target).parent, "rbind")
+    keys = {"read": ["/bin", "/data/cache"], "write": ["/data"]}
+    assert "/data/cache is a link" in run(ours, bundle, keys).check(1).stderr
+    keys["read"].append(target)
+    assert refused(run(ours, bundle, keys)) == [False]
