@@ -125,6 +125,16 @@ static int refuse_planted_links(struct translation *t, const grant_list *grants)
     return 0;
 }
 
+/* The grant by which the profile before this one opened `path` in an own file system, or NULL. */
+static const struct place *opened_before(const struct translation *t, const struct place *own,
+                                         const char *path)
+{
+    const struct place *place = map_nearest(&t->view->by_path, path);
+    while (place != own && !place->is.granted)
+        place = place->parent;
+    return place->is.granted && !text_equal(place->path, "/dev") ? place : NULL;
+}
+
 /* What a grant makes of a path in one of the container's own file systems. */
 static struct content own_part(struct translation *t, const struct grant *grant)
 {
@@ -143,8 +153,11 @@ static struct content own_part(struct translation *t, const struct grant *grant)
         part = own->is;
         part.source = NULL;
     } else if (!text_equal(place_filesystem(own), "proc")) {
-        part.granted = true; /* the file system comes whole, and Landlock narrows it */
-        part.writable = own->is.writable || own->is.always;
+        /* The file system comes whole, and Landlock narrows it. */
+        bool is_first = t->view == t->world;
+        const struct place *before = is_first ? NULL : opened_before(t, own, path);
+        part.granted = is_first || before;
+        part.writable = before ? before->is.writable : own->is.writable || own->is.always;
     }
     return part;
 }
@@ -162,7 +175,7 @@ static void place_grant(struct translation *t, struct view *view, const struct g
 
     if (content.kind == PLACE_PLAIN && !content.granted)
         return;
-    if (content.kind == PLACE_PLAIN && !view_find(view, at->mount->path))
+    if (content.kind == PLACE_PLAIN && !place_is_mount(view_reach(view, at->mount->path)))
         view_put(view, at->mount->path, at->mount->is)->is.granted = false;
 
     /* A `mount` entry is a grant too, and wins a tie if it writes. */
@@ -208,8 +221,6 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
         struct content content = old->is;
         content.writable &= content.always || grant->writable;
         content.granted = content.granted || t->view == t->world;
-        /* An annotation's profile reaches the mounts of the one before only through grants. */
-        content.always &= !content.origin;
         view_put(view, old->path, content);
     }
 }
@@ -267,9 +278,13 @@ static void drop_redundant_mounts(struct translation *t)
 
 int translate_grants(struct translation *t)
 {
-    VECTOR_FOREACH (policy, &t->policies)
+    VECTOR_FOREACH (policy, &t->policies) {
         if (apply_policy(t, *policy) < 0)
             return -1;
+        /* An annotation's profile reaches the mounts of the one before only through grants. */
+        VECTOR_FOREACH (place, &t->view->places)
+            (*place)->is.always &= !(*place)->is.origin;
+    }
     if (t->view == t->world)
         return 0;
 

@@ -36,3 +36,23 @@ def test_a_link_planted_in_a_volume_cannot_grant_a_device_or_a_file_system(ours,
     assert "/data/cache is a link" in run(ours, bundle, keys).check(1).stderr
     keys["read"].append(target)
     assert refused(run(ours, bundle, keys)) == [False]
+
+
+@root_only
+def test_an_annotation_opens_no_device_and_no_more_of_sys(ours, user):
+    bundle = trying(user, ("read", "/dev/extra"), ("read", "/sys/kernel/uevent_seqnum"))
+    bundle.linux["devices"] = [ZERO]
+    bundle.linux["resources"]["devices"] = []
+    narrow = {"read": ["/bin", "/sys/class"]}
+    wide = {"read": ["/bin", "/sys/fs/cgroup", "/sys/kernel", "/dev/extra"]}
+    assert refused(run(ours, bundle, narrow, wide)) == [True, True]
+    assert refused(run(ours, bundle, wide, wide)) == [False, False]
+
+
+def test_an_annotation_narrows_a_profile_that_only_mounts(ours, user):
+    user.write("data/file")
+    bundle = trying(user, ("read", "/data/file"), ("write", "/data/file"))
+    mounts = {"mount": ["/data:${HOME}/data"]}
+    assert refused(run(ours, bundle, mounts)) == [False, False]
+    assert refused(run(ours, bundle, mounts, {"read": ["/bin", "/data"]})) == [False, True]
+    assert refused(run(ours, bundle, mounts, {"read": ["/bin"]})) == [True, True]
