@@ -276,6 +276,22 @@ static void drop_redundant_mounts(struct translation *t)
     }
 }
 
+static int refuse_parts_without_landlock(struct translation *t)
+{
+    VECTOR_FOREACH (each, &t->view->places) {
+        const struct place *part = *each;
+        if (part->is.kind != PLACE_PLAIN || !part->is.granted)
+            continue;
+        const struct place *whole = place_enclosing(part);
+        if (!whole->is.granted)
+            return translation_refuse(
+                t, part->is.origin,
+                "only Landlock can open a part of %s, and this kernel has none; grant all of it",
+                whole->path);
+    }
+    return 0;
+}
+
 int translate_grants(struct translation *t)
 {
     VECTOR_FOREACH (policy, &t->policies) {
@@ -289,6 +305,8 @@ int translate_grants(struct translation *t)
         return 0;
 
     t->uses_landlock = t->host->landlock_abi > 0;
+    if (!t->uses_landlock && refuse_parts_without_landlock(t) < 0)
+        return -1;
     drop_redundant_mounts(t);
     /* No runtime mounts onto the root, so a grant of it is a grant of each thing in it. */
     struct place *root = view_find(t->view, "/");

@@ -2,18 +2,18 @@
 
 import pytest
 
-from harness import Bundle, root_only
+from harness import Bundle, probe, root_only
 from harness.doors import is_refusal, profile_text
 
 ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
 
 
-def run(ours, bundle, chosen, annotated=None):
+def run(ours, bundle, chosen, annotated=None, **options):
     """Under the profile that the caller chose, and the one that an annotation names."""
     for name, keys in (("chosen", chosen), ("annotated", annotated or {})):
         ours.user.write(f".config/sandlock/profiles/{name}.toml", profile_text(**keys))
     bundle.config["annotations"] = {"io.sandlock.profile": "annotated"} if annotated else {}
-    return ours("--profile", "chosen", "run", "--bundle", bundle.save(), bundle.id)
+    return ours("--profile", "chosen", "run", "--bundle", bundle.save(), bundle.id, **options)
 
 
 def trying(user, *actions):
@@ -56,3 +56,13 @@ def test_an_annotation_narrows_a_profile_that_only_mounts(ours, user):
     assert refused(run(ours, bundle, mounts)) == [False, False]
     assert refused(run(ours, bundle, mounts, {"read": ["/bin", "/data"]})) == [False, True]
     assert refused(run(ours, bundle, mounts, {"read": ["/bin"]})) == [True, True]
+
+
+@root_only
+def test_a_part_of_sys_is_refused_without_landlock(ours, user):
+    bundle = trying(user, ("read", "/sys/kernel/uevent_seqnum"))
+    ours.path = probe("one_wall")
+    options = {"env": {"WITHOUT": "landlock"}}
+    part = run(ours, bundle, {"read": ["/bin", "/sys/class"]}, **options)
+    assert "only Landlock can open a part of /sys" in part.check(1).stderr
+    assert refused(run(ours, bundle, {"read": ["/bin", "/sys"]}, **options)) == [False]
