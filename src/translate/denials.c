@@ -17,6 +17,31 @@ struct denial {
 };
 typedef VECTOR(struct denial) denial_list;
 
+#define IN_OVERLAY \
+    "%s shows in the overlay at %s, where it cannot be denied; mount that volume without :O"
+
+/* An overlay shows the host's files under a file system of its own, where no barrier finds them. */
+static int refuse_under_overlays(struct translation *t, const barrier_list *barriers)
+{
+    VECTOR_FOREACH (place, &t->view->places) {
+        if (!text_equal(place_filesystem(*place), "overlay"))
+            continue;
+        JSON_FOREACH (option, json_get((*place)->is.mount, "options")) {
+            const char *lower = text_after(option->text, "lowerdir=");
+            string_list layers = lower ? text_split(t->arena, lower, ':') : (string_list){0};
+            VECTOR_FOREACH (written, &layers) {
+                const char *layer = view_resolve(t->host_view, *written).path;
+                VECTOR_FOREACH (barrier, barriers)
+                    if (barrier->kind == BARRIER_DENY &&
+                        (path_below(barrier->source, layer) || path_below(layer, barrier->source)))
+                        return translation_refuse(t, barrier->origin, IN_OVERLAY, barrier->source,
+                                                  (*place)->path);
+            }
+        }
+    }
+    return 0;
+}
+
 static int resolve_denials(struct translation *t, const struct profile *policy,
                            denial_list *denials, barrier_list *barriers)
 {
@@ -126,6 +151,8 @@ static int deny_path(struct translation *t, const struct denial *denial)
             return translation_refuse(t, denial->origin,
                                       "%s differs for each process, so it cannot be denied", path);
         translation_include(t, t->platform, "maskedPaths", path);
+    } else if (text_equal(filesystem, "overlay")) {
+        return translation_refuse(t, denial->origin, IN_OVERLAY, path, mount->path);
     } else if (mount->is.kind == PLACE_OWN) {
         translation_include(t, t->platform, "maskedPaths", path);
     }
@@ -161,6 +188,8 @@ int translate_denials(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies)
         if (resolve_denials(t, *policy, &denials, &barriers) < 0)
             return -1;
+    if (refuse_under_overlays(t, &barriers) < 0)
+        return -1;
     if (t->is_job && t->host->uid == 0) {
         add_root_secrets(t, t->host_view, &barriers);
         if (t->request->policy->filesystem.chroot.value)

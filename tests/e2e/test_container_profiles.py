@@ -66,3 +66,14 @@ def test_a_part_of_sys_is_refused_without_landlock(ours, user):
     part = run(ours, bundle, {"read": ["/bin", "/sys/class"]}, **options)
     assert "only Landlock can open a part of /sys" in part.check(1).stderr
     assert refused(run(ours, bundle, {"read": ["/bin", "/sys"]}, **options)) == [False]
+
+
+@root_only
+@pytest.mark.parametrize("denied", ["${HOME}/work/.env", "/work/.env"])
+def test_a_denial_in_an_overlay_volume_is_refused(ours, user, denied):
+    lower = user.write("work/.env", "secret").parent
+    bundle = trying(user, ("read", "/work/.env"))
+    layers = [f"lowerdir={lower}", f"upperdir={user.mkdir('up')}", f"workdir={user.mkdir('wd')}"]
+    bundle.mount("/work", "overlay", *layers, type="overlay")
+    assert "shows in the overlay at /work" in run(ours, bundle, {"deny": [denied]}).check(1).stderr
+    assert refused(run(ours, bundle, {"deny": ["${HOME}/other"]})) == [False]
