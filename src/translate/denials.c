@@ -147,7 +147,8 @@ static int deny_path(struct translation *t, const struct denial *denial)
                 path);
         const char *name = path_below(path, mount->path);
         if (strspn(name, "0123456789") || text_after(name, "self") ||
-            text_after(name, "thread-self") || path_below(name, "net"))
+            text_after(name, "thread-self") || path_below(name, "net") ||
+            text_equal(name, "mounts"))
             return translation_refuse(t, denial->origin,
                                       "%s differs for each process, so it cannot be denied", path);
         translation_include(t, t->platform, "maskedPaths", path);

@@ -331,6 +331,12 @@ def test_a_denied_entry_of_proc_shows_nothing(job):
     assert job.attempt(write_profile(deny=["/proc/version"]), action) == ["ok"]
 
 
+@pytest.mark.parametrize("name", ["self/maps", "net", "mounts"])
+def test_an_entry_of_proc_that_each_process_has_cannot_be_denied(user, name):
+    result = user.sandlock("check", write_profile(deny=[f"/proc/{name}"])).check(1)
+    assert "differs for each process" in result.stderr
+
+
 # Links
 
 
