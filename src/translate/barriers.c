@@ -184,9 +184,15 @@ static int raise_at(struct translation *t, const struct site *site)
     return site->tree->is.writable ? raise_in_writable(t, site) : raise_in_read_only(t, site);
 }
 
-static bool applies_to(const struct barrier *barrier, const struct place *tree)
+static bool applies_to(const struct translation *t, const struct barrier *barrier,
+                       const struct place *tree)
 {
-    return tree->is.kind == PLACE_TREE && !(barrier->spares_image && tree->is.image);
+    if (tree->is.kind != PLACE_TREE || !barrier->spares_image)
+        return tree->is.kind == PLACE_TREE;
+    /* Denying /home in a chroot says nothing of the chroot itself, which may lie in the host's. */
+    const char *root = view_find(t->world, "/")->is.source;
+    bool holds_root = barrier->kind == BARRIER_DENY && root && path_below(root, barrier->source);
+    return !tree->is.image && !(holds_root && path_below(tree->is.source, root));
 }
 
 static int raise_inside_trees(struct translation *t, const struct sightings *sightings,
@@ -194,7 +200,7 @@ static int raise_inside_trees(struct translation *t, const struct sightings *sig
 {
     string_list paths = sightings_find(sightings, barrier->source);
     VECTOR_FOREACH (path, &paths) {
-        if (!applies_to(barrier, view_mount_of(t->view, *path)))
+        if (!applies_to(t, barrier, view_mount_of(t->view, *path)))
             continue;
         struct site site = survey(t, barrier, *path);
         if (raise_at(t, &site) < 0)
@@ -210,7 +216,7 @@ static void raise_over_trees(struct translation *t, const struct map *by_source)
         struct place *tree = *each;
         const struct barrier *barrier =
             tree->is.kind == PLACE_TREE ? map_nearest(by_source, tree->is.source) : NULL;
-        if (!barrier || !applies_to(barrier, tree))
+        if (!barrier || !applies_to(t, barrier, tree))
             continue;
         if (barrier->kind == BARRIER_FREEZE)
             tree->is.writable = false;

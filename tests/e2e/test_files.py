@@ -548,12 +548,23 @@ def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
     assert "No such file" in user.sandlock("check", profile).check(1).stderr
 
 
+def test_a_denial_in_a_chroot_spares_the_chroot_below_the_hosts_path_of_that_name(job, user, ws):
+    user.write("jail/try", probe("try").read_bytes(), 0o755)
+    user.write(f"jail/{ws}/file")
+    keys = {"chroot": "jail", "read": ["/"], "mount": ["/work:ws"]}
+    words = ["/try", "read", ws / "file", "read", "/work/file"]
+    for deny in ([], ["${HOME}"]):
+        profile = user.write("p.toml", profile_text(**keys, deny=deny))
+        assert refused(job.run(profile, *words).check().stdout.splitlines()) == [bool(deny)] * 2
+
+
 @pytest.fixture
 def gpus():
     """Stand-ins with the numbers of /dev/zero, on a /dev of this test's own."""
     nodes = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
     nodes |= dict.fromkeys(("nvidia0", "nvidia1", "nvidiactl", "other"), 5)
     kernel.mount("tmpfs", "/dev")
+    os.mkdir("/dev/shm")
     for name, number in [*((n, os.makedev(1, m)) for n, m in nodes.items()), ("tty", 5 << 8)]:
         os.mknod(f"/dev/{name}", 0o20000, number)
         os.chmod(f"/dev/{name}", 0o666)
