@@ -86,10 +86,15 @@ static struct site survey(struct translation *t, const struct barrier *barrier, 
 static int raise_in_read_only(struct translation *t, const struct site *site)
 {
     const struct barrier *barrier = site->barrier;
-    bool masks = barrier->kind == BARRIER_DENY ||
-                 (barrier->kind == BARRIER_HIDE && t->request->target == TARGET_OWN);
-    if (!masks || text_equal(site->path, site->tree->path))
+    if (barrier->kind < BARRIER_HIDE || text_equal(site->path, site->tree->path))
         return 0;
+
+    /* It may have come or gone by the time a bundle is run, which only this list puts up with. */
+    if (barrier->kind == BARRIER_HIDE && t->request->target != TARGET_OWN) {
+        if (!site->problem || site->problem == ENOENT)
+            translation_include(t, t->platform, "maskedPaths", site->path);
+        return 0;
+    }
 
     if (barrier->kind == BARRIER_DENY && !site->tree->is.image) {
         const char *folder = path_parent(t->arena, site->path);

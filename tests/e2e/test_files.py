@@ -656,6 +656,14 @@ def test_the_state_folder_is_out_of_reach(job, user):
     assert refused(answers) == [False] + [True] * (len(answers) - 1)
 
 
+def test_a_read_grant_does_not_show_the_state_folder(door, user):
+    state = Path("/run/sandlock-oci") if user.is_root else user.runtime_dir / "sandlock-oci"
+    files = [user.write(state.with_name("other")), user.write(state / ".note")]
+    state.chmod(0o700)
+    answers = door.attempt(write_profile(read=["/"]), *(("read", file) for file in files))
+    assert refused(answers) == [False, True]
+
+
 def test_our_own_programs_stay_unwritable(user):
     copy = user.home / "install"
     user.run("cp", "-r", INSTALLED, copy).check()
