@@ -114,7 +114,7 @@ static int raise_in_read_only(struct translation *t, const struct site *site)
 static int refuse_for_stock(struct translation *t, const struct site *site, const char *cause,
                             const char *fix)
 {
-    return translation_refuse(t, site->barrier->origin,
+    return translation_refuse(t, site->barrier->origin ?: site->tree->is.origin,
                               "%s %s inside a write grant, which only sandlock-oci's own runtime "
                               "can protect; %s, narrow the grant, or use `run -p`",
                               site->path, cause, fix);
@@ -145,6 +145,10 @@ static int raise_in_writable(struct translation *t, const struct site *site)
 
     if (S_ISLNK(type) && stock && site->tree->is.image && barrier->kind == BARRIER_PIN)
         return 0; /* replacing it uncovers nothing, and changes nothing of the host's */
+    if (S_ISLNK(type) && stock && !barrier->origin)
+        return refuse_for_stock(
+            t, site, "leads to profiles, a bundle or sandlock-oci's own files, and is a link",
+            "put what it leads to in its place");
     if (S_ISLNK(type) && stock)
         return refuse_for_stock(t, site, "is a link", "name its target instead");
 

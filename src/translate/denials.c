@@ -165,12 +165,20 @@ typedef VECTOR(struct place) place_copies;
 static void note_dead_grants(struct translation *t, const place_copies *grants)
 {
     VECTOR_FOREACH (grant, grants) {
-        if (view_mount_of(t->view, grant->path)->is.kind != PLACE_MASK)
+        const struct content *now = &view_mount_of(t->view, grant->path)->is;
+        bool frozen = now->kind == PLACE_TREE && grant->is.writable && !now->writable;
+        if (now->kind != PLACE_MASK && !frozen)
             continue;
         struct error note;
-        error_set(&note, "%s is denied, so this grant is dead", grant->path);
+        error_set(&note, "%s %s", grant->path,
+                  frozen ? "stays read-only, as it lies in a bundle, a profile or sandlock-oci's "
+                           "own files; keep those elsewhere"
+                         : "is denied, so this grant is dead");
         origin_blame(grant->is.origin, &note);
-        VECTOR_PUSH(t->arena, &t->result->dead_grants, text_format(t->arena, "%s", note.message));
+        const char *text = text_format(t->arena, "%s", note.message);
+        VECTOR_PUSH(t->arena, &t->result->dead_grants, text);
+        if (frozen) /* nothing in the profile shows it */
+            VECTOR_PUSH(t->arena, &t->result->notes, text);
     }
 }
 

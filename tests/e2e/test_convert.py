@@ -93,3 +93,17 @@ def test_a_null_in_a_list_of_a_base_config_is_named(root, path):
     base.config.get(section, base.config)[key] = [None]
     result = root.sandlock("convert", write_profile(), "--base", base.save() / "config.json")
     assert f"{path}[0]: must not be null" in result.check(1).stderr
+
+
+def test_a_write_grant_that_the_bundle_makes_read_only_is_named(user):
+    ws = user.mkdir("ws")
+    command = ("convert", write_profile(write=[ws]), "-o")
+    assert user.sandlock(*command, ws / "bundle", "--", "true", cwd=ws).check().stderr == ""
+    result = user.sandlock(*command, ".", "--", "true", cwd=ws).check()
+    assert f"filesystem.write: {ws} stays read-only" in result.stderr
+
+
+def test_a_link_to_the_profile_folder_is_refused_with_the_grant_that_holds_it(user):
+    user.symlink(".config", user.mkdir("dotfiles"))
+    result = user.sandlock("convert", write_profile(write=["${HOME}"]), "--", "true").check(1)
+    assert f"filesystem.write: {user.home}/.config leads to profiles" in result.stderr
