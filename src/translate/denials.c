@@ -56,6 +56,10 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
             device_is_standard(denied))
             return translation_refuse(t, &written->origin, "no program runs without %s; deny less",
                                       denied);
+        if (denial.at.file.problem == ENAMETOOLONG)
+            return translation_refuse(t, &written->origin,
+                                      "it leads to a name that is too long to follow; shorten it, "
+                                      "or deny a folder above it");
         VECTOR_PUSH(t->arena, denials, denial);
         barriers_add(t, barriers, &denial.at, barrier);
 

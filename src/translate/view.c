@@ -1,5 +1,6 @@
 #include "translate/view.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -109,11 +110,12 @@ struct content tree_part(struct arena *arena, const struct place *tree, const ch
     };
 }
 
-/* Fills in what is at `at->path`, without following it. */
+/* Fills in what is at `at->path`, without following it. `at->mount` is its folder's, or NULL. */
 static void look(const struct view *view, struct resolution *at)
 {
     const struct place *place = view_find(view, at->path);
-    at->mount = view_mount_of(view, at->path);
+    if (place || !at->mount)
+        at->mount = view_mount_of(view, at->path);
     at->source = place_source(view->arena, at->mount, at->path);
 
     at->file = (struct host_file){.problem = ENOENT};
@@ -141,11 +143,17 @@ struct resolution view_resolve(const struct view *view, const char *path)
         if (text_equal(name, "..")) {
             VECTOR_PUSH(arena, &at.waypoints, (struct waypoint){.path = folder});
             at.path = path_parent(arena, folder);
+            if (at.mount && text_equal(at.mount->path, folder))
+                at.mount = NULL;
             continue;
         }
 
         at.path = path_join(arena, folder, name);
         look(view, &at);
+        if (strlen(at.path) >= PATH_MAX) {
+            at.file = (struct host_file){.problem = ENAMETOOLONG};
+            return at;
+        }
         if (!S_ISLNK(at.file.type))
             continue;
         if (++links > LINK_LIMIT) {
@@ -157,6 +165,7 @@ struct resolution view_resolve(const struct view *view, const char *path)
                     (struct waypoint){at.path, at.source, at.file.target, last});
         rest = text_format(arena, "%s/%s", at.file.target, rest);
         at.path = *rest == '/' ? "/" : folder;
+        at.mount = NULL;
     }
     look(view, &at);
     return at;

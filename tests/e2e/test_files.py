@@ -325,6 +325,14 @@ def test_under_a_read_grant_a_file_stays_denied_when_the_host_replaces_it(door, 
     assert refused(answers) == [True, True, False]
 
 
+def test_the_deepest_path_is_followed_and_a_longer_one_is_refused(user, ws):
+    deep = "a/" * 1900
+    user.sandlock("check", write_profile(write=[ws], deny=[ws / deep])).check()
+    user.symlink("ws/link", deep)
+    result = user.sandlock("check", write_profile(read=[ws], deny=[ws / "link" / deep])).check(1)
+    assert "filesystem.deny: it leads to a name that is too long" in result.stderr
+
+
 def test_a_denied_entry_of_proc_shows_nothing(job):
     action = ("read", "/proc/version")
     assert job.attempt(write_profile(), action)[0].startswith("ok Linux")
