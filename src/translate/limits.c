@@ -2,7 +2,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "oci/process.h"
 #include "translate/translation.h"
+
+#define TASK_CAP "the cap on tasks that every profile sets"
 
 enum {
     /* The kernel counts threads too, so its cap only stops fork bombs. */
@@ -106,11 +109,28 @@ static int limit_cpu(struct translation *t, const struct profile_number *percent
     return 0;
 }
 
+/* Ours, as far as an earlier profile and the engine's cpuset leave them. */
+static int find_usable_cores(struct translation *t, string_list *usable)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    const cpu_set_t *engines =
+        oci_number_set_read(&reader, json_get(json_get(t->platform, "resources"), "cpu"), "cpus");
+    string_list ours = t->confinement.cpus.count ? t->confinement.cpus : t->host->cpus(t->host);
+    VECTOR_FOREACH (name, &ours) {
+        uint64_t core = 0;
+        if (!engines || (text_to_uint(*name, CPU_SETSIZE - 1, &core) && CPU_ISSET(core, engines)))
+            VECTOR_PUSH(t->arena, usable, *name);
+    }
+    return reader.failed ? -1 : 0;
+}
+
 static int pin_to_cores(struct translation *t, const struct profile *policy)
 {
     const struct profile_numbers *cores = &policy->limits.cpu_cores;
     const struct profile_number *count = &policy->limits.num_cpus;
-    string_list usable = t->confinement.cpus.count ? t->confinement.cpus : t->host->cpus(t->host);
+    string_list usable = {0};
+    if (find_usable_cores(t, &usable) < 0)
+        return -1;
 
     string_list chosen = cores->values.count ? (string_list){0} : usable;
     VECTOR_FOREACH (core, &cores->values) {
@@ -121,11 +141,12 @@ static int pin_to_cores(struct translation *t, const struct profile *policy)
         if (!string_list_has(&chosen, name))
             VECTOR_PUSH(t->arena, &chosen, name);
     }
-    if (count->origin.key && count->value > chosen.count)
+    /* Under an engine the lower of two limits holds. */
+    if (count->origin.key && count->value > chosen.count && (t->is_job || !chosen.count))
         return translation_refuse(t, &count->origin, "only %zu cores can be used; ask for no more",
                                   chosen.count);
     if (count->origin.key)
-        chosen.count = count->value;
+        chosen.count = MIN(chosen.count, count->value);
     t->confinement.cpus = chosen;
     return 0;
 }
@@ -141,21 +162,32 @@ static int cap_tasks(struct translation *t)
         return 0;
     }
     if (!has_cgroup(t, "pids"))
-        return processes ? 0 : watch(t, &t->confinement.processes, cap, NULL);
+        return processes || watch(t, &t->confinement.processes, cap, NULL) == 0
+                   ? 0
+                   : error_context(t->err, TASK_CAP);
 
     struct json *pids = resource(t, "pids", NULL);
     if (!pids)
-        return -1;
+        return error_context(t->err, TASK_CAP);
     lower(t, pids, "limit", cap);
     return 0;
+}
+
+/* An engine's own limit takes the place of the one that the program would inherit from us. */
+static void limit_open_files(struct translation *t, uint64_t value)
+{
+    uint64_t inherited = t->host->open_files.rlim_cur;
+    JSON_FOREACH (limit, json_get(t->process, "rlimits"))
+        if (text_equal(json_get(limit, "type")->text, "RLIMIT_NOFILE"))
+            inherited = value;
+    translation_lower_rlimit(t, "RLIMIT_NOFILE", MIN(value, inherited));
 }
 
 static int apply_limits(struct translation *t, const struct profile *policy)
 {
     const struct profile_number *processes = &policy->limits.processes;
     if (policy->limits.open_files.origin.key)
-        translation_lower_rlimit(
-            t, "RLIMIT_NOFILE", MIN(policy->limits.open_files.value, t->host->open_files.rlim_cur));
+        limit_open_files(t, policy->limits.open_files.value);
     if (processes->origin.key &&
         watch(t, &t->confinement.processes, processes->value, &processes->origin) < 0)
         return -1;

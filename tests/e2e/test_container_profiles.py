@@ -1,5 +1,8 @@
 """Profiles on an engine's config, given to our runtime as engines give it."""
 
+import os
+import resource
+
 import pytest
 
 from harness import Bundle, probe, root_only
@@ -77,3 +80,26 @@ def test_a_denial_in_an_overlay_volume_is_refused(ours, user, denied):
     bundle.mount("/work", "overlay", *layers, type="overlay")
     assert "shows in the overlay at /work" in run(ours, bundle, {"deny": [denied]}).check(1).stderr
     assert refused(run(ours, bundle, {"deny": ["${HOME}/other"]})) == [False]
+
+
+def test_the_runtimes_own_limit_on_open_files_is_not_the_containers(ours, bundle):
+    def lower_ours():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 1024))
+
+    ours.as_root = lower_ours
+    result = run(ours, bundle.shell("ulimit -n"), {"limits": {"open_files": 512}})
+    assert result.check().stdout == "512\n"
+
+
+def test_the_lower_of_two_numbers_of_cores_holds(ours, bundle):
+    one, two = ({"limits": {"num_cpus": count}} for count in (1, 2))
+    for profiles in ((one, two), (two, one)):
+        assert run(ours, bundle.shell("nproc"), *profiles).check().stdout == "1\n"
+
+
+@root_only
+def test_cores_are_chosen_among_the_engines(ours, bundle):
+    last = max(os.sched_getaffinity(0))
+    bundle.linux["resources"]["cpu"] = {"cpus": str(last)}
+    bundle.shell("grep Cpus_allowed_list /proc/self/status")
+    assert run(ours, bundle, {"limits": {"num_cpus": 1}}).check().stdout.split()[1] == str(last)
