@@ -235,6 +235,20 @@ static enum exception find_exception(const string_list *except, const char *path
 
 typedef int grant_function(struct layer *layer, int fd, const char *path);
 
+/* Of a folder that can be entered but not listed, only the names on the way to exceptions are
+ * known. */
+static folder_entries entries_toward_exceptions(struct layer *layer, const char *path)
+{
+    folder_entries entries = {0};
+    VECTOR_FOREACH (excepted, &layer->except) {
+        const char *rest = path_below(*excepted, path) ?: "";
+        const char *name = text_copy(layer->arena, rest, strcspn(rest, "/"));
+        if (*name && !(entries.count && text_equal(entries.items[entries.count - 1].name, name)))
+            VECTOR_PUSH(layer->arena, &entries, (struct folder_entry){name, S_IFDIR});
+    }
+    return entries;
+}
+
 /* Grants each entry of one `type`, or of any if that is 0. */
 static int grant_entries(struct layer *layer, int folder, const char *path, mode_t type,
                          grant_function *grant)
@@ -242,7 +256,9 @@ static int grant_entries(struct layer *layer, int folder, const char *path, mode
     folder_entries entries = {0};
     if (folder_list(layer->arena, folder, ".", &entries, layer->err) < 0) {
         errno = layer->err->code;
-        return skip_unreachable(layer, path);
+        if (errno != EACCES || type)
+            return skip_unreachable(layer, path);
+        entries = entries_toward_exceptions(layer, path);
     }
     VECTOR_FOREACH (entry, &entries) {
         if (type && entry->type != type)

@@ -333,6 +333,16 @@ def test_the_deepest_path_is_followed_and_a_longer_one_is_refused(user, ws):
     assert "filesystem.deny: it leads to a name that is too long" in result.stderr
 
 
+@two_doors
+def test_a_denial_below_a_folder_that_cannot_be_listed_leaves_its_neighbours_open(door, user, ws):
+    user.home.parent.chmod(0o711)
+    actions = [("read", ws / "file"), ("read", user.home / ".ssh/id")]
+    assert refused(door.attempt(write_profile(read=["/"], deny=[".ssh"]), *actions)) == [
+        False,
+        True,
+    ]
+
+
 def test_a_denied_entry_of_proc_shows_nothing(job):
     action = ("read", "/proc/version")
     assert job.attempt(write_profile(), action)[0].startswith("ok Linux")
