@@ -65,7 +65,7 @@ def test_an_annotation_narrows_a_profile_that_only_mounts(ours, user):
 def test_a_part_of_sys_is_refused_without_landlock(ours, user):
     bundle = trying(user, ("read", "/sys/kernel/uevent_seqnum"))
     ours.path = probe("one_wall")
-    options = {"env": {"WITHOUT": "landlock"}}
+    options = {"env": {"WITHOUT": "abi"}}
     part = run(ours, bundle, {"read": ["/bin", "/sys/class"]}, **options)
     assert "only Landlock can open a part of /sys" in part.check(1).stderr
     assert refused(run(ours, bundle, {"read": ["/bin", "/sys"]}, **options)) == [False]

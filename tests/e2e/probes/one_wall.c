@@ -19,6 +19,8 @@ int __wrap_translate(struct arena *arena, struct host *host,
                                        " \"source\": \"/srv\", \"options\": [\"rbind\", \"rw\"]}";
     const char *without = getenv("WITHOUT") ?: "";
     without_landlock = strstr(without, "landlock");
+    if (strstr(without, "abi")) /* as on a kernel that has no Landlock */
+        host->landlock_abi = 0;
     if (__real_translate(arena, host, request, result, err) < 0)
         return -1;
     if (strstr(without, "mounts"))
