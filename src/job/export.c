@@ -29,12 +29,26 @@ const char *export_config(struct arena *arena, const struct translated *plan, st
     return json_format(arena, plan->config, JSON_INDENTED);
 }
 
+/* A config of ours may have been saved from standard output, beside a folder of the user's. */
+static bool holds_only_our_files(struct arena *arena, int dir)
+{
+    folder_entries entries;
+    struct error err;
+    if (folder_list(arena, dir, BUNDLE_FILES, &entries, &err) < 0)
+        return err.code == ENOENT;
+    VECTOR_FOREACH (entry, &entries)
+        if (!is_bundle_file_name(entry->name))
+            return false;
+    return true;
+}
+
 static bool may_replace(struct arena *arena, int dir)
 {
     struct error err = {0};
     const struct json *config = json_load(arena, dir, "config.json", &err);
     if (config)
-        return json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION);
+        return json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION) &&
+               holds_only_our_files(arena, dir);
     return err.code == ENOENT && faccessat(dir, BUNDLE_FILES, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
 }
 

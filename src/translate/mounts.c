@@ -38,6 +38,13 @@ static const char *numbered_name(struct writer *writer, const struct place *plac
                        path_name(place->path));
 }
 
+bool is_bundle_file_name(const char *name)
+{
+    size_t digits = strspn(name, "0123456789");
+    return (digits && name[digits] == '-') || text_equal(name, path_name(SKELETON)) ||
+           text_equal(name, path_name(FILE_MASK)) || text_equal(name, path_name(FOLDER_MASK));
+}
+
 static bool is_propagation(const char *option)
 {
     option += *option == 'r';

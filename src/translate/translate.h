@@ -88,6 +88,9 @@ MUST_USE int translate(struct arena *arena, struct host *host,
                        const struct translate_request *request, struct translated *result,
                        struct error *err);
 
+/* Whether a translation could have put an entry of this name in BUNDLE_FILES. */
+bool is_bundle_file_name(const char *name);
+
 /* The system calls that answer this errno, whatever their arguments, unless a profile allows them.
  */
 string_list syscalls_refused_with(struct arena *arena, int error);

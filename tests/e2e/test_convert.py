@@ -55,6 +55,15 @@ def test_someone_elses_config_is_not_replaced(user):
     assert config.read_text() == "{}"
 
 
+def test_someone_elses_folder_is_not_replaced_beside_a_config_of_ours(user):
+    profile = write_profile(program={"exec": "true"})
+    user.write("project/config.json", user.sandlock("convert", profile).check().stdout)
+    notes = user.write("project/sandlock/notes", "mine")
+    result = user.sandlock("convert", profile, "-o", "project").check(1)
+    assert "convert did not write" in result.stderr
+    assert notes.read_text() == "mine"
+
+
 def test_a_command_must_follow_the_dashes(user):
     assert "after `--`" in user.sandlock("convert", write_profile(), "true").check(2).stderr
 
