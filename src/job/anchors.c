@@ -109,8 +109,13 @@ int anchors_hold(struct arena *arena, const char *state_root, const anchor_list 
         if (!folder) {
             folder = ARENA_NEW(arena, int);
             *folder = open_folder(parent);
-            if (*folder < 0)
-                return error_errno(err, "open %s, to keep %s in place", parent, anchor->path);
+            if (*folder < 0) {
+                error_errno(err, "open %s, to keep %s in place", parent, anchor->path);
+                return errno == EMFILE
+                           ? error_advise(err, "each folder above a denial takes a descriptor, so "
+                                               "raise `ulimit -n` or deny fewer paths")
+                           : -1;
+            }
             map_put(arena, &opened, parent, folder);
             VECTOR_PUSH(arena, locks, *folder);
         }

@@ -173,6 +173,14 @@ def test_a_closed_folder_cannot_be_opened_to_reach_a_denied_file(job, user, ws):
     assert job.attempt(write_profile(write=[ws]), *actions) == ["ok", "ok secret"]
 
 
+def test_more_denials_than_descriptors_are_refused_with_the_fix(user, ws):
+    profile = write_profile(write=[ws], deny=[ws / f"{i}/.env" for i in range(80)])
+    command = (SANDLOCK, "run", "-p", profile, "--", "true")
+    assert "raise `ulimit -n`" in user.run("prlimit", "--nofile=64", *command).check(125).stderr
+    assert listing(ws) == ["file"]
+    user.run("prlimit", "--nofile=256", *command).check()
+
+
 def test_git_does_not_see_a_placeholder(job, user, ws):
     user.run("git", "init", "-q", ws).check()
     status = ("git", "-C", ws, "status", "--porcelain")
