@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from harness import Bundle, probe, validate
-from harness.doors import profile_text, write_profile
+from harness.doors import Door, profile_text, write_profile
 from harness.survey import Survey
 
 
@@ -116,3 +116,13 @@ def test_a_link_to_the_profile_folder_is_refused_with_the_grant_that_holds_it(us
     user.symlink(".config", user.mkdir("dotfiles"))
     result = user.sandlock("convert", write_profile(write=["${HOME}"]), "--", "true").check(1)
     assert f"filesystem.write: {user.home}/.config leads to profiles" in result.stderr
+
+
+def test_a_bundle_holds_its_limits_under_each_stock_runtime(stock_runtime, user):
+    door = Door(stock_runtime.name, user)
+    profile = write_profile(limits={"memory": "32M", "processes": 4})
+    fill = ("dd", "if=/dev/zero", "of=/dev/null", "count=200")
+    door.run(profile, *fill, "bs=1M").check()
+    door.run(profile, *fill, "bs=100M").check(137)
+    crowd = door.run(profile, "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; wait")
+    assert "limits.processes" in crowd.check(137).stderr
