@@ -565,7 +565,7 @@ def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
         "/work/.ssh/id",
     ]
     words = [word for path in paths for word in ("read", path)]
-    profile = user.write("/tmp/p.toml", profile_text(**keys))
+    profile = user.write(SCRATCH / "p.toml", profile_text(**keys))
     answers = door.run(profile, "/bin/try", *words, cwd="/").check().stdout.splitlines()
     assert answers[:2] == ["ok jailed", "ok text"]
     assert refused(answers[2:]) == [True] * 4
