@@ -378,7 +378,7 @@ def test_a_job_runs_inside_a_job(user, outer, seen):
 @root_only
 def test_a_job_runs_inside_a_default_podman_container(user):
     """The volumes stand in for an image that holds getent and sandlock-oci."""
-    podman = Podman("podman4", user, "crun-conda")
+    podman = Podman("podman4", user, "crun-debian")
     profile = write_profile(write=["/work"])
     volumes = [f"-v{path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", INSTALLED, profile)]
 
