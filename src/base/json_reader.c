@@ -64,12 +64,9 @@ const struct json *json_read_array(struct json_reader *reader, const struct json
                                    const char *key)
 {
     const struct json *array = read_typed(reader, object, key, JSON_ARRAY);
-    JSON_FOREACH (item, array) {
-        if (item->type == JSON_NULL) {
-            json_reject(reader, item, NULL, "must not be null");
+    JSON_FOREACH (item, array)
+        if (!json_require(reader, item, NULL))
             return NULL;
-        }
-    }
     return array;
 }
 

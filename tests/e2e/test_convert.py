@@ -101,7 +101,7 @@ def test_a_null_in_a_list_of_a_base_config_is_named(root, path):
     section, _, key = path.rpartition(".")
     base.config.get(section, base.config)[key] = [None]
     result = root.sandlock("convert", write_profile(), "--base", base.save() / "config.json")
-    assert f"{path}[0]: must not be null" in result.check(1).stderr
+    assert f"{path}[0]: is required" in result.check(1).stderr
 
 
 def test_a_write_grant_that_the_bundle_makes_read_only_is_named(user):
