@@ -47,7 +47,7 @@ static const struct {
     {{.top = ", 'hooks': {'prestart': [{'path': '/a', 'timeout': 0}]}"}, "prestart[0].timeout"},
     {{.process = ", 'env': ['A=1', 'B']"}, "process.env[1]: must have the form"},
     {{.process = ", 'user': {'uid': 4294967295}"}, "process.user.uid"},
-    {{.process = ", 'user': {'additionalGids': [null]}"}, "additionalGids[0]: must not be null"},
+    {{.process = ", 'user': {'additionalGids': [null]}"}, "additionalGids[0]: is required"},
     {{.process = ", 'oomScoreAdj': 1001"}, "process.oomScoreAdj"},
     {{.process = ", 'capabilities': {'effective': ['CAP_KILL']}"}, "capabilities.effective"},
     {{.process = ", 'rlimits': [{'type': 'RLIMIT_X', 'soft': 1, 'hard': 1}]"}, "rlimits[0].type"},

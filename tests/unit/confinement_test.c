@@ -43,7 +43,7 @@ static const char *const refused[][2] = {
     {"null", "the document: is required"},
     {"{\"network\":1}", "network: is not a known restriction"},
     {"{\"fileRules\":[{\"deny\":[]}]}", "fileRules[0].deny: is not a known restriction"},
-    {"{\"fileRules\":[null]}", "fileRules[0]: must not be null"},
+    {"{\"fileRules\":[null]}", "fileRules[0]: is required"},
     {"{\"fileRules\":[{\"read\":[\"usr\"]}]}", "fileRules[0].read[0]: must be an absolute path"},
     {"{\"filters\":[3]}", "filters[0]: must be an object"},
     {"{\"cpus\":[1024]}", "cpus[0]: must be a whole number"},

@@ -194,7 +194,7 @@ static const char *const refusals[][2] = {
     {ALLOW_ALL "'defaultErrnoRet': 1}", "defaultErrnoRet: is only for"},
     {ALLOW_ALL "'architectures': ['SCMP_ARCH_VAX']}", "architectures[0]"},
     {ALLOW_ALL "'flags': ['QUICK']}", "flags[0]"},
-    {ALLOW_ALL "'syscalls': [null]}", "syscalls[0]: must not be null"},
+    {ALLOW_ALL "'syscalls': [null]}", "syscalls[0]: is required"},
     {ALLOW_ALL "'syscalls': [{'names': [], 'action': 'SCMP_ACT_KILL'}]}", "names: must name"},
     {ALLOW_ALL "'listenerMetadata': 'a'}", "listenerMetadata: must not be set"},
     {ALLOW_ALL "'syscalls': [{'names': ['kill'], 'action': 'SCMP_ACT_LOG', 'errnoRet': 1}]}",
