@@ -252,3 +252,47 @@ def grants() -> Iterator[Race]:
             commands["bwrap"] = in_bubblewrap(read, "true")
         targets = {"bwrap": 2.0} if count == 1000 else {}
         yield Race(f"run -p, {count:,} grants", commands, targets, ALICE, rounds)
+
+
+@row
+def systemd() -> Iterator[Race]:
+    """conda-forge's crun is built without systemd, so the peer is Debian's."""
+    if not Path("/run/systemd/system").exists():
+        print("\nThe row systemd is skipped: systemd does not run here; use tests/vm/run")
+        return
+    words = ["--systemd-cgroup", "run", "--bundle", Bundle(ROOT).path, NEW_ID]
+    commands = {OURS: [SANDLOCK, *words], "crun": [RUNTIMES["crun-debian"], *words]}
+    yield Race("run, cgroup v2 through systemd", commands, {"crun": 1}, rounds=30)
+
+
+@row
+def mounts() -> Iterator[Race]:
+    for number in range(2000):
+        kernel.mount("tmpfs", ROOT.mkdir(f"/run/mounts/{number}"))
+    yield Race("run, on a host with 2,000 mounts", stock_run(), rounds=15)
+    commands = {OURS: in_job([], "true"), "bwrap": in_bubblewrap([], "true")}
+    yield Race("run -p, on a host with 2,000 mounts", commands, {}, ALICE, rounds=15)
+
+
+@row
+def commands() -> Iterator[Race]:
+    """The other OCI commands, with 100 containers in each runtime's store."""
+    bundle = Bundle(ROOT, "sleep", "3600")
+    for name, runtime in PEERS.items():
+        for number in range(100):
+            bundle.id = f"{RUN_TAG}{name}{number}"
+            Runtime(runtime, ROOT).start(bundle)
+    steps = {
+        "state": [["state", None]],
+        "kill": [["kill", None, "CONT"]],
+        "ps": [["ps", "--format=json", None]],
+        "pause + resume": [["pause", None], ["resume", None]],
+        "update": [["update", "--memory=100000000", None]],
+        "list of 100": [["list"]],
+    }
+    for title, calls in steps.items():
+        contenders = {
+            name: on_each_runtime(*([w or f"{RUN_TAG}{name}0" for w in c] for c in calls))[name]
+            for name in PEERS
+        }
+        yield Race(title, contenders, rounds=15)

@@ -67,6 +67,7 @@ static const char *rewritten(const char *text)
 TEST(each_key_is_written_so_that_it_reads_back)
 {
     struct buffer all = {0};
+    buffer_add_text(arena, &all, "");
     PROFILE_KEY_FOREACH (key)
         buffer_add_text(arena, &all, sample_of(key));
     const char *once = rewritten(all.data);

@@ -51,7 +51,7 @@ static const struct json *load_expected(const char *toml_name)
     struct buffer text = load(text_format(arena, "%.*sjson", stem, toml_name));
     for (char *at = text.data; (at = strchr(at, '\\')); at += 2)
         if (text_after(at, "\\u0000"))
-            memcpy(at, "\\u2400", strlen("\\u2400"));
+            at[2] = '2', at[3] = '4';
     const struct json *expected = json_parse(arena, toml_name, text.data, text.length, err);
     ck_assert_msg(expected, "%s", err->message);
     return expected;
