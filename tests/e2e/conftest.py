@@ -1,6 +1,7 @@
 """The fixtures that README.md describes."""
 
 import os
+import signal
 
 import pytest
 
@@ -32,6 +33,20 @@ def installation():
 def fresh_machine(installation):
     with machine.fresh_machine(installation):
         yield
+
+
+@pytest.fixture(autouse=True)
+def time_limit(fresh_machine):
+    """A test that waits for ever fails, and the run goes on."""
+
+    def expire(*_):
+        harness.leaks.kill_processes()
+        pytest.fail("the test did not end in time")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.alarm(int(harness.scaled(600)))
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture

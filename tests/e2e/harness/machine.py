@@ -40,6 +40,11 @@ def install(destination: Path) -> Path:
 def installation() -> Iterator[Path]:
     """What lasts for a whole run. Gives the installed tree, for fresh_machine."""
     os.umask(0o022)
+    # Programs inherit what is ignored or blocked, and a shell starts `pytest &` ignoring Ctrl-C.
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `timeout` lets us clear up
     with disk_folder() as folder, cgroups.private_tree():
         named = os.environ.get("E2E_INSTALLED")
