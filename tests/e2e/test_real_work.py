@@ -29,7 +29,6 @@ processes = 50
 
 CPYTHON_TESTS = """test_fcntl test_fileio test_glob test_mmap test_pathlib test_posixpath test_pty
     test_select test_tempfile test_thread test_wait4 test_zipimport"""
-    test_select test_tempfile test_thread test_wait4 test_zipimport""".split()
 
 
 @pytest.fixture
