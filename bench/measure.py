@@ -23,10 +23,12 @@ class Race:
     unit: str = "ms"  # for one turn; or "MB", of peak memory
     env: dict[str, Word] = field(default_factory=dict)
     baseline: str | None = None  # a contender whose figure is taken off the others'
+    around: dict[str, list[Word]] = field(default_factory=dict)  # what runs a contender's timer
 
     def sample(self, contender: str) -> float:
         plan = [self.pause_ms, self.workers, self.turns, *self.commands[contender]]
-        result = self.user.run(probe("timer"), *plan, env=self.env, timeout=600).check()
+        timer = [*self.around.get(contender, []), probe("timer")]
+        result = self.user.run(*timer, *plan, env=self.env, timeout=600).check()
         nanoseconds, kilobytes = map(int, result.stdout.split())
         if self.unit == "MB":
             return kilobytes / 1024

@@ -16,6 +16,7 @@ from harness import (
     Podman,
     Runtime,
     kernel,
+    probe,
     wait_until,
 )
 from harness.jobs import job as job_command
@@ -136,8 +137,8 @@ def memory() -> Iterator[Race]:
 
 def against_bare(title: str, script: str, rounds: int) -> Race:
     command = ["/bin/sh", "-ec", f"cd ~/work; {script}"]
-    commands = {OURS: in_job([], *command), "bare": command}
-    return Race(f"{title}, inside a job", commands, {"bare": 0.98}, ALICE, rounds)
+    commands, around = {OURS: command, "bare": command}, {OURS: in_job([probe("timer")])}
+    return Race(f"{title}, inside a job", commands, {"bare": 0.98}, ALICE, rounds, around=around)
 
 
 def write_programs() -> list[str]:
