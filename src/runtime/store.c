@@ -9,6 +9,7 @@
 #include "base/json_text.h"
 
 #define RECORD "record"
+/* Every later format must begin its record alike, or this one would take it for a leftover. */
 #define FORMAT_LINE "format 1"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
@@ -184,9 +185,9 @@ int entry_read(struct entry *entry, struct error *err)
     }
     if (entry->lines.count > 0 && !text_equal(entry->lines.items[0], FORMAT_LINE))
         return error_set(err,
-                         "%s is in a format that this version does not know; use the runtime that "
-                         "made the container",
-                         entry->path);
+                         "%s has \"%.40s\", and this program reads " FORMAT_LINE
+                         "; use the version of " PACKAGE_NAME " that made the container",
+                         entry->path, text_printable(entry->arena, entry->lines.items[0]));
     return 0;
 }
 
