@@ -24,6 +24,8 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --without-apparmordir
 
 include src/src.am
 include hooks/hooks.am
+include man/man.am
+include completions/completions.am
 include tests/tests.am
 
 # `make src/base/text.c.tidy` lints one file. The analyzer's default budget is too slow for CI.

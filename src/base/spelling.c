@@ -7,22 +7,31 @@ enum {
     LONGEST_WORD = 64
 };
 
-/* Levenshtein's distance, one row at a time. */
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Levenshtein's distance, where swapping two neighbours is one edit too. Keeps three rows. */
 static size_t edit_distance(const char *candidate, const char *word, size_t length)
 {
-    size_t row[LONGEST_WORD + 1];
+    size_t rows[3][LONGEST_WORD + 1] = {0};
     for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *candidate; candidate++) {
-        size_t diagonal = row[0]++;
+        rows[0][i] = i;
+    size_t done = 0;
+    for (; candidate[done]; done++) {
+        const size_t *older = rows[(done + 2) % 3], *last = rows[done % 3];
+        size_t *row = rows[(done + 1) % 3];
+        row[0] = done + 1;
         for (size_t i = 1; i <= length; i++) {
-            bool same = tolower((unsigned char)*candidate) == tolower((unsigned char)word[i - 1]);
-            size_t replaced = diagonal + !same;
-            diagonal = row[i];
-            row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
+            size_t replaced = last[i - 1] + !same_letter(candidate[done], word[i - 1]);
+            row[i] = MIN(replaced, MIN(last[i], row[i - 1]) + 1);
+            if (done && i > 1 && same_letter(candidate[done], word[i - 2]) &&
+                same_letter(candidate[done - 1], word[i - 1]))
+                row[i] = MIN(row[i], older[i - 2] + 1);
         }
     }
-    return row[length];
+    return rows[done % 3][length];
 }
 
 const char *spelling_nearest(const string_list *candidates, const char *word)

@@ -4,41 +4,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/spelling.h"
+#include "cli/help.h"
+#include "cli/unknown_flag.h"
+
 /* What getopt_long returns for an operand, and for row N of the table by its long name. */
 enum {
     OPERAND = 1,
     FIRST_ROW = 256,
 };
 
-/* "sandlock-oci kill", or the program alone while its own flags are read. */
-static const char *command_line_start(const struct invocation *invocation)
+void arguments_point_to_help(const struct invocation *invocation, struct error *err)
 {
-    if (invocation->argv == invocation->whole_argv)
-        return PACKAGE_NAME;
-    return text_format(invocation->arena, PACKAGE_NAME " %s", invocation->argv[0]);
+    error_append(err, "see `%s --help`", command_title(invocation->arena, invocation->command));
 }
 
-_Noreturn static void print_help(const struct invocation *invocation, const struct syntax *syntax)
+/* The table lives on its command's stack, as do its targets. Refused flags are left out. */
+static struct syntax copy_syntax(struct arena *arena, struct syntax syntax)
 {
-    printf("Usage: %s [FLAG...] %s\n\nFlags:\n", command_line_start(invocation), syntax->operands);
-    for (const struct flag *flag = syntax->flags; flag && flag->name; flag++) {
-        const char *letter =
-            flag->letter ? text_format(invocation->arena, "-%c,", flag->letter) : "";
-        const char *name = text_format(invocation->arena, flag->on ? "--%s%s" : "--%s %s",
-                                       flag->name, flag->value_name ? flag->value_name : "");
-        printf("  %-3s %-26s %s\n", letter, name, flag->help);
-    }
-    printf("  %-3s %-26s %s\n", "-h,", "--help", "show this help");
-    if (syntax->print_more_help)
-        syntax->print_more_help();
-    exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
-}
-
-static int reject(const struct invocation *invocation, const char *problem, const char *subject,
-                  struct error *err)
-{
-    return error_of_kind(err, ERROR_USAGE, "%s %s; see `%s --help`", problem, subject,
-                         command_line_start(invocation));
+    VECTOR(struct flag) copy = {0};
+    for (const struct flag *flag = syntax.flags; flag && flag->name; flag++)
+        if (flag->on || flag->value || flag->values)
+            VECTOR_PUSH(
+                arena, &copy,
+                (struct flag){flag->name, flag->letter, flag->value_name, .help = flag->help});
+    syntax.flags = copy.items;
+    return syntax;
 }
 
 struct getopt_tables {
@@ -63,12 +54,10 @@ static struct getopt_tables make_tables(struct arena *arena, const struct syntax
     return tables;
 }
 
-static const struct flag *find_flag(const struct syntax *syntax, int found)
+const struct flag *flag_by_letter(const struct syntax *syntax, int letter)
 {
-    if (found >= FIRST_ROW)
-        return &syntax->flags[found - FIRST_ROW];
     for (const struct flag *flag = syntax->flags; flag && flag->name; flag++)
-        if (flag->letter == found)
+        if (flag->letter == letter)
             return flag;
     return NULL;
 }
@@ -84,8 +73,7 @@ static int store(struct arena *arena, const struct flag *flag, const char *text,
     } else if (!flag->on) {
         return error_set(err, "--%s is %s", flag->name, flag->help);
     } else {
-        int choice =
-            argument_choose(flag->name, text, (const char *[]){"true", "false", NULL}, err);
+        int choice = argument_choose(flag->name, text, "true|false", err);
         if (choice < 0)
             return -1;
         *flag->on = choice == 0;
@@ -93,10 +81,41 @@ static int store(struct arena *arena, const struct flag *flag, const char *text,
     return 0;
 }
 
+/* Acts on what getopt_long found in `word`. */
+static int take_flag(const struct invocation *invocation, const struct syntax *syntax, int found,
+                     const char *word, struct error *err)
+{
+    if (found == 'h') {
+        help_print(invocation->arena, invocation->command);
+        exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    if (found == ':')
+        return arguments_reject(invocation, err, "a value must follow %s", word);
+    const struct flag *flag =
+        found >= FIRST_ROW ? &syntax->flags[found - FIRST_ROW] : flag_by_letter(syntax, found);
+    return flag ? store(invocation->arena, flag, optarg, err)
+                : reject_unknown_flag(invocation, word, err);
+}
+
+static int check_count(const struct invocation *invocation, const struct syntax *syntax,
+                       const string_list *operands, struct error *err)
+{
+    if (operands->count < syntax->least)
+        return arguments_reject(invocation, err, "expected %s", syntax->operands);
+    if (operands->count > syntax->most)
+        return arguments_reject(invocation, err, "unexpected argument \"%s\"",
+                                operands->items[syntax->most]);
+    return 0;
+}
+
 int arguments_parse(const struct invocation *invocation, const struct syntax *syntax,
                     string_list *operands, struct error *err)
 {
     struct arena *arena = invocation->arena;
+    if (invocation->described) {
+        *invocation->described = copy_syntax(arena, *syntax);
+        return -1;
+    }
     struct getopt_tables tables = make_tables(arena, syntax);
     *operands = (string_list){0};
     optind = 0;
@@ -104,49 +123,100 @@ int arguments_parse(const struct invocation *invocation, const struct syntax *sy
          (found = getopt_long(invocation->argc, invocation->argv, tables.letters.data,
                               tables.names.items, NULL)) != -1;
          word = optind) {
-        const struct flag *flag = find_flag(syntax, found);
-        if (found == 'h')
-            print_help(invocation, syntax);
         if (found == OPERAND)
             VECTOR_PUSH(arena, operands, optarg);
-        else if (!flag)
-            return reject(invocation, found == ':' ? "a value must follow" : "unknown flag",
-                          invocation->argv[word], err);
-        else if (store(arena, flag, optarg, err) < 0)
+        else if (take_flag(invocation, syntax, found, invocation->argv[word], err) < 0)
             return -1;
     }
     for (int i = optind; i < invocation->argc; i++)
         VECTOR_PUSH(arena, operands, invocation->argv[i]);
-
-    if (operands->count < syntax->least)
-        return reject(invocation, "expected", syntax->operands, err);
-    if (operands->count > syntax->most)
-        return reject(invocation, "unexpected argument", operands->items[syntax->most], err);
-    return 0;
+    return check_count(invocation, syntax, operands, err);
 }
 
-int argument_to_uint(const char *flag, const char *text, unsigned max, unsigned *number,
-                     struct error *err)
+operand_list operands_of_form(struct arena *arena, const char *form)
+{
+    operand_list operands = {0};
+    string_list words = text_split(arena, form, ' ');
+    VECTOR_FOREACH (word, &words) {
+        const char *name = *word + strspn(*word, "[-");
+        if (*name)
+            VECTOR_PUSH(arena, &operands,
+                        (struct operand){text_copy(arena, name, strcspn(name, ".]")),
+                                         .optional = strchr(name, ']'),
+                                         .repeats = strchr(name, '.')});
+    }
+    return operands;
+}
+
+/* "a, b or c" */
+static const char *any_of(struct arena *arena, const string_list *words)
+{
+    const char *text = "";
+    for (size_t i = 0; i < words->count; i++) {
+        const char *separator = i + 1 < words->count ? ", " : " or ";
+        text = text_format(arena, "%s%s%s", text, i ? separator : "", words->items[i]);
+    }
+    return text;
+}
+
+static int reject_verb(const struct invocation *invocation, const string_list *verbs,
+                       const string_list *operands, struct error *err)
+{
+    const char *expected = any_of(invocation->arena, verbs);
+    if (!operands->count)
+        return arguments_reject(invocation, err, "expected %s", expected);
+    const char *nearest = spelling_nearest(verbs, operands->items[0]);
+    if (!nearest)
+        return arguments_reject(invocation, err, "expected %s, found \"%s\"", expected,
+                                operands->items[0]);
+    return error_of_kind(err, ERROR_USAGE, "unknown command \"%s %s\"; did you mean %s?",
+                         invocation->command->name, operands->items[0], nearest);
+}
+
+int arguments_parse_verb(const struct invocation *invocation, const char *forms,
+                         const struct flag *flags, string_list *operands, struct error *err)
+{
+    struct arena *arena = invocation->arena;
+    if (arguments_parse(invocation, &(struct syntax){forms, 0, SIZE_MAX, .flags = flags}, operands,
+                        err) < 0)
+        return -1;
+    string_list texts = text_split(arena, forms, '|');
+    string_list verbs = {0};
+    VECTOR_FOREACH (text, &texts) {
+        const char *verb = text_copy(arena, *text, strcspn(*text, " "));
+        VECTOR_PUSH(arena, &verbs, verb);
+        if (!operands->count || !text_equal(verb, operands->items[0]))
+            continue;
+        operand_list form = operands_of_form(arena, *text);
+        struct syntax chosen = {*text, .most = form.count};
+        VECTOR_FOREACH (operand, &form)
+            chosen.least += !operand->optional;
+        return check_count(invocation, &chosen, operands, err) < 0 ? -1 : (int)(text - texts.items);
+    }
+    return reject_verb(invocation, &verbs, operands, err);
+}
+
+int argument_to_uint(const char *flag, const char *text, unsigned min, unsigned max,
+                     unsigned *number, struct error *err)
 {
     uint64_t wide = *number;
-    if (text && !text_to_uint(text, max, &wide))
-        return error_of_kind(err, ERROR_USAGE,
-                             "--%s must be a whole number from 0 to %u, not \"%s\"", flag, max,
-                             text);
+    if (text && (!text_to_uint(text, max, &wide) || wide < min)) {
+        AUTO_ARENA struct arena arena = {0};
+        return argument_reject_value(
+            flag, text_format(&arena, "a whole number from %u to %u", min, max), text, err);
+    }
     *number = (unsigned)wide;
     return 0;
 }
 
-int argument_choose(const char *flag, const char *text, const char *const *choices,
-                    struct error *err)
+int argument_choose(const char *flag, const char *text, const char *choices, struct error *err)
 {
+    if (!text)
+        return 0;
     AUTO_ARENA struct arena arena = {0};
-    string_list known = {0};
-    for (int i = 0; choices[i]; i++) {
-        if (!text || text_equal(text, choices[i]))
-            return i;
-        VECTOR_PUSH(&arena, &known, choices[i]);
-    }
-    return error_of_kind(err, ERROR_USAGE, "--%s must be one of %s, not \"%s\"", flag,
-                         text_join(&arena, &known, ", "), text);
+    string_list known = text_split(&arena, choices, '|');
+    VECTOR_FOREACH (choice, &known)
+        if (text_equal(text, *choice))
+            return (int)(choice - known.items);
+    return argument_reject_value(flag, any_of(&arena, &known), text, err);
 }

@@ -49,7 +49,7 @@ static int check_machine(struct invocation *invocation)
 
 int command_check(struct invocation *invocation, struct error *err)
 {
-    const struct syntax syntax = {"[PROFILE...]", 0, SIZE_MAX, NULL, false, NULL};
+    const struct syntax syntax = {"[PROFILE...]", .most = SIZE_MAX};
     string_list profiles;
     struct policy_context context;
     if (arguments_parse(invocation, &syntax, &profiles, err) < 0)

@@ -38,13 +38,13 @@ void print_json(const struct json *document, enum json_layout layout)
 
 int wants_json(const char *format, struct error *err)
 {
-    return argument_choose("format", format, (const char *[]){"table", "json", NULL}, err);
+    return argument_choose("format", format, FORMATS, err);
 }
 
 int add_preserved_fds(const char *text, struct create_options *options, struct error *err)
 {
     unsigned count = 0;
-    if (argument_to_uint("preserve-fds", text, PRESERVED_LIMIT, &count, err) < 0)
+    if (argument_to_uint("preserve-fds", text, 0, PRESERVED_LIMIT, &count, err) < 0)
         return -1;
     options->preserve_fds += count;
     return 0;

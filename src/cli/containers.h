@@ -14,6 +14,12 @@ MUST_USE struct json *load_document(struct arena *arena, const char *path, struc
 
 void print_json(const struct json *document, enum json_layout layout);
 
+#define FORMATS "table|json"
+#define FORMAT_FLAG(format)                                                            \
+    {                                                                                  \
+        "format", 'f', FORMATS, "how to print it; table by default", .value = (format) \
+    }
+
 /* Reads the value of --format. Returns 1 for json and 0 for table. */
 MUST_USE int wants_json(const char *format, struct error *err);
 
@@ -23,9 +29,9 @@ MUST_USE int add_preserved_fds(const char *text, struct create_options *options,
 /* Rows of a flag table, for the commands that make a process. */
 #define PROCESS_FLAGS(options, preserve_fds)                                                     \
     {"pid-file", 0, "FILE", "write the process's pid here", .value = &(options)->pid_file},      \
-        {"console-socket", 0, "SOCKET", "send the terminal's master here",                       \
+        {"console-socket", 0, "PATH", "send the terminal's master to this socket",               \
          .value = &(options)->console_socket},                                                   \
-        {"pidfd-socket", 0, "SOCKET", "send the process's pidfd here",                           \
+        {"pidfd-socket", 0, "PATH", "send the process's pidfd to this socket",                   \
          .value = &(options)->pidfd_socket},                                                     \
     {                                                                                            \
         "preserve-fds", 0, "N", "pass on N more descriptors, from 3 up", .value = (preserve_fds) \

@@ -9,13 +9,6 @@
 #include "job/export.h"
 #include "job/network.h"
 
-static void print_more_help(void)
-{
-    printf("\nFor example:\n"
-           "  " PACKAGE_NAME " convert build -o bundle -- make -j4\n"
-           "  crun run --bundle bundle my-build\n");
-}
-
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
 static int take_profile(const struct invocation *invocation, string_list *operands,
                         const char **profile, struct error *err)
@@ -27,7 +20,8 @@ static int take_profile(const struct invocation *invocation, string_list *operan
     if (operands->count <= after_dashes)
         return 0;
     if (operands->count > after_dashes + 1)
-        return error_of_kind(err, ERROR_USAGE, "unexpected argument %s; a command goes after `--`",
+        return error_of_kind(err, ERROR_USAGE,
+                             "unexpected argument \"%s\"; a command goes after `--`",
                              operands->items[1]);
     *profile = operands->items[0];
     *operands = (string_list){operands->items + 1, after_dashes, after_dashes};
@@ -67,12 +61,11 @@ int command_convert(struct invocation *invocation, struct error *err)
     const char *base = NULL;
     const struct flag own[] = {
         {"output", 'o', "DIR", "write a bundle there, and print nothing", .value = &output},
-        {"base", 0, "CONFIG", "confine the container of this config.json", .value = &base},
+        {"base", 0, "FILE", "confine the container of this config.json", .value = &base},
         {0},
     };
     struct grant_flags flags = grant_flags_new(arena, own);
-    const struct syntax syntax = {
-        "PROFILE [-- COMMAND...]", 1, SIZE_MAX, flags.table, false, print_more_help};
+    const struct syntax syntax = {"PROFILE [-- COMMAND...]", 1, SIZE_MAX, .flags = flags.table};
     struct translate_request request = {.target = TARGET_STOCK};
     const char *profile = invocation->profile;
     struct policy_context context;

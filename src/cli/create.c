@@ -25,7 +25,7 @@ static int load_bundle(struct invocation *invocation, const struct create_argume
     bundle->config = json_load(arena, AT_FDCWD, config, err);
     if (!bundle->config && err->code == ENOENT)
         return error_advise(err, "name the bundle with --bundle, or make one with `" PACKAGE_NAME
-                                 " spec`");
+                                 " spec`; to confine a command, write `run -p PROFILE -- COMMAND`");
     return bundle->config ? 0 : -1;
 }
 
@@ -60,8 +60,8 @@ int create_prepare(struct invocation *invocation, const struct flag *flags,
 {
     struct create_options *options = &given->options;
     string_list operands;
-    if (arguments_parse(invocation, &(struct syntax){"ID", 1, 1, .flags = flags}, &operands, err) <
-            0 ||
+    if (arguments_parse(invocation, &(struct syntax){"NEW-ID", 1, 1, .flags = flags}, &operands,
+                        err) < 0 ||
         add_preserved_fds(given->preserve_fds, options, err) < 0 ||
         sealed_exe_ensure(invocation->whole_argv, err) < 0)
         return -1;

@@ -21,7 +21,7 @@ struct create_arguments {
         {"no-new-keyring", 0, NULL, "keep the caller's session keyring",          \
          .on = &(given)->options.no_new_keyring},                                 \
     {                                                                             \
-        "no-subreaper", 0, NULL, "taken for runc's callers; we never are one",    \
+        "no-subreaper", 0, NULL, "taken for runc's callers; changes nothing",     \
             .on = &(given)->no_subreaper                                          \
     }
 

@@ -17,8 +17,7 @@ static int parse_interval(const char *text, struct error *err)
         if (text_equal(unit, units[i].name) && milliseconds >= 1 && milliseconds <= INT_MAX)
             return (int)milliseconds;
     }
-    return error_of_kind(err, ERROR_USAGE,
-                         "--interval must be a time such as 500ms, 5s or 1m, not \"%s\"", text);
+    return argument_reject_value("interval", "a time such as 500ms, 5s or 1m", text, err);
 }
 
 static int print_event(const char *type, const char *id, struct json *data, struct error *err)

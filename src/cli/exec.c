@@ -13,7 +13,8 @@ static struct json *parse_id(struct arena *arena, const char *flag, const char *
                              struct error *err)
 {
     unsigned id = 0;
-    return argument_to_uint(flag, text, UINT32_MAX - 1, &id, err) < 0 ? NULL : json_uint(arena, id);
+    return argument_to_uint(flag, text, 0, UINT32_MAX - 1, &id, err) < 0 ? NULL
+                                                                         : json_uint(arena, id);
 }
 
 static int set_user(struct arena *arena, const struct exec_arguments *given, struct json *process,
@@ -98,7 +99,8 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
     const string_list command = {.items = operands->items + skipped,
                                  .count = operands->count - skipped};
     if (!given->process == !command.count)
-        return error_of_kind(err, ERROR_USAGE, "give either a command after the id, or --process");
+        return arguments_reject(invocation, err,
+                                "give either a command after the id, or --process");
     given->options.attached = !given->detach;
     if (add_preserved_fds(given->preserve_fds, &given->options, err) < 0 ||
         sealed_exe_ensure(invocation->whole_argv, err) < 0)
@@ -131,7 +133,7 @@ int command_exec(struct invocation *invocation, struct error *err)
         {"additional-gids", 'g', "GID", "add a group", .values = &given.groups},
         {"cap", 'c', "CAP_NAME", "add a capability", .values = &given.capabilities},
         {"no-new-privs", 0, NULL, "let it gain no privileges", .on = &given.no_new_privileges},
-        {"apparmor", 0, "PROFILE", "its AppArmor profile", .value = &given.apparmor},
+        {"apparmor", 0, "LABEL", "its AppArmor profile", .value = &given.apparmor},
         {"process-label", 0, "LABEL", "its SELinux label", .value = &given.label},
         {"ignore-paused", 0, NULL, "in a paused container, wait until it is resumed",
          .on = &given.options.ignore_paused},

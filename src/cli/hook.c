@@ -1,4 +1,4 @@
-/* `hook STAGE`: what engines and stock runtimes call. */
+/* `hook precreate`: what podman calls in front of a stock runtime. */
 #include <stdio.h>
 
 #include "base/file.h"
@@ -36,23 +36,10 @@ static int precreate(struct invocation *invocation, struct error *err)
     return -1;
 }
 
-static const struct {
-    const char *name;
-    command_function *run;
-} stages[] = {
-    {"precreate", precreate},
-};
-
 int command_hook(struct invocation *invocation, struct error *err)
 {
-    const struct syntax syntax = {"precreate", 1, 1, NULL, false, NULL};
     string_list operands;
-    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+    if (arguments_parse_verb(invocation, "precreate", NULL, &operands, err) < 0)
         return -1;
-    for (size_t i = 0; i < ARRAY_LENGTH(stages); i++)
-        if (text_equal(stages[i].name, operands.items[0]))
-            return stages[i].run(invocation, err);
-    return error_of_kind(err, ERROR_USAGE,
-                         "unknown hook \"%s\"; see `" PACKAGE_NAME " hook --help`",
-                         operands.items[0]);
+    return precreate(invocation, err);
 }

@@ -29,14 +29,6 @@ struct target {
     struct profile given;
 };
 
-static void print_more_help(void)
-{
-    printf("\nThe command runs UNCONFINED, so learn only from one that you trust. For example:\n"
-           "  " PACKAGE_NAME " learn --collapse -o build.toml -- make\n"
-           "  " PACKAGE_NAME " learn --merge build.toml -- make check\n"
-           "  " PACKAGE_NAME " run -p build.toml\n");
-}
-
 /* A link, as into a repository of dotfiles, is kept, and what it leads to is replaced. */
 static const char *real_file(struct arena *arena, const char *name)
 {
@@ -167,16 +159,6 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
                                                                                         : status;
 }
 
-static int read_count(const char *flag, const char *text, unsigned least, unsigned *number,
-                      struct error *err)
-{
-    if (argument_to_uint(flag, text, INT32_MAX, number, err) < 0)
-        return -1;
-    if (text && *number < least)
-        return error_of_kind(err, ERROR_USAGE, "--%s: expected %u or more", flag, least);
-    return 0;
-}
-
 int command_learn(struct invocation *invocation, struct error *err)
 {
     struct learn_options options = {0};
@@ -185,20 +167,20 @@ int command_learn(struct invocation *invocation, struct error *err)
     const struct flag flags[] = {
         {"output", 'o', "FILE", "write the profile here, not to standard output", .value = &output},
         {"merge", 0, "FILE", "add what this profile lacks", .value = &merge},
-        {"collapse", 0, "[=N]", "grant a folder for N entries of it; N is 4", .on = &collapses,
-         .value = &collapse},
+        {"collapse", 0, "[=N]", "grant a folder once N of its entries were used; 4 by default",
+         .on = &collapses, .value = &collapse},
         {"collapse-prefix", 0, "DIR", "grant this folder for whatever is read in it",
          .values = &options.prefixes},
         {"timeout", 't', "SECONDS", "end the command after this time, and exit 124",
          .value = &timeout},
         {0},
     };
-    const struct syntax syntax = {"-- COMMAND...", 1, SIZE_MAX, flags, true, print_more_help};
+    const struct syntax syntax = {"-- COMMAND...", 1, SIZE_MAX, flags, .flags_first = true};
     if (arguments_parse(invocation, &syntax, &options.command, err) < 0)
         return -1;
     options.collapse = collapses ? USUAL_COLLAPSE : 0;
-    if (read_count("collapse", collapse, 2, &options.collapse, err) < 0 ||
-        read_count("timeout", timeout, 1, &options.timeout, err) < 0)
+    if (argument_to_uint("collapse", collapse, 2, INT32_MAX, &options.collapse, err) < 0 ||
+        argument_to_uint("timeout", timeout, 1, INT32_MAX, &options.timeout, err) < 0)
         return -1;
     if (output && merge)
         return error_of_kind(err, ERROR_USAGE,

@@ -61,7 +61,7 @@ int command_list(struct invocation *invocation, struct error *err)
     const char *format = NULL;
     bool quiet = false;
     const struct flag flags[] = {
-        {"format", 'f', "FORMAT", "table or json", .value = &format},
+        FORMAT_FLAG(&format),
         {"quiet", 'q', NULL, "show only the ids", .on = &quiet},
         {0},
     };

@@ -49,34 +49,16 @@ static int delete_named(struct arena *arena, const struct profile_owner *owner, 
     return unlink(path) < 0 ? error_errno(err, "delete %s", path) : 0;
 }
 
-static const struct {
-    const char *verb;
-    size_t operands;
-    int (*run)(struct arena *arena, const struct profile_owner *owner, const char *name,
-               struct error *err);
-} actions[] = {
-    {"list", 1, list},
-    {"show", 2, show},
-    {"delete", 2, delete_named},
-};
-
 int command_profile(struct invocation *invocation, struct error *err)
 {
-    const struct syntax syntax = {"list | show NAME | delete NAME", 1, 2, NULL, false, NULL};
+    static int (*const actions[])(struct arena *, const struct profile_owner *, const char *,
+                                  struct error *) = {list, show, delete_named};
     string_list operands;
-    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+    int action =
+        arguments_parse_verb(invocation, "list|show NAME|delete NAME", NULL, &operands, err);
+    struct account account;
+    if (action < 0 || account_verify(invocation->arena, ACCOUNT_FOR_USER, &account, err) < 0)
         return -1;
-
-    for (size_t i = 0; i < ARRAY_LENGTH(actions); i++) {
-        if (!text_equal(actions[i].verb, operands.items[0]) ||
-            actions[i].operands != operands.count)
-            continue;
-        struct account account;
-        if (account_verify(invocation->arena, ACCOUNT_FOR_USER, &account, err) < 0)
-            return -1;
-        const struct profile_owner owner = policy_owner(&account);
-        return actions[i].run(invocation->arena, &owner, operands.items[1], err);
-    }
-    return error_of_kind(err, ERROR_USAGE, "expected %s; see `" PACKAGE_NAME " profile --help`",
-                         syntax.operands);
+    const struct profile_owner owner = policy_owner(&account);
+    return actions[action](invocation->arena, &owner, operands.items[1], err);
 }

@@ -26,7 +26,7 @@ int command_ps(struct invocation *invocation, struct error *err)
 {
     const char *format = NULL;
     const struct flag flags[] = {
-        {"format", 'f', "FORMAT", "table or json", .value = &format},
+        FORMAT_FLAG(&format),
         {0},
     };
     const struct syntax syntax = {"ID", 1, SIZE_MAX, flags, .flags_first = true};

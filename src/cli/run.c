@@ -8,6 +8,8 @@
 #include "job/report.h"
 #include "linux/sealed_exe.h"
 
+#define ISOLATIONS "namespaces|landlock"
+
 struct run_flags {
     const char *isolation;
     const char *profile, *profile_file, *name, *preserve_fds, *timeout, *report;
@@ -27,23 +29,13 @@ static bool asks_for_job(const struct invocation *invocation, const struct flag 
 {
     for (int i = 1; i < invocation->argc; i++) {
         const char *word = invocation->argv[i];
-        if (text_equal(word, "--") || text_equal(word, "--help") || text_equal(word, "-h"))
+        if (text_equal(word, "--"))
             return true;
         for (const struct flag *flag = flags; flag->name; flag++)
             if (names_flag(word, flag) && !text_equal(flag->name, "preserve-fds"))
                 return true;
     }
     return false;
-}
-
-static void print_more_help(void)
-{
-    printf(
-        "\nFor example:\n"
-        "  " PACKAGE_NAME " run -p build -- make -j4\n"
-        "  " PACKAGE_NAME " run -r /usr -r /bin -r /lib -r /lib64 -w . -- ls\n"
-        "\nWith --bundle or a lone ID, this is the OCI command: it takes the flags of `create`,\n"
-        "and --detach and --keep.\n");
 }
 
 static void print_plan(struct arena *arena, const struct account *account,
@@ -119,10 +111,9 @@ static int carry_out(const struct policy_context *context, struct order *order,
 static int choose_isolation(struct arena *arena, const struct run_flags *given,
                             struct translate_request *request, struct error *err)
 {
-    if (!given->isolation || text_equal(given->isolation, "namespaces"))
-        return 0;
-    if (!text_equal(given->isolation, "landlock"))
-        return error_of_kind(err, ERROR_USAGE, "--isolation: expected namespaces or landlock");
+    int landlock = argument_choose("isolation", given->isolation, ISOLATIONS, err);
+    if (landlock <= 0)
+        return landlock;
     if (given->name)
         return error_of_kind(err, ERROR_USAGE,
                              "--name: with --isolation=landlock the job is no container, so no "
@@ -137,16 +128,14 @@ static int choose_isolation(struct arena *arena, const struct run_flags *given,
 static int read_order(struct invocation *invocation, const struct run_flags *given,
                       struct order *order, struct error *err)
 {
-    const struct syntax syntax = {"[-- COMMAND...]",   0,    SIZE_MAX,
-                                  order->flags->table, true, print_more_help};
+    const struct syntax syntax = {"[-- COMMAND...]", 0, SIZE_MAX, order->flags->table,
+                                  .flags_first = true};
     struct job_options *options = &order->options;
     if (arguments_parse(invocation, &syntax, &order->request.command, err) < 0 ||
-        argument_to_uint("preserve-fds", given->preserve_fds, INT16_MAX, &options->preserve_fds,
+        argument_to_uint("preserve-fds", given->preserve_fds, 0, INT16_MAX, &options->preserve_fds,
                          err) < 0 ||
-        argument_to_uint("timeout", given->timeout, INT32_MAX, &options->timeout, err) < 0)
+        argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
-    if (given->timeout && !options->timeout)
-        return error_of_kind(err, ERROR_USAGE, "--timeout: expected 1 second or more");
     if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
         return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
     order->profile = chosen_profile(invocation, given);
@@ -183,20 +172,20 @@ int command_run(struct invocation *invocation, struct error *err)
         {"profile", 'p', "PROFILE", "a name, a path, or - for standard input",
          .value = &given.profile},
         {"profile-file", 0, "FILE", "the same, with a path", .value = &given.profile_file},
-        {"isolation", 0, "MODE", "namespaces, or the weaker landlock where those cannot be had",
+        {"isolation", 0, ISOLATIONS, "landlock is weaker, but needs no namespaces",
          .value = &given.isolation},
         {"dry-run", 0, NULL, "show what the job would see, and run nothing", .on = &given.dry_run},
-        {"name", 0, "ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
+        {"name", 0, "NEW-ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
         {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",
          .value = &given.timeout},
         {"report", 0, "FILE", "write how the job ended here, as JSON", .value = &given.report},
         {"explain", 0, NULL, "list afterwards what the job was refused", .on = &given.explain},
-        {"preserve-fds", 0, "N", "pass on N descriptors after standard error",
+        {"preserve-fds", 0, "N", "pass on N more descriptors, from 3 up",
          .value = &given.preserve_fds},
         {0},
     };
     struct grant_flags flags = grant_flags_new(invocation->arena, own);
-    if (!asks_for_job(invocation, flags.table))
+    if (!invocation->described && !asks_for_job(invocation, flags.table))
         return command_run_bundle(invocation, err);
     invocation->is_job = true;
     return run_job(invocation, &flags, &given, err);

@@ -44,15 +44,16 @@ static struct json *parse_value(struct arena *arena, const struct setting *setti
     if (text_to_int(text_copy(arena, text, unit ? length - 1 : length), unit ? 0 : -1,
                     INT64_MAX >> shift, &number))
         return json_int(arena, number * (INT64_C(1) << shift));
-    error_of_kind(err, ERROR_USAGE, "--%s must be %s, or -1 for no limit, not \"%s\"",
-                  setting->flag, setting->form == SIZE ? "a size such as 512M" : "a whole number",
-                  text);
+    const char *form = setting->form == SIZE ? "a size such as 512M" : "a whole number";
+    argument_reject_value(setting->flag, text_format(arena, "%s, or -1 for no limit", form), text,
+                          err);
     return NULL;
 }
 
-static struct json *gather_resources(struct arena *arena, const char *file,
+static struct json *gather_resources(const struct invocation *invocation, const char *file,
                                      const char *const *values, struct error *err)
 {
+    struct arena *arena = invocation->arena;
     struct json *resources = json_object(arena);
     for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
         if (!values[i])
@@ -64,9 +65,7 @@ static struct json *gather_resources(struct arena *arena, const char *file,
                  value);
     }
     if (!file == !resources->count) {
-        error_of_kind(err, ERROR_USAGE,
-                      "give either --resources or flags for single limits; see `" PACKAGE_NAME
-                      " update --help`");
+        arguments_reject(invocation, err, "give either --resources or flags for single limits");
         return NULL;
     }
     return file ? load_document(arena, file, err) : resources;
@@ -90,6 +89,7 @@ int command_update(struct invocation *invocation, struct error *err)
     }
 
     struct container *container = open_named_container(invocation, flags, err);
-    const struct json *resources = container ? gather_resources(arena, file, values, err) : NULL;
+    const struct json *resources =
+        container ? gather_resources(invocation, file, values, err) : NULL;
     return resources ? container_update(container, resources, err) : -1;
 }

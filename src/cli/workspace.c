@@ -44,18 +44,10 @@ static int list_one(struct workspace *workspace, bool force, struct error *err)
     return 0;
 }
 
-static const struct action {
-    const char *name;
-    int (*run)(struct workspace *workspace, bool force, struct error *err);
-} actions[] = {
-    {"list", list_one},
-    {"commit", workspace_commit},
-    {"drop", workspace_drop},
-    {NULL, NULL},
-};
-
 int command_workspace(struct invocation *invocation, struct error *err)
 {
+    static int (*const actions[])(struct workspace *, bool,
+                                  struct error *) = {list_one, workspace_commit, workspace_drop};
     struct arena *arena = invocation->arena;
     bool force = false;
     const struct flag flags[] = {
@@ -63,17 +55,13 @@ int command_workspace(struct invocation *invocation, struct error *err)
          .on = &force},
         {0},
     };
-    const struct syntax syntax = {"list [ID] | commit ID | drop ID", 1, 2, flags, false, NULL};
     string_list words;
-    if (arguments_parse(invocation, &syntax, &words, err) < 0)
+    int action = arguments_parse_verb(
+        invocation, "list [WORKSPACE]|commit WORKSPACE|drop WORKSPACE", flags, &words, err);
+    if (action < 0)
         return -1;
-    const struct action *action = actions;
-    while (action->name && !text_equal(action->name, words.items[0]))
-        action++;
-    if (!action->name || (action->run == list_one ? force : words.count == 1))
-        return error_of_kind(
-            err, ERROR_USAGE,
-            "workspace: expected list [ID], commit [--force] ID or drop [--force] ID");
+    if (force && actions[action] == list_one)
+        return arguments_reject(invocation, err, "--force is for commit and drop");
 
     struct account account;
     if (account_verify(arena, ACCOUNT_FOR_USER, &account, err) < 0)
@@ -81,5 +69,5 @@ int command_workspace(struct invocation *invocation, struct error *err)
     if (words.count == 1)
         return list_all(arena, account.home, err);
     struct workspace *workspace = workspace_open(arena, account.home, words.items[1], err);
-    return workspace ? action->run(workspace, force, err) : -1;
+    return workspace ? actions[action](workspace, force, err) : -1;
 }

@@ -22,9 +22,11 @@ const struct profile_key profile_keys[] = {
     {KEY(filesystem.chroot, PROFILE_PATH),
      .flag = {"chroot", 0, "DIR", "use this folder in place of the host's root"}},
     {KEY(filesystem.on_exit, PROFILE_ACTION),
-     .flag = {"on-exit", 0, "ACTION", "commit, abort or keep the changes on success"}},
+     .flag = {"on-exit", 0, "commit|abort|keep",
+              "what becomes of the workdir's changes on success"}},
     {KEY(filesystem.on_error, PROFILE_ACTION),
-     .flag = {"on-error", 0, "ACTION", "commit, abort or keep the changes on failure"}},
+     .flag = {"on-error", 0, "commit|abort|keep",
+              "what becomes of the workdir's changes on failure"}},
 
     {KEY(config.workdir, PROFILE_PATH),
      .flag = {"workdir", 0, "DIR", "make this folder copy-on-write"}},
@@ -82,9 +84,9 @@ const struct profile_key profile_keys[] = {
      .flag = {"gpu", 0, "all|N,...", "let the job use these GPUs"}},
 
     {KEY(syscalls.extra_allow, PROFILE_TEXTS), .old_name = "extra_allow_syscalls",
-     .flag = {"extra-allow-syscall", 0, "GROUP", "allow a group of system calls"}},
+     .flag = {"extra-allow-syscall", 0, "sysv_ipc|debug", "allow a group of system calls"}},
     {KEY(syscalls.extra_deny, PROFILE_TEXTS), .old_name = "extra_deny_syscalls",
-     .flag = {"extra-deny-syscall", 0, "NAME", "deny a system call or a group"}},
+     .flag = {"extra-deny-syscall", 0, "CALL", "deny a system call or a group"}},
 
     {KEY(determinism.no_randomize_memory, PROFILE_SWITCH),
      .flag = {"no-randomize-memory", 0, NULL, "turn address space randomization off"}},

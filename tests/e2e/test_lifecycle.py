@@ -334,7 +334,7 @@ def test_a_wrong_call_exits_2_and_points_to_help(ours, arguments):
 @root_only
 @pytest.mark.parametrize("command", ["state", "create", "start", "kill", "delete"])
 def test_each_operation_needs_an_id(ours, command):
-    assert "expected ID" in ours(command).check(2).stderr
+    assert "ID" in ours(command).check(2).stderr
 
 
 @root_only

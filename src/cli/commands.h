@@ -1,0 +1,34 @@
+/* The one table of commands, from which dispatch, --help, the manual and completion come. */
+#pragma once
+
+#include "cli/arguments.h"
+
+struct command {
+    const char *name; /* NULL for the program itself */
+    command_function *run;
+    command_function *run_other_form; /* a second syntax, to which `run` may hand over */
+    const char *summary;              /* NULL keeps it out of the help and of completion */
+    const char *description;          /* Markdown, a paragraph a line */
+    const char *examples;             /* shell lines, which the tests run */
+};
+
+/* A row without a name ends it. */
+extern const struct command commands[];
+
+/* Its `run` reads the global flags, and leaves a command and its arguments in the invocation. */
+extern const struct command program_command;
+
+/* NULL if there is none. */
+const struct command *command_find(const char *name);
+
+/* The same, but fails with the name that may have been meant. */
+MUST_USE const struct command *command_require(struct arena *arena, const char *name,
+                                               struct error *err);
+
+/* "sandlock-oci kill" */
+const char *command_title(struct arena *arena, const struct command *command);
+
+typedef VECTOR(struct syntax) syntax_list;
+
+/* What it takes, in one form or two. Nothing is carried out. The flags have no targets. */
+syntax_list command_syntaxes(struct arena *arena, const struct command *command);
