@@ -178,6 +178,10 @@ int command_learn(struct invocation *invocation, struct error *err)
     const struct syntax syntax = {"-- COMMAND...", 1, SIZE_MAX, flags, .flags_first = true};
     if (arguments_parse(invocation, &syntax, &options.command, err) < 0)
         return -1;
+    uint64_t stray = 0;
+    if (collapses && !collapse && text_to_uint(options.command.items[0], INT32_MAX, &stray))
+        return error_of_kind(err, ERROR_USAGE, "write --collapse=%s, with the equals sign",
+                             options.command.items[0]);
     options.collapse = collapses ? USUAL_COLLAPSE : 0;
     if (argument_to_uint("collapse", collapse, 2, INT32_MAX, &options.collapse, err) < 0 ||
         argument_to_uint("timeout", timeout, 1, INT32_MAX, &options.timeout, err) < 0)

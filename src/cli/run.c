@@ -105,7 +105,11 @@ static int carry_out(const struct policy_context *context, struct order *order,
     order->options.profiles = effective_profiles(context, &order->request, &plan);
     if (order->explain)
         return launch_explained(context, order, &plan, outcome, err);
-    return job_launch(context, &plan, &order->options, outcome, err);
+    int status = job_launch(context, &plan, &order->options, outcome, err);
+    if (status < 0 && err->kind == ERROR_NOT_FOUND && !plan.landlock_only)
+        return error_advise(err, "a job has only the paths that are granted, and most programs "
+                                 "need /usr, /bin, /lib and /lib64");
+    return status;
 }
 
 static int choose_isolation(struct arena *arena, const struct run_flags *given,

@@ -6,28 +6,33 @@
 #include "cli/commands.h"
 
 #define NEEDS_SUPERVISOR "it needs sandlock's supervisor"
+#define USE_A_SHELL "write `-- sh -c COMMAND`"
 #define NOTHING_TO_DEGRADE "leave it out: namespaces do the work of what an older Landlock lacks"
 
 /* Flags of sandlock's `run` and `learn`. The nearest of ours would mean something else. */
 static const struct {
-    const char *pattern, *advice;
+    const char *command, *flag; /* patterns */
+    const char *advice;
 } sandlock_flags[] = {
-    {"--http-*", NEEDS_SUPERVISOR},
-    {"--credential", NEEDS_SUPERVISOR},
-    {"--random-seed", NEEDS_SUPERVISOR},
-    {"--time-start", NEEDS_SUPERVISOR},
-    {"--allow-degraded", NOTHING_TO_DEGRADE},
-    {"--disable", NOTHING_TO_DEGRADE},
-    {"--exec-shell", "write `-- sh -c COMMAND`"},
-    {"--image", "run the image with podman, or unpack it and use --chroot"},
-    {"--status-fd", "use --report FILE"},
-    {"--force-sensitive-collapse", "add that folder to the profile by hand"},
+    {"*", "--http-*", NEEDS_SUPERVISOR},
+    {"run", "--credential", NEEDS_SUPERVISOR},
+    {"run", "--random-seed", NEEDS_SUPERVISOR},
+    {"run", "--time-start", NEEDS_SUPERVISOR},
+    {"run", "--allow-degraded", NOTHING_TO_DEGRADE},
+    {"run", "--disable", NOTHING_TO_DEGRADE},
+    {"run", "--exec-shell", USE_A_SHELL},
+    {"run", "-e", USE_A_SHELL},
+    {"run", "--image", "run the image with podman, or unpack it and use --chroot"},
+    {"run", "--status-fd", "use --report FILE"},
+    {"learn", "--env", "set the variable before `learn`, and add it to the profile's program.env"},
+    {"learn", "--force-sensitive-collapse", "add that folder to the profile"},
 };
 
-static const char *advice_for_sandlock_flag(const char *word)
+static const char *advice_for_sandlock_flag(const struct command *command, const char *word)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(sandlock_flags); i++)
-        if (fnmatch(sandlock_flags[i].pattern, word, 0) == 0)
+    for (size_t i = 0; command->name && i < ARRAY_LENGTH(sandlock_flags); i++)
+        if (fnmatch(sandlock_flags[i].command, command->name, 0) == 0 &&
+            fnmatch(sandlock_flags[i].flag, word, 0) == 0)
             return sandlock_flags[i].advice;
     return NULL;
 }
@@ -66,9 +71,6 @@ static int reject_long_flag(const struct invocation *invocation, const char *wor
     if (string_list_has(&global, name))
         return error_of_kind(err, ERROR_USAGE, "%s is a global flag; put it before `%s`", word,
                              invocation->command->name);
-    const char *advice = advice_for_sandlock_flag(word);
-    if (advice)
-        return error_of_kind(err, ERROR_USAGE, "%s is not supported; %s", word, advice);
 
     string_list meant = flags_with(arena, &own, name);
     const char *guess = meant.count ? text_join(arena, &meant, " or --") : NULL;
@@ -81,6 +83,9 @@ static int reject_long_flag(const struct invocation *invocation, const char *wor
 int reject_unknown_flag(const struct invocation *invocation, const char *word, struct error *err)
 {
     const char *bare = text_copy(invocation->arena, word, strcspn(word, "="));
+    const char *advice = advice_for_sandlock_flag(invocation->command, bare);
+    if (advice)
+        return error_of_kind(err, ERROR_USAGE, "%s is not supported; %s", bare, advice);
     if (text_after(bare, "--"))
         return reject_long_flag(invocation, bare, err);
     /* Go's programs take a long flag after one dash. */

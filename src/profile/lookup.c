@@ -9,6 +9,7 @@
 #include "base/id_map.h"
 #include "base/install.h"
 #include "base/path.h"
+#include "base/spelling.h"
 #include "base/toml.h"
 #include "base/trusted_path.h"
 #include "profile/private_group.h"
@@ -109,6 +110,13 @@ const char *profile_find(struct arena *arena, const char *name, const struct pro
     }
     error_set(err, "no profile is named \"%s\"; there is no %s in %s", name, file,
               text_join(arena, &folders, " or "));
+    string_list names;
+    struct error unlisted;
+    const char *nearest = profile_list_names(arena, owner, &names, &unlisted) == 0
+                              ? spelling_nearest(&names, name)
+                              : NULL;
+    if (nearest)
+        error_advise(err, "did you mean %s?", nearest);
     return NULL;
 }
 

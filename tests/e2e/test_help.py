@@ -88,9 +88,18 @@ def test_the_man_page_of_profiles_has_every_key_and_no_markdown(alice):
         ("run --detach -p c", "--detach belongs to this command's other form"),
         ("run --http-allow x -- true", "--http-allow is not supported; it needs sandlock's"),
         ("run -t 0 -- true", '--timeout: expected a whole number from 1 to 2147483647, found "0"'),
+        ("run -p c -e true", "-e is not supported; write `-- sh -c COMMAND`"),
+        ("run -p pyton", "did you mean python?"),
+        ("learn --collapse 4 -- true", "write --collapse=4"),
         ("run -p", "a value must follow -p"),
     ],
 )
 def test_a_mistyped_line_is_told_what_was_meant(alice, line, advice):
     is_job = line.startswith("run") and (" -- " in line or " -p" in line)
     assert advice in alice.sandlock(*line.split()).check(125 if is_job else 2).stderr
+
+
+def test_a_program_that_a_job_cannot_find_is_told_of_the_usual_grants(alice):
+    message = alice.sandlock("run", "-r", "/etc", "--", "true").check(127).stderr
+    grants = re.findall(r"/\w+", message.split("most programs need")[1])
+    alice.sandlock("run", *(f"--fs-read={path}" for path in grants), "--", "true").check()

@@ -131,11 +131,12 @@ struct workspace *workspace_open(struct arena *arena, const char *home, const ch
             return workspace;
         workspace_close(workspace);
     }
-    if (err->code == ENOENT)
-        error_format(err, ERROR_FAILED, ENOENT,
-                     "there is no workspace %s; see `" PACKAGE_NAME " workspace list`", id);
-    else
+    if (err->code != ENOENT) {
         error_context(err, "read the workspace %s/%s", path, id);
+        return NULL;
+    }
+    error_set(err, "there is no workspace %s; see `" PACKAGE_NAME " workspace list`", id);
+    err->code = ENOENT;
     return NULL;
 }
 
