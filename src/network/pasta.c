@@ -27,7 +27,7 @@ static const char *const places[] = {"/usr/local/bin/pasta", "/usr/bin/pasta"};
  * name the host. The defaults would show it the host's loopback, and the network its ports.
  */
 static const char fixed_arguments[] =
-    "pasta --foreground --quiet --stderr --pid /proc/self/fd/1 --netns /proc/self/fd/0 "
+    "pasta --foreground --quiet --pid /proc/self/fd/1 --netns /proc/self/fd/0 "
     "--no-netns-quit --config-net --ns-ifname eth0 --mac-addr 02:73:6c:6f:63:6b --no-dhcp "
     "--no-dhcpv6 --no-map-gw --address 192.0.0.2 --netmask 29 --gateway 192.0.0.1 "
     "--tcp-ports none --udp-ports none --tcp-ns none";

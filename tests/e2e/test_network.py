@@ -497,3 +497,9 @@ def test_a_stock_runtime_shows_why_the_hook_failed(door, internet):
     hidden = door.name.startswith("crun") and not door.user.is_root
     said = (bundle / "network.log").read_text() if hidden else result.stderr
     assert "registry.test does not resolve" in said
+
+
+def test_a_failure_of_pasta_is_told_in_its_own_words(user):
+    kernel.bind("/dev/null", "/dev/net/tun")
+    result = user.sandlock("run", "-p", rules(allow=[REGISTRY]), "--", "true").check(125)
+    assert "tun" in result.stderr.partition("pasta could not connect the job; it said:")[2].lower()
