@@ -12,6 +12,7 @@
 #include "job/report.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "linux/pid.h"
 
 enum {
     CHANGES_SHOWN = 40
@@ -57,7 +58,9 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir, an
                   struct error *err)
 {
     workspace->started = clock_nanoseconds(CLOCK_REALTIME);
-    if (workspace_open_data(workspace, err) < 0 || workspace_open_workdir(workspace, err) < 0 ||
+    workspace->boot = boot_id(workspace->arena, err);
+    if (!workspace->boot || workspace_open_data(workspace, err) < 0 ||
+        workspace_open_workdir(workspace, err) < 0 ||
         overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0)
         return -1;
     /* To a killed launcher, the job has failed. */
@@ -193,12 +196,28 @@ int workspace_list_changes(struct workspace *workspace, change_list *changes, st
     return 0;
 }
 
+/* The layers are volatile, so a crash of the machine may have cut their files short. */
+static int save_interrupted(struct workspace *workspace, const change_list *changes, bool force,
+                            struct error *err)
+{
+    const char *boot = boot_id(workspace->arena, err);
+    if (!boot || save_changes(workspace, changes, err) < 0)
+        return -1;
+    if (force || text_equal(boot, workspace->boot ?: ""))
+        return 0;
+    return error_set(err,
+                     "the machine has restarted since its job was interrupted, so the job's files "
+                     "may be incomplete; check them in %s/" SAVED_FILES ", and commit it again",
+                     workspace->data_path);
+}
+
 int workspace_commit(struct workspace *workspace, bool force, struct error *err)
 {
     change_list changes;
     if (find_changes(workspace, &changes, err) < 0 ||
         workspace_mark(workspace, MARK_WANTED, err) < 0 ||
-        (!workspace_has(workspace, MARK_SAVED) && save_changes(workspace, &changes, err) < 0) ||
+        (!workspace_has(workspace, MARK_SAVED) &&
+         save_interrupted(workspace, &changes, force, err) < 0) ||
         commit_changes(workspace, &changes, force, err) < 0)
         return error_context(err, "commit workspace %s to %s", workspace->id, workspace->workdir);
     discard(workspace);

@@ -12,15 +12,23 @@ enum {
     START_TIME_FIELD = 20, /* of proc_pid_stat(5), where the process's name is field 0 */
 };
 
+const char *boot_id(struct arena *arena, struct error *err)
+{
+    struct buffer id;
+    if (file_read(arena, AT_FDCWD, "/proc/sys/kernel/random/boot_id", TEXT_LIMIT, &id, err) < 0)
+        return NULL;
+    return strsep(&id.data, "\n");
+}
+
 const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err)
 {
     const char *path = text_format(arena, "/proc/%d/stat", pid);
     struct buffer status;
-    struct buffer boot;
     if (file_read(arena, AT_FDCWD, path, TEXT_LIMIT, &status, err) < 0)
         return NULL;
     /* Start times count from the boot, which a state store may outlive. */
-    if (file_read(arena, AT_FDCWD, "/proc/sys/kernel/random/boot_id", TEXT_LIMIT, &boot, err) < 0)
+    const char *boot = boot_id(arena, err);
+    if (!boot)
         return NULL;
 
     /* The process chooses its name, spaces and brackets included. */
@@ -30,8 +38,7 @@ const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err)
         error_set(err, "%s is malformed", path);
         return NULL;
     }
-    return text_format(arena, "%.*s/%s", (int)strcspn(boot.data, "\n"), boot.data,
-                       fields.items[START_TIME_FIELD]);
+    return text_format(arena, "%s/%s", boot, fields.items[START_TIME_FIELD]);
 }
 
 int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err)

@@ -8,6 +8,9 @@
 
 typedef VECTOR(pid_t) pid_list;
 
+/* What tells this boot of the machine from every other, or NULL. */
+MUST_USE const char *boot_id(struct arena *arena, struct error *err);
+
 /* What tells this process from every other that has had or will have its number, or NULL. */
 MUST_USE const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err);
 

@@ -180,6 +180,16 @@ def test_a_killed_launcher_counts_as_a_failure(project):
     assert project.names() == ["file", "folder", "other"]
 
 
+def test_after_a_restart_an_interrupted_workspace_is_checked_before_its_commit(project, tmp_path):
+    kill(project.start("echo new >file", "--on-error", "keep"))
+    (tmp_path / "boot_id").write_text("another boot\n")
+    kernel.bind(tmp_path / "boot_id", "/proc/sys/kernel/random/boot_id")
+    assert "may be incomplete; check them in" in project.workspace("commit").check(1).stderr
+    assert project.text("file") == "old\n"
+    project.workspace("commit").check()
+    assert project.text("file") == "new\n"
+
+
 CONFLICTS = {
     "both write": ("echo job >file", "echo host >file"),
     "the time is put back": ("echo job >file", "cp -p file t; echo OLD >file; touch -r t file"),

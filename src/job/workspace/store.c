@@ -88,6 +88,7 @@ int workspace_record(const struct workspace *workspace, struct error *err)
     json_add(record, "workdir", json_string(arena, workspace->workdir));
     json_add(record, "inode", json_uint(arena, workspace->inode));
     json_add(record, "created", json_string(arena, workspace->created));
+    json_add(record, "boot", json_string(arena, workspace->boot));
     json_add(record, "started", json_int(arena, workspace->started));
     json_add(record, "in_memory", json_bool(arena, workspace->in_memory));
     json_add(record, "placeholders", json_strings(arena, &workspace->placeholders));
@@ -111,6 +112,7 @@ static int read_record(struct workspace *workspace, struct error *err)
     workspace->workdir = json_need_string(&reader, record, "workdir");
     workspace->inode = json_read_uint(&reader, record, "inode", UINT64_MAX, 0);
     workspace->created = json_need_string(&reader, record, "created");
+    workspace->boot = json_read_string(&reader, record, "boot");
     workspace->started = json_read_int(&reader, record, "started", 0, INT64_MAX, 0);
     workspace->in_memory = json_read_bool(&reader, record, "in_memory");
     workspace->placeholders = json_read_strings(&reader, record, "placeholders");

@@ -27,6 +27,7 @@ struct workspace {
     const char *workdir; /* on the host, without links */
     uint64_t inode;      /* of that folder */
     const char *created;
+    const char *boot;         /* of the machine, in which its job ran; NULL if that is not known */
     int64_t started;          /* in nanoseconds: what changed after this, the host changed */
     bool in_memory;           /* the upper layer is a tmpfs, which goes with the launcher */
     string_list placeholders; /* folders that we made in the overlay, to mount on */
