@@ -34,17 +34,15 @@ static int print_event(const char *type, const char *id, struct json *data, stru
 
 /* Each sample has an arena of its own, as this can go on for months. */
 static int print_sample(const struct json *saved_cgroup, const char *id, bool stats,
-                        bool *out_of_memory, struct error *err)
+                        uint64_t *kills_told, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct cgroup *cgroup = cgroup_from_json(&arena, saved_cgroup, err);
     if (!cgroup)
         return -1;
-    if (!*out_of_memory && cgroup_ran_out_of_memory(cgroup)) {
-        *out_of_memory = true;
+    for (uint64_t kills = cgroup_oom_kills(cgroup); *kills_told < kills; ++*kills_told)
         if (print_event("oom", id, NULL, err) < 0)
             return -1;
-    }
     if (!stats)
         return 0;
     struct json *data = cgroup_read_stats(cgroup, err);
@@ -67,10 +65,10 @@ int command_events(struct invocation *invocation, struct error *err)
 
     const char *id = json_get(container_state(container), "id")->text;
     const struct json *cgroup = cgroup_to_json(invocation->arena, container_cgroup(container));
-    bool out_of_memory = once;
+    uint64_t kills_told = once ? UINT64_MAX : 0;
     do {
-        if (print_sample(cgroup, id, true, &out_of_memory, err) < 0)
+        if (print_sample(cgroup, id, true, &kills_told, err) < 0)
             return container_has_ended(container, 0) ? 0 : -1;
     } while (!once && !container_has_ended(container, interval));
-    return print_sample(cgroup, id, false, &out_of_memory, err);
+    return print_sample(cgroup, id, false, &kills_told, err);
 }

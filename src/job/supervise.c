@@ -89,7 +89,7 @@ static int conclude(struct supervision *job, int status)
     if (WIFSIGNALED(status)) /* the init, and with it the program */
         outcome->signal = WTERMSIG(status);
     outcome->ending = outcome->signal ? ENDING_SIGNAL : ENDING_EXIT;
-    if (job->container && cgroup_ran_out_of_memory(container_cgroup(job->container))) {
+    if (job->container && cgroup_oom_kills(container_cgroup(job->container)) > 0) {
         outcome->ending = status ? ENDING_MEMORY : ENDING_EXIT;
         error_set(&outcome->why,
                   "the job ran out of memory, and the kernel killed a process of it; "

@@ -69,7 +69,8 @@ MUST_USE int cgroup_list_processes(struct cgroup *cgroup, pid_list *pids, struct
 MUST_USE int cgroup_signal_all(struct cgroup *cgroup, int signal, struct error *err);
 MUST_USE int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(struct cgroup *cgroup);
-bool cgroup_ran_out_of_memory(struct cgroup *cgroup);
+/* How many of its processes the kernel has killed for lack of memory. */
+uint64_t cgroup_oom_kills(struct cgroup *cgroup);
 /* In bytes; 0 without a memory cgroup, or on v2 before Linux 5.19. */
 uint64_t cgroup_peak_memory(struct cgroup *cgroup);
 /* `resources` is a linux.resources object. */

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "linux/descendants.h"
 #include "linux/signals.h"
+#include "linux/usage.h"
 #include "linux/watch.h"
 
 #define INIT_NAME "sandlock-init"
@@ -18,6 +19,7 @@ struct init {
     pid_t launcher; /* 0 for a pid 1, to which a sender outside has no pid */
     int supervisor;
     unsigned continues;
+    uint64_t oom_kills; /* before the program, where there is no supervisor */
     struct watch watch;
 };
 
@@ -46,6 +48,16 @@ _Noreturn static void end_job(const struct init *init, const struct error *why)
     _exit(128 + SIGKILL);
 }
 
+/* A supervisor asks the cgroup. Without one, only the machine's count is in sight. */
+static void explain_kill(const struct init *init)
+{
+    struct error why;
+    if (init->supervisor || usage_oom_kills() <= init->oom_kills)
+        return;
+    error_set(&why, "the kernel killed the program for lack of memory; raise limits.memory");
+    log_error(&why);
+}
+
 /* Returns whether a child had anything to tell. */
 static bool reap_one(const struct init *init)
 {
@@ -61,6 +73,8 @@ static bool reap_one(const struct init *init)
     }
     if (WIFSIGNALED(status))
         report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
+    if (exit_status_of(status) == 128 + SIGKILL)
+        explain_kill(init);
     _exit(exit_status_of(status));
 }
 
@@ -159,6 +173,7 @@ static int fork_program(const struct confinement *confinement, int supervisor, p
         return error_errno(err, "give the job a process group");
 
     struct init init = {.launcher = launcher, .supervisor = supervisor};
+    init.oom_kills = supervisor ? 0 : usage_oom_kills();
     if (watch_start(&init.watch, confinement, err) < 0)
         return -1;
 

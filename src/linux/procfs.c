@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -44,4 +45,10 @@ int procfs_write(int procfs, const char *path, const char *value, struct error *
     if (write(fd, value, strlen(value)) < 0)
         return error_errno(err, "write /proc/%s", path);
     return 0;
+}
+
+uint64_t proc_number(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }

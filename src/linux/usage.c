@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "linux/descendants.h"
+#include "linux/procfs.h"
 
 enum {
     FLAG_EXITING = 0x4, /* of a task, in /proc/PID/stat */
@@ -153,8 +154,7 @@ int usage_has_more_processes(uint64_t limit, struct error *err)
 /* The bytes in a line such as "\nPss:   12 kB", or 0 without one. */
 static uint64_t field(const char *text, const char *label)
 {
-    const char *line = strstr(text, label);
-    return line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+    return proc_number(text, label) * 1024;
 }
 
 static int compare_objects(const void *a, const void *b)
@@ -361,4 +361,11 @@ int usage_measure_memory(const string_list *folders, enum usage_precision precis
         return -1;
     *bytes = survey.bytes;
     return 0;
+}
+
+uint64_t usage_oom_kills(void)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct error unknown;
+    return proc_number(read_proc(&arena, "/proc", "vmstat", &unknown) ?: "", "\noom_kill ");
 }

@@ -24,3 +24,6 @@ enum usage_precision {
  */
 MUST_USE int usage_measure_memory(const string_list *folders, enum usage_precision precision,
                                   uint64_t *bytes, struct error *err);
+
+/* How many processes the kernel has killed for lack of memory, on the whole machine; else 0. */
+uint64_t usage_oom_kills(void);

@@ -242,16 +242,17 @@ def test_events_go_on_until_the_container_ends(ours, bundle):
 
 
 @root_only
-def test_events_reports_a_kill_for_memory(ours, bundle):
+def test_events_reports_each_kill_for_memory(ours, bundle):
     bundle.linux["resources"]["memory"] = {"limit": 16 << 20, "swap": 16 << 20}
     ours.start(sleeping(bundle))
     with ours.popen("events", "--interval", "1h", bundle.id) as events:
         assert json.loads(events.stdout.readline())["type"] == "stats"
-        ours("exec", bundle.id, "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1").check(
-            137
-        )
+        for _ in range(2):
+            ours(
+                "exec", bundle.id, "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"
+            ).check(137)
         ours("kill", bundle.id, "KILL").check()
-        assert json.loads(events.stdout.read()) == {"type": "oom", "id": bundle.id}
+        assert list(map(json.loads, events.stdout)) == [{"type": "oom", "id": bundle.id}] * 2
 
 
 def test_list_shows_each_container(ours, bundle, user):

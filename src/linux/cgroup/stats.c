@@ -196,10 +196,10 @@ struct json *cgroup_read_stats(struct cgroup *cgroup, struct error *err)
     return stats;
 }
 
-bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
+uint64_t cgroup_oom_kills(struct cgroup *cgroup)
 {
     const char *file = cgroup->dialect.unified ? "memory.events" : "memory.oom_control";
-    return control_number(control_value(peek(cgroup, file), "oom_kill")) > 0;
+    return control_number(control_value(peek(cgroup, file), "oom_kill"));
 }
 
 uint64_t cgroup_peak_memory(struct cgroup *cgroup)
