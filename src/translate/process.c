@@ -115,6 +115,18 @@ static void name_gpus(struct environment *environment, const struct profile_numb
                                               text_join(arena, &distinct, ",")));
 }
 
+/* The caller's TMPDIR is as a rule not granted, and mktemp does not fall back to /tmp. */
+static bool lacks_callers_tmpdir(struct translation *t, const struct environment *environment)
+{
+    const struct json *entry = map_get(&environment->by_name, "TMPDIR");
+    const char *path = entry ? strchr(entry->text, '=') + 1 : "";
+    if (*path != '/' || view_mount_of(t->view, "/tmp")->is.kind != PLACE_OWN)
+        return false;
+    struct resolution at = view_resolve(t->view, path);
+    return !at.mount->is.writable ||
+           (at.mount->is.kind == PLACE_OWN && !view_find(t->view, at.path));
+}
+
 static void set_environment(struct translation *t)
 {
     /* A config for another runtime is a file, in which the caller's secrets have no place. */
@@ -133,6 +145,8 @@ static void set_environment(struct translation *t)
 
     if (t->is_job) {
         set_variable(&environment, text_format(t->arena, "HOME=%s", t->host->home));
+        if (lacks_callers_tmpdir(t, &environment))
+            set_variable(&environment, "TMPDIR=/tmp");
         name_gpus(&environment, &t->request->policy->limits.gpu_devices);
     }
     VECTOR_FOREACH (policy, &t->policies)

@@ -187,3 +187,13 @@ def test_a_key_that_cannot_be_enforced_is_refused_by_name(user, line):
         message = user.sandlock(*command, profile, "--", "true").check(status).stderr
         assert message.startswith(f"{profile}:1:")
         assert f": {line.split()[0]}: " in message
+
+
+def test_a_tmpdir_that_the_job_lacks_becomes_its_own_tmp(job, user):
+    def folder_of_mktemp(tmpdir, **keys):
+        result = job.run(write_profile(**keys), "mktemp", env={"TMPDIR": user.mkdir(tmpdir)})
+        return os.path.dirname(result.check().stdout)
+
+    assert folder_of_mktemp("/tmp/mine") == "/tmp"
+    assert folder_of_mktemp("tmp", read=["${HOME}/tmp"]) == "/tmp"
+    assert folder_of_mktemp("tmp", write=["${HOME}/tmp"]) == f"{user.home}/tmp"
