@@ -74,7 +74,7 @@ struct layer {
 int landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_FOR_VERSION);
-    return abi < 2 ? 0 : (int)abi;
+    return abi < LANDLOCK_ABI_FILES ? 0 : (int)abi;
 }
 
 static uint64_t rights_of_abi(int abi)
@@ -361,6 +361,13 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
                          "5.19 or later with Landlock enabled, or convert the profile again on "
                          "this machine",
                          rules->except.items[0]);
+    if (abi < rules->least_abi)
+        return error_set(err,
+                         "these file rules need Landlock ABI %d, and %s; let the seccomp profile "
+                         "allow the landlock_* calls, or convert the profile again on this machine",
+                         rules->least_abi,
+                         abi ? text_format(arena, "this kernel has %d", abi)
+                             : "Landlock is not available here");
     if (!abi)
         return rules->alone ? error_set(err, "Landlock is not available here") : 0;
 

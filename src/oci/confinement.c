@@ -37,7 +37,8 @@ static const struct json *need_object(struct json_reader *reader, const struct j
 
 static struct file_rules read_file_rules(struct json_reader *reader, const struct json *value)
 {
-    static const char *const known[] = {"read", "write", "except", "sockets", "alone", NULL};
+    static const char *const known[] = {"read",  "write",    "except", "sockets",
+                                        "alone", "leastAbi", NULL};
     const struct json *object = need_object(reader, value);
     reject_unknown(reader, object, known);
     return (struct file_rules){
@@ -46,6 +47,7 @@ static struct file_rules read_file_rules(struct json_reader *reader, const struc
         .except = read_paths(reader, object, "except"),
         .sockets = read_paths(reader, object, "sockets"),
         .alone = json_read_bool(reader, object, "alone"),
+        .least_abi = (int)json_read_uint(reader, object, "leastAbi", INT32_MAX, 0),
     };
 }
 
@@ -121,6 +123,7 @@ static struct json *file_rules_to_json(struct arena *arena, const struct file_ru
     add_paths(arena, object, "except", &rules->except);
     add_paths(arena, object, "sockets", &rules->sockets);
     add_switch(arena, object, "alone", rules->alone);
+    add_limit(arena, object, "leastAbi", (uint64_t)rules->least_abi);
     return object;
 }
 

@@ -10,6 +10,7 @@
 
 /* The versions of Landlock from which it holds each of these. */
 enum {
+    LANDLOCK_ABI_FILES = 2,
     LANDLOCK_ABI_TRUNCATE = 3,
     LANDLOCK_ABI_TCP = 4,
     LANDLOCK_ABI_IOCTL = 5,
@@ -33,6 +34,8 @@ struct file_rules {
      * a path is followed, and TCP, abstract sockets and signals are closed as far as Landlock can.
      */
     bool alone;
+    /* Nothing else holds some of these rules, so an older Landlock, or none, is an error. */
+    int least_abi;
 };
 
 struct confinement {

@@ -121,6 +121,19 @@ static void discard_our_annotations(struct translation *t)
     json_set(t->config, "annotations", kept);
 }
 
+/* crun(1) would take these from an image, and then skip linux.seccomp or sandlock-init. */
+static int refuse_crun_overrides(struct translation *t)
+{
+    static const char *const overrides[] = {"run.oci.seccomp_bpf_data", "run.oci.handler"};
+    for (size_t i = 0; i < ARRAY_LENGTH(overrides); i++)
+        if (json_get(json_get(t->config, "annotations"), overrides[i]))
+            return error_set(t->err,
+                             "annotations.%s: with it, crun would not hold the profile; remove it "
+                             "from the container or its image, or use sandlock-oci as the runtime",
+                             overrides[i]);
+    return 0;
+}
+
 int translate_base(struct translation *t)
 {
     if (!t->is_job && check_shape(t) < 0)
@@ -138,6 +151,8 @@ int translate_base(struct translation *t)
                                  ": a profile does not let the host's groups in; leave out "
                                  "--group-add keep-groups, or set the annotation to 0");
 
+    if (t->request->target != TARGET_OWN && refuse_crun_overrides(t) < 0)
+        return -1;
     discard_our_annotations(t);
     for (size_t i = 0; i < ARRAY_LENGTH(masked_paths); i++)
         translation_include(t, t->platform, "maskedPaths", masked_paths[i]);

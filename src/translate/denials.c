@@ -42,12 +42,46 @@ static int refuse_under_overlays(struct translation *t, const barrier_list *barr
     return 0;
 }
 
+/* The components at the end of `path` that lead nowhere; "" if it exists. */
+static const char *missing_part(struct translation *t, const struct view *view, const char *path)
+{
+    const char *found = path;
+    while (!view_resolve(view, found).file.type && !text_equal(found, "/"))
+        found = path_parent(t->arena, found);
+    return path_below(path, found);
+}
+
+static bool has_wildcard(const char *text)
+{
+    return strpbrk(text, "*?") || fnmatch("*\\[*]*", text, 0) == 0 ||
+           fnmatch("*{*,*}*", text, 0) == 0;
+}
+
+/* What only a shell would expand. As the name of a missing file, it would protect nothing. */
+static int refuse_unexpanded(struct translation *t, const struct profile_text *written,
+                             const char *path)
+{
+    const char *value = written->value;
+    if ((*value == '~' || *value == '$') && *missing_part(t, t->world, path))
+        return translation_refuse(t, &written->origin,
+                                  "%s was not expanded, so it would protect nothing; write the "
+                                  "whole path, or ./%s for a file of that name",
+                                  value, value);
+    if (has_wildcard(value) && has_wildcard(missing_part(t, t->world, path)) &&
+        has_wildcard(missing_part(t, t->host_view, path)))
+        return translation_refuse(t, &written->origin,
+                                  "%s does not exist, and wildcards are not expanded, so it would "
+                                  "protect nothing; list each path, or deny their folder",
+                                  path);
+    return 0;
+}
+
 static int resolve_denials(struct translation *t, const struct profile *policy,
                            denial_list *denials, barrier_list *barriers)
 {
     VECTOR_FOREACH (written, &policy->filesystem.deny) {
         const char *path = translation_absolute(t, written);
-        if (!path)
+        if (!path || refuse_unexpanded(t, written, path) < 0)
             return -1;
         struct barrier barrier = {.kind = BARRIER_DENY, .origin = &written->origin};
         struct denial denial = {&written->origin, view_resolve(t->world, path)};
@@ -225,7 +259,8 @@ int translate_denials(struct translation *t)
 
     /* In a shared pid namespace, /proc/PID/root leads into a neighbour's view, past the masks. */
     if (denials.count && !translation_unshares(t, "pid")) {
-        if (!t->host->landlock_abi || t->request->target == TARGET_HOOK)
+        if (t->request->target == TARGET_HOOK ||
+            !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
             return translation_refuse(t, denials.items[0].origin,
                                       "cannot be held in a pid namespace that is shared; give the "
                                       "container its own (podman: --pid=private)");

@@ -120,7 +120,8 @@ int translate_devices(struct translation *t)
             continue;
         if (!device->origin && undoes_file_rules(device->source, S_ISBLK(device->type)))
             *device = (struct content){.type = S_IFREG};
-        else if (device->origin && !device->writable && !t->uses_landlock)
+        else if (device->origin && !device->writable &&
+                 !(t->uses_landlock && translation_rely_on_landlock(t, LANDLOCK_ABI_FILES)))
             return translation_refuse(t, device->origin,
                                       "%s is a device, which only Landlock can keep read-only, and "
                                       "this kernel has none; grant it under `write`",

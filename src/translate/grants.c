@@ -283,7 +283,7 @@ static int refuse_parts_without_landlock(struct translation *t)
         if (part->is.kind != PLACE_PLAIN || !part->is.granted)
             continue;
         const struct place *whole = place_enclosing(part);
-        if (!whole->is.granted)
+        if (!whole->is.granted && !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
             return translation_refuse(
                 t, part->is.origin,
                 "only Landlock can open a part of %s, and this kernel has none; grant all of it",
@@ -305,7 +305,7 @@ int translate_grants(struct translation *t)
         return 0;
 
     t->uses_landlock = t->host->landlock_abi > 0;
-    if (!t->uses_landlock && refuse_parts_without_landlock(t) < 0)
+    if (refuse_parts_without_landlock(t) < 0)
         return -1;
     drop_redundant_mounts(t);
     /* No runtime mounts onto the root, so a grant of it is a grant of each thing in it. */

@@ -1,5 +1,6 @@
 /* --isolation=landlock: the job stays among the host's files, and the view is said as rules alone.
  */
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -24,7 +25,8 @@ static bool marks_a_boundary(struct translation *t, const struct json *mount)
 
 int translate_landlock_only_base(struct translation *t)
 {
-    if (!t->host->landlock_abi)
+    /* The system call filter closes what this very ABI leaves open. */
+    if (!translation_rely_on_landlock(t, MAX(t->host->landlock_abi, LANDLOCK_ABI_FILES)))
         return error_set(t->err,
                          "--isolation=landlock needs Landlock; use Linux 5.19 or later with "
                          "landlock in its lsm= list, and in a container a seccomp profile "

@@ -1,4 +1,5 @@
 /* Takes from the program what could undo the profile. A job has no capability to begin with. */
+#include "translate/sightings.h"
 #include "translate/translation.h"
 
 /* With one of these a container's root could mount, read around or lift what a profile holds. */
@@ -34,7 +35,7 @@ static bool may_open_disks(struct translation *t)
         else if (text_equal(type, "a") && text_equal(access, "rwm"))
             allowed = false;
     }
-    return t->host->uid == 0 && (allowed || reader.failed);
+    return t->host->uid == 0 && !translation_unshares(t, "user") && (allowed || reader.failed);
 }
 
 /* Behind the hook, the engine gives `exec` the capabilities that it meant the container to have. */
@@ -53,12 +54,35 @@ static int refuse_what_exec_keeps(struct translation *t, const struct json *boun
     return 0;
 }
 
+/* A disk holds every file that a profile denies, and such a volume brings all the disks along. */
+static int refuse_hosts_devices(struct translation *t)
+{
+    bool has_file_rules = t->view != t->world;
+    VECTOR_FOREACH (policy, &t->policies)
+        has_file_rules |= (*policy)->filesystem.deny.count > 0;
+    if (t->is_job || !has_file_rules || !may_open_disks(t))
+        return 0;
+
+    struct sightings sightings;
+    if (sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+    string_list paths = sightings_find(&sightings, "/dev");
+    VECTOR_FOREACH (path, &paths)
+        if (!view_mount_of(t->view, *path)->is.image)
+            return error_set(t->err,
+                             "%s shows the host's /dev, whose disks could undo the profile; run "
+                             "without --privileged, or pass each device with --device",
+                             *path);
+    return 0;
+}
+
 int translate_privileges(struct translation *t)
 {
     /* Where the member is absent, some runtimes leave root all that it has. */
     struct json *sets = json_ensure(t->arena, t->process, "capabilities", JSON_OBJECT);
     const struct json *bounding = json_ensure(t->arena, sets, "bounding", JSON_ARRAY);
-    if (t->request->target == TARGET_HOOK && refuse_what_exec_keeps(t, bounding) < 0)
+    if ((t->request->target == TARGET_HOOK && refuse_what_exec_keeps(t, bounding) < 0) ||
+        refuse_hosts_devices(t) < 0)
         return -1;
 
     JSON_FOREACH (set, sets)

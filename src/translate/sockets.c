@@ -14,9 +14,8 @@ static bool is_handed_over(const struct translation *t, const char *path)
 
 int translate_sockets(struct translation *t)
 {
-    bool by_landlock =
-        t->host->landlock_abi >= LANDLOCK_ABI_SOCKETS && t->request->target != TARGET_HOOK;
-    if (t->view == t->world || by_landlock)
+    if (t->view == t->world || (t->request->target != TARGET_HOOK &&
+                                translation_rely_on_landlock(t, LANDLOCK_ABI_SOCKETS)))
         return 0;
 
     string_list bound;

@@ -1,5 +1,7 @@
 #include "translate/translation.h"
 
+#include <sys/param.h>
+
 #include "base/path.h"
 
 void translation_blame(struct translation *t, const struct origin *origin)
@@ -15,6 +17,14 @@ const char *translation_absolute(struct translation *t, const struct profile_tex
     translation_refuse(t, &path->origin, "%s is relative, and the current directory is gone",
                        path->value);
     return NULL;
+}
+
+bool translation_rely_on_landlock(struct translation *t, int abi)
+{
+    if (t->host->landlock_abi < abi)
+        return false;
+    t->file_rules.least_abi = MAX(t->file_rules.least_abi, abi);
+    return true;
 }
 
 bool translation_unshares(const struct translation *t, const char *type)

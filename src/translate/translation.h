@@ -80,6 +80,9 @@ void translation_blame(struct translation *t, const struct origin *origin);
 /* A profile's path, made absolute in the world. NULL on failure. */
 MUST_USE const char *translation_absolute(struct translation *t, const struct profile_text *path);
 
+/* Whether Landlock has this ABI here. If so, the program will not be started with an older one. */
+bool translation_rely_on_landlock(struct translation *t, int abi);
+
 /* Whether the config gives the container a new namespace of this type. */
 bool translation_unshares(const struct translation *t, const char *type);
 

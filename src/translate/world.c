@@ -74,6 +74,12 @@ static int begin_container(struct translation *t)
     if (reader.failed || find_base_source(t, json_get(root, "path"), &at) < 0)
         return -1;
 
+    /* podman mounts the root there only after its hooks have run, so they see an empty folder. */
+    if (t->request->target == TARGET_HOOK &&
+        text_after(path_name(at.path), "intermediate-mountpoint-"))
+        return error_set(t->err, "podman 5 keeps the container's root from a hook if its user "
+                                 "namespace leaves the caller out (--uidmap, --userns=auto); use "
+                                 "sandlock-oci as the runtime");
     struct content content = host_tree(&at, !readonly);
     content.image = true;
     t->world = view_new(t->arena, t->host, content);

@@ -103,3 +103,14 @@ def test_cores_are_chosen_among_the_engines(ours, bundle):
     bundle.linux["resources"]["cpu"] = {"cpus": str(last)}
     bundle.shell("grep Cpus_allowed_list /proc/self/status")
     assert run(ours, bundle, {"limits": {"num_cpus": 1}}).check().stdout.split()[1] == str(last)
+
+
+@root_only
+def test_the_hosts_devices_are_refused_where_a_disk_could_be_opened(ours, user):
+    bundle = trying(user, ("type", "/host/dev/null"))
+    bundle.mount("/host/dev", "/dev", "rbind")
+    assert refused(run(ours, bundle, {"deny": ["/secret"]})) == [False]
+    bundle.linux["resources"]["devices"] = [{"allow": True, "access": "rwm"}]
+    assert "shows the host's /dev" in run(ours, bundle, {"deny": ["/secret"]}).check(1).stderr
+    assert refused(run(ours, bundle, {"deny": ["/secret", "/host/dev"]})) == [True]
+    assert refused(run(ours, bundle, {})) == [False]

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness import Bundle, probe, validate
+from harness import Bundle, probe, root_only, validate
 from harness.doors import Door, profile_text, write_profile
 from harness.survey import Survey
 
@@ -123,6 +123,23 @@ def test_a_bundle_holds_its_limits_under_each_stock_runtime(stock_runtime, user)
     profile = write_profile(limits={"memory": "32M", "processes": 4})
     fill = ("dd", "if=/dev/zero", "of=/dev/null", "count=200")
     door.run(profile, *fill, "bs=1M").check()
-    door.run(profile, *fill, "bs=100M").check(137)
+    assert "limits.memory" in door.run(profile, *fill, "bs=100M").check(137).stderr
+    assert door.run(profile, "sh", "-c", "kill -KILL $$").check(137).stderr == ""
     crowd = door.run(profile, "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; wait")
     assert "limits.processes" in crowd.check(137).stderr
+
+
+@root_only
+def test_a_bundle_that_leans_on_landlock_does_not_start_without_it(ours, user):
+    bundle = Bundle(user, "true")
+    profile = user.write("p.toml", profile_text(read=["/bin", "/sys/class"]))
+
+    def run():
+        base = bundle.save() / "config.json"
+        user.sandlock("convert", profile, "--base", base, "-o", user.home / "out").check()
+        return ours.run(user.home / "out")
+
+    run().check()
+    rule = {"names": ["landlock_create_ruleset"], "action": "SCMP_ACT_ERRNO"}
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
+    assert "need Landlock ABI" in run().check(125).stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, INSTALLED, SANDLOCK, SCRATCH, Podman, probe, wait_until
+from harness import IMAGE, INSTALLED, SANDLOCK, SCRATCH, Podman, probe, root_only, wait_until
 from harness.doors import is_refusal, profile_text
 from harness.podman import busybox_folder
 from harness.survey import Survey
@@ -145,6 +145,8 @@ def test_the_hook_refuses_what_it_cannot_hold_and_logs_why(engine, user):
     assert "could undo the profile" in engine.reason(engine.run("--privileged", IMAGE, "true"))
     missing = engine.run(volume, IMAGE, "true", deny=["/work/.env"])
     assert "/work/.env does not exist" in engine.reason(missing)
+    other_filter = engine.run("--annotation=run.oci.seccomp_bpf_data=", IMAGE, "true")
+    assert "crun would not hold the profile" in engine.reason(other_filter)
     engine.podman("run", "--rm", "--privileged", IMAGE, "true").check()
 
 
@@ -289,3 +291,14 @@ def test_nginx_serves_requests_under_a_profile(engine, user):
     wait_until(lambda: get("index.html").stdout == "hello", "nginx to answer")
     assert (get(".env").returncode, get(".env").stdout) == (1, "")
     engine.podman("rm", "--force", "--time=0", "c").check()
+
+
+@root_only
+@pytest.mark.parametrize("engine", ["annotation", "hook"], indirect=True)
+def test_a_profile_holds_in_a_user_namespace_or_is_refused(engine):
+    words = ["--rm", "--uidmap=0:2000000:65536", IMAGE, "try", "read", "/etc/passwd"]
+    result = engine.run(*words, "read", "/etc/group", read=["/bin"], deny=["/etc/group"])
+    if (engine.way, engine.podman.name) == ("hook", "podman5"):
+        assert "keeps the container's root from a hook" in engine.reason(result)
+    else:
+        assert refused(result.check().stdout.splitlines()) == [False, True]

@@ -731,3 +731,20 @@ def test_a_path_that_is_not_utf8_runs_but_does_not_convert(user):
     arguments = (write_profile(), "-w", folder, "--", *try_command(("create", folder / "new")))
     assert user.sandlock("run", "-p", *arguments).check().stdout == "ok\n"
     assert "is not UTF-8" in user.sandlock("convert", *arguments).check(1).stderr
+
+
+@pytest.mark.parametrize("name", ["*.pem", "**/key", "id_?sa", "id_[rd]sa", "{a,b}.pem"])
+def test_a_denial_with_a_wildcard_is_refused_unless_that_is_a_files_name(job, user, ws, name):
+    profile = write_profile(write=[ws], deny=[ws / name, ws / "[id]/missing"])
+    user.mkdir(ws / "[id]")
+    assert "wildcards are not expanded" in job.run(profile, "true").check(125).stderr
+    actions = [("read", user.write(ws / name)), ("read", ws / "file")]
+    assert refused(job.attempt(profile, *actions)) == [True, False]
+
+
+@pytest.mark.parametrize("path", ["~/.ssh", "$HOME/.ssh", "${HOME}/.ssh"])
+def test_a_denial_that_the_shell_did_not_expand_is_refused(user, path):
+    command = ["run", "-p", write_profile(read=["${HOME}"])]
+    result = user.sandlock(*command, f"--fs-deny={path}", "--", "true")
+    assert f"--fs-deny: {path} was not expanded" in result.check(125).stderr
+    user.sandlock(*command, f"--fs-deny=./{path}", "--", "true").check()
