@@ -157,7 +157,7 @@ def test_filters_and_file_rules_bind_the_first_process_and_exec_alike(
 def test_below_an_init_the_programs_limits_and_exec_failure_are_still_its_own(ours, bundle, user):
     confine(bundle, init=True, processes=10)
     bundle.process["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 3, "hard": 3}]
-    assert ours.run(bundle.shell("echo $$; ulimit -n")).check().stdout == "2\n3\n"
+    assert ours.run(bundle.shell("echo $PPID; ulimit -n")).check().stdout == "1\n3\n"
     user.write(bundle.rootfs / "bin/garbage", "garbage", 0o755)
     bundle.process.update(args=["garbage"], rlimits=[])
     assert "Exec format error" in ours.run(bundle).check(126).stderr
