@@ -12,9 +12,22 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from harness import ALICE, IMAGE, ROOT, SANDLOCK, SOURCE, Bundle, Podman, Runtime, cgroups, kernel
+from harness import (
+    ALICE,
+    IMAGE,
+    ROOT,
+    SANDLOCK,
+    SOURCE,
+    Bundle,
+    Podman,
+    Runtime,
+    cgroups,
+    kernel,
+    new_id,
+)
 from harness.jobs import installed
 from harness.network import ip, make_tun_usable
+from test_engines import Ctr
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```\n")
@@ -32,6 +45,7 @@ NOT_RUN = {
 
 # What a reader puts in place of these words.
 PLACEHOLDERS = {
+    r"\bIMAGE NEW-ID\b": f"{IMAGE}:latest new true",
     r"\bIMAGE\b": f"{IMAGE} true",
     r"\bPROFILE\b": "build",
     r"\bCOMMAND\b": "make",
@@ -104,14 +118,14 @@ def make_project(user) -> Path:
 
 def set_scene(script: str) -> tuple[str, dict]:
     """Provides what the script takes for granted. Gives the script and the options to run it."""
-    has_container = re.search(r"(?m)[^=]\bweb\b", script) and "create" not in script
-    user = ROOT if has_container and "podman" not in script else ALICE  # these need a cgroup
+    has_container = re.search(r"(?m)^(?!podman|ctr).* web\b", script) and "create" not in script
+    user = ROOT if has_container or script.startswith("ctr") else ALICE  # for a cgroup
     project = make_project(user)
     options = {"user": user, "cwd": project}
 
     if re.search(r"--bundle box|<box/", script):
         user.symlink(project / "box", Bundle(user, "true").path)
-    if user is ROOT:
+    if has_container:
         bundle = Bundle(user, "sleep", "600")
         bundle.id = "web"
         Runtime("sandlock", user).start(bundle)
@@ -121,6 +135,9 @@ def set_scene(script: str) -> tuple[str, dict]:
         kernel.mount("tmpfs", "/usr/local/bin", "mode=755")
         Path("/usr/local/bin/sandlock-oci@web").symlink_to(SANDLOCK)
         options["env"] = Podman("podman4", user).environment
+    if script.startswith("ctr"):
+        Ctr("sandlock")
+        script = script.replace("ctr run", f"ctr run --cgroup=/{new_id()}")
     if "crun " in script:
         options["as_root"] = cgroups.hide_unified
     for program in re.findall(r"\b(jq|crun)\b", script):

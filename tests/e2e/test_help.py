@@ -48,9 +48,11 @@ def test_each_program_and_command_has_a_clean_man_page_with_its_flags(alice):
     pages = {f"sandlock-oci-{name}": [name] for name in commands(alice)}
     pages |= {program.name: [] for program in (INSTALLED / "bin").iterdir()}
     assert {page.stem for page in (MAN / "man1").iterdir()} == set(pages)
+    overview = man(alice, "1", "sandlock-oci")
     for page, command in pages.items():
         text = man(alice, "1", page)
         assert re.search(rf"NAME\n +{page} - \w", text) and "EXAMPLES" in text
+        assert not command or f"{page}(1)" in overview
         help_text = alice.sandlock(*command, "--help").check().stdout
         assert set(re.findall(FLAG, help_text)) <= set(re.findall(FLAG, text))
 

@@ -253,7 +253,7 @@ def test_without_a_file_standard_output_is_the_profile_alone(alice):
         (["--", "./script"], 127, "interpreter"),
         (["--", "/etc/passwd"], 126, "Permission denied"),
         ([], 2, "expected -- COMMAND"),
-        (["--collapse=1", "--", "touch", "ran"], 2, "2 or more"),
+        (["--collapse=1", "--", "touch", "ran"], 2, "from 2 to"),
         (["-o", "a", "--merge", "b", "--", "touch", "ran"], 2, "only one"),
         (["-o", "/usr/p.toml", "--", "touch", "ran"], 1, "write /usr/p.toml"),
         (["-o", ".", "--", "touch", "ran"], 1, "is not a file"),
