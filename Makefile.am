@@ -27,6 +27,7 @@ include hooks/hooks.am
 include man/man.am
 include completions/completions.am
 include tests/tests.am
+include tests/fuzz/fuzz.am
 
 # `make src/base/text.c.tidy` lints one file. The analyzer's default budget is too slow for CI.
 %.c.tidy: %.c config.h

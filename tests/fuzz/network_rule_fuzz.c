@@ -1,0 +1,50 @@
+/* An entry of each list in [network]. */
+#include "fuzz.h"
+#include "profile/network_rule.h"
+
+static void check_target(const struct network_rule *rule)
+{
+    struct subnet again;
+    if (rule->name) {
+        /* It goes into /etc/hosts and to a resolver. */
+        REQUIRE(is_host_name(rule->name) && !subnet_parse(rule->name, &again));
+    } else if (rule->subnet.family != AF_UNSPEC) {
+        const char *address = subnet_address(arena, &rule->subnet);
+        REQUIRE(subnet_parse(text_format(arena, "%s/%u", address, rule->subnet.length), &again));
+        REQUIRE(subnet_contains(&again, &rule->subnet) && subnet_contains(&rule->subnet, &again));
+    }
+}
+
+static void as_rule(const char *text, enum rule_sense sense)
+{
+    struct network_rule rule;
+    if (!accepted(network_rule_parse(arena, text, sense, &rule, err)))
+        return;
+    REQUIRE(rule.protocols && (sense == RULE_ALLOWS || !rule.name));
+    check_target(&rule);
+    VECTOR_FOREACH (port, &rule.ports)
+        REQUIRE(*port && !(rule.protocols & PROTOCOL_ICMP));
+}
+
+static void as_ports(const char *text)
+{
+    port_ranges ranges = {0};
+    if (!accepted(port_ranges_parse(arena, text, &ranges, err)))
+        return;
+    VECTOR_FOREACH (range, &ranges) {
+        struct port_set set = {0};
+        REQUIRE(range->first <= range->last && range->last < PORT_COUNT);
+        port_set_mark(&set, range->first, range->last, true);
+        REQUIRE(port_set_has(&set, range->first) && port_set_has(&set, range->last));
+        REQUIRE(range->first == 0 || !port_set_has(&set, range->first - 1));
+        REQUIRE(range->last == UINT16_MAX || !port_set_has(&set, range->last + 1));
+    }
+}
+
+void fuzz(char *input, size_t length)
+{
+    const char *text = text_copy(arena, input, strnlen(input, length));
+    as_rule(text, RULE_ALLOWS);
+    as_rule(text, RULE_DENIES);
+    as_ports(text);
+}

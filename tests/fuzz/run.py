@@ -1,0 +1,141 @@
+"""Runs libFuzzer targets one after the other, on seeds taken from this tree. `make fuzz` calls it.
+
+A target's corpus and findings stay beside its program, so a later run goes on from there.
+"""
+
+import argparse
+import ast
+import hashlib
+import json
+import re
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+STRING = r'"(?:[^"\\\n]|\\.)*"'
+LONGEST_INPUT = 16384
+
+
+def files(patterns):
+    return [path for pattern in patterns.split() for path in sorted(SOURCE.glob(pattern))]
+
+
+def literals(patterns):
+    """The strings of some C files, with neighbours joined."""
+    return [
+        b"".join(
+            part[1:-1].encode().decode("unicode_escape").encode("latin-1", "replace")
+            for part in re.findall(STRING, group)
+        )
+        for path in files(patterns)
+        for group in re.findall(rf"(?:{STRING}\s*)+", path.read_text().replace("'\"'", ""))
+    ]
+
+
+def profiles():
+    shown = [
+        block.encode()
+        for page in files("README.md docs/*.md")
+        for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+    ]
+    tested = [
+        node.value.encode(errors="replace")
+        for path in files("tests/e2e/test_*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and re.search(r"^\[\w+]\n", str(node.value), re.MULTILINE)
+    ]
+    ready = [path.read_bytes() for path in files("profiles/*.toml")]
+    return ready + shown + tested + literals("tests/unit/toml_test.c tests/unit/[pm][re]*_test.c")
+
+
+def json_parts():
+    """The unit tests write JSON with single quotes, and often only some members of an object."""
+    texts = [text.replace(b"'", b'"').lstrip(b", ") for text in literals("tests/unit/*_test.c")]
+    return [text if text[:1] == b"{" else b"{%s}" % text for text in texts if b'":' in text]
+
+
+def configs():
+    example = json.loads((SOURCE / "tests/fuzz/config.json").read_text())
+    least = {key: example[key] for key in ("ociVersion", "root")}
+    process = {"args": ["sh"], "cwd": "/"}
+    platform = {"namespaces": [{"type": "mount"}]}
+    documents = [example]
+    for text in json_parts():
+        try:
+            part = json.loads(text)
+        except ValueError:
+            continue
+        inner = {"resources": part, "seccomp": part}
+        documents.append(least | {"process": process | part, "linux": platform | inner} | part)
+        documents.append(least | {"process": process, "linux": platform | part, "mounts": [part]})
+    return [json.dumps(document, separators=(",", ":")).encode() for document in documents]
+
+
+def homes():
+    cases = json.loads((SOURCE / "tests/fixtures/home_cases.json").read_text())
+    return [case["written"].encode() for case in cases]
+
+
+def mounts():
+    entries = json.loads((SOURCE / "tests/fuzz/config.json").read_text())["mounts"]
+    return [json.dumps(entry).encode() for entry in entries] + json_parts() + [b"/a:${HOME}/b:ro"]
+
+
+# For each target: its seeds, and the sources whose strings are its dictionary.
+TARGETS = {
+    "toml": (profiles, "src/base/toml*.c"),
+    "home": (homes, "src/profile/expand.c"),
+    "mount": (mounts, "src/oci/mount.c src/oci/namespaces.c src/profile/values.c"),
+    "network_rule": (lambda: literals("tests/unit/network_rule_test.c"), "src/profile/network*.c"),
+    "passwd": (lambda: literals("tests/unit/account_test.c"), "src/account/passwd.c"),
+    "mountinfo": (lambda: literals("tests/unit/mountinfo_test.c"), "src/base/mountinfo.c"),
+    "config": (configs, "src/oci/*.c src/linux/cgroup/settings.c src/linux/cgroup/device_rules.c"),
+    "state": (lambda: [(SOURCE / "tests/fuzz/record").read_bytes()], "src/runtime/container.c"),
+    "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
+    "dns": (lambda: literals("tests/unit/dns_test.c"), "src/job/learn/dns.c"),
+}
+
+
+def prepare(name, folder):
+    seeds, sources = TARGETS[name]
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for seed in seeds():
+        (folder / "corpus" / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+    words = sorted({word for word in literals(sources) if 0 < len(word) <= 40})
+    lines = ['"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in words]
+    (folder / "dictionary").write_text("".join(lines))
+
+
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run(program, seconds):
+    folder = program.with_suffix(".work")
+    prepare(program.name, folder)
+    log = folder / "log"
+    started, used = time.monotonic(), cpu_seconds()
+    with log.open("w") as output:
+        options = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-dict=dictionary"]
+        command = [program.resolve(), *options, "-print_final_stats=1", "corpus"]
+        failed = subprocess.run(command, cwd=folder, stderr=output, check=False).returncode != 0
+    counts = re.findall(r"executed_units: (\d+)", log.read_text(errors="replace"))
+    print(
+        f"{program.name}: {time.monotonic() - started:.0f} s, {cpu_seconds() - used:.0f} s of CPU,",
+        f"{counts[-1] if counts else 0} inputs,",
+        f"a finding: see {log}" if failed else "no finding",
+        flush=True,
+    )
+    return failed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, required=True, help="for each target")
+    parser.add_argument("programs", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    sys.exit(any([run(program, arguments.seconds) for program in arguments.programs]))  # noqa: C419
