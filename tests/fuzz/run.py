@@ -74,6 +74,22 @@ def configs():
     return [json.dumps(document, separators=(",", ":")).encode() for document in documents]
 
 
+def translations():
+    example = json.loads((SOURCE / "tests/fuzz/config.json").read_text())
+    example["root"]["path"] = "/ro"
+    for mount in example["mounts"][1:]:
+        mount["source"] = "/ws/a"
+    base = json.dumps(example, separators=(",", ":")).encode()
+    every = (SOURCE / "tests/fuzz/keys").read_bytes()
+    profiles = [every.split(b"\n\n")[0] + b"\n" + part for part in every.split(b"\n\n")]
+    choices = [bytes([choice]) for choice in (0x00, 0x15, 0x5A, 0xE4, 0xF3, 0x2D)]
+    return [a + b + c for a in choices for b in profiles for c in (b"", b"\0" + base)]
+
+
+def records():
+    return [path.read_bytes() for path in files("tests/fuzz/record tests/fixtures/*/container-*")]
+
+
 def homes():
     cases = json.loads((SOURCE / "tests/fixtures/home_cases.json").read_text())
     return [case["written"].encode() for case in cases]
@@ -93,8 +109,9 @@ TARGETS = {
     "passwd": (lambda: literals("tests/unit/account_test.c"), "src/account/passwd.c"),
     "mountinfo": (lambda: literals("tests/unit/mountinfo_test.c"), "src/base/mountinfo.c"),
     "config": (configs, "src/oci/*.c src/linux/cgroup/settings.c src/linux/cgroup/device_rules.c"),
-    "state": (lambda: [(SOURCE / "tests/fuzz/record").read_bytes()], "src/runtime/container.c"),
+    "state": (records, "src/runtime/container.c"),
     "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
+    "translate": (translations, "src/profile/keys.c src/translate/*.c tests/unit/made_up_host.c"),
     "dns": (lambda: literals("tests/unit/dns_test.c"), "src/job/learn/dns.c"),
 }
 

@@ -1,0 +1,106 @@
+#include "made_up_host.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+
+static struct arena *arena;
+
+static const struct {
+    const char *path;
+    struct host_file file;
+} files[] = {
+    {"/", {.type = S_IFDIR}},
+    {"/dev", {.type = S_IFDIR}},
+    {"/dev/sda", {.type = S_IFBLK}},
+    {"/init", {.type = S_IFREG}},
+    {"/loop", {.type = S_IFLNK, .target = "loop"}},
+    {"/ro", {.type = S_IFDIR}},
+    {"/ro/agent", {.type = S_IFSOCK}},
+    {"/ro/disk", {.type = S_IFDIR}},
+    {"/ro/secret", {.type = S_IFREG}},
+    {"/ws", {.type = S_IFDIR}},
+    {"/ws/a", {.type = S_IFDIR}},
+    {"/ws/a/deep", {.type = S_IFSOCK}},
+    {"/ws/near", {.type = S_IFSOCK}},
+};
+
+bool has_cgroups;
+
+static const struct host_file *examine(struct host *host, const char *path)
+{
+    (void)host;
+    static const struct host_file missing = {.problem = ENOENT};
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++)
+        if (text_equal(files[i].path, path))
+            return &files[i].file;
+    return &missing;
+}
+
+static int list(struct host *host, const char *path, folder_entries *entries, struct error *error)
+{
+    (void)host, (void)error;
+    *entries = (folder_entries){0};
+    for (size_t i = 1; i < ARRAY_LENGTH(files); i++)
+        if (text_equal(path_parent(arena, files[i].path), path))
+            VECTOR_PUSH(arena, entries,
+                        (struct folder_entry){path_name(files[i].path), files[i].file.type});
+    return 0;
+}
+
+static bool may_change(struct host *host, const char *path)
+{
+    (void)host;
+    return path_below(path, "/ws");
+}
+
+static const mount_table *mounts(struct host *host, struct error *error)
+{
+    (void)host;
+    const char *text = "1 0 8:1 / / rw - ext4 a rw\n2 1 8:2 / /ro/disk rw - ext4 b rw\n";
+    mount_table *table = ARENA_NEW(arena, mount_table);
+    char *copy = text_copy(arena, text, strlen(text));
+    return mountinfo_parse(arena, copy, table, error) < 0 ? NULL : table;
+}
+
+static int sockets(struct host *host, string_list *paths, struct error *error)
+{
+    (void)host, (void)error;
+    *paths = text_split(arena, "/ro/agent /ws/a/deep /ws/near /gone", ' ');
+    return 0;
+}
+
+static bool can_limit(struct host *host, const char *controller)
+{
+    (void)host, (void)controller;
+    return has_cgroups;
+}
+
+static string_list cpus(struct host *host)
+{
+    (void)host;
+    return text_split(arena, "0 1 4", ' ');
+}
+
+struct host made_up_host(struct arena *memory, int landlock_abi)
+{
+    arena = memory;
+    return (struct host){
+        .user = "ada",
+        .home = "/ws",
+        .shell = "/bin/sh",
+        .uid = 1000,
+        .gid = 1000,
+        .directory = "/",
+        .open_files = {1024, 4096},
+        .tasks = {10000, 10000},
+        .landlock_abi = landlock_abi,
+        .examine = examine,
+        .list = list,
+        .may_change = may_change,
+        .mounts = mounts,
+        .sockets = sockets,
+        .can_limit = can_limit,
+        .cpus = cpus,
+    };
+}
