@@ -9,6 +9,13 @@
 
 #include "base/path.h"
 
+int file_too_large(const char *name, size_t limit, struct error *err)
+{
+    bool in_mib = limit >= 1 << 20;
+    return error_set(err, "%s is larger than the limit of %zu %s", name,
+                     limit >> (in_mib ? 20 : 10), in_mib ? "MiB" : "KiB");
+}
+
 int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, struct buffer *content,
                 struct error *err)
 {
@@ -27,7 +34,7 @@ int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, str
             return 0;
         content->length += (size_t)got;
         if (content->length > limit)
-            return error_set(err, "%s is larger than the limit of %zu KiB", name, limit / 1024);
+            return file_too_large(name, limit, err);
     }
 }
 

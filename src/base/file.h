@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* Says that `name` holds more than `limit` bytes, and returns -1. */
+int file_too_large(const char *name, size_t limit, struct error *err);
+
 /* Reads to the end. More than `limit` bytes is an error. `name` is for messages. */
 MUST_USE int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit,
                          struct buffer *content, struct error *err);

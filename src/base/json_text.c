@@ -1,16 +1,19 @@
 #include "base/json_text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/file.h"
+#include "base/text_file.h"
 
 struct builder {
     struct arena *arena;
     struct json *root;
     struct json *open; /* the innermost array or object that has not ended */
-    unsigned depth;
+    unsigned depth, values;
     const char *key;
     const char *problem;
 };
@@ -22,15 +25,20 @@ static bool stop(struct builder *builder, const char *problem)
     return false;
 }
 
-static struct json *place(struct builder *builder, enum json_type type, const char *text)
+static bool place(struct builder *builder, enum json_type type, const char *text)
 {
+    if (++builder->values > JSON_VALUE_LIMIT)
+        return stop(builder, text_format(builder->arena, "more values than the limit of %d",
+                                         JSON_VALUE_LIMIT));
     struct json *value = json_new(builder->arena, type, text);
     if (builder->open)
         json_add(builder->open, builder->key, value);
     else
         builder->root = value;
     builder->key = NULL;
-    return value;
+    if (type == JSON_ARRAY || type == JSON_OBJECT)
+        builder->open = value;
+    return true;
 }
 
 static const char *copy_string(struct builder *builder, const unsigned char *text, size_t length)
@@ -43,26 +51,24 @@ static const char *copy_string(struct builder *builder, const unsigned char *tex
 
 static int on_null(void *builder)
 {
-    place(builder, JSON_NULL, NULL);
-    return true;
+    return place(builder, JSON_NULL, NULL);
 }
 
 static int on_bool(void *builder, int value)
 {
-    place(builder, JSON_BOOL, value ? "true" : "false");
-    return true;
+    return place(builder, JSON_BOOL, value ? "true" : "false");
 }
 
 static int on_number(void *context, const char *text, size_t length)
 {
     struct builder *builder = context;
-    place(builder, JSON_NUMBER, text_copy(builder->arena, text, length));
-    return true;
+    return place(builder, JSON_NUMBER, text_copy(builder->arena, text, length));
 }
 
 static int on_string(void *builder, const unsigned char *text, size_t length)
 {
-    return place(builder, JSON_STRING, copy_string(builder, text, length))->text != NULL;
+    const char *copy = copy_string(builder, text, length);
+    return copy && place(builder, JSON_STRING, copy);
 }
 
 static int on_key(void *context, const unsigned char *text, size_t length)
@@ -77,8 +83,7 @@ static bool begin(struct builder *builder, enum json_type type)
     if (++builder->depth > JSON_DEPTH_LIMIT)
         return stop(builder, text_format(builder->arena, "nested deeper than the limit of %d",
                                          JSON_DEPTH_LIMIT));
-    builder->open = place(builder, type, NULL);
-    return true;
+    return place(builder, type, NULL);
 }
 
 static int on_object(void *builder)
@@ -132,6 +137,20 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_end,
 };
 
+/* yajl stops after the first byte that it cannot take. NULL if its own words say enough. */
+static const char *describe_slip(struct arena *arena, const char *text, size_t length, size_t at)
+{
+    if (at == 0 || at > length)
+        return NULL;
+    const char *found = text + at - 1;
+    const char *before = found;
+    while (before > text && isspace((unsigned char)*--before)) {
+    }
+    if ((*found == '}' || *found == ']') && *before == ',')
+        return "a comma before the closing bracket; remove it";
+    return text_describe_pasted(arena, text_copy(arena, found, MIN(length - at + 1, 4)));
+}
+
 static const char *yajl_problem(struct arena *arena, yajl_handle parser)
 {
     unsigned char *message = yajl_get_error(parser, false, NULL, 0);
@@ -153,8 +172,11 @@ static size_t build(struct builder *builder, const char *text, size_t length)
     size_t at = yajl_get_bytes_consumed(parser);
     if (status == yajl_status_ok)
         status = yajl_complete_parse(parser);
-    if (status == yajl_status_error)
-        builder->problem = yajl_problem(builder->arena, parser);
+    if (status == yajl_status_error) {
+        const char *slip = describe_slip(builder->arena, text, length, at);
+        builder->problem = slip ? text_format(builder->arena, "not JSON: found %s", slip)
+                                : yajl_problem(builder->arena, parser);
+    }
     yajl_free(parser);
 
     for (; !builder->problem && at < length; at++)
@@ -166,12 +188,10 @@ static size_t build(struct builder *builder, const char *text, size_t length)
 struct json *json_parse(struct arena *arena, const char *name, const char *text, size_t length,
                         struct error *err)
 {
-    static const char byte_order_mark[3] = "\xef\xbb\xbf";
-    if (length >= 3 && memcmp(text, byte_order_mark, 3) == 0) {
-        text += 3;
-        length -= 3;
-    }
-    if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
+    size_t mark = text_mark_length(text, length);
+    text += mark;
+    length -= mark;
+    if (text_is_utf16(text, length)) {
         error_set(err, "%s is UTF-16; save it as UTF-8", name);
         return NULL;
     }

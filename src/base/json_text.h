@@ -6,6 +6,7 @@
 
 enum {
     JSON_SIZE_LIMIT = 16 * 1024 * 1024,
+    JSON_VALUE_LIMIT = 1000000, /* a value of two bytes takes eighty in the tree */
     JSON_DEPTH_LIMIT = 64,
 };
 

@@ -3,11 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
+#include "base/file.h"
+#include "base/text_file.h"
 
 static struct toml_span first_place(const char *text)
 {
-    uint32_t start = text_after(text, byte_order_mark) ? sizeof(byte_order_mark) - 1 : 0;
+    uint32_t start = (uint32_t)text_mark_length(text, strnlen(text, 3));
     return (struct toml_span){.start = start, .line = 1, .column = 1};
 }
 
@@ -43,15 +44,6 @@ void toml_report(struct toml_scanner *scanner, const char *place, const char *fo
               *key ? ": " : "", cause);
 }
 
-bool toml_is_curly_quote(const char *text)
-{
-    static const char *const quotes[] = {"‘", "’", "‚", "“", "”", "„", "«", "»"};
-    for (size_t i = 0; i < ARRAY_LENGTH(quotes); i++)
-        if (text_after(text, quotes[i]))
-            return true;
-    return false;
-}
-
 static const char *describe(struct arena *arena, const char *text)
 {
     uint32_t character = 0;
@@ -60,13 +52,9 @@ static const char *describe(struct arena *arena, const char *text)
         return "the end of the file";
     if (*text == '\n' || *text == '\r')
         return "the end of the line";
-    if (toml_is_curly_quote(text))
-        return text_format(arena, "the typographic quote %.*s; write a straight one (\")", length,
-                           text);
-    if (text_after(text, "```"))
-        return "a Markdown code fence; remove it";
-    if (character == 0xa0 || character == 0x202f)
-        return "a no-break space; write an ordinary one";
+    const char *pasted = text_describe_pasted(arena, text);
+    if (pasted)
+        return pasted;
     if (length > 1)
         return text_format(arena, "the character U+%04X", character);
     return *text == '"' ? "a quote" : text_format(arena, "\"%c\"", *text);
@@ -76,13 +64,6 @@ void toml_report_unexpected(struct toml_scanner *scanner, const char *wanted)
 {
     toml_report(scanner, scanner->at, "expected %s, found %s", wanted,
                 describe(scanner->arena, scanner->at));
-}
-
-/* With a byte order mark, or without one and starting with an ASCII character. */
-static bool is_utf16(const char *text, size_t length)
-{
-    return length >= 2 &&
-           (text_after(text, "\xff\xfe") || text_after(text, "\xfe\xff") || !text[0] != !text[1]);
 }
 
 static int check_characters(struct toml_scanner *scanner, const char *end)
@@ -108,13 +89,12 @@ static int check_characters(struct toml_scanner *scanner, const char *end)
 int toml_scanner_start(struct toml_scanner *scanner, const char *text, size_t length)
 {
     if (length > TOML_SIZE_LIMIT)
-        return error_set(scanner->err, "%s is larger than the limit of %d KiB", scanner->name,
-                         TOML_SIZE_LIMIT / 1024);
+        return file_too_large(scanner->name, TOML_SIZE_LIMIT, scanner->err);
 
     scanner->text = text_copy(scanner->arena, text, length);
     scanner->located = first_place(scanner->text);
     scanner->at = scanner->text + scanner->located.start;
-    if (is_utf16(scanner->text, length))
+    if (text_is_utf16(scanner->text, length))
         return toml_fail(scanner, scanner->at, "the file is in UTF-16; save it as UTF-8");
     return check_characters(scanner, scanner->text + length);
 }

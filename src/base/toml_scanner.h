@@ -27,8 +27,6 @@ void toml_report(struct toml_scanner *scanner, const char *place, const char *fo
 #define toml_expected(scanner, wanted) (toml_report_unexpected(scanner, wanted), error_result())
 void toml_report_unexpected(struct toml_scanner *scanner, const char *wanted);
 
-bool toml_is_curly_quote(const char *text);
-
 /* These step over something if it is there. */
 bool toml_take(struct toml_scanner *scanner, const char *text);
 bool toml_take_newline(struct toml_scanner *scanner);

@@ -1,6 +1,7 @@
 /* TOML's four kinds of string. */
 #include <stdlib.h>
 
+#include "base/text_file.h"
 #include "base/toml_scanner.h"
 
 static void add_character(struct arena *arena, struct buffer *content, uint32_t c)
@@ -79,7 +80,7 @@ static bool take_quotes(struct toml_scanner *scanner, bool multiline, struct buf
 static int fail_unclosed(struct toml_scanner *scanner, const char *start)
 {
     for (const char *at = start; at < scanner->at; at++)
-        if (toml_is_curly_quote(at)) {
+        if (text_is_curly_quote(at)) {
             scanner->at = at;
             return toml_expected(scanner, "the end of the string");
         }

@@ -3,6 +3,10 @@
 #include <limits.h>
 #include <net/if.h>
 
+enum {
+    ID_MAPPING_LIMIT = 340 /* user_namespaces(7) */
+};
+
 const struct named_value oci_namespace_types[] = {
     {"cgroup", CLONE_NEWCGROUP}, {"ipc", CLONE_NEWIPC}, {"mount", CLONE_NEWNS},
     {"network", CLONE_NEWNET},   {"pid", CLONE_NEWPID}, {"time", CLONE_NEWTIME},
@@ -85,6 +89,11 @@ id_extents oci_id_mappings_read(struct json_reader *reader, const struct json *o
 {
     id_extents ranges = {0};
     JSON_FOREACH (item, json_read_array(reader, object, key)) {
+        if (ranges.count == ID_MAPPING_LIMIT) {
+            json_reject(reader, item, NULL, "is past the kernel's limit of %d mappings",
+                        ID_MAPPING_LIMIT);
+            break;
+        }
         struct id_extent range = {0};
         range.inside = need_uint32(reader, item, "containerID");
         range.outside = need_uint32(reader, item, "hostID");

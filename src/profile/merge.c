@@ -1,5 +1,6 @@
 #include "profile/merge.h"
 
+#include "base/text_file.h"
 #include "base/toml.h"
 #include "profile/read.h"
 #include "profile/write.h"
@@ -33,7 +34,7 @@ static size_t line_start(const struct editor *editor, size_t at)
     const char *before = memrchr(editor->text, '\n', at);
     if (before)
         return (size_t)(before + 1 - editor->text);
-    return (size_t)((text_after(editor->text, "\xef\xbb\xbf") ?: editor->text) - editor->text);
+    return text_mark_length(editor->text, at);
 }
 
 static size_t line_end(const struct editor *editor, size_t at)
@@ -103,9 +104,9 @@ static const struct toml *member_of(const struct toml *table, const char *key)
 static void add_section(struct editor *editor, const char *section, const char *assignment)
 {
     size_t end = strlen(editor->text);
-    const char *gap = end == line_start(editor, 0)    ? ""
-                      : editor->text[end - 1] == '\n' ? "\n"
-                                                      : "\n\n";
+    const char *gap = end == text_mark_length(editor->text, end) ? ""
+                      : editor->text[end - 1] == '\n'            ? "\n"
+                                                                 : "\n\n";
     insert(editor, end, text_format(editor->arena, "%s[%s]\n%s\n", gap, section, assignment));
 }
 

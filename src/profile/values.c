@@ -8,6 +8,10 @@
 #include "base/toml.h"
 #include "profile/network_rule.h"
 
+enum {
+    PATH_DEPTH_LIMIT = 128 /* each folder on the way is looked up by its whole path */
+};
+
 static const char digits[] = "0123456789";
 
 int profile_check_path(const char *path, struct error *err)
@@ -16,6 +20,13 @@ int profile_check_path(const char *path, struct error *err)
         return error_set(err, "the path is empty; give one, or leave it out");
     if (strlen(path) >= PATH_MAX)
         return error_set(err, "the path is longer than the limit of %d bytes", PATH_MAX - 1);
+
+    size_t depth = 0;
+    for (const char *at = path; *at; at++)
+        depth += *at != '/' && (at == path || at[-1] == '/');
+    if (depth > PATH_DEPTH_LIMIT)
+        return error_set(err, "the path is deeper than the limit of %d folders; name one above it",
+                         PATH_DEPTH_LIMIT);
     return 0;
 }
 

@@ -11,5 +11,5 @@ MUST_USE int profile_store(struct arena *arena, struct profile *profile,
                            const struct profile_key *key, const char *text,
                            const struct origin *origin, struct error *err);
 
-/* Fails, without naming a place, on an empty path or one that the kernel would find too long. */
+/* Fails, without naming a place, on a path that is empty, too long or too deep. */
 MUST_USE int profile_check_path(const char *path, struct error *err);

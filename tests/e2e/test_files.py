@@ -334,7 +334,7 @@ def test_under_a_read_grant_a_file_stays_denied_when_the_host_replaces_it(door, 
 
 
 def test_the_deepest_path_is_followed_and_a_longer_one_is_refused(user, ws):
-    deep = "a/" * 1900
+    deep = ("a" * 31 + "/") * 119
     user.sandlock("check", write_profile(write=[ws], deny=[ws / deep])).check()
     user.symlink("ws/link", deep)
     result = user.sandlock("check", write_profile(read=[ws], deny=[ws / "link" / deep])).check(1)

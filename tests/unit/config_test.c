@@ -1,5 +1,10 @@
+#include <fcntl.h>
+
 #include "base/json_text.h"
+#include "linux/cgroup/device_rules.h"
+#include "linux/cgroup/settings.h"
 #include "oci/config.h"
+#include "oci/seccomp_rules.h"
 #include "unit.h"
 
 /* The texts have single quotes, for the eye. Each part starts with a comma, or is empty. */
@@ -119,4 +124,66 @@ TEST(a_list_of_cpus_holds_its_ranges)
         (struct config_parts){.process = ", 'execCPUAffinity': {'initial': '0-2, 7'}"}, &config));
     ck_assert_int_eq(CPU_COUNT(config.process.initial_cpus), 4);
     ck_assert(CPU_ISSET(7, config.process.initial_cpus));
+}
+
+/* The error, or else how many settings and rules the document comes to. */
+static const char *verdict_on(const struct json *document)
+{
+    struct oci_config config;
+    if (oci_config_read(arena, document, &config, err) < 0)
+        return text_format(arena, "%s", err->message);
+
+    struct json_reader reader = {arena, err, false};
+    const struct json *platform = json_get(document, "linux");
+    const struct json *resources = json_get(platform, "resources");
+    size_t count = settings_read(&reader, resources, (struct settings_dialect){0}).count;
+    count += settings_read(&reader, resources, (struct settings_dialect){.unified = true}).count;
+    count +=
+        device_rules_read(&reader, json_get(resources, "devices"), json_get(platform, "devices"))
+            .count;
+    struct seccomp_rules rules = {0};
+    if (config.seccomp)
+        seccomp_rules_read(&reader, config.seccomp, &rules);
+    return reader.failed ? text_format(arena, "%s", err->message)
+                         : text_format(arena, "accepted: %zu, %zu", count, rules.known.count);
+}
+
+static bool holds_fields(const struct json *value)
+{
+    string_list maps = text_split(arena, "annotations sysctl timeOffsets netDevices", ' ');
+    return value->type == JSON_OBJECT && !(value->key && string_list_has(&maps, value->key));
+}
+
+/* Returns how many fields it tried. */
+static unsigned vary_fields(const struct json *document, struct json *value)
+{
+    unsigned tried = 0;
+    string_list keys = {0};
+    JSON_FOREACH (member, value) {
+        tried += vary_fields(document, member);
+        if (holds_fields(value))
+            VECTOR_PUSH(arena, &keys, member->key);
+    }
+    const char *original = verdict_on(document);
+    VECTOR_FOREACH (key, &keys) {
+        struct json *member = json_get(value, *key);
+        json_remove(value, *key);
+        const char *absent = verdict_on(document);
+        json_add(value, *key, json_new(arena, JSON_NULL, NULL));
+        const char *null = verdict_on(document);
+        ck_assert_str_eq(null, absent);
+        json_set(value, *key, member);
+    }
+    if (holds_fields(value))
+        json_add(value, "future", unit_json("{'a': [1, null]}"));
+    const char *extended = verdict_on(document);
+    ck_assert_str_eq(extended, original);
+    return tried + (unsigned)keys.count;
+}
+
+TEST(anywhere_in_a_config_null_is_absent_and_an_unknown_field_is_ignored)
+{
+    struct json *document = json_load(arena, AT_FDCWD, SOURCE_DIR "/tests/fuzz/config.json", err);
+    ck_assert_msg(document && text_after(verdict_on(document), "accepted"), "%s", err->message);
+    ck_assert_uint_gt(vary_fields(document, document), 100);
 }

@@ -29,6 +29,8 @@ static const struct {
     {"{\n  \"a\": ]", "doc:2:8: not JSON"},
     {"", "not JSON"},
     {"\xff\xfe{", "UTF-16"},
+    {"[1, \n]", "doc:2:1: not JSON: found a comma before the closing bracket"},
+    {"{“a”: 1}", "doc:1:2: not JSON: found the typographic quote “"},
     {"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "limit of 64"},
 };
 
@@ -36,6 +38,22 @@ LOOP_TEST(an_ambiguous_or_broken_document_is_refused, ARRAY_LENGTH(refused))
 {
     ck_assert_ptr_null(parse(refused[_i].text));
     assert_message(refused[_i].message);
+}
+
+static const char *array_of(size_t items)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < items; i++)
+        buffer_add_text(arena, &text, i ? ",1" : "[1");
+    buffer_add_text(arena, &text, "]");
+    return text.data;
+}
+
+TEST(values_are_read_up_to_the_limit_and_refused_past_it)
+{
+    ck_assert_uint_eq(parse(array_of(JSON_VALUE_LIMIT - 1))->count, JSON_VALUE_LIMIT - 1);
+    ck_assert_ptr_null(parse(array_of(JSON_VALUE_LIMIT)));
+    assert_message("more values than the limit of 1000000");
 }
 
 TEST(editing_keeps_the_order)

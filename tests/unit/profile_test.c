@@ -198,6 +198,16 @@ LOOP_TEST(a_wrong_profile_gets_the_place_the_key_and_the_fix, ARRAY_LENGTH(mista
     assert_message(mistakes[_i][1]);
 }
 
+TEST(a_path_is_read_up_to_the_limit_of_its_depth_and_refused_past_it)
+{
+    const char *path = "";
+    for (int i = 0; i < 128; i++)
+        path = text_format(arena, "%s//a", path);
+    assert_ok(parse(text_format(arena, "filesystem.deny = ['%s/']", path)));
+    ck_assert_int_lt(parse(text_format(arena, "filesystem.deny = ['%s/a']", path)), 0);
+    assert_message("deeper than the limit of 128 folders");
+}
+
 TEST(rules_are_read_up_to_the_limit_and_refused_past_it)
 {
     struct buffer text = {0};

@@ -102,5 +102,5 @@ TEST(values_are_read_up_to_the_limit_and_refused_past_it)
 TEST(a_file_past_the_size_limit_is_refused)
 {
     ck_assert_ptr_null(parse(repeat("#", TOML_SIZE_LIMIT + 1)));
-    assert_message("larger than the limit of 8192 KiB");
+    assert_message("larger than the limit of 8 MiB");
 }

@@ -1,0 +1,16 @@
+/* What editors and word processors leave in a text file. */
+#pragma once
+
+#include "base/text.h"
+
+/* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
+size_t text_mark_length(const char *text, size_t length);
+
+/* With a byte order mark, or without one and starting with an ASCII character. */
+bool text_is_utf16(const char *text, size_t length);
+
+bool text_is_curly_quote(const char *text);
+
+/* What was pasted in at `text` and how to mend it, to follow "found". NULL if it is nothing such.
+ */
+const char *text_describe_pasted(struct arena *arena, const char *text);
