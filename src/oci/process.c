@@ -201,16 +201,19 @@ static uint64_t read_capability_set(struct json_reader *reader, const struct jso
     return set;
 }
 
+/* In the order of struct oci_capabilities. */
+const char *const oci_capability_sets[] = {"bounding",    "permitted", "effective",
+                                           "inheritable", "ambient",   NULL};
+
 static void read_capabilities(struct json_reader *reader, const struct json *object,
                               struct oci_process *process)
 {
     struct oci_capabilities *sets = &process->capabilities;
     string_list *unknown = &process->unknown_capabilities;
-    sets->bounding = read_capability_set(reader, object, "bounding", unknown);
-    sets->permitted = read_capability_set(reader, object, "permitted", unknown);
-    sets->effective = read_capability_set(reader, object, "effective", unknown);
-    sets->inheritable = read_capability_set(reader, object, "inheritable", unknown);
-    sets->ambient = read_capability_set(reader, object, "ambient", unknown);
+    uint64_t *fields[] = {&sets->bounding, &sets->permitted, &sets->effective, &sets->inheritable,
+                          &sets->ambient};
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
+        *fields[i] = read_capability_set(reader, object, oci_capability_sets[i], unknown);
     string_list_sort(unknown);
     if (sets->effective & ~sets->permitted)
         json_reject(reader, object, "effective",

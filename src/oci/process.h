@@ -12,6 +12,9 @@ struct oci_capabilities {
     uint64_t bounding, permitted, effective, inheritable, ambient;
 };
 
+/* The members of `capabilities`; a NULL ends them. */
+extern const char *const oci_capability_sets[];
+
 struct oci_user {
     uid_t uid;
     gid_t gid;

@@ -78,8 +78,8 @@ static int check_shape(struct translation *t)
     json_read_strings(&reader, process, "args");
     json_read_strings(&reader, process, "env");
     json_need_string(&reader, process, "cwd");
-    JSON_FOREACH (set, json_read_object(&reader, process, "capabilities"))
-        json_read_strings(&reader, set, NULL);
+    for (const char *const *set = oci_capability_sets; *set; set++)
+        json_read_strings(&reader, json_read_object(&reader, process, "capabilities"), *set);
     JSON_FOREACH (limit, json_read_array(&reader, process, "rlimits"))
         json_need_string(&reader, json_read_object(&reader, limit, NULL), "type");
 

@@ -163,8 +163,18 @@ static void add_guards(struct translation *t, const string_list *paths, enum bar
     }
 }
 
+static void mask_path(struct translation *t, struct map *masked, const char *path)
+{
+    struct json *paths = json_get(t->platform, "maskedPaths");
+    if (!masked->count)
+        JSON_FOREACH (item, paths)
+            map_put(t->arena, masked, item->text, item);
+    if (!map_get(masked, path))
+        map_put(t->arena, masked, path, json_append(paths, json_string(t->arena, path)));
+}
+
 /* Closes the path itself where the view does not show the host's file there. */
-static int deny_path(struct translation *t, const struct denial *denial)
+static int deny_path(struct translation *t, const struct denial *denial, struct map *masked)
 {
     const char *path = denial->at.path;
     const struct place *mount = view_mount_of(t->view, path);
@@ -189,11 +199,11 @@ static int deny_path(struct translation *t, const struct denial *denial)
             text_equal(name, "mounts"))
             return translation_refuse(t, denial->origin,
                                       "%s differs for each process, so it cannot be denied", path);
-        translation_include(t, t->platform, "maskedPaths", path);
+        mask_path(t, masked, path);
     } else if (text_equal(filesystem, "overlay")) {
         return translation_refuse(t, denial->origin, IN_OVERLAY, path, mount->path);
     } else if (mount->is.kind == PLACE_OWN) {
-        translation_include(t, t->platform, "maskedPaths", path);
+        mask_path(t, masked, path);
     }
     return 0;
 }
@@ -252,8 +262,9 @@ int translate_denials(struct translation *t)
 
     if (shows_a_host_tree(t->view) && barriers_raise(t, &barriers) < 0)
         return -1;
+    struct map masked = {0};
     VECTOR_FOREACH (denial, &denials)
-        if (deny_path(t, denial) < 0)
+        if (deny_path(t, denial, &masked) < 0)
             return -1;
     note_dead_grants(t, &grants);
 

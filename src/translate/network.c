@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "oci/hooks.h"
 #include "profile/keys.h"
 #include "profile/network_rule.h"
 #include "translate/translation.h"
@@ -143,9 +144,22 @@ static void add_place(struct translation *t, string_list *args, const struct ori
     add_argument(t, args, "at", text_printable(t->arena, place.message));
 }
 
+static profile_texts without_repeats(struct translation *t, const profile_texts *rules)
+{
+    profile_texts distinct = {0};
+    struct map seen = {0};
+    VECTOR_FOREACH (rule, rules) {
+        if (!map_get(&seen, rule->value))
+            VECTOR_PUSH(t->arena, &distinct, *rule);
+        map_put(t->arena, &seen, rule->value, rule);
+    }
+    return distinct;
+}
+
 static void add_allowed(struct translation *t, string_list *args, const profile_texts *rules)
 {
-    VECTOR_FOREACH (written, rules) {
+    profile_texts distinct = without_repeats(t, rules);
+    VECTOR_FOREACH (written, &distinct) {
         struct network_rule rule = allowing(t, written);
         if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)
             add_place(t, args, &written->origin);
@@ -156,7 +170,8 @@ static void add_allowed(struct translation *t, string_list *args, const profile_
 static void add_rules(struct translation *t, string_list *args, const char *key,
                       const profile_texts *rules)
 {
-    VECTOR_FOREACH (rule, rules)
+    profile_texts distinct = without_repeats(t, rules);
+    VECTOR_FOREACH (rule, &distinct)
         add_argument(t, args, key, rule->value);
 }
 
@@ -282,8 +297,8 @@ int translate_network(struct translation *t)
     if (!t->network.filtered)
         return 0;
     struct json_reader reader = {.arena = t->arena, .err = t->err};
-    JSON_FOREACH (stage, json_read_object(&reader, t->config, "hooks"))
-        json_read_array(&reader, stage, NULL);
+    struct oci_hooks given;
+    oci_hooks_read(&reader, json_read_object(&reader, t->config, "hooks"), &given);
     if (reader.failed || (t->is_job && set_kernel_parameters(t, t->request->policy) < 0))
         return -1;
 

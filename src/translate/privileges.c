@@ -1,4 +1,5 @@
 /* Takes from the program what could undo the profile. A job has no capability to begin with. */
+#include "oci/process.h"
 #include "translate/sightings.h"
 #include "translate/translation.h"
 
@@ -85,8 +86,8 @@ int translate_privileges(struct translation *t)
         refuse_hosts_devices(t) < 0)
         return -1;
 
-    JSON_FOREACH (set, sets)
-        translation_filter(t, sets, set->key, is_harmless);
+    for (const char *const *set = oci_capability_sets; *set; set++)
+        translation_filter(t, sets, *set, is_harmless);
     json_set(t->process, "noNewPrivileges", json_bool(t->arena, true));
     return 0;
 }

@@ -15,7 +15,10 @@ static int set_command(struct translation *t)
     if (!command.count && json_first(json_get(t->process, "args")))
         return 0;
     if (!command.count && policy && policy->program.exec.value) {
-        VECTOR_PUSH(t->arena, &command, policy->program.exec.value);
+        /* Not a relative one: without its "./", it would be looked for in PATH. */
+        const char *program = policy->program.exec.value;
+        VECTOR_PUSH(t->arena, &command,
+                    *program == '/' ? path_join(t->arena, "/", program) : program);
         VECTOR_FOREACH (argument, &policy->program.args)
             VECTOR_PUSH(t->arena, &command, argument->value);
     }

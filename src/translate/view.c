@@ -32,8 +32,11 @@ struct place *view_reach(struct view *view, const char *path)
     place = ARENA_NEW(view->arena, struct place);
     place->path = path;
     place->is.type = S_IFDIR;
-    if (!text_equal(path, "/"))
+    if (!text_equal(path, "/")) {
         place->parent = view_reach(view, path_parent(view->arena, path));
+        place->next_sibling = place->parent->first_child;
+        place->parent->first_child = place;
+    }
     map_put(view->arena, &view->by_path, path, place);
     VECTOR_PUSH(view->arena, &view->places, place);
     return place;

@@ -39,7 +39,7 @@ struct content {
 
 struct place {
     const char *path;
-    struct place *parent;
+    struct place *parent, *first_child, *next_sibling;
     struct content is;
     const char *skeleton; /* where the places in it are laid out among the bundle's files */
 };

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "profile/values.h"
 #include "translate/translation.h"
 
 static struct content host_tree(const struct resolution *at, bool writable)
@@ -10,14 +11,18 @@ static struct content host_tree(const struct resolution *at, bool writable)
         .kind = PLACE_TREE, .type = at->file.type, .source = at->path, .writable = writable};
 }
 
+static void clear_below(const struct place *folder)
+{
+    for (struct place *place = folder->first_child; place; place = place->next_sibling) {
+        place->is = (struct content){.type = S_IFDIR};
+        clear_below(place);
+    }
+}
+
 /* A later mount hides all that was mounted below it. */
 static void mount_at(struct translation *t, const char *path, struct content content)
 {
-    if (view_find(t->world, path))
-        VECTOR_FOREACH (place, &t->world->places)
-            if (path_below((*place)->path, path))
-                (*place)->is = (struct content){.type = S_IFDIR};
-    view_put(t->world, path, content);
+    clear_below(view_put(t->world, path, content));
 }
 
 int world_find_on_host(struct translation *t, const struct profile_text *written, bool writable,
@@ -124,6 +129,9 @@ static int add_base_mount(struct translation *t, const struct json *mount)
                  string_list_has(&options, "rbind");
     if (binds)
         json_need_string(&reader, mount, "source");
+    struct error problem;
+    if (profile_check_path(destination, &problem) < 0)
+        json_reject(&reader, mount, "destination", "%s", problem.message);
     if (reader.failed)
         return -1;
 

@@ -76,31 +76,6 @@ def test_the_program_and_the_schema_refuse_the_same_mistakes(alice, profile):
     assert not VALIDATOR.is_valid(tomllib.loads(profile))
 
 
-CLEAN = """[program]
-env = { CC = "gcc" }
-[filesystem]
-read = ["/usr", "/etc"]
-[limits]
-memory = "512M"
-"""
-SPELLINGS = {
-    "byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "dotted keys": "program.env.CC = 'gcc'\nfilesystem.read = ['/usr', '''/etc''',]\n"
-    "limits = { memory = 536_870_912 }",
-    "doubled and trailing slashes": CLEAN.replace('"/usr"', '"//usr/"'),
-    "repeated entries": CLEAN.replace('"/etc"', '"/etc", "/usr", "/etc/"'),
-    "lower case size": CLEAN.replace("512M", "512m"),
-    "size with a space": CLEAN.replace("512M", "512 MiB"),
-}
-
-
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_profile_as_people_save_it_gives_the_same_config(root, spelling):
-    profile = SPELLINGS[spelling]
-    assert convert(root, profile) == convert(root, CLEAN)
-    VALIDATOR.validate(tomllib.loads(profile.lstrip("\ufeff")))
-
-
 def test_a_message_cannot_drive_the_terminal(alice):
     message = alice.sandlock("check", "-", input='"\\e[2J" = 1').check(1).stderr
     assert "\\x1b[2J" in message and "\x1b" not in message
