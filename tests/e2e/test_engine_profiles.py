@@ -64,7 +64,7 @@ def engine(request, podman):
     if request.param == "link":
         podman.use(link_to_us("test"))
     elif request.param == "hook":
-        podman.use("crun-conda", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
+        podman.use("stock", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
     return Engine(podman, request.param)
 
 

@@ -5,14 +5,7 @@ import os
 
 import pytest
 
-from harness import (
-    IMAGE,
-    ROOT,
-    RUNTIMES,
-    Podman,
-    new_id,
-    wait_until,
-)
+from harness import IMAGE, ROOT, Podman, new_id, wait_until
 from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_crun
 
 CONTAINERD_CONFIG = """version = 2
@@ -36,7 +29,7 @@ class Ctr(Transcript):
         wait_until(lambda: os.path.exists("/run/containerd/containerd.sock"), "containerd")
         podman("save", "--output=image.tar", IMAGE).check()
         self("image", "import", "image.tar").check()
-        self.run = ["run", f"--runc-binary={RUNTIMES[runtime]}", f"--cgroup=/{new_id()}"]
+        self.run = ["run", f"--runc-binary={podman.runtime}", f"--cgroup=/{new_id()}"]
 
     def __call__(self, *arguments, **options):
         return ROOT.run("ctr", *arguments, **options)
@@ -50,7 +43,7 @@ class Ctr(Transcript):
 class Buildah(Transcript):
     def __init__(self, user, runtime):
         podman = make_store(user, runtime)
-        self.runtime = RUNTIMES[runtime]
+        self.runtime = podman.runtime
         self.popen = functools.partial(podman.user.popen, "buildah", env=podman.environment)
         self.run = functools.partial(podman.user.run, "buildah", env=podman.environment)
 

@@ -76,7 +76,7 @@ def engine(request):
     name, user, way = request.param
     podman = Podman(name, {"root": ROOT, "alice": ALICE}[user])
     if way == "hook":
-        podman.use("crun-conda", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
+        podman.use("stock", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
     return Engine(podman, way == "hook")
 
 

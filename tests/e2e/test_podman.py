@@ -301,7 +301,7 @@ def test_podman_cannot_tell_us_from_crun(installation, user, version, play):
     def perform(runtime):
         if play is network:  # before rootless podman settles on a mount namespace
             stand_in_for_a_network(user)
-        if (play, version, user, runtime) == (user_namespace, "podman5", ROOT, "crun-conda"):
+        if (play, version, user, runtime) == (user_namespace, "podman5", ROOT, "stock"):
             runtime = "runc-conda"  # this crun opens mounts' sources too late, and is denied them
         podman = Session(version, user, runtime, allow_crun=runtime != "sandlock")
         play(podman)

@@ -58,10 +58,16 @@ class Podman:
         self.use(runtime)
         self.import_image(IMAGE, busybox_folder())
 
+    def stock_runtime(self) -> str:
+        """conda-forge's crun lacks v2's device filter, and Debian's is too old for podman 5."""
+        if not (cgroups.IS_V2 and self.user.is_root):
+            return "crun-conda"
+        return "crun-debian" if self.name == "podman4" else "runc-conda"
+
     def use(self, runtime: str | Path, **engine_settings: Any) -> None:
-        """Chooses one of RUNTIMES, or a path. For crun, choose "crun-conda": Debian's is too old
-        for podman 5."""
-        path = require(RUNTIMES.get(runtime, runtime))
+        """Chooses one of RUNTIMES, a path, or "stock" for the best peer that works here."""
+        runtime = self.stock_runtime() if runtime == "stock" else runtime
+        self.runtime = path = require(RUNTIMES.get(runtime, runtime))
         containers = {
             "netns": "none",
             "log_driver": "k8s-file",

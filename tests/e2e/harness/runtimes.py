@@ -41,7 +41,10 @@ class Runtime:
         self.as_root = cgroups.hide_unified if self.name.startswith("crun") else None
 
     def __call__(self, *arguments: Word, **options: Any) -> Result:
-        return self.user.run(self.path, *arguments, as_root=self.as_root, **options)
+        result = self.user.run(self.path, *arguments, as_root=self.as_root, **options)
+        if self.name == "crun-conda" and result.stderr == "eBPF not supported\n":
+            pytest.skip("conda-forge's crun is built without the device filter of cgroup v2")
+        return result
 
     def popen(self, *arguments: Word, **options: Any) -> subprocess.Popen:
         return self.user.popen(self.path, *arguments, as_root=self.as_root, **options)

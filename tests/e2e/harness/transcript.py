@@ -77,7 +77,7 @@ def assert_same_as_crun(installed: Path, play: Callable[[str], tuple[str, ...]])
             wait_until(lambda: not leaks.state(), "the runtime's state to be removed")
             return "\n".join(notes)
 
-    expected = perform("crun-conda").splitlines()
+    expected = perform("stock").splitlines()
     found = perform("sandlock").splitlines()
     assert found == expected, "\n".join(
         difflib.unified_diff(expected, found, "crun", "sandlock-oci", lineterm="")
