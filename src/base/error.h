@@ -50,4 +50,5 @@ void error_format(struct error *err, enum error_kind kind, int code, const char 
 PRINTF_LIKE(2, 3) void error_prepend(struct error *err, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_append(struct error *err, const char *format, ...);
 
+/* What a program that fails so exits with. `of_job`: it stands in for another program. */
 int error_exit_status(const struct error *err, bool of_job);

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/random.h"
 
 int file_too_large(const char *name, size_t limit, struct error *err)
 {
@@ -78,10 +78,10 @@ static int replace(int dir, const char *path, mode_t mode, const struct stat *ol
                    size_t length, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    unsigned unique = 0;
-    if (getrandom(&unique, sizeof(unique), GRND_INSECURE) < 0)
+    const char *unique = random_digits(&arena, 8);
+    if (!unique)
         return error_errno(err, "name a draft of %s", path);
-    const char *draft = text_format(&arena, "%s.%08x", path, unique);
+    const char *draft = text_format(&arena, "%s.%s", path, unique);
 
     AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)

@@ -31,6 +31,11 @@ char *path_absolute(struct arena *arena, const char *base, const char *path)
     return path_join(arena, *path == '/' ? "/" : base, path);
 }
 
+const char *path_of_descriptor(struct arena *arena, int fd)
+{
+    return text_format(arena, "/proc/self/fd/%d", fd);
+}
+
 const char *path_below(const char *path, const char *folder)
 {
     const char *rest = text_after(path, folder);

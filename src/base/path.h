@@ -3,6 +3,10 @@
 
 #include "base/text.h"
 
+enum {
+    LINK_LIMIT = 40 /* that the kernel follows for one path */
+};
+
 /*
  * `base`/`path` without doubled or trailing slashes and without "." components. ".." stays, as
  * only the file system knows where it leads. `path` is appended even if it starts with a slash.
@@ -11,6 +15,9 @@ char *path_join(struct arena *arena, const char *base, const char *path);
 
 /* As path_join, but an absolute `path` stands alone. */
 char *path_absolute(struct arena *arena, const char *base, const char *path);
+
+/* Leads to what `fd` holds, for calls that take no descriptor. */
+const char *path_of_descriptor(struct arena *arena, int fd);
 
 /* The rest take absolute paths in the form that path_join gives. */
 

@@ -31,6 +31,7 @@ bool subnet_is_loopback(const struct subnet *subnet);
 
 enum {
     PORT_COUNT = 65536,
+    DNS_PORT = 53,
 };
 
 /* Starts as {0}. */

@@ -25,6 +25,10 @@ static inline bool text_equal(const char *a, const char *b)
 const char *text_after(const char *text, const char *prefix);
 
 char *text_copy(struct arena *arena, const char *text, size_t length);
+static inline char *text_duplicate(struct arena *arena, const char *text)
+{
+    return text_copy(arena, text, strlen(text));
+}
 PRINTF_LIKE(2, 3) char *text_format(struct arena *arena, const char *format, ...);
 
 /* The fields between separators, empty ones included. */

@@ -7,10 +7,6 @@
 #include "base/file.h"
 #include "base/path.h"
 
-enum {
-    LINK_LIMIT = 40 /* the kernel's own */
-};
-
 /* One name at a time, by descriptor, so that what is checked is what is passed through. */
 struct walk {
     struct arena *arena;

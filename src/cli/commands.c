@@ -146,7 +146,7 @@ const struct command commands[] = {
                  "echo '{\"pids\": {\"limit\": 50}}' | sandlock-oci update --resources - web"},
     {"events", command_events, .summary = "show a container's use of resources",
      .description = "Prints a line of JSON for each sample until the container ends, as runc does, "
-                    "and an `oom` event after the first kill for memory. The container needs a "
+                    "and an `oom` event for each kill for memory. The container needs a "
                     "cgroup.",
      .examples = "sandlock-oci events --stats web"},
     {"features", command_features, .summary = "show what a config may ask of this runtime",

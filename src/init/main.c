@@ -74,5 +74,5 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (run(&arena, argc, argv, &err) < 0)
         log_error(&err);
-    return err.kind == ERROR_NOT_FOUND ? 127 : err.kind == ERROR_NOT_EXECUTABLE ? 126 : 125;
+    return error_exit_status(&err, true);
 }

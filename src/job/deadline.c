@@ -10,7 +10,7 @@ static const struct blow {
     int grace; /* in milliseconds, until the next */
 } blows[] = {
     {SIGTERM, 0},
-    {SIGCONT, 5000}, /* a stopped program could not act on it */
+    {SIGCONT, TIMEOUT_GRACE_MS}, /* a stopped program could not act on it */
     {SIGKILL, 1000}, /* not yet the init, which accounts for the program as it reaps it */
 };
 

@@ -4,7 +4,8 @@
 #include "job/relay.h"
 
 enum {
-    TIMEOUT_STATUS = 124
+    TIMEOUT_STATUS = 124,
+    TIMEOUT_GRACE_MS = 5000, /* between SIGTERM and SIGKILL */
 };
 
 struct deadline {

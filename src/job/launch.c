@@ -1,8 +1,8 @@
 #include "job/launch.h"
 
 #include <sys/prctl.h>
-#include <sys/random.h>
 
+#include "base/random.h"
 #include "job/anchors.h"
 #include "job/supervise.h"
 #include "job/workspace.h"
@@ -10,12 +10,12 @@
 /* A pid is not enough: launchers in several pid namespaces may share one state folder. */
 static const char *new_name(struct arena *arena, struct error *err)
 {
-    unsigned random = 0;
-    if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0) {
+    const char *random = random_digits(arena, 8);
+    if (!random) {
         error_errno(err, "name the job");
         return NULL;
     }
-    return text_format(arena, "job-%d-%08x", getpid(), random);
+    return text_format(arena, "job-%d-%s", getpid(), random);
 }
 
 int job_choose_landlock(struct arena *arena, struct translate_request *request, struct error *err)

@@ -18,6 +18,18 @@ static struct machine *machine_of(struct host *host)
     return (struct machine *)((char *)host - offsetof(struct machine, host));
 }
 
+struct host_file machine_examine(struct arena *arena, const char *path)
+{
+    struct stat status;
+    const char *target = NULL;
+    if (lstat(path, &status) < 0 ||
+        (S_ISLNK(status.st_mode) && !(target = link_read(arena, AT_FDCWD, path))))
+        return (struct host_file){.problem = errno};
+    if (status.st_mode == PLACEHOLDER_MODE) /* another job's, and gone when that ends */
+        return (struct host_file){.problem = ENOENT};
+    return (struct host_file){status.st_mode & S_IFMT, 0, target, status.st_rdev};
+}
+
 static const struct host_file *examine(struct host *host, const char *path)
 {
     struct machine *machine = machine_of(host);
@@ -27,14 +39,7 @@ static const struct host_file *examine(struct host *host, const char *path)
     file = ARENA_NEW(machine->arena, struct host_file);
     map_put(machine->arena, &machine->examined, path, file);
 
-    struct stat status;
-    if (lstat(path, &status) < 0 ||
-        (S_ISLNK(status.st_mode) && !(file->target = link_read(machine->arena, AT_FDCWD, path))))
-        file->problem = errno;
-    else if (status.st_mode == PLACEHOLDER_MODE)
-        file->problem = ENOENT; /* another job's, and gone when that ends */
-    else
-        *file = (struct host_file){status.st_mode & S_IFMT, 0, file->target, status.st_rdev};
+    *file = machine_examine(machine->arena, path);
     return file;
 }
 

@@ -15,6 +15,9 @@ struct machine {
     mount_table mounts;
 };
 
+/* What is at `path` just now, without following it. */
+struct host_file machine_examine(struct arena *arena, const char *path);
+
 /* Each answer is kept, so that one translation sees one state of a path. */
 struct machine *machine_new(struct arena *arena, enum cgroup_manager cgroup_manager);
 void machine_set_account(struct machine *machine, const struct account *account);

@@ -30,8 +30,7 @@ static bool job_could_have_planted(struct arena *arena, const char *link)
 static int find_folder(struct arena *arena, struct host *host, const char **folder,
                        struct error *err)
 {
-    const struct content root = {.kind = PLACE_TREE, .type = S_IFDIR, .source = "/"};
-    struct resolution at = view_resolve(view_new(arena, host, root), *folder);
+    struct resolution at = view_resolve(view_of_host(arena, host), *folder);
     if (path_below(at.path, "/proc") ||
         (path_below(at.path, "/dev") && !path_below(at.path, "/dev/shm")))
         return error_set(err, "a report replaces its file, which cannot be in %s; name another",

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "linux/procfs.h"
 
 enum {
     PROC_FILE_LIMIT = 64 * 1024 * 1024,
@@ -71,7 +72,7 @@ static bool has_parent(struct arena *arena, pid_t pid, pid_t parent)
     struct error ended;
     const char *path = text_format(arena, "/proc/%d/status", pid);
     return file_read(arena, AT_FDCWD, path, PROC_FILE_LIMIT, &status, &ended) == 0 &&
-           strstr(status.data, text_format(arena, "\nPPid:\t%d\n", parent));
+           proc_number(status.data, "\nPPid:") == (uint64_t)parent;
 }
 
 /*

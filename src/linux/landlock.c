@@ -54,10 +54,6 @@ struct __attribute__((packed)) path_beneath {
     int32_t fd;
 };
 
-enum {
-    LINK_LIMIT = 40
-};
-
 struct layer {
     struct arena *arena;
     struct error *err;

@@ -9,8 +9,6 @@
 #include "base/file.h"
 #include "linux/in_root.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum {
     PASSWD_LIMIT = 16 * 1024 * 1024,
     PASSWD_UID_FIELD = 2,

@@ -48,7 +48,7 @@ static void note_refused(struct dns *dns, const char *name)
 {
     pthread_mutex_lock(&dns->lock);
     if (dns->refused.count < MOST_REFUSED && !string_list_has(&dns->refused, name))
-        VECTOR_PUSH(&dns->arena, &dns->refused, text_copy(&dns->arena, name, strlen(name)));
+        VECTOR_PUSH(&dns->arena, &dns->refused, text_duplicate(&dns->arena, name));
     pthread_mutex_unlock(&dns->lock);
 }
 

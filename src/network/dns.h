@@ -9,10 +9,6 @@
 #include "base/subnet.h"
 #include "network/sandbox.h"
 
-enum {
-    DNS_PORT = 53,
-};
-
 struct resolver_file {
     subnet_list nameservers;
     struct buffer other_lines;

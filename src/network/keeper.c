@@ -1,8 +1,8 @@
 #include "network/keeper.h"
 
 #include <poll.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "network/addresses.h"
 #include "network/listeners.h"
 #include "network/record.h"
@@ -14,13 +14,6 @@ enum {
     REFRESH_SHARE = 20, /* with many names or a slow resolver, one part in this is spent asking */
     DRAIN_LIMIT_MS = 5000,
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static int start_pasta(struct keeper *keeper, struct error *err)
 {
@@ -114,12 +107,12 @@ static void *refresh_names(void *context)
     for (int64_t took = 0;;) {
         poll(NULL, 0, (int)(REFRESH_PERIOD_MS + took * REFRESH_SHARE));
         struct error passing;
-        int64_t start = now_ms();
+        int64_t start = clock_milliseconds();
         bool complete = names_resolve(&keeper->names, &passing) == 0;
         pthread_mutex_lock(&keeper->lock);
         complete &= names_pin(&keeper->names, &keeper->filter, &passing) == 0;
         pthread_mutex_unlock(&keeper->lock);
-        took = complete ? now_ms() - start : 0;
+        took = complete ? clock_milliseconds() - start : 0;
     }
     return NULL;
 }
@@ -178,9 +171,9 @@ static void serve_until_end(struct keeper *keeper)
         /* Rather no network than one through which the host can be reached. */
         if (sources[2].revents && guard_new_addresses(keeper, &unheard) < 0)
             pasta_stop(&keeper->pasta);
-        if (!follows || now_ms() - followed < FOLLOW_PERIOD_MS)
+        if (!follows || clock_milliseconds() - followed < FOLLOW_PERIOD_MS)
             continue;
-        followed = now_ms();
+        followed = clock_milliseconds();
         if (ports_follow(ports))
             record_update(keeper, &unheard);
     }
@@ -191,7 +184,8 @@ static int drain(void *context, struct error *err)
 {
     (void)err;
     const struct keeper *keeper = context;
-    for (int64_t start = now_ms(); now_ms() - start < DRAIN_LIMIT_MS; poll(NULL, 0, 1)) {
+    for (int64_t start = clock_milliseconds(); clock_milliseconds() - start < DRAIN_LIMIT_MS;
+         poll(NULL, 0, 1)) {
         unsigned our_own = stream_count_open() + (keeper->settings.resolver ? 1 : 0);
         if (!stream_count_draining() && listeners_count_busy("/proc/thread-self") <= our_own)
             break;

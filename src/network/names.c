@@ -91,7 +91,7 @@ static void open_address(struct names *names, struct filter *filter,
     struct arena *arena = &names->arena;
     if (map_get(&names->opened, line))
         return;
-    map_put(arena, &names->opened, text_copy(arena, line, strlen(line)), names);
+    map_put(arena, &names->opened, text_duplicate(arena, line), names);
     map_put(arena, &names->by_address, subnet_address(arena, address), (void *)pinned->name);
     VECTOR_FOREACH (rule, &pinned->rules)
         filter_add(filter, TIER_NAMED, address, *rule);

@@ -86,7 +86,7 @@ static const char *ipv6_interface(struct arena *arena)
         const struct sockaddr_in6 *address = (const struct sockaddr_in6 *)each->ifa_addr;
         if (address && address->sin6_family == AF_INET6 && !address->sin6_scope_id &&
             (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
-            name = text_copy(arena, each->ifa_name, strlen(each->ifa_name));
+            name = text_duplicate(arena, each->ifa_name);
     }
     freeifaddrs(list);
     return name;

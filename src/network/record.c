@@ -44,24 +44,14 @@ static void add_entry(struct arena *arena, struct json *list, const char *destin
         json_add(entry, "rule", json_string(arena, rule));
 }
 
-static const char *as_rule(struct arena *arena, const struct destination *to, const char *target)
-{
-    if (to->protocol == PROTOCOL_ICMP)
-        return text_format(arena, "icmp://%s", target);
-    if (strchr(target, ':'))
-        target = text_format(arena, "[%s]", target);
-    return text_format(arena, "%s://%s:%u", to->protocol == PROTOCOL_TCP ? "tcp" : "udp", target,
-                       to->port);
-}
-
 static void add_destination(struct keeper *keeper, struct json *list, const struct destination *to)
 {
     struct arena *arena = &keeper->arena;
     const char *address = subnet_address(arena, &to->address);
     const char *name = map_get(&keeper->names.by_address, address);
     bool denied = rules_cover(&keeper->settings.deny, to->protocol, &to->address, to->port);
-    add_entry(arena, list, as_rule(arena, to, address),
-              denied ? NULL : as_rule(arena, to, name ?: address));
+    add_entry(arena, list, network_rule_format(arena, to->protocol, address, to->port),
+              denied ? NULL : network_rule_format(arena, to->protocol, name ?: address, to->port));
 }
 
 /* A lookup does not tell the port, so the rule has the one that most programs mean. */

@@ -134,8 +134,7 @@ static int open_covered(struct overlay_order *order, int point, struct error *er
     struct stat status;
     if (fstat(point, &status) < 0 || !S_ISREG(status.st_mode))
         return error_set(err, "it is no regular file");
-    order->overlay->covered =
-        open(text_format(order->arena, "/proc/self/fd/%d", point), O_RDONLY | O_CLOEXEC);
+    order->overlay->covered = open(path_of_descriptor(order->arena, point), O_RDONLY | O_CLOEXEC);
     return order->overlay->covered < 0 ? error_errno(err, "open it") : 0;
 }
 

@@ -1,7 +1,5 @@
 #include "network/settings.h"
 
-#include "network/dns.h"
-
 enum {
     LISTED_RANGE_LIMIT = 64,
 };

@@ -7,6 +7,8 @@
 
 #include "base/json_reader.h"
 
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* Bit N is capability N. */
 struct oci_capabilities {
     uint64_t bounding, permitted, effective, inheritable, ambient;

@@ -208,3 +208,15 @@ int port_ranges_parse(struct arena *arena, const char *text, port_ranges *ranges
     }
     return 0;
 }
+
+const char *network_rule_format(struct arena *arena, unsigned protocols, const char *target,
+                                unsigned port)
+{
+    const char *scheme = "";
+    for (size_t i = 0; i < ARRAY_LENGTH(schemes); i++)
+        if (schemes[i].protocols == protocols)
+            scheme = schemes[i].prefix;
+    if (!port)
+        return text_format(arena, "%s%s", scheme, target);
+    return text_format(arena, strchr(target, ':') ? "%s[%s]:%u" : "%s%s:%u", scheme, target, port);
+}

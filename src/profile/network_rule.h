@@ -42,3 +42,7 @@ typedef VECTOR(struct port_range) port_ranges;
 /* An entry of allow_bind or deny_bind: "*", or ports and "lo-hi" between commas. */
 MUST_USE int port_ranges_parse(struct arena *arena, const char *text, port_ranges *ranges,
                                struct error *err);
+
+/* The rule for one destination. `port` is 0 for none. */
+const char *network_rule_format(struct arena *arena, unsigned protocols, const char *target,
+                                unsigned port);

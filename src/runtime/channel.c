@@ -80,5 +80,5 @@ void channel_fail(int channel, const struct error *err)
 {
     const struct message message = {.type = MESSAGE_FAILED, .error = *err};
     TEMP_FAILURE_RETRY(write(channel, &message, sizeof(message)));
-    _exit(err->kind == ERROR_NOT_FOUND ? 127 : err->kind == ERROR_NOT_EXECUTABLE ? 126 : 1);
+    _exit(error_exit_status(err, false));
 }

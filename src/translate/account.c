@@ -17,12 +17,8 @@ static void generate(struct translation *t, const char *name, const char *conten
 {
     const char *path = path_join(t->arena, view_resolve(t->view, "/etc").path, name);
     const struct place *mounted = view_find(t->world, path);
-    if (mounted && place_is_mount(mounted))
-        return;
-    view_put(
-        t->view, path,
-        (struct content){
-            .kind = PLACE_FILE, .type = S_IFREG, .text = content, .granted = true, .pinned = true});
+    if (!mounted || !place_is_mount(mounted))
+        view_generate(t->view, path, content);
 }
 
 static void set_job_account(struct translation *t)

@@ -48,7 +48,7 @@ static const char *const readonly_paths[] = {
 
 static struct json *parse_literal(struct translation *t, const char *literal)
 {
-    char *text = text_copy(t->arena, literal, strlen(literal));
+    char *text = text_duplicate(t->arena, literal);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     return json_parse(t->arena, "the built-in config", text, strlen(text), t->err);

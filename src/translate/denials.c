@@ -80,7 +80,7 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
                            denial_list *denials, barrier_list *barriers)
 {
     VECTOR_FOREACH (written, &policy->filesystem.deny) {
-        const char *path = translation_absolute(t, written);
+        const char *path = translation_absolute(t, t->start, written);
         if (!path || refuse_unexpanded(t, written, path) < 0)
             return -1;
         struct barrier barrier = {.kind = BARRIER_DENY, .origin = &written->origin};
@@ -272,9 +272,7 @@ int translate_denials(struct translation *t)
     if (denials.count && !translation_unshares(t, "pid")) {
         if (t->request->target == TARGET_HOOK ||
             !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
-            return translation_refuse(t, denials.items[0].origin,
-                                      "cannot be held in a pid namespace that is shared; give the "
-                                      "container its own (podman: --pid=private)");
+            return translation_refuse(t, denials.items[0].origin, NEEDS_OWN_PIDS);
         if (t->view == t->world) {
             VECTOR_PUSH(t->arena, &t->file_rules.write, "/");
             t->uses_landlock = true;

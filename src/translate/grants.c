@@ -17,7 +17,7 @@ static int resolve_grants(struct translation *t, const profile_texts *paths, boo
                           grant_list *grants)
 {
     VECTOR_FOREACH (written, paths) {
-        const char *path = translation_absolute(t, written);
+        const char *path = translation_absolute(t, t->start, written);
         if (!path)
             return -1;
         struct grant grant = {
@@ -29,9 +29,7 @@ static int resolve_grants(struct translation *t, const profile_texts *paths, boo
         if (!problem)
             VECTOR_PUSH(t->arena, grants, grant);
         else if ((problem != ENOENT && problem != ENOTDIR) || !may_be_missing(t, written, path))
-            return translation_refuse(t, &written->origin,
-                                      "%s: %s; correct the path, or make it first", grant.at.path,
-                                      strerror(problem));
+            return translation_refuse_missing(t, written, &grant.at);
     }
     return 0;
 }

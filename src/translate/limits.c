@@ -62,9 +62,7 @@ static int watch(struct translation *t, uint64_t *watched, uint64_t value,
                  const struct origin *origin)
 {
     if (!translation_unshares(t, "pid") && !t->request->landlock_only)
-        return translation_refuse(t, origin,
-                                  "cannot be held in a pid namespace that is shared; give the "
-                                  "container its own (podman: --pid=private)");
+        return translation_refuse(t, origin, NEEDS_OWN_PIDS);
     t->confinement.init = true;
     *watched = *watched ? MIN(*watched, value) : value;
     return 0;

@@ -83,21 +83,13 @@ static int check_engine(struct translation *t, const struct profile *policy)
     return 0;
 }
 
-static void generate(struct translation *t, const char *path, const char *text)
-{
-    view_put(
-        t->view, path,
-        (struct content){
-            .kind = PLACE_FILE, .type = S_IFREG, .text = text, .granted = true, .pinned = true});
-}
-
 /* Returns the path of a file that the helper can mount on: the one in view, or an empty one. */
 static const char *mount_point(struct translation *t, const char *path)
 {
     struct resolution at = view_resolve(t->view, path);
     if (S_ISREG(at.file.type) && at.mount->is.kind != PLACE_OWN)
         return at.path;
-    generate(t, at.path, "");
+    view_generate(t->view, at.path, "");
     return at.path;
 }
 
@@ -112,7 +104,7 @@ static void make_mount_points(struct translation *t, const struct profile *polic
     /* Without this, glibc takes only the first line of /etc/hosts that has the name. */
     struct resolution options = view_resolve(t->view, "/etc/host.conf");
     if (!options.file.type && options.mount->is.kind == PLACE_FOLDER)
-        generate(t, options.path, "multi on\n");
+        view_generate(t->view, options.path, "multi on\n");
 }
 
 int translate_network_files(struct translation *t)

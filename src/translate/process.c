@@ -2,9 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "oci/process.h"
 #include "translate/translation.h"
-
-#define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const char *const clean_variables[] = {"PATH=", "HOME=", "USER=", "TERM=", "LANG="};
 
@@ -38,7 +37,7 @@ static bool is_granted_folder(const struct resolution *at)
 
 static int set_chosen_directory(struct translation *t, const struct profile_text *chosen)
 {
-    const char *path = translation_absolute(t, chosen);
+    const char *path = translation_absolute(t, t->start, chosen);
     if (!path)
         return -1;
     struct resolution at = view_resolve(t->view, path);
@@ -139,7 +138,7 @@ static void set_environment(struct translation *t)
 
     struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
     if (t->is_job)
-        set_variable(&environment, DEFAULT_PATH);
+        set_variable(&environment, "PATH=" DEFAULT_PATH);
     const struct json *inherited =
         t->is_job ? json_strings(t->arena, &t->host->environment) : json_get(t->process, "env");
     JSON_FOREACH (entry, inherited)

@@ -88,6 +88,9 @@ MUST_USE int translate(struct arena *arena, struct host *host,
                        const struct translate_request *request, struct translated *result,
                        struct error *err);
 
+/* Whether every runtime provides this path in /dev by itself. */
+bool device_is_standard(const char *path);
+
 /* Whether a translation could have put an entry of this name in BUNDLE_FILES. */
 bool is_bundle_file_name(const char *name);
 

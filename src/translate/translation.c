@@ -10,11 +10,22 @@ void translation_blame(struct translation *t, const struct origin *origin)
         origin_blame(origin, t->err);
 }
 
-const char *translation_absolute(struct translation *t, const struct profile_text *path)
+int translation_refuse_missing(struct translation *t, const struct profile_text *written,
+                               const struct resolution *at)
 {
-    if (*path->value == '/' || t->start)
-        return path_absolute(t->arena, t->start, path->value);
-    translation_refuse(t, &path->origin, "%s is relative, and the current directory is gone",
+    return translation_refuse(
+        t, &written->origin, "%s: %s; %s", at->path, strerror(at->file.problem),
+        strchr(path_name(at->path), '*') ? "wildcards are not expanded, so name its folder"
+                                         : "correct the path, or make it first");
+}
+
+const char *translation_absolute(struct translation *t, const char *start,
+                                 const struct profile_text *path)
+{
+    if (*path->value == '/' || start)
+        return path_absolute(t->arena, start, path->value);
+    translation_refuse(t, &path->origin,
+                       "%s is relative, and the current directory is gone; write the whole path",
                        path->value);
     return NULL;
 }

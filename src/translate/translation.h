@@ -11,6 +11,10 @@
 /* The way out, where Landlock alone would have to take rights away inside a write grant. */
 #define NARROW_THE_GRANT "grant only the folders beside it, or move it out of the grant"
 
+#define NEEDS_OWN_PIDS                                                              \
+    "cannot be held in a pid namespace that is shared; give the container its own " \
+    "(podman: --pid=private)"
+
 /* A path that a profile opens, and where it leads. */
 struct grant {
     const struct profile_text *written;
@@ -77,8 +81,13 @@ translation_step translate_network;
     (error_set((t)->err, __VA_ARGS__), translation_blame(t, origin), error_result())
 void translation_blame(struct translation *t, const struct origin *origin);
 
-/* A profile's path, made absolute in the world. NULL on failure. */
-MUST_USE const char *translation_absolute(struct translation *t, const struct profile_text *path);
+/* The same for a path that leads nowhere. */
+MUST_USE int translation_refuse_missing(struct translation *t, const struct profile_text *written,
+                                        const struct resolution *at);
+
+/* A profile's path, made absolute from `start`, which is NULL if it is gone. NULL on failure. */
+MUST_USE const char *translation_absolute(struct translation *t, const char *start,
+                                          const struct profile_text *path);
 
 /* Whether Landlock has this ABI here. If so, the program will not be started with an older one. */
 bool translation_rely_on_landlock(struct translation *t, int abi);
@@ -108,8 +117,7 @@ MUST_USE int world_find_on_host(struct translation *t, const struct profile_text
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);
 
-/* Whether every runtime provides this path in /dev by itself. */
-bool device_is_standard(const char *path);
+/* Those for which device_is_standard holds, and then NULL. */
 extern const char *const standard_devices[];
 
 /*

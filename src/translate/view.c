@@ -6,16 +6,18 @@
 
 #include "base/path.h"
 
-enum {
-    LINK_LIMIT = 40
-}; /* the kernel's */
-
 struct view *view_new(struct arena *arena, struct host *host, struct content root)
 {
     struct view *view = ARENA_NEW(arena, struct view);
     *view = (struct view){.arena = arena, .host = host};
     view_put(view, "/", root);
     return view;
+}
+
+struct view *view_of_host(struct arena *arena, struct host *host)
+{
+    return view_new(arena, host,
+                    (struct content){.kind = PLACE_TREE, .type = S_IFDIR, .source = "/"});
 }
 
 struct place *view_find(const struct view *view, const char *path)
@@ -47,6 +49,13 @@ struct place *view_put(struct view *view, const char *path, struct content conte
     struct place *place = view_reach(view, path);
     place->is = content;
     return place;
+}
+
+void view_generate(struct view *view, const char *path, const char *text)
+{
+    const struct content file = {
+        .kind = PLACE_FILE, .type = S_IFREG, .text = text, .granted = true, .pinned = true};
+    view_put(view, path, file);
 }
 
 /* The nearest mount at or above `place`, unless a mask further up hides it. */

@@ -55,10 +55,15 @@ struct view {
 /* A view that holds nothing but its root. */
 struct view *view_new(struct arena *arena, struct host *host, struct content root);
 
+/* The host's files, as they are. */
+struct view *view_of_host(struct arena *arena, struct host *host);
+
 struct place *view_find(const struct view *view, const char *path);
 /* Finds the place, or adds it and the folders above it as plain ones. */
 struct place *view_reach(struct view *view, const char *path);
 struct place *view_put(struct view *view, const char *path, struct content content);
+/* Puts a file of ours there, which needs no grant and cannot be moved aside. */
+void view_generate(struct view *view, const char *path, const char *text);
 
 /* The places that no mask hides, each folder before what is in it. */
 place_list view_sorted(const struct view *view);

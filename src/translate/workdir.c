@@ -62,13 +62,12 @@ int translate_workdir(struct translation *t)
     }
 
     const struct profile_text *written = &policy->config.workdir;
-    const char *path = translation_absolute(t, written);
+    const char *path = translation_absolute(t, t->start, written);
     if (!path)
         return -1;
     struct resolution at = view_resolve(t->world, path);
     if (at.file.problem)
-        return translation_refuse(t, &written->origin, "%s: %s; correct the path, or make it first",
-                                  at.path, strerror(at.file.problem));
+        return translation_refuse_missing(t, written, &at);
     if (!S_ISDIR(at.file.type) || at.mount->is.kind != PLACE_TREE)
         return translation_refuse(t, &written->origin, "%s is not a folder of the host's", at.path);
 

@@ -28,14 +28,12 @@ static void mount_at(struct translation *t, const char *path, struct content con
 int world_find_on_host(struct translation *t, const struct profile_text *written, bool writable,
                        struct resolution *at)
 {
-    if (*written->value != '/' && !t->host->directory)
-        return translation_refuse(t, &written->origin,
-                                  "%s is relative, and the current directory is gone",
-                                  written->value);
-    *at = view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
+    const char *path = translation_absolute(t, t->host->directory, written);
+    if (!path)
+        return -1;
+    *at = view_resolve(t->host_view, path);
     if (at->file.problem)
-        return translation_refuse(t, &written->origin, "%s: %s; correct the path, or make it first",
-                                  at->path, strerror(at->file.problem));
+        return translation_refuse_missing(t, written, at);
     bool is_root = written == &t->request->policy->filesystem.chroot ||
                    written == &t->request->policy->config.fs_storage;
     VECTOR_PUSH(
@@ -178,8 +176,7 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
 
 int translate_world(struct translation *t)
 {
-    t->host_view = view_new(t->arena, t->host,
-                            (struct content){.kind = PLACE_TREE, .type = S_IFDIR, .source = "/"});
+    t->host_view = view_of_host(t->arena, t->host);
     if ((t->is_job ? begin_job(t) : begin_container(t)) < 0)
         return -1;
 

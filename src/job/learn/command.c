@@ -13,7 +13,6 @@
 
 enum {
     TICK_MICROSECONDS = 50 * 1000,
-    GRACE_MILLISECONDS = 5000,
 };
 
 #ifdef __x86_64__
@@ -153,7 +152,7 @@ static void act_on_signals(struct watched_command *command)
     if (command->timeout && clock_milliseconds() >= command->deadline) {
         signal_processes(&command->tracer, command->timed_out ? SIGKILL : SIGTERM);
         command->timed_out = true;
-        command->deadline += GRACE_MILLISECONDS;
+        command->deadline += TIMEOUT_GRACE_MS;
     }
 }
 

@@ -9,13 +9,6 @@ enum {
     HOSTS_SIZE_LIMIT = 64 * 1024 * 1024
 };
 
-static const char *const schemes[] = {
-    [PROTOCOL_TCP] = "tcp://",
-    [PROTOCOL_UDP] = "udp://",
-    [PROTOCOL_TCP | PROTOCOL_UDP] = "",
-    [PROTOCOL_ICMP] = "icmp://",
-};
-
 static bool was_reached(const struct socket_observer *seen, const struct subnet *address)
 {
     VECTOR_FOREACH (to, &seen->destinations)
@@ -77,16 +70,12 @@ static void allow(struct lesson *lesson, const struct destination *to, const cha
 {
     struct arena *arena = lesson->arena;
     const char *target = name ?: subnet_address(arena, &to->address);
-    if (strchr(target, ':') && to->port)
-        target = text_format(arena, "[%s]", target);
     if (text_equal(target, "127.0.0.1"))
         target = "localhost";
-    const char *rule = to->port
-                           ? text_format(arena, "%s%s:%u", schemes[to->protocols], target, to->port)
-                           : text_format(arena, "%s%s", schemes[to->protocols], target);
+    const char *rule = network_rule_format(arena, to->protocols, target, to->port);
 
     const struct profile *given = lesson->given;
-    bool all_but_denied = given->network.deny.count && !given->network.allow.count;
+    bool all_but_denied = profile_allows_all_but_denied(given);
     if (is_listed(lesson, &given->network.deny, RULE_DENIES, to, name))
         lesson_find(lesson, "reach", rule, "network.deny denies it");
     else if (all_but_denied && subnet_is_loopback(&to->address))

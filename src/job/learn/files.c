@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "job/learn/interpreter.h"
+#include "job/machine.h"
 
 enum {
     INTERPRETER_DEPTH = 6, /* the kernel follows five, and the last may have a loader */
@@ -27,7 +28,7 @@ struct answer {
 
 static const char *keep(const struct file_record *record, const char *text)
 {
-    return text_copy(record->arena, text, strlen(text));
+    return text_duplicate(record->arena, text);
 }
 
 static struct file_use *use_of(struct file_record *record, const char *path)
@@ -82,9 +83,7 @@ static struct resolution resolve(const struct request *request, const char *path
     VECTOR_FOREACH (point, &at.waypoints)
         point->last = false;
     at.path = path_join(request->passing, at.path, path_name(path));
-    struct stat status;
-    at.file = lstat(at.path, &status) < 0 ? (struct host_file){.problem = errno}
-                                          : (struct host_file){.type = status.st_mode & S_IFMT};
+    at.file = machine_examine(request->passing, at.path);
     return at;
 }
 

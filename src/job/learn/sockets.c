@@ -8,7 +8,6 @@
 #include "job/learn/dns.h"
 
 enum {
-    DNS_PORT = 53,
     DNS_PACKET_LIMIT = 65535,
 };
 
@@ -106,8 +105,7 @@ static void note_destination(struct socket_observer *observer, struct task *task
                                   subnet_address(&passing, &to.address));
     if (map_get(&observer->known, key) || (!to.port && to.protocols != PROTOCOL_ICMP))
         return;
-    map_put(observer->arena, &observer->known, text_copy(observer->arena, key, strlen(key)),
-            observer);
+    map_put(observer->arena, &observer->known, text_duplicate(observer->arena, key), observer);
     VECTOR_PUSH(observer->arena, &observer->destinations, to);
 }
 

@@ -5,8 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "job/machine.h"
 #include "oci/process.h"
-#include "translate/translation.h"
+#include "translate/translate.h"
 
 static const char *const secret_folders[] = {".ssh", ".aws", ".kube", ".gnupg"};
 static const char *const scratch_folders[] = {"/tmp", "/dev/shm"};
@@ -33,22 +34,17 @@ static const struct host_file *examine(struct host *host, const char *path)
 {
     const struct live_host *live = (const struct live_host *)host;
     struct host_file *file = ARENA_NEW(live->arena, struct host_file);
-    struct stat status;
     if (text_equal(path, "/proc/self") || text_equal(path, "/proc/thread-self"))
         *file = (struct host_file){S_IFLNK, 0, text_format(live->arena, "%d", live->task), 0};
-    else if (lstat(path, &status) < 0 ||
-             (S_ISLNK(status.st_mode) && !(file->target = link_read(live->arena, AT_FDCWD, path))))
-        file->problem = errno;
     else
-        file->type = status.st_mode & S_IFMT;
+        *file = machine_examine(live->arena, path);
     return file;
 }
 
 struct resolution terrain_resolve(struct arena *arena, pid_t task, const char *path)
 {
     struct live_host live = {.host.examine = examine, .arena = arena, .task = task};
-    const struct content root = {.kind = PLACE_TREE, .type = S_IFDIR, .source = "/"};
-    return view_resolve(view_new(arena, &live.host, root), path);
+    return view_resolve(view_of_host(arena, &live.host), path);
 }
 
 struct terrain terrain_new(struct arena *arena, const struct host *host)

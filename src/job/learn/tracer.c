@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "linux/procfs.h"
 
 enum {
     CALL_NUMBER_LIMIT = 1024,
@@ -73,7 +74,7 @@ static const char *call_name(struct tracer *tracer, uint32_t architecture, uint6
         *names = arena_alloc(tracer->arena, CALL_NUMBER_LIMIT, sizeof(**names));
     if (!(*names)[number]) {
         char *name = seccomp_syscall_resolve_num_arch(architecture, (int)number);
-        (*names)[number] = name ? text_copy(tracer->arena, name, strlen(name)) : "";
+        (*names)[number] = name ? text_duplicate(tracer->arena, name) : "";
         free(name);
     }
     return (*names)[number];
@@ -243,7 +244,6 @@ void task_status(const struct task *task, const char *const *labels, uint64_t *v
                               STATUS_FILE_LIMIT, &status, &gone) == 0;
     for (; *labels; labels++, values++) {
         const char *start = text_format(&arena, "\n%s:", *labels);
-        const char *line = is_there ? strstr(status.data, start) : NULL;
-        *values = line ? strtoull(line + strlen(start), NULL, 10) : 0;
+        *values = is_there ? proc_number(status.data, start) : 0;
     }
 }

@@ -236,7 +236,7 @@ static int finish_folder(struct commit *commit, struct step *step)
     if (to < 0 || fstat(from, &saved) < 0)
         return -1;
     if (text_equal(path, "/"))
-        return chmod(node_path(commit->arena, to), saved.st_mode & ALLPERMS);
+        return chmod(path_of_descriptor(commit->arena, to), saved.st_mode & ALLPERMS);
     return node_copy_metadata(from, to);
 }
 

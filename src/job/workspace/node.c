@@ -20,11 +20,6 @@ int node_open_parent(int root, const char *path)
     return in_root_open(root, path_parent(&arena, path), LINKS_REFUSED);
 }
 
-const char *node_path(struct arena *arena, int node)
-{
-    return text_format(arena, "/proc/self/fd/%d", node);
-}
-
 int node_examine(int root, const char *path, struct stat *status)
 {
     *status = (struct stat){0};
@@ -88,7 +83,7 @@ static int copy_attributes(struct arena *arena, const char *from, const char *to
 
 static int dump_attributes(struct arena *arena, int node, struct buffer *dump)
 {
-    const char *path = node_path(arena, node);
+    const char *path = path_of_descriptor(arena, node);
     string_list names;
     if (list_attributes(arena, path, &names) < 0)
         return -1;
@@ -121,13 +116,13 @@ bool node_has_overlay_mark(int node, const char *mark)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *name = text_format(&arena, "%s%s", overlay_prefix(), mark);
-    return getxattr(node_path(&arena, node), name, NULL, 0) >= 0;
+    return getxattr(path_of_descriptor(&arena, node), name, NULL, 0) >= 0;
 }
 
 int node_drop_overlay_marks(int node)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = node_path(&arena, node);
+    const char *path = path_of_descriptor(&arena, node);
     string_list names;
     if (list_attributes(&arena, path, &names) < 0)
         return -1;
@@ -140,7 +135,7 @@ int node_drop_overlay_marks(int node)
 int node_copy_metadata(int from, int to)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = node_path(&arena, to);
+    const char *path = path_of_descriptor(&arena, to);
     struct stat status;
     if (fstat(from, &status) < 0)
         return -1;
@@ -150,8 +145,9 @@ int node_copy_metadata(int from, int to)
             return -1;
         status.st_mode &= ~(mode_t)(S_ISDIR(status.st_mode) ? 0 : S_ISUID | S_ISGID);
     }
-    if (!S_ISLNK(status.st_mode) && (copy_attributes(&arena, node_path(&arena, from), path) < 0 ||
-                                     chmod(path, status.st_mode & ALLPERMS) < 0))
+    if (!S_ISLNK(status.st_mode) &&
+        (copy_attributes(&arena, path_of_descriptor(&arena, from), path) < 0 ||
+         chmod(path, status.st_mode & ALLPERMS) < 0))
         return -1;
     const struct timespec times[] = {status.st_atim, status.st_mtim};
     return utimensat(to, "", times, AT_EMPTY_PATH);
@@ -171,7 +167,7 @@ static int copy_content(int from, int to, off_t size)
 
 static int copy_file(struct arena *arena, int node, off_t size, int folder, const char *name)
 {
-    AUTO_CLOSE int from = open(node_path(arena, node), O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int from = open(path_of_descriptor(arena, node), O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int to =
         from < 0 ? -1 : openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return to < 0 || copy_content(from, to, size) < 0 ? -1 : take_fd(&to);
@@ -201,7 +197,7 @@ int node_link(int node, int folder, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
     /* This follows the link in /proc, and no other. */
-    return linkat(AT_FDCWD, node_path(&arena, node), folder, name, AT_SYMLINK_FOLLOW);
+    return linkat(AT_FDCWD, path_of_descriptor(&arena, node), folder, name, AT_SYMLINK_FOLLOW);
 }
 
 int node_link_or_copy(int node, int folder, const char *name)

@@ -11,8 +11,6 @@
 /* Follows no link, on the way or at the end. */
 MUST_USE int node_open(int root, const char *path);
 MUST_USE int node_open_parent(int root, const char *path);
-/* A path that leads to it, for calls that take no descriptor. */
-const char *node_path(struct arena *arena, int node);
 
 /* Gives the mode 0 where there is no such file, or where a link or a file is in the way. */
 MUST_USE int node_examine(int root, const char *path, struct stat *status);

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "base/path.h"
 #include "base/tree.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
@@ -33,7 +34,7 @@ int overlay_enter_namespaces(struct error *err)
 /* By descriptor, so that no character of a path means anything to the kernel's parser. */
 static const char *layer(struct arena *arena, const char *key, int folder)
 {
-    return text_format(arena, "%s=%s", key, node_path(arena, folder));
+    return text_format(arena, "%s=%s", key, path_of_descriptor(arena, folder));
 }
 
 static string_list parameters(const struct workspace *workspace, int scratch)
@@ -74,7 +75,7 @@ static int mount_layers(struct workspace *workspace, int layers, struct error *e
  */
 static int check_attributes(const struct workspace *workspace, struct error *err)
 {
-    const char *path = node_path(workspace->arena, workspace->upper);
+    const char *path = path_of_descriptor(workspace->arena, workspace->upper);
     const char *name = "user.sandlock";
     if (setxattr(path, name, "", 0, 0) == 0 && removexattr(path, name) == 0)
         return 0;
@@ -100,7 +101,7 @@ static int create_layers(struct workspace *workspace, int layers, struct error *
 
 static int detach(struct arena *arena, int tree)
 {
-    return umount2(node_path(arena, tree), MNT_DETACH);
+    return umount2(path_of_descriptor(arena, tree), MNT_DETACH);
 }
 
 static int create_in_memory(struct workspace *workspace, uint64_t size, struct error *err)

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
 #include "base/json_reader.h"
 #include "base/json_text.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/random.h"
 #include "base/tree.h"
 #include "job/workspace/internal.h"
 
@@ -233,11 +233,8 @@ static void sweep(struct arena *arena, int store, const char *home)
 /* The lock on the store keeps a sweep from the folder until that has a lock of its own. */
 static struct workspace *claim(struct arena *arena, int store, const char *path)
 {
-    unsigned random = 0;
-    if (flock(store, LOCK_SH) < 0 || getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
-        return NULL;
-    const char *id = text_format(arena, "%0*x", ID_LENGTH, random);
-    if (mkdirat(store, id, 0700) < 0)
+    const char *id = random_digits(arena, ID_LENGTH);
+    if (!id || flock(store, LOCK_SH) < 0 || mkdirat(store, id, 0700) < 0)
         return NULL;
     struct workspace *workspace = attach(arena, store, path, id);
     bool locked = workspace->folder >= 0 && flock(workspace->folder, LOCK_EX) == 0;

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 
@@ -89,21 +89,14 @@ int control_list_tree(struct arena *arena, const char *folder, string_list *tree
     return 0;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 struct patience patience_start(void)
 {
-    return (struct patience){now_ms() + PATIENCE_MS, FIRST_PAUSE_US};
+    return (struct patience){clock_milliseconds() + PATIENCE_MS, FIRST_PAUSE_US};
 }
 
 int patience_left_ms(const struct patience *patience)
 {
-    int64_t left = patience->deadline_ms - now_ms();
+    int64_t left = patience->deadline_ms - clock_milliseconds();
     return left > 0 ? (int)left : 0;
 }
 

@@ -1,9 +1,8 @@
 /* Chooses where a container's cgroups go. */
-#include <inttypes.h>
 #include <limits.h>
-#include <sys/random.h>
 
 #include "base/path.h"
+#include "base/random.h"
 #include "linux/cgroup/host.h"
 #include "linux/cgroup/owner.h"
 #include "linux/cgroup/systemd.h"
@@ -187,10 +186,9 @@ static int place(struct planner *planner, struct error *err)
     if (cgroup->disabled || (cgroup->job && !limits_need(&cgroup->limits, NULL)))
         return 0;
 
-    uint64_t token = 0;
-    if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
+    planner->token = random_digits(cgroup->arena, 16);
+    if (!planner->token)
         return error_errno(err, "choose a name for the cgroup");
-    planner->token = text_format(cgroup->arena, "%016" PRIx64, token);
     cgroup->claim = planner->named ? planner->token : NULL;
     if (planner->request->manager == CGROUP_MANAGER_SYSTEMD)
         return plan_with_systemd(planner, err);
