@@ -18,8 +18,7 @@ enum {
     CHANGES_SHOWN = 40
 };
 
-/* The outcome is settled by now, and the next job with a workdir clears what is left. */
-static void discard(struct workspace *workspace)
+void workspace_discard(struct workspace *workspace)
 {
     struct error leftover = {0};
     if (workspace_remove(workspace, &leftover) < 0)
@@ -94,7 +93,7 @@ struct workspace *workspace_begin(struct arena *arena, const char *home, const c
     if (workspace && set_up(workspace, workdir, anchors, err) == 0)
         return workspace;
     if (workspace)
-        discard(workspace);
+        workspace_discard(workspace);
     error_context(err, "make %s copy-on-write", workdir->path);
     return NULL;
 }
@@ -156,7 +155,7 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     if (!scanned && fate == FATE_ABORT)
         log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
     if (!stays)
-        discard(workspace);
+        workspace_discard(workspace);
     if (outcome->reported)
         outcome->workspace = describe(workspace,
                                       stays                 ? "kept"
@@ -172,76 +171,4 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     return error_context(err, "could not %s the job's changes to %s, now workspace %s",
                          fate == FATE_COMMIT ? "commit" : "save", workspace->workdir,
                          workspace->id);
-}
-
-/* Those of an interrupted one are still in the overlay's layers. */
-static int find_changes(struct workspace *workspace, change_list *changes, struct error *err)
-{
-    if (workspace_lock(workspace, err) < 0)
-        return -1;
-    if (workspace_has(workspace, MARK_SAVED))
-        return overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0
-                   ? -1
-                   : load_changes(workspace, changes, err);
-    if (overlay_enter_namespaces(err) < 0 || workspace_open_data(workspace, err) < 0 ||
-        workspace_open_workdir(workspace, err) < 0 || overlay_reopen(workspace, err) < 0)
-        return -1;
-    return scan_changes(workspace, changes, err);
-}
-
-int workspace_list_changes(struct workspace *workspace, change_list *changes, struct error *err)
-{
-    if (find_changes(workspace, changes, err) < 0)
-        return error_context(err, "list workspace %s", workspace->id);
-    return 0;
-}
-
-/* The layers are volatile, so a crash of the machine may have cut their files short. */
-static int save_interrupted(struct workspace *workspace, const change_list *changes, bool force,
-                            struct error *err)
-{
-    const char *boot = boot_id(workspace->arena, err);
-    if (!boot || save_changes(workspace, changes, err) < 0)
-        return -1;
-    if (force || text_equal(boot, workspace->boot ?: ""))
-        return 0;
-    return error_set(err,
-                     "the machine has restarted since its job was interrupted, so the job's files "
-                     "may be incomplete; check them in %s/" SAVED_FILES ", and commit it again",
-                     workspace->data_path);
-}
-
-int workspace_commit(struct workspace *workspace, bool force, struct error *err)
-{
-    change_list changes;
-    if (find_changes(workspace, &changes, err) < 0 ||
-        workspace_mark(workspace, MARK_WANTED, err) < 0 ||
-        (!workspace_has(workspace, MARK_SAVED) &&
-         save_interrupted(workspace, &changes, force, err) < 0) ||
-        commit_changes(workspace, &changes, force, err) < 0)
-        return error_context(err, "commit workspace %s to %s", workspace->id, workspace->workdir);
-    discard(workspace);
-    return 0;
-}
-
-static int drop(struct workspace *workspace, bool force, struct error *err)
-{
-    if (workspace_lock(workspace, err) < 0 || overlay_gain_rights(err) < 0)
-        return -1;
-    if (!force && workspace_has(workspace, MARK_COMMITTING))
-        return error_set(err,
-                         "half of it is committed to %s, and it may hold the only copy of a moved "
-                         "file; commit it again to finish, or drop it with --force",
-                         workspace->workdir);
-    struct error gone;
-    if (workspace_open_workdir(workspace, &gone) == 0 && commit_clear_staging(workspace, err) < 0)
-        return -1;
-    return workspace_remove(workspace, err);
-}
-
-int workspace_drop(struct workspace *workspace, bool force, struct error *err)
-{
-    if (drop(workspace, force, err) < 0)
-        return error_context(err, "drop workspace %s", workspace->id);
-    return 0;
 }

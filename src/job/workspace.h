@@ -7,6 +7,7 @@
  *   workspace/scan.c     which paths the job changed, and which of them the host changed too
  *   workspace/save.c     turns the overlay's layers into plain files and a list of changes
  *   workspace/commit.c   carries that list out, as often as it takes
+ *   workspace/kept.c     what can be done with one after its job
  */
 #pragma once
 

@@ -79,18 +79,18 @@ static int provide_dns(struct keeper *keeper, struct error *err)
     struct resolver_file host = resolver_file_read(arena, "/etc/resolv.conf");
     keeper->dns.forwards = settings_allow_dns(settings, &host.nameservers);
     const char *text = dns_start(arena, &keeper->dns, &keeper->sandbox, &host, err);
-    struct overlay file;
-    if (!text || sandbox_overlay(arena, &keeper->sandbox, settings->root, settings->resolver, &file,
-                                 err) < 0)
+    struct cover file;
+    if (!text ||
+        cover_mount(arena, &keeper->sandbox, settings->root, settings->resolver, &file, err) < 0)
         return -1;
-    return overlay_write(&file, text, err);
+    return cover_write(&file, text, err);
 }
 
 static int load_filter_and_names(struct keeper *keeper, struct error *err)
 {
     const struct settings *settings = &keeper->settings;
-    if (settings->hosts && sandbox_overlay(&keeper->arena, &keeper->sandbox, settings->root,
-                                           settings->hosts, &keeper->names.hosts, err) < 0)
+    if (settings->hosts && cover_mount(&keeper->arena, &keeper->sandbox, settings->root,
+                                       settings->hosts, &keeper->names.hosts, err) < 0)
         return -1;
     return names_pin(&keeper->names, &keeper->filter, err);
 }

@@ -110,7 +110,7 @@ static int write_hosts(struct arena *arena, struct names *names, struct buffer *
                     covered.length ? covered.data : "127.0.0.1 localhost\n::1 localhost\n");
 
     uint64_t hash = text_hash(text->data, text->length);
-    if (hash != names->written && overlay_write(&names->hosts, text->data, err) < 0)
+    if (hash != names->written && cover_write(&names->hosts, text->data, err) < 0)
         return -1;
     names->written = hash;
     return 0;

@@ -1,6 +1,7 @@
 /* The host names that the rules allow, and their addresses. */
 #pragma once
 
+#include "network/cover.h"
 #include "network/filter.h"
 
 struct names {
@@ -9,7 +10,7 @@ struct names {
     struct map by_name;
     struct map by_address; /* the name of each address that the filter has been given */
     struct map opened;
-    struct overlay hosts;
+    struct cover hosts;
     uint64_t written; /* a hash of the file's content */
 };
 

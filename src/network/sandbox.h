@@ -37,16 +37,5 @@ MUST_USE int sandbox_visit(const struct sandbox *sandbox, sandbox_task *task, vo
 /* A socket of the container's network, or -1 with errno set. */
 MUST_USE int sandbox_socket(const struct sandbox *sandbox, int family, int type);
 
-/* A file of ours that the container sees, read-only, in place of one of its own. */
-struct overlay {
-    int content; /* open for writing */
-    int covered; /* open for reading */
-};
-
-/* Before the container has entered its root. `root` is as in struct settings. */
-MUST_USE int sandbox_overlay(struct arena *arena, const struct sandbox *sandbox, const char *root,
-                             const char *path, struct overlay *overlay, struct error *err);
-MUST_USE int overlay_write(const struct overlay *overlay, const char *text, struct error *err);
-
 /* Runs `work` in a thread that nobody waits for. Returns -1 with errno set. */
 MUST_USE int thread_start(void *(*work)(void *context), void *context);

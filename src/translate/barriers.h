@@ -23,6 +23,9 @@ typedef VECTOR(struct barrier) barrier_list;
 void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
                   struct barrier barrier);
 
+/* Adds those of our own: on root's secrets, and on the request's `unwritable` and `hidden`. */
+void barriers_add_guards(struct translation *t, barrier_list *barriers);
+
 MUST_USE int barriers_raise(struct translation *t, const barrier_list *barriers);
 
 /* Closes `path`, whose mount point is or will be of this type. */

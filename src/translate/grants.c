@@ -34,93 +34,11 @@ static int resolve_grants(struct translation *t, const profile_texts *paths, boo
     return 0;
 }
 
-/* `write` wins a tie. */
-static void index_grant(struct translation *t, struct map *index, const char *key,
-                        struct grant *grant)
+void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant)
 {
     const struct grant *known = map_get(index, key);
     if (!known || !known->writable)
         map_put(t->arena, index, key, grant);
-}
-
-/* A link that an earlier job or a checkout could have planted. */
-static const struct waypoint *suspect_link(const struct translation *t,
-                                           const struct map *written_to, const struct grant *grant)
-{
-    const char *checkout = t->is_job ? t->host->directory : NULL;
-    if (checkout && text_equal(checkout, "/"))
-        checkout = NULL;
-
-    VECTOR_FOREACH (link, &grant->at.waypoints)
-        if (link->target && link->source &&
-            (map_nearest(written_to, link->source) ||
-             (checkout && path_below(link->source, checkout))))
-            return link;
-    return NULL;
-}
-
-/* Every job has these, so a grant of one opens nothing. */
-static bool is_there_anyway(const struct grant *grant)
-{
-    const struct resolution *at = &grant->at;
-    return at->mount->is.kind == PLACE_OWN &&
-           ((path_below(at->path, "/proc") && !at->source) ||
-            (device_is_standard(at->path) && !path_below(at->path, "/dev/pts")));
-}
-
-/* A grant of a folder leaves out the host's /proc and devices, and one of the root its /tmp too. */
-static bool covers(const struct grant *cover, const struct grant *grant)
-{
-    const char *path = grant->at.path;
-    if (!cover || (grant->writable && !cover->writable))
-        return false;
-    if (text_equal(cover->at.path, path) && !grant->mounted)
-        return true;
-    bool is_root = text_equal(cover->at.path, "/");
-    if (path_below(path, "/dev") && !text_after(cover->at.path, "/dev/shm/"))
-        return false;
-    return !path_below(path, "/proc") && !S_ISCHR(grant->at.file.type) &&
-           !S_ISBLK(grant->at.file.type) &&
-           !(is_root && (path_below(path, "/tmp") || text_equal(path, "/")));
-}
-
-/* A suspect link may lead only to what is granted without its help. */
-static int refuse_planted_links(struct translation *t, const grant_list *grants)
-{
-    struct map written_to = {0};
-    VECTOR_FOREACH (grant, grants)
-        if (grant->writable && grant->at.source)
-            map_put(t->arena, &written_to, grant->at.source, grant);
-
-    struct map by_source = {0}, by_path = {0};
-    VECTOR_FOREACH (grant, grants) {
-        if (grant->is_root || suspect_link(t, &written_to, grant))
-            continue;
-        if (grant->at.source)
-            index_grant(t, &by_source, grant->at.source, grant);
-        if (!grant->mounted)
-            index_grant(t, &by_path, grant->at.path, grant);
-    }
-
-    VECTOR_FOREACH (grant, grants) {
-        const struct waypoint *link = suspect_link(t, &written_to, grant);
-        if (!link || is_there_anyway(grant))
-            continue;
-        const struct grant *cover = grant->at.source ? map_nearest(&by_source, grant->at.source)
-                                                     : map_nearest(&by_path, grant->at.path);
-        if (!covers(cover, grant))
-            return translation_refuse(
-                t, &grant->written->origin,
-                "%s is a link to %s, and lies where a job or a checkout could have planted it; "
-                "remove the link, or name %s if that is meant",
-                link->path, link->target, grant->at.path);
-        grant->by_link = !text_equal(cover->at.path, grant->at.path);
-        if (grant->mounted) {
-            grant->mounted->is.by_link = grant->by_link;
-            grant->mounted->is.sockets &= !grant->by_link;
-        }
-    }
-    return 0;
 }
 
 /* The grant by which the profile before this one opened `path` in an own file system, or NULL. */
@@ -233,7 +151,7 @@ static int apply_policy(struct translation *t, const struct profile *policy)
     if (resolve_grants(t, &policy->filesystem.read, false, &all) < 0 ||
         resolve_grants(t, &workdir, true, &all) < 0 ||
         resolve_grants(t, &policy->filesystem.write, true, &all) < 0 ||
-        refuse_planted_links(t, &all) < 0)
+        grants_refuse_planted_links(t, &all) < 0)
         return -1;
     const grant_list grants = {all.count ? all.items + sources : NULL, all.count - sources, 0};
     if (!t->is_job && !policy->filesystem.read.count && !policy->filesystem.write.count)
@@ -243,7 +161,7 @@ static int apply_policy(struct translation *t, const struct profile *policy)
         view_new(t->arena, t->host, (struct content){.kind = PLACE_FOLDER, .type = S_IFDIR});
     struct map by_path = {0};
     VECTOR_FOREACH (grant, &grants)
-        index_grant(t, &by_path, grant->at.path, grant);
+        grant_index(t, &by_path, grant->at.path, grant);
     VECTOR_FOREACH (grant, &grants)
         if (map_get(&by_path, grant->at.path) == grant)
             place_grant(t, view, grant);

@@ -1,6 +1,4 @@
 /* [syscalls], and the denials that always hold. A denied call gets an error, never a kill. */
-#include <fcntl.h>
-#include <linux/ioprio.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -8,11 +6,7 @@
 #include <sys/stat.h>
 
 #include "oci/syscalls.h"
-#include "translate/translation.h"
-
-enum {
-    SOCKET_TYPE_MASK = 0xf
-};
+#include "translate/filter.h"
 
 static const struct group {
     const char *name; /* by which a profile may allow it; NULL if none may */
@@ -43,94 +37,19 @@ static const struct {
     {"openat", 3},
 };
 
-static const char *const architectures[] = {
-#if defined(__x86_64__)
-    "SCMP_ARCH_X86_64",
-    "SCMP_ARCH_X86",
-    "SCMP_ARCH_X32",
-#elif defined(__aarch64__)
-    "SCMP_ARCH_AARCH64",
-    "SCMP_ARCH_ARM",
-#else
-#error "The default denials are written for x86-64 and arm64."
-#endif
-};
-
-struct filter {
-    struct translation *t;
-    struct json *json;
-    struct map denied; /* outright */
-};
-
-static struct filter filter_new(struct translation *t)
-{
-    struct filter filter = {.t = t, .json = json_object(t->arena)};
-    json_add(filter.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
-    for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++)
-        translation_include(t, filter.json, "architectures", architectures[i]);
-    json_add(filter.json, "syscalls", json_array(t->arena));
-    return filter;
-}
-
-/* Leaves out the calls that are denied outright already. Returns NULL if none is left. */
-static struct json *add_rule(struct filter *filter, const char *calls, int error)
-{
-    struct arena *arena = filter->t->arena;
-    struct json *names = json_array(arena);
-    string_list all = text_split(arena, calls, ' ');
-    VECTOR_FOREACH (name, &all)
-        if (!map_get(&filter->denied, *name))
-            json_append(names, json_string(arena, *name));
-    if (!names->count)
-        return NULL;
-
-    struct json *rule = json_append(json_get(filter->json, "syscalls"), json_object(arena));
-    json_add(rule, "names", names);
-    json_add(rule, "action", json_string(arena, "SCMP_ACT_ERRNO"));
-    json_add(rule, "errnoRet", json_int(arena, error));
-    return rule;
-}
-
-static void deny(struct filter *filter, const char *calls, int error)
-{
-    struct json *rule = add_rule(filter, calls, error);
-    JSON_FOREACH (name, json_get(rule, "names"))
-        map_put(filter->t->arena, &filter->denied, name->text, rule);
-}
-
-static struct json *where(struct filter *filter, struct json *rule, unsigned index,
-                          const char *comparison, uint64_t value)
-{
-    struct arena *arena = filter->t->arena;
-    struct json *condition = json_object(arena);
-    json_add(condition, "index", json_uint(arena, index));
-    json_add(condition, "value", json_uint(arena, value));
-    json_add(condition, "op", json_string(arena, comparison));
-    if (rule)
-        json_append(json_ensure(arena, rule, "args", JSON_ARRAY), condition);
-    return condition;
-}
-
-static void where_masked(struct filter *filter, struct json *rule, unsigned index, uint64_t mask,
-                         uint64_t value)
-{
-    json_add(where(filter, rule, index, "SCMP_CMP_MASKED_EQ", mask), "valueTwo",
-             json_uint(filter->t->arena, value));
-}
-
 static void deny_new_namespaces(struct filter *filter)
 {
     static const uint64_t flags[] = {CLONE_NEWNS,   CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC,
                                      CLONE_NEWUSER, CLONE_NEWPID,    CLONE_NEWNET};
     for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)
-        where_masked(filter, add_rule(filter, "clone", EPERM), 0, flags[i], flags[i]);
+        filter_where_masked(filter, filter_rule(filter, "clone", EPERM), 0, flags[i], flags[i]);
 }
 
 /* The kernel reads 32 bits of the request, so the rest must not hide it from the filter. */
 static void deny_terminal_injection(struct filter *filter)
 {
-    where_masked(filter, add_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCSTI);
-    where_masked(filter, add_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCLINUX);
+    filter_where_masked(filter, filter_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCSTI);
+    filter_where_masked(filter, filter_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCLINUX);
 }
 
 static void deny_other_sockets(struct filter *filter)
@@ -142,31 +61,33 @@ static void deny_other_sockets(struct filter *filter)
         if (family == AF_INET || family == AF_INET6) {
             static const uint64_t raw_types[] = {SOCK_RAW, SOCK_PACKET};
             for (size_t i = 0; i < ARRAY_LENGTH(raw_types); i++) {
-                struct json *rule = add_rule(filter, "socket", EPERM);
-                where(filter, rule, 0, "SCMP_CMP_EQ", family);
-                where_masked(filter, rule, 1, SOCKET_TYPE_MASK, raw_types[i]);
+                struct json *rule = filter_rule(filter, "socket", EPERM);
+                filter_where(filter, rule, 0, "SCMP_CMP_EQ", family);
+                filter_where_masked(filter, rule, 1, SOCKET_TYPE_MASK, raw_types[i]);
             }
         } else if (family != AF_UNIX) {
-            where(filter, add_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_EQ", family);
+            filter_where(filter, filter_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
+                         family);
         }
     }
-    where(filter, add_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
-    where(filter, add_rule(filter, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
+    filter_where(filter, filter_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
+    filter_where(filter, filter_rule(filter, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT",
+                 AF_NETLINK);
     /* 32-bit x86 can pass the family in memory, out of the filter's sight. */
     if (!map_get(&filter->denied, "socket")) /* libseccomp has then denied that way as well */
-        where(filter, add_rule(filter, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
-              SOCKETCALL_SOCKET);
+        filter_where(filter, filter_rule(filter, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
+                     SOCKETCALL_SOCKET);
 }
 
 /* Root's job owns root's files, and could leave a setuid shell for anyone on the host. */
 static void deny_setid_bits(struct filter *filter)
 {
-    deny(filter, "openat2", ENOSYS);
+    filter_deny(filter, "openat2", ENOSYS);
     for (size_t i = 0; i < ARRAY_LENGTH(mode_arguments); i++) {
         const char *calls = mode_arguments[i].calls;
         unsigned index = mode_arguments[i].index;
-        where_masked(filter, add_rule(filter, calls, EPERM), index, S_ISUID, S_ISUID);
-        where_masked(filter, add_rule(filter, calls, EPERM), index, S_ISGID, S_ISGID);
+        filter_where_masked(filter, filter_rule(filter, calls, EPERM), index, S_ISUID, S_ISUID);
+        filter_where_masked(filter, filter_rule(filter, calls, EPERM), index, S_ISGID, S_ISGID);
     }
 }
 
@@ -174,70 +95,9 @@ static void deny_setid_bits(struct filter *filter)
 static void deny_slowing_the_init(struct filter *filter)
 {
     const char *calls = "sched_setscheduler sched_setattr sched_setaffinity prlimit64";
-    where_masked(filter, add_rule(filter, calls, EPERM), 0, UINT32_MAX, 1);
-    where_masked(filter, add_rule(filter, "setpriority", EPERM), 1, UINT32_MAX, 1);
-    where(filter, add_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
-}
-
-/* Landlock leaves other processes' limits and priorities open, and the init's are among them. */
-static void deny_steering_others(struct filter *filter)
-{
-    const char *calls = "sched_setscheduler sched_setparam sched_setattr sched_setaffinity";
-    where(filter, add_rule(filter, calls, EPERM), 0, "SCMP_CMP_NE", 0);
-    where(filter, add_rule(filter, "setpriority ioprio_set", EPERM), 1, "SCMP_CMP_NE", 0);
-    where(filter, add_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
-    where(filter, add_rule(filter, "ioprio_set", EPERM), 0, "SCMP_CMP_NE", IOPRIO_WHO_PROCESS);
-    struct json *new_limit = add_rule(filter, "prlimit64", EPERM);
-    where(filter, new_limit, 0, "SCMP_CMP_NE", 0);
-    where(filter, new_limit, 2, "SCMP_CMP_NE", 0);
-}
-
-/* Each family but Unix leads to the host's network, or tells of it. */
-static void deny_host_sockets(struct filter *filter, int abi)
-{
-    if (abi < LANDLOCK_ABI_SOCKETS) {
-        deny(filter, "socket", EAFNOSUPPORT);
-        deny(filter, "bind connect listen", EACCES);
-        /* Either end of such a pair can send to any address. Unix takes "raw" for datagrams. */
-        static const uint64_t unconnected[] = {SOCK_DGRAM, SOCK_RAW};
-        for (size_t i = 0; i < ARRAY_LENGTH(unconnected); i++)
-            where_masked(filter, add_rule(filter, "socketpair", EAFNOSUPPORT), 1, SOCKET_TYPE_MASK,
-                         unconnected[i]);
-    }
-    /* On 32-bit x86, libseccomp makes this a denial of both calls through socketcall. */
-    where(filter, add_rule(filter, "socket socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_NE", AF_UNIX);
-}
-
-static void deny_open_flags(struct filter *filter, uint64_t mask, uint64_t flags)
-{
-    deny(filter, "openat2", ENOSYS);
-    where_masked(filter, add_rule(filter, "open", EACCES), 1, mask, flags);
-    where_masked(filter, add_rule(filter, "openat", EACCES), 2, mask, flags);
-}
-
-/* What namespaces would keep from a job, as far as Landlock at this ABI does not. */
-static int deny_what_landlock_leaves(struct filter *filter)
-{
-    struct translation *t = filter->t;
-    VECTOR_FOREACH (name, &t->request->policy->syscalls.extra_allow)
-        if (text_equal(name->value, "sysv_ipc") && !map_get(&filter->denied, "shmget"))
-            return translation_refuse(t, &name->origin,
-                                      "sysv_ipc needs an ipc namespace, which --isolation=landlock "
-                                      "lacks; remove one of the two");
-    int abi = t->host->landlock_abi;
-    deny(filter, "mq_open mq_unlink", EPERM);
-    deny_steering_others(filter);
-    deny_host_sockets(filter, abi);
-    if (abi < LANDLOCK_ABI_SIGNALS) /* at least not every process at a stroke */
-        where_masked(filter, add_rule(filter, "kill", EPERM), 0, UINT32_MAX, UINT32_MAX);
-    /* This mode opens a file for ioctl alone, and Landlock asks no right for it. */
-    if (abi < LANDLOCK_ABI_IOCTL)
-        deny_open_flags(filter, O_ACCMODE, O_ACCMODE);
-    if (abi < LANDLOCK_ABI_TRUNCATE) {
-        deny(filter, "truncate truncate64", EACCES);
-        deny_open_flags(filter, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC);
-    }
-    return 0;
+    filter_where_masked(filter, filter_rule(filter, calls, EPERM), 0, UINT32_MAX, 1);
+    filter_where_masked(filter, filter_rule(filter, "setpriority", EPERM), 1, UINT32_MAX, 1);
+    filter_where(filter, filter_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
 }
 
 static const struct group *find_group(const char *name)
@@ -291,7 +151,7 @@ static int deny_extra(struct filter *filter, const struct profile *policy)
             return translation_refuse(
                 t, &name->origin, "\"%s\" is neither a system call nor a group; see syscalls(2)",
                 name->value);
-        deny(filter, name->value, EPERM);
+        filter_deny(filter, name->value, EPERM);
     }
     return 0;
 }
@@ -326,7 +186,7 @@ int translate_syscalls(struct translation *t)
     struct filter filter = filter_new(t);
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
         if (!is_allowed(t, groups[i].name))
-            deny(&filter, groups[i].calls, groups[i].error);
+            filter_deny(&filter, groups[i].calls, groups[i].error);
     VECTOR_FOREACH (policy, &t->policies)
         if (deny_extra(&filter, *policy) < 0)
             return -1;
@@ -339,18 +199,18 @@ int translate_syscalls(struct translation *t)
         deny_other_sockets(&filter);
         if (t->confinement.processes || t->confinement.memory)
             deny_slowing_the_init(&filter);
-    } else if (deny_what_landlock_leaves(&filter) < 0) {
+    } else if (filter_deny_what_landlock_leaves(&filter) < 0) {
         return -1;
     }
 
     /* sandlock-init makes these calls itself, so they are denied only after it has. */
     struct filter late = filter_new(t);
     if (t->confinement.cpus.count)
-        deny(&late, "sched_setaffinity", EPERM);
+        filter_deny(&late, "sched_setaffinity", EPERM);
     struct filter *for_personality = t->confinement.no_randomize_memory ? &late : &filter;
     if (!is_allowed(t, "debug")) /* debuggers and sanitizers turn address randomization off */
-        where(for_personality, add_rule(for_personality, "personality", EPERM), 0, "SCMP_CMP_NE",
-              UINT32_MAX);
+        filter_where(for_personality, filter_rule(for_personality, "personality", EPERM), 0,
+                     "SCMP_CMP_NE", UINT32_MAX);
     if (json_get(late.json, "syscalls")->count)
         VECTOR_PUSH(t->arena, &t->confinement.filters, late.json);
 

@@ -114,6 +114,12 @@ gid_t translation_gid(const struct translation *t);
 MUST_USE int world_find_on_host(struct translation *t, const struct profile_text *written,
                                 bool writable, struct resolution *at);
 
+/* Puts the grant under `key`. `write` wins a tie. */
+void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant);
+
+/* A link that may be planted may lead only to what is granted without its help. */
+MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list *grants);
+
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);
 

@@ -98,3 +98,11 @@ def test_a_merge_does_not_narrow_a_lone_deny(alice):
     merged = merge(alice, profile, *command)
     assert merged.get("network", "allow") == []
     merged.run(*command).check()
+
+
+def test_a_merge_adds_to_an_empty_allow_beside_a_deny(alice):
+    profile = alice.write("p.toml", f'[network]\nallow = []\ndeny = ["{OTHER}"]\n')
+    command = echo("tcp registry.test 7")
+    merged = merge(alice, profile, *command)
+    assert merged.get("network", "allow") == ["tcp://registry.test:7"]
+    merged.run(*command).check()

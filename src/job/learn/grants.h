@@ -52,6 +52,11 @@ struct wish *planner_wish(struct planner *planner, const char *path, bool writab
 /* Makes a wish for each use that needs one, or a finding where it may not be granted. */
 void planner_read_uses(struct planner *planner);
 
+/* Leaves only the wishes that no other makes needless, each folder before what is in it. */
+void planner_settle(struct planner *planner);
+
+void planner_fold(struct planner *planner, const struct folding *folding);
+
 /* Spells or adds wishes so that a job has the links that the command followed. */
 void planner_keep_links(struct planner *planner);
 void planner_mark_links(struct planner *planner, const struct resolution *at);

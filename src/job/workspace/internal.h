@@ -15,6 +15,9 @@ const char *store_of_data(struct arena *arena, const struct workdir *workdir);
 /* Opens a folder that must be ours alone. */
 MUST_USE int store_open(const char *path, enum link_rule links, struct error *err);
 
+/* Once its fate is settled. Only warns, as the next job with a workdir clears what is left. */
+void workspace_discard(struct workspace *workspace);
+
 /* Gives an ordinary user what root has over their own files, whatever modes a job gave those. */
 MUST_USE int overlay_gain_rights(struct error *err);
 /* Those rights, and a mount namespace from which nothing reaches the host's. */

@@ -193,7 +193,7 @@ static int copy_node(int node, int folder, const char *name)
     return node_open(folder, name);
 }
 
-int node_link(int node, int folder, const char *name)
+static int node_link(int node, int folder, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
     /* This follows the link in /proc, and no other. */

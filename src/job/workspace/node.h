@@ -17,7 +17,7 @@ MUST_USE int node_examine(int root, const char *path, struct stat *status);
 
 /* Makes `name` another name of the node or, where the kernel will not have that, a copy. */
 MUST_USE int node_link_or_copy(int node, int folder, const char *name);
-MUST_USE int node_link(int node, int folder, const char *name);
+
 /* Owner, extended attributes, mode and times. */
 MUST_USE int node_copy_metadata(int from, int to);
 /* Returns whether the extended attributes that a copy would get are the same. */

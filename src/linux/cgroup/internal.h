@@ -25,7 +25,7 @@ struct scope {
 };
 
 /* The systemd helper, while it keeps a scope from becoming empty. */
-struct keeper {
+struct holder {
     pid_t pid; /* 0 for none */
     int channel;
 };
@@ -49,15 +49,22 @@ struct cgroup {
     bool planned, job, disabled;
     struct limits limits;
     string_list left_behind; /* v2 cgroups that hold the caller and will not hold the container */
-    struct keeper keeper;
+    struct holder holder;
     int64_t owner; /* the host uid that the cgroup is handed to, or -1 */
 };
 
 #define CONTAINER_LEAF "container"
+/* On the tracker: the `claim` of the container that it belongs to. */
+#define CLAIM_ATTRIBUTE "user.sandlock.claim"
 
 static inline bool member_is_v2(const struct member *member)
 {
     return !*member->folder.controllers;
+}
+
+static inline bool is_tracker(const struct cgroup *cgroup, const struct member *member)
+{
+    return member == cgroup->members.items;
 }
 
 /* cgroup.c */
@@ -88,7 +95,9 @@ bool limits_need(const struct limits *limits, const char *controllers);
 /* Refuses, by its name, the first limit that the members cannot hold. */
 MUST_USE int limits_check(const struct cgroup *cgroup, const struct limits *limits,
                           struct error *err);
-/* Those that were planned, on cgroups that have just been made. */
+/* apply.c */
+
+/* The limits that were planned, on cgroups that have just been made. */
 MUST_USE int limits_apply_first(struct cgroup *cgroup, struct error *err);
 
 /* processes.c */

@@ -11,7 +11,7 @@ enum {
     MOST_WEIGHT = 10000,
 };
 
-struct translation {
+struct conversion {
     struct json_reader *reader;
     struct arena *arena;
     struct settings_dialect dialect;
@@ -19,7 +19,7 @@ struct translation {
 };
 
 struct resource;
-typedef void translate_fn(struct translation *to, const struct resource *resource,
+typedef void translate_fn(struct conversion *to, const struct resource *resource,
                           const struct json *field);
 
 struct resource {
@@ -46,12 +46,12 @@ uint64_t blkio_weight_to_io_weight(uint64_t weight)
                    (MOST_BLKIO_WEIGHT - LEAST_BLKIO_WEIGHT);
 }
 
-static const char *file_of(const struct translation *to, const struct resource *resource)
+static const char *file_of(const struct conversion *to, const struct resource *resource)
 {
     return to->dialect.unified ? resource->v2_file : resource->v1_file;
 }
 
-static struct setting *add_file(struct translation *to, const struct json *field, const char *file,
+static struct setting *add_file(struct conversion *to, const struct json *field, const char *file,
                                 const char *value, unsigned flags)
 {
     const char *controller = text_copy(to->arena, file, strcspn(file, "."));
@@ -60,7 +60,7 @@ static struct setting *add_file(struct translation *to, const struct json *field
     return &to->settings.items[to->settings.count - 1];
 }
 
-static struct setting *add(struct translation *to, const struct resource *resource,
+static struct setting *add(struct conversion *to, const struct resource *resource,
                            const struct json *field, const char *value, unsigned flags)
 {
     const char *file = file_of(to, resource);
@@ -70,23 +70,23 @@ static struct setting *add(struct translation *to, const struct resource *resour
     return file ? add_file(to, field, file, value, flags) : ARENA_NEW(to->arena, struct setting);
 }
 
-static const char *decimal(struct translation *to, uint64_t number)
+static const char *decimal(struct conversion *to, uint64_t number)
 {
     return text_format(to->arena, "%" PRIu64, number);
 }
 
-static uint64_t read_count(struct translation *to, const struct json *object, const char *key)
+static uint64_t read_count(struct conversion *to, const struct json *object, const char *key)
 {
     return json_read_uint(to->reader, object, key, UINT64_MAX, 0);
 }
 
 /* -1 is no limit. Engines write 0 for a field that their user left alone. */
-static int64_t read_limit(struct translation *to, const struct json *object, const char *key)
+static int64_t read_limit(struct conversion *to, const struct json *object, const char *key)
 {
     return json_read_int(to->reader, object, key, -1, INT64_MAX, 0);
 }
 
-static void add_limit(struct translation *to, const struct resource *resource,
+static void add_limit(struct conversion *to, const struct resource *resource,
                       const struct json *field, int64_t limit, unsigned flags)
 {
     if (limit < 0)
@@ -95,14 +95,14 @@ static void add_limit(struct translation *to, const struct resource *resource,
         add(to, resource, field, decimal(to, (uint64_t)limit), flags);
 }
 
-static void limit(struct translation *to, const struct resource *resource, const struct json *field)
+static void limit(struct conversion *to, const struct resource *resource, const struct json *field)
 {
     int64_t value = read_limit(to, field, NULL);
     if (value)
         add_limit(to, resource, field, value, 0);
 }
 
-static void unless_zero(struct translation *to, const struct resource *resource,
+static void unless_zero(struct conversion *to, const struct resource *resource,
                         const struct json *field)
 {
     uint64_t value = read_count(to, field, NULL);
@@ -110,28 +110,28 @@ static void unless_zero(struct translation *to, const struct resource *resource,
         add(to, resource, field, decimal(to, value), 0);
 }
 
-static void zero_is_off(struct translation *to, const struct resource *resource,
+static void zero_is_off(struct conversion *to, const struct resource *resource,
                         const struct json *field)
 {
     uint64_t value = read_count(to, field, NULL);
     add(to, resource, field, decimal(to, value), value ? 0 : SETTING_LIFTS);
 }
 
-static void boolean(struct translation *to, const struct resource *resource,
+static void boolean(struct conversion *to, const struct resource *resource,
                     const struct json *field)
 {
     bool on = json_read_bool(to->reader, field, NULL);
     add(to, resource, field, on ? "1" : "0", on ? 0 : SETTING_LIFTS);
 }
 
-static void text(struct translation *to, const struct resource *resource, const struct json *field)
+static void text(struct conversion *to, const struct resource *resource, const struct json *field)
 {
     const char *value = json_need_string(to->reader, field, NULL);
     if (*value)
         add(to, resource, field, value, 0);
 }
 
-static void memory_limit(struct translation *to, const struct resource *resource,
+static void memory_limit(struct conversion *to, const struct resource *resource,
                          const struct json *field)
 {
     int64_t bytes = read_limit(to, field, NULL);
@@ -146,7 +146,7 @@ static void memory_limit(struct translation *to, const struct resource *resource
 }
 
 /* The config, like v1, limits memory and swap together; v2 limits swap alone. */
-static void memory_swap(struct translation *to, const struct resource *resource,
+static void memory_swap(struct conversion *to, const struct resource *resource,
                         const struct json *field)
 {
     int64_t both = read_limit(to, field, NULL);
@@ -161,7 +161,7 @@ static void memory_swap(struct translation *to, const struct resource *resource,
 }
 
 /* What v2 protects cannot be lifted with "max", which would protect all. */
-static void memory_reservation(struct translation *to, const struct resource *resource,
+static void memory_reservation(struct conversion *to, const struct resource *resource,
                                const struct json *field)
 {
     int64_t bytes = read_limit(to, field, NULL);
@@ -171,14 +171,14 @@ static void memory_reservation(struct translation *to, const struct resource *re
         add_limit(to, resource, field, bytes, to->dialect.unified ? 0 : SETTING_OBSOLESCENT);
 }
 
-static void memory_swappiness(struct translation *to, const struct resource *resource,
+static void memory_swappiness(struct conversion *to, const struct resource *resource,
                               const struct json *field)
 {
     add(to, resource, field, decimal(to, json_read_uint(to->reader, field, NULL, 100, 0)), 0);
 }
 
 /* Accounting is hierarchical on every kernel that we run on. */
-static void always_on(struct translation *to, const struct resource *resource,
+static void always_on(struct conversion *to, const struct resource *resource,
                       const struct json *field)
 {
     (void)resource;
@@ -186,7 +186,7 @@ static void always_on(struct translation *to, const struct resource *resource,
         json_reject(to->reader, field, NULL, "cannot be turned off since Linux 5.11; remove it");
 }
 
-static void cpu_shares(struct translation *to, const struct resource *resource,
+static void cpu_shares(struct conversion *to, const struct resource *resource,
                        const struct json *field)
 {
     uint64_t shares = read_count(to, field, NULL);
@@ -195,7 +195,7 @@ static void cpu_shares(struct translation *to, const struct resource *resource,
             decimal(to, to->dialect.unified ? cpu_shares_to_weight(shares) : shares), 0);
 }
 
-static void cpu_period(struct translation *to, const struct resource *resource,
+static void cpu_period(struct conversion *to, const struct resource *resource,
                        const struct json *field)
 {
     uint64_t period = read_count(to, field, NULL);
@@ -205,7 +205,7 @@ static void cpu_period(struct translation *to, const struct resource *resource,
         add(to, resource, field, decimal(to, period), SETTING_PERIOD_ONLY);
 }
 
-static void cpu_quota(struct translation *to, const struct resource *resource,
+static void cpu_quota(struct conversion *to, const struct resource *resource,
                       const struct json *field)
 {
     uint64_t period = read_count(to, field->parent, "period");
@@ -216,7 +216,7 @@ static void cpu_quota(struct translation *to, const struct resource *resource,
     }
 }
 
-static void pids_limit(struct translation *to, const struct resource *resource,
+static void pids_limit(struct conversion *to, const struct resource *resource,
                        const struct json *field)
 {
     int64_t tasks = read_limit(to, field, NULL);
@@ -227,7 +227,7 @@ static void pids_limit(struct translation *to, const struct resource *resource,
 }
 
 /* "MAJOR:MINOR " */
-static const char *block_device(struct translation *to, const struct json *item)
+static const char *block_device(struct conversion *to, const struct json *item)
 {
     json_require(to->reader, item, "major");
     json_require(to->reader, item, "minor");
@@ -236,7 +236,7 @@ static const char *block_device(struct translation *to, const struct json *item)
                        json_read_uint(to->reader, item, "minor", UINT32_MAX, 0));
 }
 
-static void add_weight(struct translation *to, const struct resource *resource,
+static void add_weight(struct conversion *to, const struct resource *resource,
                        const struct json *field, const char *device)
 {
     uint64_t weight = json_read_uint(to->reader, field, NULL, UINT16_MAX, 0);
@@ -256,13 +256,13 @@ static void add_weight(struct translation *to, const struct resource *resource,
     }
 }
 
-static void io_weight(struct translation *to, const struct resource *resource,
+static void io_weight(struct conversion *to, const struct resource *resource,
                       const struct json *field)
 {
     add_weight(to, resource, field, "");
 }
 
-static void io_device_weights(struct translation *to, const struct resource *resource,
+static void io_device_weights(struct conversion *to, const struct resource *resource,
                               const struct json *field)
 {
     JSON_FOREACH (item, json_read_array(to->reader, field, NULL)) {
@@ -274,7 +274,7 @@ static void io_device_weights(struct translation *to, const struct resource *res
     }
 }
 
-static void io_throttles(struct translation *to, const struct resource *resource,
+static void io_throttles(struct conversion *to, const struct resource *resource,
                          const struct json *field)
 {
     JSON_FOREACH (item, json_read_array(to->reader, field, NULL)) {
@@ -296,7 +296,7 @@ static bool is_page_size(const char *size)
 }
 
 /* Limiting reservations too makes mmap fail, where a limit on faults alone ends in SIGBUS. */
-static void huge_pages(struct translation *to, const struct resource *resource,
+static void huge_pages(struct conversion *to, const struct resource *resource,
                        const struct json *field)
 {
     const char *suffix = file_of(to, resource);
@@ -313,13 +313,13 @@ static void huge_pages(struct translation *to, const struct resource *resource,
     }
 }
 
-static void check_device_name(struct translation *to, const struct json *field, const char *name)
+static void check_device_name(struct conversion *to, const struct json *field, const char *name)
 {
     if (!*name || strpbrk(name, " \t\n"))
         json_reject(to->reader, field, NULL, "a device's name must be one word");
 }
 
-static void network_priorities(struct translation *to, const struct resource *resource,
+static void network_priorities(struct conversion *to, const struct resource *resource,
                                const struct json *field)
 {
     JSON_FOREACH (item, json_read_array(to->reader, field, NULL)) {
@@ -332,7 +332,7 @@ static void network_priorities(struct translation *to, const struct resource *re
     }
 }
 
-static void rdma(struct translation *to, const struct resource *resource, const struct json *field)
+static void rdma(struct conversion *to, const struct resource *resource, const struct json *field)
 {
     static const char *const names[][2] = {{"hcaHandles", "hca_handle"},
                                            {"hcaObjects", "hca_object"}};
@@ -360,7 +360,7 @@ static bool is_a_limit(const char *file)
     return *file != '.' && strchr(file, '.') && !strchr(file, '/');
 }
 
-static void unified(struct translation *to, const struct resource *resource,
+static void unified(struct conversion *to, const struct resource *resource,
                     const struct json *field)
 {
     (void)resource;
@@ -416,7 +416,7 @@ static const struct resource resource_table[] = {
 setting_list settings_read(struct json_reader *reader, const struct json *resources,
                            struct settings_dialect dialect)
 {
-    struct translation to = {.reader = reader, .arena = reader->arena, .dialect = dialect};
+    struct conversion to = {.reader = reader, .arena = reader->arena, .dialect = dialect};
     for (size_t i = 0; i < ARRAY_LENGTH(resource_table); i++) {
         const struct resource *resource = &resource_table[i];
         const struct json *field = json_get(resources, resource->section);

@@ -116,18 +116,18 @@ static int spawn_helper(struct cgroup *cgroup, const char *const *argv, int chan
     return errno ? -1 : 0;
 }
 
-static void keeper_release(struct keeper *keeper)
+static void holder_release(struct holder *holder)
 {
     /* Not just close: a process that was forked since may hold a copy. */
-    shutdown(keeper->channel, SHUT_RDWR);
-    close_fd(&keeper->channel);
-    TEMP_FAILURE_RETRY(waitpid(keeper->pid, NULL, 0));
-    keeper->pid = 0;
+    shutdown(holder->channel, SHUT_RDWR);
+    close_fd(&holder->channel);
+    TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, 0));
+    holder->pid = 0;
 }
 
-/* See src/systemd/main.c. With `keeper`, the helper lives on until keeper_release. */
+/* See src/systemd/main.c. With `holder`, the helper lives on until holder_release. */
 static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
-                       struct keeper *keeper, struct error *err)
+                       struct holder *holder, struct error *err)
 {
     struct arena *arena = cgroup->arena;
     const char *helper = install_helper(arena, "sandlock-systemd", err);
@@ -138,7 +138,7 @@ static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *plac
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "make a channel to %s", helper);
-    struct keeper child = {.channel = ends[0]};
+    struct holder child = {.channel = ends[0]};
     int spawned = spawn_helper(cgroup, argv, ends[1], &child.pid);
     close_fd(&ends[1]);
     if (spawned < 0) {
@@ -151,10 +151,10 @@ static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *plac
     if (result == 0 && !text_equal(answer.data, "done"))
         result = error_set(err, "ask systemd to %s %s: %s", verb, cgroup->scope.unit,
                            answer.length ? answer.data : "no answer");
-    if (result == 0 && keeper)
-        *keeper = child;
+    if (result == 0 && holder)
+        *holder = child;
     else
-        keeper_release(&child);
+        holder_release(&child);
     return result;
 }
 
@@ -175,8 +175,8 @@ static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
 int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
     struct arena *arena = cgroup->arena;
-    struct keeper *keeper = cgroup->job ? &cgroup->keeper : NULL;
-    if (ask_systemd(cgroup, keeper ? "keep" : "start", cgroup->scope.slice, pid, keeper, err) < 0)
+    struct holder *holder = cgroup->job ? &cgroup->holder : NULL;
+    if (ask_systemd(cgroup, holder ? "keep" : "start", cgroup->scope.slice, pid, holder, err) < 0)
         return -1;
 
     const struct member *tracker = cgroup->members.items;
@@ -185,10 +185,10 @@ int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
                            path_parent(arena, tracker->path));
     if (member_make(cgroup, tracker, err) < 0 || process_move(arena, tracker->path, pid, err) < 0)
         return -1;
-    if (!keeper)
+    if (!holder)
         return 0;
     const char *leaf = runtime_leaf(cgroup, err);
-    return leaf ? process_move(arena, leaf, keeper->pid, err) : -1;
+    return leaf ? process_move(arena, leaf, holder->pid, err) : -1;
 }
 
 /* A process moves only with the right to write above both cgroups, which a login session lacks. */
@@ -208,8 +208,8 @@ int scope_approach(struct cgroup *cgroup, struct error *err)
 int scope_stop(struct cgroup *cgroup, struct error *err)
 {
     /* A job's scope has a name that is never used again, so systemd may take its time. */
-    if (cgroup->keeper.pid) {
-        keeper_release(&cgroup->keeper);
+    if (cgroup->holder.pid) {
+        holder_release(&cgroup->holder);
         return 0;
     }
     if (access(path_parent(cgroup->arena, cgroup->members.items->path), F_OK) < 0)

@@ -1,0 +1,69 @@
+#include "translate/filter.h"
+
+static const char *const architectures[] = {
+#if defined(__x86_64__)
+    "SCMP_ARCH_X86_64",
+    "SCMP_ARCH_X86",
+    "SCMP_ARCH_X32",
+#elif defined(__aarch64__)
+    "SCMP_ARCH_AARCH64",
+    "SCMP_ARCH_ARM",
+#else
+#error "The default denials are written for x86-64 and arm64."
+#endif
+};
+
+struct filter filter_new(struct translation *t)
+{
+    struct filter filter = {.t = t, .json = json_object(t->arena)};
+    json_add(filter.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
+    for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++)
+        translation_include(t, filter.json, "architectures", architectures[i]);
+    json_add(filter.json, "syscalls", json_array(t->arena));
+    return filter;
+}
+
+struct json *filter_rule(struct filter *filter, const char *calls, int error)
+{
+    struct arena *arena = filter->t->arena;
+    struct json *names = json_array(arena);
+    string_list all = text_split(arena, calls, ' ');
+    VECTOR_FOREACH (name, &all)
+        if (!map_get(&filter->denied, *name))
+            json_append(names, json_string(arena, *name));
+    if (!names->count)
+        return NULL;
+
+    struct json *rule = json_append(json_get(filter->json, "syscalls"), json_object(arena));
+    json_add(rule, "names", names);
+    json_add(rule, "action", json_string(arena, "SCMP_ACT_ERRNO"));
+    json_add(rule, "errnoRet", json_int(arena, error));
+    return rule;
+}
+
+void filter_deny(struct filter *filter, const char *calls, int error)
+{
+    struct json *rule = filter_rule(filter, calls, error);
+    JSON_FOREACH (name, json_get(rule, "names"))
+        map_put(filter->t->arena, &filter->denied, name->text, rule);
+}
+
+struct json *filter_where(struct filter *filter, struct json *rule, unsigned index,
+                          const char *comparison, uint64_t value)
+{
+    struct arena *arena = filter->t->arena;
+    struct json *condition = json_object(arena);
+    json_add(condition, "index", json_uint(arena, index));
+    json_add(condition, "value", json_uint(arena, value));
+    json_add(condition, "op", json_string(arena, comparison));
+    if (rule)
+        json_append(json_ensure(arena, rule, "args", JSON_ARRAY), condition);
+    return condition;
+}
+
+void filter_where_masked(struct filter *filter, struct json *rule, unsigned index, uint64_t mask,
+                         uint64_t value)
+{
+    json_add(filter_where(filter, rule, index, "SCMP_CMP_MASKED_EQ", mask), "valueTwo",
+             json_uint(filter->t->arena, value));
+}

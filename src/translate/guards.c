@@ -1,0 +1,76 @@
+/* What no profile has to deny: root's secrets, and the means to raise the next run. */
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "translate/barriers.h"
+
+/* A job run by root owns these, and needs no capability to read them. */
+static const char *const root_secrets[] = {
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd",
+};
+
+static string_list list_root_secrets(struct translation *t, const struct view *view)
+{
+    string_list paths = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(root_secrets); i++)
+        VECTOR_PUSH(t->arena, &paths, root_secrets[i]);
+
+    struct resolution ssh = view_resolve(view, "/etc/ssh");
+    folder_entries entries = {0};
+    struct error unlisted; /* what root cannot list, its job cannot read */
+    if (ssh.source && S_ISDIR(ssh.file.type) &&
+        t->host->list(t->host, ssh.source, &entries, &unlisted) == 0)
+        VECTOR_FOREACH (entry, &entries)
+            if (fnmatch("ssh_host_*key", entry->name, 0) == 0)
+                VECTOR_PUSH(t->arena, &paths, path_join(t->arena, "/etc/ssh", entry->name));
+    string_list_sort(&paths);
+    return paths;
+}
+
+static void add_root_secrets(struct translation *t, const struct view *view, barrier_list *barriers)
+{
+    struct map named = {0};
+    VECTOR_FOREACH (place, &t->view->places)
+        if ((*place)->is.origin && (*place)->is.source && !(*place)->is.by_link)
+            map_put(t->arena, &named, (*place)->is.source, *place);
+
+    string_list paths = list_root_secrets(t, view);
+    VECTOR_FOREACH (path, &paths) {
+        struct resolution at = view_resolve(view, *path);
+        if (S_ISREG(at.file.type) && at.source && !map_get(&named, at.source))
+            VECTOR_PUSH(t->arena, barriers,
+                        (struct barrier){.kind = BARRIER_DENY, .source = at.source});
+    }
+}
+
+/* An enclosing job's masks are all one folder, so this one's other names are not the state's. */
+static bool is_masked_already(struct translation *t, const struct resolution *at)
+{
+    folder_entries entries;
+    struct error closed;
+    return t->request->landlock_only && S_ISDIR(at->file.type) &&
+           !t->host->may_change(t->host, at->path) &&
+           t->host->list(t->host, at->path, &entries, &closed) < 0 && closed.code == EACCES;
+}
+
+static void add_guards(struct translation *t, const string_list *paths, enum barrier_kind kind,
+                       barrier_list *barriers)
+{
+    VECTOR_FOREACH (path, paths) {
+        struct resolution at = view_resolve(t->host_view, *path);
+        if (kind != BARRIER_HIDE || !is_masked_already(t, &at))
+            barriers_add(t, barriers, &at, (struct barrier){.kind = kind, .spares_image = true});
+    }
+}
+
+void barriers_add_guards(struct translation *t, barrier_list *barriers)
+{
+    if (t->is_job && t->host->uid == 0) {
+        add_root_secrets(t, t->host_view, barriers);
+        if (t->request->policy->filesystem.chroot.value)
+            add_root_secrets(t, t->world, barriers);
+    }
+    add_guards(t, &t->request->unwritable, BARRIER_FREEZE, barriers);
+    add_guards(t, &t->request->hidden, BARRIER_HIDE, barriers);
+}
