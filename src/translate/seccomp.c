@@ -1,4 +1,5 @@
 /* [syscalls], and the denials that always hold. A denied call gets an error, never a kill. */
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -28,13 +29,21 @@ static const struct group {
 };
 
 /* Where a file's mode is passed. */
-static const struct {
+static const struct mode_argument {
     const char *calls;
     unsigned index;
+    /*
+     * If not 0, the mode counts only with these flags in the argument before it. Without them, musl
+     * and the sanitizers leave in its place whatever the register held.
+     */
+    uint64_t flags;
 } mode_arguments[] = {
-    {"chmod fchmod creat mknod", 1},
-    {"fchmodat fchmodat2 mknodat open", 2},
-    {"openat", 3},
+    {"chmod fchmod creat mknod", 1, 0},
+    {"fchmodat fchmodat2 mknodat", 2, 0},
+    {"open", 2, O_CREAT},
+    {"open", 2, O_TMPFILE & ~O_DIRECTORY},
+    {"openat", 3, O_CREAT},
+    {"openat", 3, O_TMPFILE & ~O_DIRECTORY},
 };
 
 static void deny_new_namespaces(struct filter *filter)
@@ -79,15 +88,21 @@ static void deny_other_sockets(struct filter *filter)
                      SOCKETCALL_SOCKET);
 }
 
+static void deny_mode_bit(struct filter *filter, const struct mode_argument *mode, uint64_t bit)
+{
+    struct json *rule = filter_rule(filter, mode->calls, EPERM);
+    if (mode->flags)
+        filter_where_masked(filter, rule, mode->index - 1, mode->flags, mode->flags);
+    filter_where_masked(filter, rule, mode->index, bit, bit);
+}
+
 /* Root's job owns root's files, and could leave a setuid shell for anyone on the host. */
 static void deny_setid_bits(struct filter *filter)
 {
     filter_deny(filter, "openat2", ENOSYS);
     for (size_t i = 0; i < ARRAY_LENGTH(mode_arguments); i++) {
-        const char *calls = mode_arguments[i].calls;
-        unsigned index = mode_arguments[i].index;
-        filter_where_masked(filter, filter_rule(filter, calls, EPERM), index, S_ISUID, S_ISUID);
-        filter_where_masked(filter, filter_rule(filter, calls, EPERM), index, S_ISGID, S_ISGID);
+        deny_mode_bit(filter, &mode_arguments[i], S_ISUID);
+        deny_mode_bit(filter, &mode_arguments[i], S_ISGID);
     }
 }
 

@@ -641,8 +641,17 @@ def test_only_roots_job_is_kept_from_setting_setuid_and_setgid(job, user, ws):
         ("chmod", ws / "file", "02755"),
         ("call", f"openat,0,{ws}/opened,{os.O_CREAT},04755"),
         ("call", f"mknodat,0,{ws}/made,0104755"),
+        ("call", f"openat,0,{ws},{os.O_TMPFILE | os.O_WRONLY},02755"),
     )
-    assert answers == ["ok"] + ["EPERM" if user.is_root else "ok"] * 4
+    assert answers == ["ok"] + ["EPERM" if user.is_root else "ok"] * 5
+
+
+@root_only
+def test_a_mode_that_open_ignores_is_not_taken_for_setuid(door, ws):
+    """musl passes none, and so whatever the register held."""
+    opens = [(ws / "file", os.O_RDONLY), (ws, os.O_DIRECTORY)]
+    actions = [("call", f"openat,0,{path},{flags},-1") for path, flags in opens]
+    assert door.attempt(write_profile(write=[ws]), *actions) == ["ok", "ok"]
 
 
 # A job cannot raise its own next run
