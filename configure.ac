@@ -50,7 +50,7 @@ AC_DEFUN([IF_LINKS], [
 dnl NEED_LIBRARY(VARIABLE, MODULE, DEBIAN-PACKAGE, [ARCHIVE, FUNCTION])
 AC_DEFUN([NEED_LIBRARY], [
     PKG_CHECK_MODULES([$1], [$2], [m4_ifval([$4], [
-        AC_SUBST([$1_STATIC_LIBS], [$(echo "$$1_LIBS" | sed 's/-l@<:@a-z@:>@*/-l$4/')])
+        AC_SUBST([$1_STATIC_LIBS], [$(echo " $$1_LIBS" | sed 's/ -l@<:@a-z@:>@*/ -l$4/')])
         AS_IF([test $static_libc = yes],
             [IF_LINKS([lib$4.a], [-static-pie $$1_STATIC_LIBS], [$5], [],
                 [MISSING([the static library lib$4.a], [$3])])])], [:])],
