@@ -109,7 +109,13 @@ static void add_name(struct json_reader *reader, const struct entry *entry, cons
 
     if (call > rules->newest_call)
         rules->newest_call = call;
-    if (entry->action != rules->default_action)
+    if (entry->action == rules->default_action)
+        return;
+    rules->conditions += entry->conditions.count;
+    if (rules->conditions > SECCOMP_CONDITION_LIMIT)
+        json_reject(reader, item, NULL, "is past the limit of %d conditions in a filter",
+                    SECCOMP_CONDITION_LIMIT);
+    else
         add_rules(reader, entry,
                   (struct seccomp_rule){.name = item, .call = call, .action = entry->action},
                   known ? &rules->known : &rules->recent);

@@ -7,7 +7,8 @@
 
 enum {
     SYSCALL_ARGUMENTS = 6,
-    SECCOMP_RULE_LIMIT = 4096, /* the kernel takes no more instructions than that */
+    SECCOMP_RULE_LIMIT = 4096,     /* the kernel takes no more instructions than that */
+    SECCOMP_CONDITION_LIMIT = 512, /* libseccomp takes more than linear time for them */
 };
 
 /* What to do with one call, if all the conditions hold. */
@@ -26,6 +27,7 @@ struct seccomp_rules {
     seccomp_rule_list known;        /* `call` is libseccomp's number */
     seccomp_rule_list recent;       /* libseccomp lacks these; `call` is the kernel's number */
     int newest_call;                /* the highest number that is named */
+    size_t conditions;              /* in all rules together */
     unsigned flags;                 /* for seccomp(2) */
     const char *listener_path;      /* NULL unless a rule notifies */
     const char *listener_metadata;

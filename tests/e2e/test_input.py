@@ -291,6 +291,8 @@ def test_a_config_past_a_limit_on_its_rules_is_refused(user, bundle):
     rule = {"names": ["read"] * 4097, "action": "SCMP_ACT_LOG"}
     seccomp = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
     assert "limit of 4096 rules" in with_linux(seccomp=seccomp)
+    rule["args"] = [{"index": 0, "value": 1, "op": "SCMP_CMP_EQ"}]
+    assert "names[512]: is past the limit of 512 conditions" in with_linux(seccomp=seccomp)
     assert "4096 rules" in with_linux(resources={"devices": [{"allow": False}] * 4097})
     mappings = [{"containerID": n, "hostID": n, "size": 1} for n in range(341)]
     assert "uidMappings[340]: is past the kernel's limit of 340" in with_linux(uidMappings=mappings)
