@@ -1,6 +1,7 @@
 """`learn`: what a profile gets from a run, and what it never gets."""
 
 import os
+import resource
 import signal
 import socket
 import tomllib
@@ -219,6 +220,17 @@ def test_limits_leave_headroom_over_what_was_used(user):
     assert 300 <= int(learned.get("limits", "memory").rstrip("M")) <= 900
     assert learned.get("limits", "open_files") >= 1200
     learned.run().check()
+
+
+def test_a_command_that_raises_its_limit_on_open_files_still_can(alice):
+    def usual_limits():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 2048))
+
+    script = "ulimit -Sn 2048 && exec 1500</dev/null"
+    learned = learn(alice, "bash", "-c", script, as_root=usual_limits)
+    assert "must not have limits.open_files" in learned.result.stderr
+    learned.run(as_root=usual_limits).check()
+    assert learn(alice, "true", as_root=usual_limits).get("limits", "open_files") == 256
 
 
 def test_system_call_groups_are_added_and_the_rest_is_reported(alice):

@@ -112,7 +112,7 @@ int learn_watch(const struct policy_context *context, const struct learn_options
         .folding.least = options->collapse,
         .files = files,
         .sockets = {.arena = arena, .files = files},
-        .measure.processes = 1,
+        .measure = {.processes = 1, .soft_descriptor_limit = host->open_files.rlim_cur},
     };
     if (take_prefixes(*seen, err) < 0)
         return -1;

@@ -61,25 +61,37 @@ void measure_sample(struct measure *measure, const struct tracer *tracer,
         sample_scratch(measure, scratch_files);
 }
 
+/* Twice the peak, rounded up to a multiple of `step`. */
+static void add_limit(struct lesson *lesson, const char *key, uint64_t peak, uint64_t step)
+{
+    lesson_add(lesson, key, text_format(lesson->arena, "%" PRIu64, roundup(2 * peak + 1, step)));
+}
+
+static bool is_exceeded(const struct profile_number *given, uint64_t used)
+{
+    return given->origin.key && given->value < used;
+}
+
+/* The kernel tells only the size of its table, which starts at 64 and then grows. */
+static void learn_descriptors(const struct measure *measure, struct lesson *lesson, bool is_new)
+{
+    const struct profile_number *given = &lesson->given->limits.open_files;
+    uint64_t surely_used = measure->descriptors > DESCRIPTOR_STEP ? measure->descriptors / 2 : 0;
+
+    /* Go, node and Java raise their soft limit, which any value of the key would forbid. */
+    if (surely_used >= measure->soft_descriptor_limit && (is_new || given->origin.key))
+        lesson_note(lesson, "the command raised its limit on open files, so the profile must not "
+                            "have limits.open_files");
+    else if (is_new || is_exceeded(given, surely_used))
+        add_limit(lesson, "limits.open_files", measure->descriptors, DESCRIPTOR_STEP);
+}
+
 void measure_learn(const struct measure *measure, struct lesson *lesson, bool is_new)
 {
-    const struct {
-        const char *key;
-        const struct profile_number *given;
-        uint64_t peak, surely_used, step;
-    } limits[] = {
-        {"limits.memory", &lesson->given->limits.memory, measure->memory + measure->scratch,
-         measure->memory + measure->scratch, MEMORY_STEP},
-        {"limits.processes", &lesson->given->limits.processes, measure->processes,
-         measure->processes, PROCESS_STEP},
-        /* The kernel tells only the size of its table, which starts at 64 and then grows. */
-        {"limits.open_files", &lesson->given->limits.open_files, measure->descriptors,
-         measure->descriptors > DESCRIPTOR_STEP ? measure->descriptors / 2 : 0, DESCRIPTOR_STEP},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(limits); i++) {
-        const struct profile_number *given = limits[i].given;
-        uint64_t roomy = roundup(2 * limits[i].peak + 1, limits[i].step);
-        if (is_new || (given->origin.key && given->value < limits[i].surely_used))
-            lesson_add(lesson, limits[i].key, text_format(lesson->arena, "%" PRIu64, roomy));
-    }
+    uint64_t memory = measure->memory + measure->scratch;
+    if (is_new || is_exceeded(&lesson->given->limits.memory, memory))
+        add_limit(lesson, "limits.memory", memory, MEMORY_STEP);
+    if (is_new || is_exceeded(&lesson->given->limits.processes, measure->processes))
+        add_limit(lesson, "limits.processes", measure->processes, PROCESS_STEP);
+    learn_descriptors(measure, lesson, is_new);
 }

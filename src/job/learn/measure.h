@@ -6,8 +6,9 @@
 
 struct measure {
     uint64_t processes, descriptors;
-    uint64_t memory;  /* in bytes */
-    uint64_t scratch; /* the bytes in /tmp, which for a job are memory too */
+    uint64_t memory;                /* in bytes */
+    uint64_t scratch;               /* the bytes in /tmp, which for a job are memory too */
+    uint64_t soft_descriptor_limit; /* that the command started with */
     unsigned samples;
 };
 
