@@ -168,7 +168,7 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     if (status < 0)
         log_error(err);
     *err = problem;
-    return error_context(err, "could not %s the job's changes to %s, now workspace %s",
+    return error_context(err, "%s the job's changes to %s, now workspace %s",
                          fate == FATE_COMMIT ? "commit" : "save", workspace->workdir,
                          workspace->id);
 }

@@ -89,10 +89,10 @@ static int fit(struct translation *t, struct place *place)
     if (!changes && S_ISDIR(tree->is.type))
         return layout_unfold(t, tree, place->parent->path);
     if (!fits && point->problem != ENOENT)
-        return translation_refuse(t, place->is.origin, "cannot mount a %s on %s: %s",
-                                  S_ISDIR(place->is.type) ? "folder" : "file", place->path,
-                                  point->type ? "another kind of file is there"
-                                              : strerror(point->problem));
+        return translation_refuse(
+            t, place->is.origin, "cannot mount a %s on %s: %s; choose another place",
+            S_ISDIR(place->is.type) ? "folder" : "file", place->path,
+            point->type ? "another kind of file is there" : strerror(point->problem));
     anchor(t, tree, place, place);
     return 0;
 }

@@ -46,7 +46,7 @@ static int find_storage(struct translation *t, const struct profile_text *writte
     if (world_find_on_host(t, written, false, &at) < 0)
         return -1;
     if (!S_ISDIR(at.file.type))
-        return translation_refuse(t, &written->origin, "%s is not a folder", at.path);
+        return translation_refuse(t, &written->origin, "%s is not a folder; name one", at.path);
     t->result->workdir.storage = at.path;
     return 0;
 }
@@ -69,7 +69,8 @@ int translate_workdir(struct translation *t)
     if (at.file.problem)
         return translation_refuse_missing(t, written, &at);
     if (!S_ISDIR(at.file.type) || at.mount->is.kind != PLACE_TREE)
-        return translation_refuse(t, &written->origin, "%s is not a folder of the host's", at.path);
+        return translation_refuse(t, &written->origin, "%s is not a folder of the host's; name one",
+                                  at.path);
 
     t->result->workdir = (struct workdir){
         .path = at.source,

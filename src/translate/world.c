@@ -49,7 +49,7 @@ static int begin_job(struct translation *t)
     if (chroot->value && world_find_on_host(t, chroot, false, &root) < 0)
         return -1;
     if (!S_ISDIR(root.file.type))
-        return translation_refuse(t, &chroot->origin, "%s is not a folder", root.path);
+        return translation_refuse(t, &chroot->origin, "%s is not a folder; name one", root.path);
 
     t->world = view_new(t->arena, t->host, host_tree(&root, true));
     const char *inside = t->host->directory ? path_below(t->host->directory, root.path) : NULL;

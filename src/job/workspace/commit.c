@@ -255,7 +255,8 @@ static int each(struct commit *commit, action *act, enum order order, struct err
         if (act(commit, step) == 0)
             continue;
         if (errno == ESTALE)
-            return error_set(err, ".%.200s changed on the host just now", step->change->path);
+            return error_set(err, ".%.200s changed on the host just now; commit it again",
+                             step->change->path);
         return error_errno(err, "change .%.200s", step->change->path);
     }
     return 0;

@@ -176,7 +176,9 @@ int workspace_open_workdir(struct workspace *workspace, struct error *err)
     if (workspace->lower < 0 || fstat(workspace->lower, &status) < 0)
         return error_errno(err, "open %s", workspace->workdir);
     if (workspace->inode && workspace->inode != status.st_ino)
-        return error_set(err, "%s is no longer the folder that the job started with",
+        return error_set(err,
+                         "%s is no longer the folder that the job started with; move that back, or "
+                         "drop the workspace",
                          workspace->workdir);
     workspace->inode = status.st_ino;
     return 0;

@@ -65,9 +65,13 @@ static int refuse(const struct cgroup *cgroup, const struct json *field, const c
 {
     const char *name = json_path(cgroup->arena, field);
     if (cgroup->disabled)
-        return error_set(err, "%s: needs cgroups, which --cgroup-manager has disabled", name);
+        return error_set(
+            err, "%s: needs cgroups, which --cgroup-manager has disabled; remove one of the two",
+            name);
     if (!cgroup->planned && !cgroup->members.count)
-        return error_set(err, "%s: the container was created without a cgroup", name);
+        return error_set(
+            err, "%s: the container was created without a cgroup; create it again with the limit",
+            name);
     return error_set(err,
                      "%s: no cgroup with the %s controller can be had; remove the limit, or %s",
                      name, controller,
