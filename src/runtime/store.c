@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/json_text.h"
+#include "base/tree.h"
 
 #define RECORD "record"
 /* Every later format must begin its record alike, or this one would take it for a leftover. */
@@ -216,27 +217,10 @@ int entry_put(struct entry *entry, const char *key, const struct json *value, st
     return 0;
 }
 
-static int remove_folder(struct arena *arena, const char *path, struct error *err)
-{
-    if (rmdir(path) == 0)
-        return 0;
-    folder_entries entries;
-    if (folder_list(arena, AT_FDCWD, path, &entries, err) < 0)
-        return -1;
-    VECTOR_FOREACH (entry, &entries) {
-        const char *inner = text_format(arena, "%s/%s", path, entry->name);
-        if (!S_ISDIR(entry->type))
-            unlink(inner);
-        else if (remove_folder(arena, inner, err) < 0)
-            return -1;
-    }
-    return rmdir(path) < 0 ? error_errno(err, "remove %s", path) : 0;
-}
-
 int entry_remove(struct entry *entry, struct error *err)
 {
     unlinkat(entry->folder, RECORD, 0);
-    return remove_folder(entry->arena, entry->path, err);
+    return rmdir(entry->path) == 0 ? 0 : tree_remove(AT_FDCWD, entry->path, err);
 }
 
 void entry_close(struct entry *entry)
