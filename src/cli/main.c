@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "linux/init.h"
 
 /*
  * A file opened later must not land on 0, 1 or 2, where messages would be written into it. The
@@ -52,6 +53,7 @@ int main(int argc, char **argv)
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
 
     static struct arena arena; /* freed by exiting */
+    init_move_arguments(&arena, argv);
     struct invocation invocation = {
         .arena = &arena,
         .runtime = {.arena = &arena},

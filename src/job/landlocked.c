@@ -101,9 +101,15 @@ static int await_start(struct landlocked *job, struct error *err)
     return channel_await(job->channel, MESSAGE_START, err);
 }
 
-static int fork_below_init(struct landlocked *job, struct error *err)
+static int take_remaining_steps(void *job)
 {
-    return init_fork_program_as_subreaper(&job->confinement, job->supervisor, job->launcher, err);
+    landlocked_main(job);
+}
+
+static int become_init(struct landlocked *job, struct error *err)
+{
+    return init_become_subreaper(&job->confinement, job->supervisor, job->launcher,
+                                 (struct program_start){take_remaining_steps, job}, err);
 }
 
 static int restrict_files(struct landlocked *job, struct error *err)
@@ -145,7 +151,7 @@ static int (*const steps[])(struct landlocked *job, struct error *err) = {
     die_with_parent,
     find_program,
     await_start,
-    fork_below_init, /* the init stays outside the Landlock domain, and so out of the job's reach */
+    become_init, /* its child goes on, so the init is outside the Landlock domain and out of reach */
     die_with_parent,
     restrict_files,
     set_rlimits,
@@ -157,8 +163,8 @@ static int (*const steps[])(struct landlocked *job, struct error *err) = {
 void landlocked_main(struct landlocked *job)
 {
     struct error err = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
-        if (steps[i](job, &err) < 0)
+    while (job->next_step < ARRAY_LENGTH(steps))
+        if (steps[job->next_step++](job, &err) < 0)
             break;
     channel_fail(job->channel, &err);
 }

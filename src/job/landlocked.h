@@ -16,6 +16,7 @@ struct landlocked {
     int supervisor; /* for the init's events */
     int channel;    /* see runtime/channel.h */
     const char *program;
+    size_t next_step;
 };
 
 /* In the launcher: reads the translated config, and compiles its filters. */

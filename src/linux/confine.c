@@ -4,7 +4,6 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
-#include "linux/init.h"
 #include "linux/landlock.h"
 
 static int pin_to_cpus(struct arena *arena, const string_list *cpus, struct error *err)
@@ -40,13 +39,4 @@ int confine_process(struct arena *arena, const struct confinement *confinement, 
         if (landlock_restrict_files(arena, rules, err) < 0)
             return -1;
     return 0;
-}
-
-int confine_under_init(const struct confinement *confinement, int supervisor, struct error *err)
-{
-    if (!confinement->init)
-        return 0;
-    if (init_fork_program(confinement, supervisor, err) < 0)
-        return -1;
-    return landlock_scope_signals(err);
 }

@@ -9,12 +9,3 @@
  */
 MUST_USE int confine_process(struct arena *arena, const struct confinement *confinement,
                              struct error *err);
-
-/*
- * Where `init` is set, forks. Returns in the child, which goes on to execute the program. The
- * caller, which must be pid 1, becomes the init (linux/init.h) and ends with the program's status.
- * It comes before confine_process and the filters, which could deny what the init needs.
- * `supervisor` is create_options.supervisor, or 0.
- */
-MUST_USE int confine_under_init(const struct confinement *confinement, int supervisor,
-                                struct error *err);

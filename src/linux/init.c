@@ -1,7 +1,9 @@
 #include "linux/init.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +15,10 @@
 #include "linux/watch.h"
 
 #define INIT_NAME "sandlock-init"
+
+enum {
+    CHILD_STACK_SIZE = 1024 * 1024
+};
 
 struct init {
     pid_t program;
@@ -131,23 +137,24 @@ static void close_descriptors(int supervisor)
     close_range((unsigned)(supervisor ? supervisor : STDERR_FILENO) + 1, ~0U, 0);
 }
 
+void init_move_arguments(struct arena *arena, char **argv)
+{
+    char **const lists[] = {argv, environ};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        for (char **string = lists[i]; *string; string++)
+            *string = text_copy(arena, *string, strlen(*string));
+}
+
 /*
  * Anyone may read /proc/1/cmdline, so it is blanked before there is a child to do so. The kernel
  * lays out the arguments, the environment and the name of the executable in that order.
  */
-static pid_t fork_with_blank_arguments(void)
+static void blank_arguments(void)
 {
-    AUTO_ARENA struct arena arena = {0};
     char *arguments = program_invocation_name;
     size_t size = getauxval(AT_EXECFN) - (uintptr_t)arguments;
-    char *saved = memcpy(arena_alloc(&arena, size, 1), arguments, size);
     memset(arguments, 0, size);
     snprintf(arguments, size, INIT_NAME);
-
-    pid_t child = fork();
-    if (child <= 0)
-        memcpy(arguments, saved, size);
-    return child;
 }
 
 static void do_nothing(int signal)
@@ -155,15 +162,28 @@ static void do_nothing(int signal)
     (void)signal;
 }
 
-/* The launcher waits for the execve, which ends this handler, and could not relay a stop before. */
-static void prepare_program_signals(void)
+static int child_main(void *argument)
 {
+    const struct program_start *start = argument;
     signals_reset();
+    /* The launcher waits for the execve, which ends this handler, and could relay no stop before.
+     */
     signal(SIGTSTP, do_nothing);
+    return start->run(start->context);
 }
 
-static int fork_program(const struct confinement *confinement, int supervisor, pid_t launcher,
-                        struct error *err)
+/* Not by vfork, which a profile may deny while it allows threads. */
+static pid_t start_child(struct program_start *start)
+{
+    char *stack = mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED)
+        return -1;
+    return clone(child_main, stack + CHILD_STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, start);
+}
+
+static int become(const struct confinement *confinement, int supervisor, pid_t launcher,
+                  struct program_start start, struct error *err)
 {
     /* Its memory is a copy of the launcher's, with all that the job was not given. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0) < 0)
@@ -181,27 +201,25 @@ static int fork_program(const struct confinement *confinement, int supervisor, p
     sigfillset(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
-    init.program = fork_with_blank_arguments();
+    blank_arguments();
+    init.program = start_child(&start);
     if (init.program < 0)
         return error_errno(err, "start the program below its init");
-    if (init.program == 0) {
-        prepare_program_signals();
-        return 0;
-    }
     close_descriptors(supervisor);
     serve(&init, &signals);
 }
 
-int init_fork_program(const struct confinement *confinement, int supervisor, struct error *err)
+int init_become(const struct confinement *confinement, int supervisor, struct program_start start,
+                struct error *err)
 {
     if (getpid() != 1)
         return error_set(err, "the profile needs an init, which must be the first process of a pid "
                               "namespace; give the container a pid namespace of its own");
-    return fork_program(confinement, supervisor, 0, err);
+    return become(confinement, supervisor, 0, start, err);
 }
 
-int init_fork_program_as_subreaper(const struct confinement *confinement, int supervisor,
-                                   pid_t launcher, struct error *err)
+int init_become_subreaper(const struct confinement *confinement, int supervisor, pid_t launcher,
+                          struct program_start start, struct error *err)
 {
-    return descendants_adopt(err) < 0 ? -1 : fork_program(confinement, supervisor, launcher, err);
+    return descendants_adopt(err) < 0 ? -1 : become(confinement, supervisor, launcher, start, err);
 }

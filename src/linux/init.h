@@ -30,15 +30,29 @@ struct init_event {
 };
 
 /*
- * Returns in a child, in which no signal is blocked or ignored. The caller becomes the init, and
- * keeps no descriptor but standard error and `supervisor`, a packet socket or 0 for none.
+ * The way from the init's child to the program. No signal is blocked or ignored there. Until `run`
+ * executes or exits, it has the init's own memory, which saves copying that, and the init sleeps.
  */
-MUST_USE int init_fork_program(const struct confinement *confinement, int supervisor,
-                               struct error *err);
+struct program_start {
+    int (*run)(void *context); /* returns an exit status, if at all */
+    void *context;
+};
+
+/* Comes first in main. Leaves no pointer to the kernel's copy of the strings, which an init blanks.
+ */
+void init_move_arguments(struct arena *arena, char **argv);
+
+/*
+ * The caller becomes the init, and keeps no descriptor but standard error and `supervisor`, a
+ * packet socket or 0 for none. Returns only on failure. It comes before confine_process and the
+ * filters, which could deny what the init needs.
+ */
+MUST_USE int init_become(const struct confinement *confinement, int supervisor,
+                         struct program_start start, struct error *err);
 
 /*
  * The same for a caller that leads a process group and is no pid 1. It takes signals from
  * `launcher` alone, and leaves it to its parent to end the rest of the job.
  */
-MUST_USE int init_fork_program_as_subreaper(const struct confinement *confinement, int supervisor,
-                                            pid_t launcher, struct error *err);
+MUST_USE int init_become_subreaper(const struct confinement *confinement, int supervisor,
+                                   pid_t launcher, struct program_start start, struct error *err);

@@ -37,6 +37,7 @@ struct launch {
     pid_t pid;
     struct new_network network; /* in the process */
     const char *program;        /* in the process: the file to execute */
+    size_t next_step;           /* in the process */
 };
 
 struct launch launch_new(struct container *container, const struct create_options *options);

@@ -7,8 +7,10 @@
 #include "linux/confine.h"
 #include "linux/credentials.h"
 #include "linux/descriptors.h"
+#include "linux/init.h"
 #include "linux/interfaces.h"
 #include "linux/labels.h"
+#include "linux/landlock.h"
 #include "linux/program.h"
 #include "linux/signals.h"
 #include "linux/terminal.h"
@@ -242,9 +244,21 @@ static int run_start_hooks(struct launch *launch, struct error *err)
                                err);
 }
 
-static int fork_below_init(struct launch *launch, struct error *err)
+static int take_remaining_steps(void *launch)
 {
-    return confine_under_init(&launch->config.confinement, launch->options->supervisor, err);
+    process_main(launch);
+}
+
+static int become_init(struct launch *launch, struct error *err)
+{
+    return init_become(&launch->config.confinement, launch->options->supervisor,
+                       (struct program_start){take_remaining_steps, launch}, err);
+}
+
+static int scope_signals(struct launch *launch, struct error *err)
+{
+    (void)launch;
+    return landlock_scope_signals(err);
 }
 
 static int address_sockets(struct launch *launch, struct error *err)
@@ -312,7 +326,8 @@ static const struct {
     {await_start, 0},
     {hide, EXPOSED},
     {run_start_hooks, FIRST},
-    {fork_below_init, INIT},
+    {become_init, INIT}, /* its child goes on from here */
+    {scope_signals, INIT},
     {address_sockets, ACTIVATED},
     {set_rlimits, FILTERS_EARLY | INIT}, /* they could starve the init */
 
@@ -342,8 +357,10 @@ void process_main(struct launch *launch)
 {
     unsigned holding = circumstances(launch);
     struct error err = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
+    while (launch->next_step < ARRAY_LENGTH(steps)) {
+        size_t i = launch->next_step++;
         if (!(steps[i].only_if & ~holding) && steps[i].run(launch, &err) < 0)
             break;
+    }
     channel_fail(launch->channel, &err);
 }

@@ -31,7 +31,7 @@ struct create_options {
      * those that its limits need, and its environment is not stored.
      */
     bool job;
-    /* A job's socket to its launcher, kept open for confine_under_init; 0 for none. */
+    /* A job's socket to its launcher, kept open for its init; 0 for none. */
     int supervisor;
 };
 
