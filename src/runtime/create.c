@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -98,7 +99,9 @@ static int make(struct launch *launch, const struct bundle *bundle, struct error
         container_record_process(container, err) < 0 || launch_place(launch, err) < 0)
         return -1;
 
-    /* Meanwhile the process builds its root. */
+    /* Meanwhile the process builds its root. That takes longer, so on a shared core it goes first.
+     */
+    sched_yield();
     if (record_config(launch, bundle->config, err) < 0 ||
         rootfs_assist(launch->rootfs, launch->pid, err) < 0)
         return -1;
