@@ -64,6 +64,20 @@ static void explain_kill(const struct init *init)
     log_error(&why);
 }
 
+/* The key that ended the program is also meant for the script that waits for the launcher. */
+static void report_unseen_keys(const struct init *init)
+{
+    static const int keys[] = {SIGINT, SIGQUIT, SIGHUP};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        sigset_t one;
+        siginfo_t info;
+        sigemptyset(&one);
+        sigaddset(&one, keys[i]);
+        if (sigtimedwait(&one, &info, &(struct timespec){0}) > 0 && info.si_code == SI_KERNEL)
+            report_signal(init, INIT_TERMINAL_SIGNAL, keys[i]);
+    }
+}
+
 /* Returns whether a child had anything to tell. */
 static bool reap_one(const struct init *init)
 {
@@ -77,6 +91,7 @@ static bool reap_one(const struct init *init)
                       getpgid(pid) == getpid() ? WSTOPSIG(status) : SIGSTOP);
         return true;
     }
+    report_unseen_keys(init);
     if (WIFSIGNALED(status))
         report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
     if (exit_status_of(status) == 128 + SIGKILL)

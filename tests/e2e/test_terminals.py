@@ -1,12 +1,13 @@
 """Jobs in a real terminal. Most tests also run with no sandbox, which is what they must match."""
 
+import os
 import shlex
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import assert_no_leaks, wait_until
+from harness import assert_no_leaks, leaks, wait_until
 from harness.jobs import PYTHON, installed, job
 from harness.terminal import Terminal
 
@@ -45,6 +46,11 @@ def line(request):
 
 def python(*statements):
     return PYTHON, "-uc", "; ".join(["import os, signal, sys, time", *statements])
+
+
+def pid_of(start):
+    [pid] = [pid for pid, command in leaks.processes().items() if command.startswith(start)]
+    return pid
 
 
 def is_stopped(pid):
@@ -241,12 +247,29 @@ def test_ctrl_c_ends_the_script_that_started_the_job(user, shell, line, name, re
     assert shell.status() == 130
 
 
+def test_ctrl_c_ends_the_script_though_the_init_is_slower_than_the_program(user, shell):
+    script = user.write("script", f"{shlex.join(job(*SLEEPER))}\necho went on\n")
+    shell.type(f"bash {script}\n")
+    shell.expect("up\n")
+    init = pid_of("sandlock-init")
+    program = Path(f"/proc/{init}/task/{init}/children").read_text().strip()
+    os.kill(init, signal.SIGSTOP)
+    wait_until(lambda: is_stopped(init))
+    shell.type(CTRL_C)
+    wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{program}/status").read_text())
+    os.kill(init, signal.SIGCONT)
+    assert "went on" not in shell.prompt()
+    assert shell.status() == 130
+
+
 def test_a_script_is_stopped_with_its_job_and_gets_the_terminal_back(user, shell, line):
     script = user.write("script", f'{line(*PARROT)}\necho ask; read -r word; echo "[$word]"\n')
     shell.type(f"sh {script}\n")
     shell.expect("up\n")
     shell.type(CTRL_Z)
     assert "Stopped" in shell.prompt()
+    # The shell waits only for the script, and the parrot could still take what is typed next.
+    wait_until(lambda: is_stopped(pid_of("sh -c")))
     shell.type("fg\nfirst\n")
     shell.expect("<first>")
     shell.type(CTRL_D)
