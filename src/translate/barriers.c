@@ -170,7 +170,8 @@ static int refuse_for_landlock(struct translation *t, const struct site *site)
     return translation_refuse(t, site->barrier->origin ?: site->tree->is.origin,
                               "%s %s, and --isolation=landlock cannot protect it inside the write "
                               "grant %s; " NARROW_THE_GRANT,
-                              site->path, needs[site->barrier->kind], site->tree->path);
+                              site->path, site->barrier->reason ?: needs[site->barrier->kind],
+                              site->tree->path);
 }
 
 /* The mask is never mounted. It takes the grants below it out of the view. */
@@ -247,7 +248,7 @@ static int raise_kind(struct translation *t, struct sightings *sightings,
             alias.source = *source;
             if (raise_inside_trees(t, sightings, &alias) < 0)
                 return -1;
-            if (kind != BARRIER_PIN)
+            if (kind != BARRIER_PIN && !barrier->spares_inner_grants)
                 map_put(t->arena, &by_source[barrier->spares_image], *source, barrier);
         }
     }

@@ -16,6 +16,8 @@ struct barrier {
     const char *source;          /* on the host */
     const struct origin *origin; /* NULL for one of our own */
     bool spares_image;           /* meant as a host path, not as a path of the container */
+    bool spares_inner_grants;    /* a grant that names something inside it is left alone */
+    const char *reason; /* completes a sentence about its path; NULL for that of its kind */
 };
 typedef VECTOR(struct barrier) barrier_list;
 
@@ -23,8 +25,8 @@ typedef VECTOR(struct barrier) barrier_list;
 void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
                   struct barrier barrier);
 
-/* Adds those of our own: on root's secrets, and on the request's `unwritable` and `hidden`. */
-void barriers_add_guards(struct translation *t, barrier_list *barriers);
+/* Adds ours: on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
+MUST_USE int barriers_add_guards(struct translation *t, barrier_list *barriers);
 
 MUST_USE int barriers_raise(struct translation *t, const barrier_list *barriers);
 

@@ -186,9 +186,8 @@ int translate_denials(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies)
         if (resolve_denials(t, *policy, &denials, &barriers) < 0)
             return -1;
-    if (refuse_under_overlays(t, &barriers) < 0)
+    if (refuse_under_overlays(t, &barriers) < 0 || barriers_add_guards(t, &barriers) < 0)
         return -1;
-    barriers_add_guards(t, &barriers);
 
     place_copies grants = {0};
     VECTOR_FOREACH (place, &t->view->places)

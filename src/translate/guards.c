@@ -1,4 +1,4 @@
-/* What no profile has to deny: root's secrets, and the means to raise the next run. */
+/* What no profile has to deny: root's secrets, and the means to raise this run or the next. */
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -9,6 +9,19 @@
 static const char *const root_secrets[] = {
     "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd",
 };
+
+bool controls_the_kernel(const char *type)
+{
+    static const char *const types[] = {
+        "binfmt_misc", "bpf",       "cgroup", "cgroup2", "configfs", "debugfs",
+        "efivarfs",    "fusectl",   "nfsd",   "proc",    "pstore",   "resctrl",
+        "securityfs",  "selinuxfs", "sysfs",  "tracefs",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(types); i++)
+        if (text_equal(type, types[i]))
+            return true;
+    return false;
+}
 
 static string_list list_root_secrets(struct translation *t, const struct view *view)
 {
@@ -64,7 +77,40 @@ static void add_guards(struct translation *t, const string_list *paths, enum bar
     }
 }
 
-void barriers_add_guards(struct translation *t, barrier_list *barriers)
+static bool meets_write_grant(const struct translation *t, const char *path)
+{
+    VECTOR_FOREACH (place, &t->view->places) {
+        const struct content *is = &(*place)->is;
+        if (is->kind == PLACE_TREE && is->writable &&
+            (path_below(path, is->source) || path_below(is->source, path)))
+            return true;
+    }
+    return false;
+}
+
+static int add_kernel_files(struct translation *t, barrier_list *barriers)
+{
+    const mount_table *mounts = t->host->mounts(t->host, t->err);
+    if (!mounts)
+        return -1;
+    VECTOR_FOREACH (mount, mounts) {
+        if (!controls_the_kernel(mount->type) || !meets_write_grant(t, mount->point))
+            continue;
+        struct resolution at = view_resolve(t->host_view, mount->point);
+        if (!at.file.problem) /* or a later mount covers it */
+            barriers_add(t, barriers, &at,
+                         (struct barrier){
+                             .kind = BARRIER_FREEZE,
+                             .spares_image = true,
+                             /* Any cgroup will do to get out from under the limits. */
+                             .spares_inner_grants = !text_after(mount->type, "cgroup"),
+                             .reason = "controls the kernel",
+                         });
+    }
+    return 0;
+}
+
+int barriers_add_guards(struct translation *t, barrier_list *barriers)
 {
     if (t->is_job && t->host->uid == 0) {
         add_root_secrets(t, t->host_view, barriers);
@@ -73,4 +119,5 @@ void barriers_add_guards(struct translation *t, barrier_list *barriers)
     }
     add_guards(t, &t->request->unwritable, BARRIER_FREEZE, barriers);
     add_guards(t, &t->request->hidden, BARRIER_HIDE, barriers);
+    return add_kernel_files(t, barriers);
 }

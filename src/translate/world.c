@@ -99,12 +99,6 @@ static bool options_allow_writing(const string_list *options)
     return writable && !string_list_has(options, "rro");
 }
 
-/* Through these, a container's root changes the host's kernel or its own limits. */
-static bool controls_the_kernel(const char *type)
-{
-    return text_equal(type, "sysfs") || text_after(type, "cgroup");
-}
-
 /* What no program runs without: /proc, /dev, and the init that an engine puts in front of it. */
 static bool needs_no_grant(const struct translation *t, const char *path, struct content content)
 {
@@ -134,7 +128,9 @@ static int add_base_mount(struct translation *t, const struct json *mount)
         return -1;
 
     struct resolution at = view_resolve(t->world, destination);
-    bool writable = options_allow_writing(&options) && !controls_the_kernel(type);
+    /* A /proc of its own has masks and read-only paths on what would matter. */
+    bool writable =
+        options_allow_writing(&options) && (text_equal(type, "proc") || !controls_the_kernel(type));
     struct content content = {.kind = PLACE_OWN, .type = S_IFDIR, .writable = writable};
     if (binds) {
         struct resolution source;

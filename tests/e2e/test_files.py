@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INSTALLED, SANDLOCK, SCRATCH, assert_no_leaks, kernel, probe, root_only
+from harness import INSTALLED, SANDLOCK, SCRATCH, assert_no_leaks, cgroups, kernel, probe, root_only
 from harness.doors import Door, is_refusal, profile_text, try_command, write_profile
 
 # Tests that would only repeat themselves under each stock runtime take one.
@@ -697,6 +697,30 @@ def test_a_read_grant_does_not_show_the_state_folder(door, user):
     state.chmod(0o700)
     answers = door.attempt(write_profile(read=["/"]), *(("read", file) for file in files))
     assert refused(answers) == [False, True]
+
+
+def may_write(door, profile, *files):
+    script = 'for file; do if true >>"$file"; then echo yes; else echo no; fi; done'
+    return door.run(profile, "sh", "-c", script, "sh", *files).check().stdout.split()
+
+
+@root_only
+@pytest.mark.parametrize("grant", ["/", "/sys", "/sys/fs", "cgroup"])
+def test_no_write_grant_opens_a_cgroup(door, user, ws, grant):
+    folder = next(iter(cgroups.own_folders().values()))
+    files = [folder / "cgroup.procs", ws / "file"]
+    files[0].open("a").close()
+    profile = write_profile(write=[folder if grant == "cgroup" else grant, ws])
+    assert may_write(door, profile, *files) == ["no", "yes"]
+
+
+@root_only
+def test_the_kernels_files_are_writable_only_by_a_grant_inside_them(door, user, ws):
+    kernel.mount("proc", user.mkdir("ws/host-proc"))
+    files = [Path("/sys/devices/system/cpu/cpu0/uevent"), ws / "host-proc/sys/kernel/core_pattern"]
+    assert may_write(door, write_profile(write=["/sys", ws]), *files) == ["no", "no"]
+    inner = write_profile(write=[file.parent for file in files])
+    assert may_write(door, inner, *files) == ["yes", "yes"]
 
 
 def test_our_own_programs_stay_unwritable(user):
