@@ -32,6 +32,8 @@ struct profile *grant_flags_load(const struct grant_flags *flags,
 {
     struct arena *arena = context->runtime->arena;
     struct profile *profile = policy_load(context, argument, POLICY_CHOSEN, err);
+    if (profile && policy_check_start(context, profile, err) < 0)
+        return NULL;
     for (size_t i = 0; profile && i < profile_flag_count(); i++) {
         if (flags->given[i].on && profile_apply_flag(arena, profile, i, NULL, err) < 0)
             return NULL;

@@ -1,5 +1,8 @@
 #include "job/policy.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 #include "base/install.h"
 #include "base/path.h"
 #include "job/workspace/store.h"
@@ -58,6 +61,25 @@ struct profile *policy_load(const struct policy_context *context, const char *ar
                      ? profile_load(arena, argument, &owner, profile, err)
                      : profile_load_by_name(arena, argument, &owner, profile, err);
     return loaded < 0 || profile_expand(arena, profile, owner.home, err) < 0 ? NULL : profile;
+}
+
+int policy_check_start(const struct policy_context *context, const struct profile *profile,
+                       struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    const char *ready = install_data(arena, "profiles", err);
+    const char *start = context->machine->host.directory;
+    if (!ready)
+        return -1;
+    if (!profile->file || !start || !path_below(profile->file, ready))
+        return 0;
+    char home[PATH_MAX];
+    if (!path_below(realpath(context->account.home, home) ?: context->account.home, start))
+        return 0;
+    return error_set(err,
+                     "the ready profile %s lets a job write the current folder, and %s holds your "
+                     "whole home; start it from the project's folder, or use a profile of your own",
+                     path_name(profile->file), start);
 }
 
 /* Through any of these, a job could grant itself more the next time. */

@@ -27,6 +27,10 @@ struct profile_owner policy_owner(const struct account *account);
 MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,
                                      enum policy_trust trust, struct error *err);
 
+/* Refuses a ready profile, which writes the caller's directory, where that holds the whole home. */
+MUST_USE int policy_check_start(const struct policy_context *context, const struct profile *profile,
+                                struct error *err);
+
 /* Adds to `request` what a job must never change, and sandlock-init, and translates it. */
 MUST_USE int policy_translate(const struct policy_context *context,
                               struct translate_request request, struct translated *result,

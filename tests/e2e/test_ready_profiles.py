@@ -81,3 +81,11 @@ def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name
     command = ["sh", "-c", f"{script} && ! cat {secret}"]
     result = user.sandlock("run", "-p", name, *flags, "--", *command, cwd=user.home / "app")
     assert "built" in result.check().stdout
+
+
+@pytest.mark.parametrize("command", [["run", "-p"], ["convert"]])
+def test_a_ready_profile_is_refused_where_it_would_open_the_whole_home(user, command):
+    for folder in (user.home, user.home.parent, "/"):
+        result = user.sandlock(*command, "c", "--", "true", cwd=folder)
+        assert result.returncode != 0 and "holds your whole home" in result.stderr
+    user.sandlock(*command, "c", "--", "true", cwd=user.mkdir("app")).check()
