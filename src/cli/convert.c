@@ -23,6 +23,8 @@ static int take_profile(const struct invocation *invocation, string_list *operan
         return error_of_kind(err, ERROR_USAGE,
                              "unexpected argument \"%s\"; a command goes after `--`",
                              operands->items[1]);
+    if (*profile)
+        return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
     *profile = operands->items[0];
     *operands = (string_list){operands->items + 1, after_dashes, after_dashes};
     return 0;

@@ -4,6 +4,8 @@
 #include "cli/arguments.h"
 #include "job/policy.h"
 
+#define ONE_PROFILE "a job has one profile; name only one"
+
 struct grant_flags {
     const struct flag *table; /* the command's own flags, then the grants */
     struct given_grant *given;

@@ -141,7 +141,7 @@ static int read_order(struct invocation *invocation, const struct run_flags *giv
         argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
     if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
-        return error_of_kind(err, ERROR_USAGE, "a job has one profile; name only one");
+        return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
     order->profile = chosen_profile(invocation, given);
     order->dry_run = given->dry_run;
     order->explain = given->explain;

@@ -143,3 +143,11 @@ def test_a_bundle_that_leans_on_landlock_does_not_start_without_it(ours, user):
     rule = {"names": ["landlock_create_ruleset"], "action": "SCMP_ACT_ERRNO"}
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
     assert "need Landlock ABI" in run().check(125).stderr
+
+
+@pytest.mark.parametrize("command", [["run", "-p"], ["convert"]])
+def test_a_second_profile_is_refused_and_not_dropped(alice, command):
+    first, second = write_profile(), write_profile()
+    alice.sandlock(*command, first, "--", "true").check()
+    result = alice.sandlock("--profile", second, *command, first, "--", "true")
+    assert result.returncode != 0 and "name only one" in result.stderr
