@@ -114,9 +114,11 @@ const struct command commands[] = {
      .description = "Prints the OCI state document: the id, status, pid, bundle and annotations.",
      .examples = "sandlock-oci state web"},
     {"kill", command_kill, .summary = "send a signal to a container or job",
-     .description = "SIGNAL is a number, or a name such as `HUP`, `SIGHUP` or `RTMIN+3`; by "
-                    "default `TERM`. A container's first process gets only the signals that it "
-                    "handles, besides `KILL` and `STOP`. `--all` needs a cgroup.",
+     .description =
+         "SIGNAL is a number, or a name such as `HUP`, `SIGHUP` or `RTMIN+3`; by "
+         "default `TERM`. A container's first process gets only the signals that it "
+         "handles, besides `KILL` and `STOP`. A job refuses `STOP`, which its init could not "
+         "pass on. `--all` needs a cgroup.",
      .examples = "sandlock-oci kill web\n"
                  "sandlock-oci kill web KILL"},
     {"delete", command_delete, .summary = "remove a container",

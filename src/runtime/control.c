@@ -2,8 +2,10 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 
+#include "base/json_text.h"
 #include "base/log.h"
 #include "linux/pid.h"
+#include "oci/confinement.h"
 #include "runtime/container.h"
 
 enum {
@@ -27,6 +29,17 @@ static int signal_first_process(struct container *container, int signal, struct 
     return 0;
 }
 
+static bool has_init(const struct container *container)
+{
+    const struct json *text = json_get(container->state.annotations, CONFINEMENT_ANNOTATION);
+    struct error unread;
+    const struct json *init =
+        text ? json_get(json_parse(container->arena, "", text->text, strlen(text->text), &unread),
+                        "init")
+             : NULL;
+    return init && text_equal(init->text, "true");
+}
+
 int container_kill(struct container *container, int signal, bool all, struct error *err)
 {
     /* Without a pid namespace, others outlive the first process, and engines clear up with this. */
@@ -38,6 +51,11 @@ int container_kill(struct container *container, int signal, bool all, struct err
             container->state.id);
     if (container_require(container, STATUS_ALIVE, "signal", err) < 0)
         return -1;
+    if (signal == SIGSTOP && has_init(container))
+        return error_set(err,
+                         "STOP would stop only the init of %s, and the program would run on "
+                         "unwatched; send TSTP, or use `pause`",
+                         container->state.id);
     return signal_first_process(container, signal, err);
 }
 

@@ -124,3 +124,11 @@ def test_a_job_can_be_entered_but_its_environment_is_not_stored(ours, user):
         )
         assert "hunter2" not in shown and "Seccomp:\t2" in shown
         launcher.communicate("\n")
+
+
+def test_a_jobs_init_cannot_be_stopped_by_mistake(ours, user):
+    with waiting_job(user) as launcher:
+        name = ours("list", "-q").check().stdout.strip()
+        assert "send TSTP" in ours("kill", name, "STOP").check(1).stderr
+        ours("kill", name, "TERM").check()
+        assert launcher.wait() == 128 + signal.SIGTERM
