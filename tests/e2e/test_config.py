@@ -3,12 +3,13 @@
 import json
 import os
 import resource
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
-from harness import SHARED, Bundle, assert_no_leaks, kernel, root_only, rootless_only
+from harness import SHARED, Bundle, assert_no_leaks, kernel, new_id, root_only, rootless_only
 
 KILL, NET_BIND_SERVICE = 1 << 5, 1 << 10
 KEEP_GROUPS = "run.oci.keep_original_groups"
@@ -341,6 +342,33 @@ def test_a_label_that_nothing_would_enforce_is_refused(ours, bundle, key, enable
     assert key in message or (Path(enabled).exists() and "no-such-label" in message)
     bundle.process[key] = ""
     ours.run(bundle).check()
+
+
+@pytest.fixture
+def apparmor_profile(root):
+    """The name of a loaded profile that allows all but reading /etc/passwd."""
+    parser = shutil.which("apparmor_parser")
+    if not parser or not Path("/sys/kernel/security/apparmor").exists():
+        pytest.skip("needs AppArmor and apparmor_parser, as in the virtual machine")
+    name = new_id()
+    rules = "file, capability, signal, unix, network, deny /etc/passwd r,"
+    file = root.write("apparmor", f"profile {name} flags=(attach_disconnected) {{ {rules} }}")
+    root.run(parser, "--skip-cache", "--add", file).check()
+    yield name
+    root.run(parser, "--skip-cache", "--remove", file).check()
+
+
+@root_only
+@pytest.mark.parametrize("init", [False, True])
+def test_an_apparmor_profile_binds_the_program_and_exec(ours, bundle, apparmor_profile, init):
+    script = "cat /proc/self/attr/current; cat /etc/passwd >/dev/null && echo read; true"
+    bundle.config["annotations"] = {"io.sandlock.confinement": json.dumps({"init": init})}
+    assert ours.run(bundle.shell(script)).check().stdout == "unconfined\nread\n"
+    bundle.process["apparmorProfile"] = apparmor_profile
+    confined = f"{apparmor_profile} (enforce)\n"
+    assert ours.run(bundle).check().stdout == confined
+    ours.start(bundle.shell("sleep 60"))
+    assert ours("exec", bundle.id, "sh", "-c", script).check().stdout == confined
 
 
 @root_only

@@ -124,7 +124,8 @@ int main(int argc, char **argv)
     }
     waitpid(first, NULL, 0);
     ptrace(PTRACE_SETOPTIONS, process_of(first)->pid, 0,
-           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC);
+           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+               PTRACE_O_TRACEEXEC);
     ptrace(PTRACE_SYSCALL, first, 0, 0);
 
     int result = 0;
