@@ -16,7 +16,9 @@ static void print_process(pid_t pid)
     if (file_read(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/cmdline", pid),
                   COMMAND_LINE_LIMIT, &line, &ignored) < 0)
         line = (struct buffer){.data = "?"};
-    for (size_t i = 0; i + 1 < line.length; i++)
+    while (line.length > 0 && line.data[line.length - 1] == '\0')
+        line.length--;
+    for (size_t i = 0; i < line.length; i++)
         if (line.data[i] == '\0')
             line.data[i] = ' ';
     printf("%-8d %s\n", pid, text_printable(&arena, line.data));

@@ -25,7 +25,8 @@ int procfs_open(struct error *err)
     return take_fd(&procfs);
 }
 
-int procfs_open_file(int procfs, const char *path, int flags, struct error *err)
+/* Opens `path` below `procfs`, crossing no mount and following no magic link. */
+static int procfs_open_file(int procfs, const char *path, int flags, struct error *err)
 {
     struct open_how how = {
         .flags = (unsigned)flags | O_CLOEXEC,

@@ -8,9 +8,6 @@
 /* The root of a real procfs, for the caller to close before it enters a container's root. */
 MUST_USE int procfs_open(struct error *err);
 
-/* Opens `path` below `procfs`, crossing no mount and following no magic link. */
-MUST_USE int procfs_open_file(int procfs, const char *path, int flags, struct error *err);
-
 /* In one write, as the kernel wants. */
 MUST_USE int procfs_write(int procfs, const char *path, const char *value, struct error *err);
 

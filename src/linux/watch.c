@@ -63,7 +63,7 @@ static int check_memory(struct watch *watch, struct error *err)
                      (double)used / mebibyte, (double)limit / mebibyte);
 }
 
-bool watch_is_needed(const struct confinement *limits)
+static bool watch_is_needed(const struct confinement *limits)
 {
     return limits->processes || limits->memory;
 }

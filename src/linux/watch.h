@@ -12,8 +12,6 @@ struct watch {
     struct timespec timeout;
 };
 
-bool watch_is_needed(const struct confinement *limits);
-
 /* Fails if there are limits and they could not be watched. */
 MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, struct error *err);
 

@@ -39,7 +39,8 @@ const char *oci_namespace_name(int type)
     return row->name;
 }
 
-int oci_namespaces_listed(const struct oci_namespaces *namespaces)
+/* Those that are created or joined. */
+static int oci_namespaces_listed(const struct oci_namespaces *namespaces)
 {
     int listed = namespaces->created;
     VECTOR_FOREACH (joined, &namespaces->joined)

@@ -49,7 +49,4 @@ void oci_namespaces_read(struct json_reader *reader, const struct json *config,
 /* uidMappings or gidMappings, of `linux` or of a mount. */
 id_extents oci_id_mappings_read(struct json_reader *reader, const struct json *object,
                                 const char *key);
-
-/* Those that are created or joined. */
-int oci_namespaces_listed(const struct oci_namespaces *namespaces);
 const char *oci_namespace_name(int type);

@@ -115,7 +115,9 @@ const char *profile_find(struct arena *arena, const char *name, const struct pro
     const char *nearest = profile_list_names(arena, owner, &names, &unlisted) == 0
                               ? spelling_nearest(&names, name)
                               : NULL;
-    if (nearest)
+    if (access(file, F_OK) == 0)
+        error_advise(err, "for the file in this folder, write %s", file);
+    else if (nearest)
         error_advise(err, "did you mean %s?", nearest);
     return NULL;
 }

@@ -26,8 +26,8 @@ struct member *cgroup_joined_member(const struct cgroup *cgroup, const char *con
 struct member *cgroup_tracker(const struct cgroup *cgroup, struct error *err)
 {
     if (!cgroup->members.count)
-        error_set(err, "the container has no cgroup of its own; create it as root, or with "
-                       "--systemd-cgroup on cgroup v2");
+        error_set(err, "the container has no cgroup of its own; start it as root, or on cgroup v2 "
+                       "with --systemd-cgroup or, for a job, with a memory limit");
     return cgroup->members.count ? cgroup->members.items : NULL;
 }
 

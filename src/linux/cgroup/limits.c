@@ -68,9 +68,10 @@ static int refuse(const struct cgroup *cgroup, const struct json *field, const c
         return error_set(
             err, "%s: needs cgroups, which --cgroup-manager has disabled; remove one of the two",
             name);
-    if (!cgroup->planned && !cgroup->members.count)
+    if (!cgroup->planned)
         return error_set(
-            err, "%s: the container was created without a cgroup; create it again with the limit",
+            err,
+            "%s: the container was created without a cgroup for it; create it again with the limit",
             name);
     return error_set(err,
                      "%s: no cgroup with the %s controller can be had; remove the limit, or %s",
