@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <linux/nsfs.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,18 +17,16 @@
 #include "linux/signals.h"
 #include "network/listeners.h"
 
-enum {
-    ERRORS_SIZE_LIMIT = 1024 * 1024,
-};
-
 static const char *const places[] = {"/usr/local/bin/pasta", "/usr/bin/pasta"};
 
 /*
  * The job gets addresses that are nobody's (RFC 7335, RFC 4193), not the host's, so that a rule can
  * name the host. The defaults would show it the host's loopback, and the network its ports.
+ * The namespaces go in the standard streams: pasta may close other descriptors, and Debian's
+ * AppArmor profile for it denies /proc/PID/ns.
  */
 static const char fixed_arguments[] =
-    "pasta --foreground --quiet --pid /proc/self/fd/1 --netns /proc/self/fd/0 "
+    "pasta --foreground --quiet --pid /proc/self/fd/2 --netns /proc/self/fd/0 "
     "--no-netns-quit --config-net --ns-ifname eth0 --mac-addr 02:73:6c:6f:63:6b --no-dhcp "
     "--no-dhcpv6 --no-map-gw --address 192.0.0.2 --netmask 29 --gateway 192.0.0.1 "
     "--tcp-ports none --udp-ports none --tcp-ns none";
@@ -113,7 +112,7 @@ static void add_udp_ports(struct arena *arena, string_list *args, const struct p
         add_option(arena, args, "--udp-ns", "none");
 }
 
-static string_list arguments(struct arena *arena, const struct settings *settings, pid_t container)
+static string_list arguments(struct arena *arena, const struct settings *settings)
 {
     string_list args = text_split(arena, fixed_arguments, ' ');
     add_udp_ports(arena, &args, &settings->host_udp);
@@ -132,7 +131,7 @@ static string_list arguments(struct arena *arena, const struct settings *setting
     if (geteuid() == 0)
         add_option(arena, &args, "--runas", "0:0");
     else
-        add_option(arena, &args, "--userns", text_format(arena, "/proc/%d/ns/user", container));
+        add_option(arena, &args, "--userns", "/proc/self/fd/1");
     return args;
 }
 
@@ -154,11 +153,14 @@ int pasta_start(struct arena *arena, const struct settings *settings, const stru
     const char *program = pasta_find(arena, settings, err);
     if (!program)
         return -1;
-    string_list args = arguments(arena, settings, sandbox->member_pid);
+    string_list args = arguments(arena, settings);
+    AUTO_CLOSE int owner = geteuid() == 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC)
+                                          : ioctl(sandbox->network, NS_GET_USERNS);
+    if (owner < 0)
+        return error_errno(err, "open the container's user namespace for pasta");
 
     int ends[2];
-    pasta->errors = memfd_create("pasta", MFD_CLOEXEC);
-    if (pasta->errors < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "make the output of pasta");
     AUTO_CLOSE int output = ends[1];
     pasta->output = ends[0];
@@ -168,27 +170,32 @@ int pasta_start(struct arena *arena, const struct settings *settings, const stru
     if (pid < 0)
         return error_errno(err, "start pasta");
     if (pid == 0)
-        execute(program, &args, (const int[]){sandbox->network, output, pasta->errors}, self);
+        execute(program, &args, (const int[]){sandbox->network, owner, output}, self);
     pasta->pid = pid;
     return 0;
 }
 
-/* It writes its pid once the job's interface is set up. */
-int pasta_await(struct arena *arena, const struct pasta *pasta, struct error *err)
+/* It writes its pid once the job's interface is set up. What it says later goes nowhere. */
+int pasta_await(struct arena *arena, struct pasta *pasta, struct error *err)
 {
-    char digit = 0;
-    if (!pasta->pid || read(pasta->output, &digit, 1) == 1)
+    if (!pasta->pid)
         return 0;
+    FILE *output = fdopen(pasta->output, "r");
+    if (!output)
+        return error_errno(err, "read the output of pasta");
+    pasta->output = -1;
 
-    struct buffer said = {0};
-    lseek(pasta->errors, 0, SEEK_SET);
-    if (fd_read_all(arena, pasta->errors, "pasta's output", ERRORS_SIZE_LIMIT, &said, err) < 0)
-        return -1;
+    bool ready = false;
     const char *last = "nothing";
-    for (char *line; (line = strsep(&said.data, "\n"));)
+    for (char line[512]; !ready && fgets(line, sizeof(line), output);) {
+        uint64_t pid = 0;
+        line[strcspn(line, "\n")] = '\0';
+        ready = text_to_uint(line, INT32_MAX, &pid);
         if (*line && !text_after(line, "Failed to send")) /* to syslog */
-            last = line;
-    return error_set(err, "pasta could not connect the job; it said: %.300s", last);
+            last = text_duplicate(arena, line);
+    }
+    fclose(output);
+    return ready ? 0 : error_set(err, "pasta could not connect the job; it said: %.300s", last);
 }
 
 void pasta_stop(struct pasta *pasta)

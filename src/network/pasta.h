@@ -5,8 +5,8 @@
 #include "network/settings.h"
 
 struct pasta {
-    pid_t pid; /* 0 if it was not started */
-    int output, errors;
+    pid_t pid;  /* 0 if it was not started */
+    int output; /* its messages, and its pid once it is ready */
 };
 
 /* The path of a pasta that can serve these rules, or NULL. */
@@ -16,5 +16,5 @@ MUST_USE const char *pasta_find(struct arena *arena, const struct settings *sett
 /* Returns at once. The process must have one thread, and not yet be in the job's user namespace. */
 MUST_USE int pasta_start(struct arena *arena, const struct settings *settings,
                          const struct sandbox *sandbox, struct pasta *pasta, struct error *err);
-MUST_USE int pasta_await(struct arena *arena, const struct pasta *pasta, struct error *err);
+MUST_USE int pasta_await(struct arena *arena, struct pasta *pasta, struct error *err);
 void pasta_stop(struct pasta *pasta);

@@ -28,7 +28,6 @@ int sandbox_open(struct arena *arena, struct sandbox *sandbox, pid_t member, str
 {
     struct stat theirs;
     struct stat ours;
-    sandbox->member_pid = member;
     sandbox->member = pidfd_open(member, 0);
     if (sandbox->member < 0)
         return error_errno(err, "open the container's process %d", member);

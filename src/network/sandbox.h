@@ -14,8 +14,8 @@ struct sandbox {
     pid_t pid;
     int process; /* a pidfd */
 
-    pid_t member_pid; /* a process in its namespaces, while the network is being set up */
-    int member, network;
+    int member; /* a pidfd of a process in its namespaces, while the network is being set up */
+    int network;
 };
 
 /* From the state that a runtime gives a hook on standard input. */
