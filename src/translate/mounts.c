@@ -13,6 +13,7 @@ struct writer {
     struct translation *t;
     struct json *mounts;
     struct map made;
+    struct map host_mounts; /* by mount point; empty for our own runtime */
     unsigned numbered;
 };
 
@@ -96,13 +97,27 @@ static struct json *bind_entry(struct translation *t, const struct place *place,
     return mount;
 }
 
-static struct json *tree_entry(struct translation *t, const struct place *tree)
+/* runc 1.1 remounts a bind with just its options, which fails where that would lift a locked flag.
+ */
+static void repeat_host_flags(struct writer *writer, struct json *mount, const char *source)
 {
+    const struct mount_info *host = map_nearest(&writer->host_mounts, source);
+    string_list flags = text_split(writer->t->arena, host ? host->options : "", ',');
+    VECTOR_FOREACH (flag, &flags)
+        if (text_equal(*flag, "noexec") || text_equal(*flag, "nodev"))
+            translation_include(writer->t, mount, "options", *flag);
+}
+
+static struct json *tree_entry(struct writer *writer, const struct place *tree)
+{
+    struct translation *t = writer->t;
     struct json *mount =
         tree->is.mount ? adapt_entry(t, tree) : bind_entry(t, tree, tree->is.source);
     json_set(mount, "source", json_string(t->arena, tree->is.source));
     if (!tree->is.writable && t->request->target == TARGET_OWN)
         translation_include(t, mount, "options", "rro");
+    if (!tree->is.mount)
+        repeat_host_flags(writer, mount, tree->is.source);
     return mount;
 }
 
@@ -116,7 +131,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
     case PLACE_LINK:
         break;
     case PLACE_TREE:
-        return tree_entry(t, place);
+        return tree_entry(writer, place);
     case PLACE_OWN:
         mount = adapt_entry(t, place);
         if (holds_links)
@@ -185,6 +200,12 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
+    const mount_table *host_mounts = t->host->mounts(t->host, t->err);
+    if (!host_mounts)
+        return -1;
+    if (t->request->target != TARGET_OWN)
+        VECTOR_FOREACH (mount, host_mounts)
+            map_put(t->arena, &writer.host_mounts, mount->point, mount);
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INSTALLED, SANDLOCK, SCRATCH, assert_no_leaks, cgroups, kernel, probe, root_only
+from harness import INSTALLED, ROOT, SANDLOCK, SCRATCH, assert_no_leaks, cgroups, kernel, probe, root_only
 from harness.doors import Door, is_refusal, profile_text, try_command, write_profile
 
 # Tests that would only repeat themselves under each stock runtime take one.
@@ -697,6 +697,15 @@ def test_a_read_grant_does_not_show_the_state_folder(door, user):
     state.chmod(0o700)
     answers = door.attempt(write_profile(read=["/"]), *(("read", file) for file in files))
     assert refused(answers) == [False, True]
+
+
+def test_a_grant_on_a_mount_without_programs_is_read(door, user, ws):
+    kernel.mount("tmpfs", user.mkdir("ws/data"))
+    file = user.write("ws/data/file", "text")
+    ROOT.run("mount", "-o", "remount,bind,noexec,nosuid,nodev", file.parent).check()
+    for grant in (file.parent, ws):
+        answers = door.attempt(write_profile(read=[grant]), ("read", file), ("write", file))
+        assert refused(answers) == [False, True]
 
 
 def may_write(door, profile, *files):
