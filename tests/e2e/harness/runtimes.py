@@ -42,9 +42,12 @@ class Runtime:
 
     def __call__(self, *arguments: Word, **options: Any) -> Result:
         result = self.user.run(self.path, *arguments, as_root=self.as_root, **options)
+        self.skip_if_unable(result)
+        return result
+
+    def skip_if_unable(self, result: Result) -> None:
         if self.name == "crun-conda" and result.stderr == "eBPF not supported\n":
             pytest.skip("conda-forge's crun is built without the device filter of cgroup v2")
-        return result
 
     def popen(self, *arguments: Word, **options: Any) -> subprocess.Popen:
         return self.user.popen(self.path, *arguments, as_root=self.as_root, **options)
@@ -61,6 +64,7 @@ class Runtime:
             options = {"stdout": file, "stderr": file, **options}
             result = self("create", "--bundle", bundle.save(), *flags, bundle.id, **options)
         result.stderr = self.output(bundle)
+        self.skip_if_unable(result)
         return result
 
     def start(self, bundle: Bundle, *flags: Word, **options: Any) -> int:
