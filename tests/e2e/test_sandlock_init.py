@@ -199,6 +199,7 @@ def test_it_is_an_init_under_every_runtime(runtime, bundle):
 
 
 def test_an_engines_signal_reaches_the_program(runtime, bundle):
+    runtime.run(bundle).check()  # skips a runtime that cannot work here
     put_in_front(bundle, {"init": True}, "echo up; exec sleep 60")
     process = runtime.popen("run", "--bundle", bundle.save(), bundle.id)
     assert process.stdout.readline() == "up\n"

@@ -29,9 +29,10 @@ struct scan {
     change_list *changes;
     VECTOR(struct entry *) folders; /* to look into */
     struct map placeholders;
-    struct map linked; /* the identities of changed files that have several names */
-    bool names_hidden; /* some of those names may be anywhere */
-    bool everywhere;   /* so this pass looks into every folder */
+    struct map linked;  /* the identities of changed files that have several names */
+    bool names_hidden;  /* some of those names may be anywhere */
+    bool everywhere;    /* so this pass looks into every folder */
+    bool whole_seconds; /* are all that the disk counts */
 };
 
 static bool is_after_start(const struct scan *scan, struct timespec time)
@@ -40,7 +41,7 @@ static bool is_after_start(const struct scan *scan, struct timespec time)
     int64_t started = scan->workspace->started;
     if (time.tv_sec != started / second)
         return time.tv_sec > started / second;
-    return !time.tv_nsec || time.tv_nsec > started % second; /* some disks count only seconds */
+    return scan->whole_seconds || time.tv_nsec > started % second;
 }
 
 static bool same_time(struct timespec a, struct timespec b)
@@ -244,6 +245,9 @@ static int pass(struct scan *scan, struct error *err)
         fstat(scan->workspace->merged, &root->seen) < 0)
         return error_errno(err, "examine the folder");
 
+    /* One time would not tell: a clock that moves in ticks can land on the second. */
+    scan->whole_seconds =
+        !root->host.st_atim.tv_nsec && !root->host.st_mtim.tv_nsec && !root->host.st_ctim.tv_nsec;
     *scan->changes = (change_list){0};
     if (root->host.st_mode != root->seen.st_mode) /* its owner may be one that we could not copy */
         list(scan, root);
