@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -135,13 +134,26 @@ static string_list arguments(struct arena *arena, const struct settings *setting
     return args;
 }
 
+/*
+ * When the helper's copies of both ends of the pipe close, the second signals us. This is in place
+ * of PR_SET_PDEATHSIG, which is lost when AppArmor gives pasta its profile.
+ */
+static bool die_with_holder(const int lifeline[2])
+{
+    for (int i = 0; i < 2; i++)
+        if (fcntl(lifeline[i], F_SETOWN, getpid()) < 0 ||
+            fcntl(lifeline[i], F_SETSIG, SIGKILL) < 0 || fcntl(lifeline[i], F_SETFL, O_ASYNC) < 0)
+            return false;
+    return true;
+}
+
 static void execute(const char *program, const string_list *args, const int streams[3],
-                    pid_t parent)
+                    const int lifeline[2])
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(streams[fd], fd);
     signals_reset(); /* It will not start with SIGPIPE ignored. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent)
+    if (die_with_holder(lifeline))
         execve(program, (char *const *)args->items, (char *const[]){NULL});
     perror(program);
     _exit(1);
@@ -160,17 +172,17 @@ int pasta_start(struct arena *arena, const struct settings *settings, const stru
         return error_errno(err, "open the container's user namespace for pasta");
 
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "make the output of pasta");
+    int lifeline[2]; /* closed by exiting */
+    if (pipe2(lifeline, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "make the pipes for pasta");
     AUTO_CLOSE int output = ends[1];
     pasta->output = ends[0];
 
-    pid_t self = getpid();
     pid_t pid = fork();
     if (pid < 0)
         return error_errno(err, "start pasta");
     if (pid == 0)
-        execute(program, &args, (const int[]){sandbox->network, owner, output}, self);
+        execute(program, &args, (const int[]){sandbox->network, owner, output}, lifeline);
     pasta->pid = pid;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* pasta, which carries a job's packets to sockets on the host. It dies with the calling thread. */
+/* pasta, which carries a job's packets to sockets on the host. It dies with the calling process. */
 #pragma once
 
 #include "network/sandbox.h"
