@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, PODMANS, ROOT, Podman, kernel, scaled, wait_until
-from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_crun
+from harness import IMAGE, PODMANS, ROOT, Podman, cgroups, kernel, scaled, wait_until
+from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_crun, transcript_of
 
 SCENARIOS = []
 
@@ -123,7 +123,7 @@ def user_namespace(podman):
 def privileged(podman):
     script = PROCESS + f"{mount_flags('/sys')}; ls /dev; mount -t tmpfs none /tmp; echo mounted"
     assert "mounted" in podman.shell(script, "--privileged")
-    podman.shell("mount -t tmpfs none /tmp", status=1)
+    podman.shell("! mount -t tmpfs none /tmp")
     podman.shell("test -c /dev/null", "--privileged", "--volume=/dev:/dev")
 
 
@@ -295,6 +295,15 @@ def fresh_machine():
     """Each of a test's two plays makes its own."""
 
 
+# Root's peers on cgroup v2 are runc and an old crun, which here differ from today's crun.
+WITHOUT_PEER_ON_V2 = {
+    (run, "podman5"): "runc's masks are writable",
+    (tmpfs_and_read_only, "podman5"): "runc's masks are writable",
+    (tmpfs_and_read_only, "podman4"): "crun 1.8 gives every tmpfs the mode 1777",
+    (kept_groups, "podman5"): "runc cannot keep groups",
+}
+
+
 @pytest.mark.parametrize("version", PODMANS)
 @pytest.mark.parametrize("play", SCENARIOS, ids=lambda play: play.__name__.strip("_"))
 def test_podman_cannot_tell_us_from_crun(installation, user, version, play):
@@ -307,4 +316,7 @@ def test_podman_cannot_tell_us_from_crun(installation, user, version, play):
         play(podman)
         return podman.notes
 
+    if cgroups.IS_V2 and user.is_root and (play, version) in WITHOUT_PEER_ON_V2:
+        transcript_of(installation, perform, "sandlock")
+        pytest.skip(f"played, but not compared: {WITHOUT_PEER_ON_V2[play, version]}")
     assert_same_as_crun(installation, perform)

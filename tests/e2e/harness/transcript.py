@@ -68,17 +68,20 @@ class Transcript:
         self.notes += tuple(screen.decode().split())
 
 
-def assert_same_as_crun(installed: Path, play: Callable[[str], tuple[str, ...]]) -> None:
-    """Calls `play` with the name of each runtime, on a fresh machine with no network."""
+Play = Callable[[str], tuple[str, ...]]
 
-    def perform(runtime: str) -> str:
-        with machine.fresh_machine(installed), kernel.new_namespace("net"):
-            notes = play(runtime)
-            wait_until(lambda: not leaks.state(), "the runtime's state to be removed")
-            return "\n".join(notes)
 
-    expected = perform("stock").splitlines()
-    found = perform("sandlock").splitlines()
+def transcript_of(installed: Path, play: Play, runtime: str) -> list[str]:
+    """Calls `play` with the runtime's name, on a fresh machine with no network."""
+    with machine.fresh_machine(installed), kernel.new_namespace("net"):
+        notes = play(runtime)
+        wait_until(lambda: not leaks.state(), "the runtime's state to be removed")
+        return "\n".join(notes).splitlines()
+
+
+def assert_same_as_crun(installed: Path, play: Play) -> None:
+    expected = transcript_of(installed, play, "stock")
+    found = transcript_of(installed, play, "sandlock")
     assert found == expected, "\n".join(
         difflib.unified_diff(expected, found, "crun", "sandlock-oci", lineterm="")
     )
