@@ -301,6 +301,7 @@ WITHOUT_PEER_ON_V2 = {
     (tmpfs_and_read_only, "podman5"): "runc's masks are writable",
     (tmpfs_and_read_only, "podman4"): "crun 1.8 gives every tmpfs the mode 1777",
     (kept_groups, "podman5"): "runc cannot keep groups",
+    (pod, "podman4"): "crun 1.8 cannot make /dev/null in a pod",
 }
 
 
