@@ -54,7 +54,7 @@ def new_namespace(kind: str) -> Iterator[None]:
 @contextlib.contextmanager
 def keeping(paths: list[Path]) -> Iterator[None]:
     """Brings back those of the folders and sockets that the block covers with a mount."""
-    held = {path: os.open(path, os.O_PATH) for path in sorted(paths) if path.exists()}
+    held = {path: os.open(path, os.O_PATH) for path in sorted({*paths}) if path.exists()}
     yield
     for path, descriptor in held.items():
         if not (path.exists() and os.path.samestat(path.stat(), os.fstat(descriptor))):
