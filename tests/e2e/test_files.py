@@ -716,7 +716,7 @@ def may_write(door, profile, *files):
 @root_only
 @pytest.mark.parametrize("grant", ["/", "/sys", "/sys/fs", "cgroup"])
 def test_no_write_grant_opens_a_cgroup(door, user, ws, grant):
-    folder = next(iter(cgroups.own_folders().values()))
+    folder = next(iter(cgroups.own_folders().values()), cgroups.TOP)
     files = [folder / "cgroup.procs", ws / "file"]
     files[0].open("a").close()
     profile = write_profile(write=[folder if grant == "cgroup" else grant, ws])

@@ -184,6 +184,8 @@ def connect_sides(internet: Internet) -> None:
         f"route add default via {ROUTER}",
         f"route add default via {ROUTER6}",
     )
+    # pasta offers no IPv6 without a link-local address, which can take an old kernel a second.
+    wait_until(lambda: "\nfe80" in "\n" + Path("/proc/thread-self/net/if_inet6").read_text())
 
 
 @contextlib.contextmanager
