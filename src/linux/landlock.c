@@ -270,6 +270,9 @@ static int grant_entries(struct layer *layer, int folder, const char *path, mode
 static int grant_read(struct layer *layer, int fd, const char *path)
 {
     enum exception exception = find_exception(&layer->except, path);
+    struct stat about;
+    if (exception == HOLDS_EXCEPTION && fstat(fd, &about) == 0 && !S_ISDIR(about.st_mode))
+        exception = NO_EXCEPTION; /* A folder that took its place would not have this rule. */
     if (exception != HOLDS_EXCEPTION)
         return exception == EXCEPTED ? 0 : allow(layer, fd, path, RIGHTS_TO_READ);
     if (layer->alone && find_exception(&layer->unlisted, path) == NO_EXCEPTION &&

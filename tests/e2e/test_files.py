@@ -708,6 +708,14 @@ def test_a_grant_on_a_mount_without_programs_is_read(door, user, ws):
         assert refused(answers) == [False, True]
 
 
+@pytest.mark.parametrize("outer", ["read", "write"])
+def test_a_denial_below_a_file_leaves_the_file_readable(door, user, ws, outer):
+    file = user.write("ws/sub/file", "text")
+    grants = {"read": [file.parent]}
+    grants[outer] = [ws, *grants.get(outer, [])]
+    assert door.attempt(write_profile(**grants, deny=[file / "x"]), ("read", file)) == ["ok text"]
+
+
 def may_write(door, profile, *files):
     script = 'for file; do if true >>"$file"; then echo yes; else echo no; fi; done'
     return door.run(profile, "sh", "-c", script, "sh", *files).check().stdout.split()
