@@ -37,9 +37,8 @@ def previous(user):
     """Another build, installed elsewhere: E2E_PREVIOUS, or else one that is linked differently."""
     prefix = SCRATCH / "previous"
     named = os.environ.get("E2E_PREVIOUS")
-    shutil.copytree(
-        Path(named or INSTALLED, "libexec/sandlock-oci"), prefix / "libexec/sandlock-oci"
-    )
+    helpers, build_files = "libexec/sandlock-oci", shutil.ignore_patterns(".*")
+    shutil.copytree(Path(named or INSTALLED, helpers), prefix / helpers, ignore=build_files)
     (prefix / "bin").mkdir()
     runtime = Runtime("sandlock", user)
     runtime.path = prefix / "bin/sandlock-oci"
