@@ -102,16 +102,24 @@ def test_open_files_only_lowers_the_limit(door):
 
 @two_doors
 def test_the_switches_reach_the_process(door):
-    script = "ulimit -Hc; grep THP /proc/self/status; cat /proc/self/personality"
+    script = "grep THP /proc/self/status; cat /proc/self/personality"
     on = write_profile(
-        program={"no_coredump": True, "no_huge_pages": True, "no_supervisor": True},
+        program={"no_huge_pages": True, "no_supervisor": True},
         determinism={"no_randomize_memory": True},
     )
-    assert door.run(on, "sh", "-c", script).check().stdout == "0\nTHP_enabled:\t0\n00040000\n"
+    assert door.run(on, "sh", "-c", script).check().stdout == "THP_enabled:\t0\n00040000\n"
     assert door.attempt(on, ("call", "personality,0")) == ["EPERM"]
     off = door.run(write_profile(), "sh", "-c", script).check().stdout.splitlines()
-    assert off[0] != "0"
-    assert off[2] == "00000000"
+    assert off[1] == "00000000"
+
+
+@two_doors
+def test_core_dumps_are_switched_off(door):
+    if resource.getrlimit(resource.RLIMIT_CORE)[1] == 0:
+        pytest.skip("core dumps are off already, as sudo may leave them")
+    for switch in (True, False):
+        profile = write_profile(program={"no_coredump": switch})
+        assert (door.run(profile, "sh", "-c", "ulimit -Hc").check().stdout == "0\n") == switch
 
 
 @two_doors
