@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import INSTALLED, ROOT, SANDLOCK, SCRATCH, assert_no_leaks, cgroups, kernel, probe, root_only
+from harness import (
+    INSTALLED,
+    ROOT,
+    SANDLOCK,
+    SCRATCH,
+    assert_no_leaks,
+    cgroups,
+    kernel,
+    probe,
+    root_only,
+)
 from harness.doors import Door, is_refusal, profile_text, try_command, write_profile
 
 # Tests that would only repeat themselves under each stock runtime take one.

@@ -21,8 +21,8 @@ grep -E 'open files|processes' /proc/self/limits
 cat /proc/self/uid_map /proc/self/gid_map /proc/self/oom_score_adj
 """
 
-# Cgroup mounts are left out: crun is not shown the host's unified hierarchy. So are the host's other
-# mounts below a read-only /sys, which only crun leaves writable.
+# Cgroup mounts are left out: crun is not shown the host's unified hierarchy. So are the host's
+# other mounts below a read-only /sys, which only crun leaves writable.
 FILES = """
 awk '$2 !~ "^/sys/(fs|kernel)/" { print $2, substr($4, 1, 2) }' /proc/self/mounts | sort -u
 stat -c '%N %A %t:%T' /dev/* /dev/pts/*
