@@ -185,7 +185,7 @@ def update_stats_and_pause(podman):
 def pod(podman):
     podman("pod", "create", "--name=p", "--network=none", f"--infra-image={IMAGE}",
            "--infra-command=/bin/sleep 1000", "--share=ipc,net,uts,pid").check()  # fmt: skip
-    podman.detach("--pod=p", script="nc -l -p 8080 -e echo pod & echo up; sleep 1000")
+    podman.detach("--pod=p", script="echo pod | nc -l -p 8080 & echo up; sleep 1000")
     script = "hostname; cat /proc/1/comm; until nc 127.0.0.1 8080; do sleep 0.1; done"
     assert podman.shell(script, "--pod=p") == "p\nsleep\npod\n"
     podman("pod", "rm", "--force", "--time=0", "p").check()
