@@ -134,7 +134,10 @@ int main(int argc, char **argv)
     }
     fputs("done", stdout);
     fflush(stdout);
-    if (verb->ask == keep && shutdown(STDOUT_FILENO, SHUT_WR) == 0)
+    if (shutdown(STDOUT_FILENO, SHUT_WR) == 0 && verb->ask == keep) {
+        /* A bus takes only so many connections from one user, and a job may run for hours. */
+        sd_bus_close(request.bus);
         getchar();
+    }
     return 0;
 }

@@ -71,6 +71,7 @@ ALICE_WAYS = [
     pytest.param("alice-systemd", marks=needs_user_manager),
 ]
 as_root = pytest.mark.parametrize("driver", ROOT_WAYS, indirect=True)
+through_systemd = pytest.mark.parametrize("driver", [ROOT_WAYS[1], ALICE_WAYS[1]], indirect=True)
 
 
 @pytest.fixture(params=ROOT_WAYS + ALICE_WAYS)
@@ -314,7 +315,7 @@ def test_updating_the_period_keeps_the_quota(driver, box):
     assert control(pid, "cpu.cfs_period_us", "cpu.max").split()[-1] == "50000"
 
 
-@pytest.mark.parametrize("driver", [ROOT_WAYS[1], ALICE_WAYS[1]], indirect=True)
+@through_systemd
 def test_updated_limits_survive_a_daemon_reload(driver, box):
     box.linux["cgroupsPath"] = f"machine.slice:test:{box.id}"
     pid = driver.start(limit(box, memory={"limit": 64 * MIB}))
@@ -327,6 +328,27 @@ def test_updated_limits_survive_a_daemon_reload(driver, box):
 
     driver("delete", "--force", box.id).check()
     driver.run(box.shell("true")).check()  # the name is free again at once
+
+
+@through_systemd
+def test_a_scopes_name_is_free_as_soon_as_run_ends(driver, box):
+    box.linux["cgroupsPath"] = f"machine.slice:test:{box.id}"
+    for _ in range(5):
+        driver.run(box.shell("true")).check()
+        assert not list(TOP.rglob(f"test-{box.id}.scope"))
+
+
+@v2_only
+@through_systemd
+def test_a_scope_that_does_not_become_empty_is_stopped(driver, box):
+    scope = cgroup_of(driver.start(box), "memory").parent
+    (scope / "other").mkdir()
+    driver.user.own(scope / "other")
+    with driver.user.popen("sleep", "600") as straggler:
+        (scope / "other/cgroup.procs").write_text(str(straggler.pid))
+        driver("delete", "--force", box.id).check()
+        assert not scope.exists()
+        assert straggler.wait() == -signal.SIGTERM
 
 
 def test_a_paused_container_stands_still_and_can_be_deleted(driver, box):
@@ -513,6 +535,18 @@ def test_a_job_takes_a_cgroup_for_its_memory_and_reports_the_kill(driver):
     assert job.returncode == 128 + signal.SIGKILL
     assert "memory" in complaint
     assert not folder.exists()
+
+
+@needs_user_manager
+def test_a_running_job_holds_none_of_the_buss_connections():
+    command = [SANDLOCK, *JOB, "-m", "32M", "--", "sh", "-c", "echo; read go"]
+    with ALICE.popen(*command, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        [helper] = [p for p in children if "systemd" in os.readlink(f"/proc/{p}/exe")]
+        wait_until(lambda: len(os.listdir(f"/proc/{helper}/fd")) == 3, "only its streams are open")
+        job.communicate("\n")
+    assert job.returncode == 0
 
 
 @v2_only

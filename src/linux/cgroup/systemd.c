@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
@@ -18,6 +19,9 @@
 enum {
     UNIT_NAME_LIMIT = 255,
     ANSWER_LIMIT = 4096,
+    /* The kernel's notices that a cgroup is empty may come 10 ms late. */
+    NOTICE_MS = 20,
+    RECHECK_US = 200,
 };
 
 static bool is_unit_name(const char *name)
@@ -125,7 +129,7 @@ static void holder_release(struct holder *holder)
     holder->pid = 0;
 }
 
-/* See src/systemd/main.c. With `holder`, the helper lives on until holder_release. */
+/* See src/systemd/main.c. On success, the helper is left for holder_release. */
 static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
                        struct holder *holder, struct error *err)
 {
@@ -151,11 +155,21 @@ static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *plac
     if (result == 0 && !text_equal(answer.data, "done"))
         result = error_set(err, "ask systemd to %s %s: %s", verb, cgroup->scope.unit,
                            answer.length ? answer.data : "no answer");
-    if (result == 0 && holder)
+    if (result == 0)
         *holder = child;
     else
         holder_release(&child);
     return result;
+}
+
+static int ask_and_release(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
+                           struct error *err)
+{
+    struct holder holder;
+    if (ask_systemd(cgroup, verb, place, pid, &holder, err) < 0)
+        return -1;
+    holder_release(&holder);
+    return 0;
 }
 
 static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
@@ -168,27 +182,36 @@ static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
     return NULL;
 }
 
+static int fill_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+    const struct member *tracker = cgroup->members.items;
+    const char *scope = path_parent(cgroup->arena, tracker->path);
+    if (access(scope, F_OK) < 0)
+        return error_errno(err, "find the cgroup of %s at %s", cgroup->scope.unit, scope);
+    if (member_make(cgroup, tracker, err) < 0)
+        return -1;
+    return process_move(cgroup->arena, tracker->path, pid, err);
+}
+
 /*
  * systemd removes a scope as soon as it is empty, and with it the record of an OOM kill, which a
  * job's launcher has yet to read. So the helper stays in a job's scope.
  */
 int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
-    struct arena *arena = cgroup->arena;
-    struct holder *holder = cgroup->job ? &cgroup->holder : NULL;
-    if (ask_systemd(cgroup, holder ? "keep" : "start", cgroup->scope.slice, pid, holder, err) < 0)
+    struct holder *holder = &cgroup->holder;
+    const char *verb = cgroup->job ? "keep" : "start";
+    if (ask_systemd(cgroup, verb, cgroup->scope.slice, pid, holder, err) < 0)
         return -1;
 
-    const struct member *tracker = cgroup->members.items;
-    if (access(path_parent(arena, tracker->path), F_OK) < 0)
-        return error_errno(err, "find the cgroup of %s at %s", cgroup->scope.unit,
-                           path_parent(arena, tracker->path));
-    if (member_make(cgroup, tracker, err) < 0 || process_move(arena, tracker->path, pid, err) < 0)
-        return -1;
-    if (!holder)
-        return 0;
+    /* At once: a move that closely follows systemd's own waits for no second RCU grace period. */
+    int result = fill_scope(cgroup, pid, err);
+    if (!cgroup->job)
+        holder_release(holder);
+    if (result < 0 || !cgroup->job)
+        return result;
     const char *leaf = runtime_leaf(cgroup, err);
-    return leaf ? process_move(arena, leaf, holder->pid, err) : -1;
+    return leaf ? process_move(cgroup->arena, leaf, holder->pid, err) : -1;
 }
 
 /* A process moves only with the right to write above both cgroups, which a login session lacks. */
@@ -202,7 +225,18 @@ int scope_approach(struct cgroup *cgroup, struct error *err)
         return 0;
     if (!runtime_leaf(cgroup, err))
         return -1;
-    return ask_systemd(cgroup, "attach", "/" RUNTIME_LEAF, getpid(), NULL, err);
+    return ask_and_release(cgroup, "attach", "/" RUNTIME_LEAF, getpid(), err);
+}
+
+/* On v2 systemd usually removes an empty scope sooner than it could be asked to. */
+static bool scope_ends_unasked(const struct cgroup *cgroup)
+{
+    const char *scope = path_parent(cgroup->arena, cgroup->members.items->path);
+    int64_t deadline = clock_milliseconds() + (cgroup->dialect.unified ? NOTICE_MS : 0);
+    for (; access(scope, F_OK) == 0; usleep(RECHECK_US))
+        if (clock_milliseconds() >= deadline)
+            return false;
+    return true;
 }
 
 int scope_stop(struct cgroup *cgroup, struct error *err)
@@ -212,7 +246,5 @@ int scope_stop(struct cgroup *cgroup, struct error *err)
         holder_release(&cgroup->holder);
         return 0;
     }
-    if (access(path_parent(cgroup->arena, cgroup->members.items->path), F_OK) < 0)
-        return 0;
-    return ask_systemd(cgroup, "stop", "", 0, NULL, err);
+    return scope_ends_unasked(cgroup) ? 0 : ask_and_release(cgroup, "stop", "", 0, err);
 }
