@@ -137,7 +137,8 @@ def memory() -> Iterator[Race]:
 
 def against_bare(title: str, script: str, rounds: int) -> Race:
     command = ["/bin/sh", "-ec", f"cd ~/work; {script}"]
-    commands, around = {OURS: command, "bare": command}, {OURS: in_job([probe("timer")])}
+    around = {OURS: in_job([probe("timer")]), "bare": [], "empty filter": [probe("allow_all")]}
+    commands = dict.fromkeys(around, command)
     return Race(f"{title}, inside a job", commands, {"bare": 0.98}, ALICE, rounds, around=around)
 
 
