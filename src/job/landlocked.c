@@ -3,7 +3,6 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
-#include "base/json_text.h"
 #include "linux/attributes.h"
 #include "linux/confine.h"
 #include "linux/credentials.h"
@@ -26,12 +25,11 @@ static int add_filter(struct landlocked *job, const struct json *rules, int cach
 /* Not by oci_config_read, which refuses a config without namespaces. */
 static int read_config(struct landlocked *job, const struct json *config, struct error *err)
 {
-    const char *text = json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION)->text;
-    const struct json *confinement = json_parse(job->arena, "the rules", text, strlen(text), err);
-    if (!confinement)
-        return -1;
+    const struct json *annotations = json_get(config, "annotations");
+    int found = confinement_from_annotations(job->arena, annotations, &job->confinement, err);
+    if (found <= 0)
+        return found < 0 ? -1 : error_set(err, "the job's config has no rules");
     struct json_reader reader = {.arena = job->arena, .err = err};
-    confinement_read(&reader, confinement, &job->confinement);
     oci_process_read(&reader, json_get(config, "process"), &job->process);
     return reader.failed ? -1 : 0;
 }

@@ -3,7 +3,6 @@
 #include <linux/mempolicy.h>
 #include <sys/personality.h>
 
-#include "base/json_text.h"
 #include "oci/version.h"
 
 const struct named_value oci_memory_policy_modes[] = {
@@ -98,20 +97,17 @@ bool oci_config_keeps_groups(const struct json *document)
     return value && value->type == JSON_STRING && !text_equal(value->text, "0");
 }
 
-static int read_confinement(struct arena *arena, const struct json *annotation,
+static int read_confinement(struct arena *arena, const struct json *annotations,
                             struct oci_config *config, struct error *err)
 {
-    static const char place[] = "annotations." CONFINEMENT_ANNOTATION;
-    const struct json *document =
-        json_parse(arena, place, annotation->text, strlen(annotation->text), err);
-    if (!document)
+    int found = confinement_from_annotations(arena, annotations, &config->confinement, err);
+    if (found < 0)
         return -1;
-    struct json_reader reader = {arena, err, false};
-    confinement_read(&reader, document, &config->confinement);
-    config->confined = true;
+    config->confined = found;
     if (config->confinement.init && !config->process.no_new_privileges)
-        json_reject(&reader, document, "init", "needs process.noNewPrivileges to be true");
-    return reader.failed ? error_context(err, "%s", place) : 0;
+        return error_set(err, "annotations." CONFINEMENT_ANNOTATION
+                              ": init: needs process.noNewPrivileges to be true");
+    return 0;
 }
 
 int oci_config_read(struct arena *arena, const struct json *document, struct oci_config *config,
@@ -147,8 +143,5 @@ int oci_config_read(struct arena *arena, const struct json *document, struct oci
         if (!*annotation->key)
             json_reject(&reader, annotations, NULL, "a key must not be empty");
     }
-    if (reader.failed)
-        return -1;
-    const struct json *confinement = json_get(annotations, CONFINEMENT_ANNOTATION);
-    return confinement ? read_confinement(arena, confinement, config, err) : 0;
+    return reader.failed ? -1 : read_confinement(arena, annotations, config, err);
 }

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include "base/json_text.h"
+
 /* A restriction that this version does not know must not be taken as applied. */
 static void reject_unknown(struct json_reader *reader, const struct json *object,
                            const char *const *known)
@@ -94,6 +96,23 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         VECTOR_PUSH(reader->arena, &confinement->file_rules, read_file_rules(reader, item));
     JSON_FOREACH (item, json_read_array(reader, object, "filters"))
         VECTOR_PUSH(reader->arena, &confinement->filters, need_object(reader, item));
+}
+
+int confinement_from_annotations(struct arena *arena, const struct json *annotations,
+                                 struct confinement *confinement, struct error *err)
+{
+    static const char place[] = "annotations." CONFINEMENT_ANNOTATION;
+    const struct json *annotation = json_get(annotations, CONFINEMENT_ANNOTATION);
+    *confinement = (struct confinement){0};
+    if (!annotation)
+        return 0;
+    const struct json *document =
+        json_parse(arena, place, annotation->text, strlen(annotation->text), err);
+    if (!document)
+        return -1;
+    struct json_reader reader = {arena, err, false};
+    confinement_read(&reader, document, confinement);
+    return reader.failed ? error_context(err, "%s", place) : 1;
 }
 
 static void add_paths(struct arena *arena, struct json *object, const char *key,

@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 
-#include "base/json_text.h"
 #include "base/log.h"
 #include "linux/pid.h"
 #include "oci/confinement.h"
@@ -31,13 +30,11 @@ static int signal_first_process(struct container *container, int signal, struct 
 
 static bool has_init(const struct container *container)
 {
-    const struct json *text = json_get(container->state.annotations, CONFINEMENT_ANNOTATION);
+    struct confinement confinement;
     struct error unread;
-    const struct json *init =
-        text ? json_get(json_parse(container->arena, "", text->text, strlen(text->text), &unread),
-                        "init")
-             : NULL;
-    return init && text_equal(init->text, "true");
+    return confinement_from_annotations(container->arena, container->state.annotations,
+                                        &confinement, &unread) > 0 &&
+           confinement.init;
 }
 
 int container_kill(struct container *container, int signal, bool all, struct error *err)
