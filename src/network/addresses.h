@@ -1,11 +1,7 @@
-/* Puts the rules' addresses in the filter, and keeps wide rules from the host and its surroundings.
- */
+/* Puts the rules' addresses in the filter, and keeps wide rules from the host and its link. */
 #pragma once
 
 #include "network/filter.h"
-
-/* Whether a name must not open this address: the loopback, link-local, cloud metadata... */
-bool address_is_special(const struct subnet *address);
 
 /* Adds the rules that have no name, and the guarded ranges. */
 void addresses_add_rules(struct filter *filter, const struct settings *settings);

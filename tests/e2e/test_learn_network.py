@@ -8,7 +8,7 @@ import pytest
 from harness import SANDLOCK, wait_until
 from harness.jobs import PYTHON
 from harness.learning import learn, merge
-from harness.network import MIRROR, OTHER, OTHER6, small_internet
+from harness.network import MIRROR, OTHER, OTHER6, add_address, ip, small_internet
 
 ECHO = """if True:
     import socket, sys
@@ -69,6 +69,32 @@ def test_a_command_that_talks_only_to_itself_gets_no_network(alice):
     learned = learn(alice, PYTHON, "-I", "-c", script)
     assert "[network]" not in learned.file.read_text()
     learned.run().check()
+
+
+def test_a_loopback_address_that_no_job_reaches_is_reported(alice, internet):
+    internet.echo("127.0.1.1", 7)
+    with Path("/etc/hosts").open("a") as hosts:
+        hosts.write("127.0.1.1 laptop\n")
+    learned = learn(alice, *echo("tcp laptop 7", "tcp localhost 5432"))
+    assert learned.get("network", "allow") == ["tcp://localhost:5432"]
+    assert "tcp://127.0.1.1:7: of the host's loopback" in learned.result.stderr
+    learned.run(*echo("tcp localhost 5432")).check()
+
+
+@pytest.mark.parametrize("allow", [[], ["*"], ["128.0.0.0/1"]])
+def test_an_address_that_must_be_named_is_written_as_itself(alice, internet, allow):
+    printer = "169.254.7.7"
+    with internet.far_side():
+        ip(add_address(printer, "lo"))
+        internet.echo(printer, 7)
+    with Path("/etc/hosts").open("a") as hosts:
+        hosts.write(f"{printer} printer.test\n")
+    profile = alice.write("p.toml", f"[network]\nallow = {allow}\n")
+    command = echo("tcp printer.test 7")
+    for _ in range(2):
+        merged = merge(alice, profile, *command)
+        assert merged.get("network", "allow") == [*allow, f"tcp://{printer}:7"]
+    merged.run(*echo(f"tcp {printer} 7")).check()
 
 
 def test_a_server_gets_its_port(alice):

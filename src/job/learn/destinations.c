@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "job/special_addresses.h"
 
 enum {
     HOSTS_SIZE_LIMIT = 64 * 1024 * 1024
@@ -36,15 +37,6 @@ static void read_hosts_file(struct socket_observer *seen)
     }
 }
 
-static bool is_this_machine(const char *address)
-{
-    static const char *const spellings[] = {"127.0.0.1", "::1", "0.0.0.0", "::"};
-    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
-        if (text_equal(address, spellings[i]))
-            return true;
-    return false;
-}
-
 /* `name` is NULL for a destination that has none. */
 static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rule_sense sense,
                       const struct destination *to, const char *name)
@@ -55,8 +47,8 @@ static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rul
         if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) < 0 ||
             !network_rule_covers(&rule, to->protocols, to->port))
             continue;
-        /* "*" leaves out the host's loopback. */
-        if (sense == RULE_ALLOWS && network_rule_is_wide(&rule) && subnet_is_loopback(&to->address))
+        if (sense == RULE_ALLOWS && address_is_special(&to->address) &&
+            !rule_names_its_target(&rule))
             continue;
         if (rule.name ? name && strcasecmp(name, rule.name) == 0
                       : subnet_contains(&rule.subnet, &to->address) &&
@@ -78,7 +70,10 @@ static void allow(struct lesson *lesson, const struct destination *to, const cha
     bool all_but_denied = profile_allows_all_but_denied(given);
     if (is_listed(lesson, &given->network.deny, RULE_DENIES, to, name))
         lesson_find(lesson, "reach", rule, "network.deny denies it");
-    else if (all_but_denied && subnet_is_loopback(&to->address))
+    else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))
+        lesson_find(lesson, "reach", rule,
+                    "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
+    else if (all_but_denied && address_is_special(&to->address))
         lesson_find(lesson, "reach", rule,
                     "an `allow` would close all that `deny` alone leaves open");
     else if (!all_but_denied && !is_listed(lesson, &given->network.allow, RULE_ALLOWS, to, name) &&
@@ -91,10 +86,10 @@ static void allow_by_its_names(struct lesson *lesson, const struct socket_observ
 {
     const char *address = subnet_address(lesson->arena, &to.address);
     const string_list *names = map_get(&seen->names, address);
-    if (is_this_machine(address)) {
+    if (address_is_localhost(&to.address)) {
         to.address = subnet_of_text("127.0.0.1");
         allow(lesson, &to, NULL);
-    } else if (!names) {
+    } else if (!names || address_is_special(&to.address)) {
         allow(lesson, &to, NULL);
     } else {
         VECTOR_FOREACH (name, names)
@@ -131,7 +126,7 @@ static bool is_route_probe(struct lesson *lesson, const struct socket_observer *
     struct arena *arena = lesson->arena;
     const char *address = subnet_address(arena, &to->address);
     if (to->protocols != PROTOCOL_UDP || !to->only_connected ||
-        !(is_this_machine(address) || map_get(&seen->names, address)))
+        !(address_is_localhost(&to->address) || map_get(&seen->names, address)))
         return false;
     VECTOR_FOREACH (other, &seen->destinations)
         if (other->protocols == PROTOCOL_TCP && other->port == to->port)
@@ -143,8 +138,7 @@ void destinations_learn(struct lesson *lesson, struct socket_observer *seen)
 {
     read_hosts_file(seen);
     VECTOR_FOREACH (to, &seen->destinations) {
-        bool is_local = subnet_is_loopback(&to->address) ||
-                        is_this_machine(subnet_address(lesson->arena, &to->address));
+        bool is_local = subnet_is_loopback(&to->address) || address_is_localhost(&to->address);
         /* A job has a loopback of its own on which to talk to itself. */
         if (is_local && (!to->port || port_set_has(&seen->bound, to->port)))
             port_set_mark(&seen->listening, to->port, to->port, false);
