@@ -3,7 +3,7 @@
 
 #include "network/settings.h"
 
-/* Adds the ports on which a socket waits for anyone. */
+/* Adds the ports on which a socket waits for anyone who comes to 127.0.0.1 or ::1. */
 void listeners_find(const char *task, enum protocol protocol, struct port_set *ports);
 
 /* How many TCP sockets listen, or have not finished sending. */

@@ -374,6 +374,27 @@ def test_a_star_follows_the_servers_that_a_job_starts(user):
         child.communicate("\n")
 
 
+def test_a_star_does_not_publish_the_jobs_resolver(user):
+    profile = rules(allow=[REGISTRY], allow_bind=["*"], port_remap=True)
+    servers = [("serve", "127.0.0.1", 9000), ("serve", "0.0.0.0", 9001), ("serve", "::1", 9002)]
+    servers += [("serve", "::", 9003), ("serve", "::ffff:127.0.0.1", 9004)]
+    with start_paused(user, profile, *servers, PAUSE, flags=["--name=star"]) as child:
+
+        def published():
+            return {entry["job"] for entry in inspect(user, "star")["ports"]}
+
+        wait_until(lambda: 9004 in published(), "the last port")
+        assert published() == {port for _, _, port in servers}
+        child.communicate("\n")
+
+
+def test_localhost_takes_no_port_for_a_server_that_it_cannot_reach(job, internet):
+    internet.echo(HOST, 5432)
+    internet.echo("127.0.0.1", 5433)
+    expected = {("serve", "127.0.0.1", 5432): True, ("tcp", "127.0.0.1", 5433): True}
+    assert_reaches(through(job, rules(allow=["localhost"])), expected)
+
+
 def test_two_jobs_share_a_port_with_port_remap(user):
     profile, server = rules(allow_bind=[8080]), [("serve", "127.0.0.1", 8080), PAUSE]
     with start_paused(user, profile, *server, flags=["--name=first"]) as first:
