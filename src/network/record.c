@@ -54,6 +54,11 @@ static void add_destination(struct keeper *keeper, struct json *list, const stru
               denied ? NULL : network_rule_format(arena, to->protocol, name ?: address, to->port));
 }
 
+static bool is_reverse_lookup(const char *name)
+{
+    return strstr(name, ".in-addr.arpa") || strstr(name, ".ip6.arpa");
+}
+
 /* A lookup does not tell the port, so the rule has the one that most programs mean. */
 static void add_refused_names(struct keeper *keeper, struct json *list)
 {
@@ -63,7 +68,7 @@ static void add_refused_names(struct keeper *keeper, struct json *list)
         struct network_rule rule;
         struct error unfit;
         if (network_rule_parse(arena, *name, RULE_ALLOWS, &rule, &unfit) == 0 && rule.name &&
-            !map_get(&keeper->names.by_name, rule.name) && !strstr(rule.name, ".arpa"))
+            !map_get(&keeper->names.by_name, rule.name) && !is_reverse_lookup(rule.name))
             add_entry(arena, list, text_format(arena, "the lookup of %s", rule.name),
                       text_format(arena, "%s:443", rule.name));
     }

@@ -395,6 +395,13 @@ def test_localhost_takes_no_port_for_a_server_that_it_cannot_reach(job, internet
     assert_reaches(through(job, rules(allow=["localhost"])), expected)
 
 
+def test_a_blocked_lookup_is_listed_unless_it_is_a_reverse_one(alice):
+    tries = [("lookup", name, 0) for name in ("www.arpa.test", "10.113.0.203.in-addr.arpa")]
+    command = ["sh", "-c", '"$@"; exit 3', "sh", *reach(*tries)]
+    said = alice.sandlock("run", "-p", rules(allow=[REGISTRY]), "--", *command).check(3).stderr
+    assert "www.arpa.test:443" in said and "in-addr" not in said
+
+
 def test_two_jobs_share_a_port_with_port_remap(user):
     profile, server = rules(allow_bind=[8080]), [("serve", "127.0.0.1", 8080), PAUSE]
     with start_paused(user, profile, *server, flags=["--name=first"]) as first:
