@@ -2,7 +2,8 @@
  * A copy-on-write workdir. The launcher lays an overlay over the folder in a mount namespace of its
  * own, so that every mount of the job that shows a part of the folder shows the overlay.
  *
- *   workspace/store.c    where workspaces are, and what is recorded of each
+ *   workspace/stores.c   where workspaces are
+ *   workspace/store.c    what is recorded of each
  *   workspace/overlay.c  the namespaces and the mount
  *   workspace/scan.c     which paths the job changed, and which of them the host changed too
  *   workspace/save.c     turns the overlay's layers into plain files and a list of changes

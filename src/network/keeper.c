@@ -125,10 +125,17 @@ static int follow_names(struct keeper *keeper, struct error *err)
 }
 
 static int (*const steps[])(struct keeper *keeper, struct error *err) = {
-    record_open,   start_pasta, /* the slowest, so the rest is done meanwhile */
-    join_owner,                 /* before there is a second thread */
-    resolve_names, open_ports,  add_addresses, provide_dns, load_filter_and_names,
-    record_update, await_pasta, follow_names,
+    record_open,
+    start_pasta, /* the slowest, so the rest is done meanwhile */
+    join_owner,  /* before there is a second thread */
+    resolve_names,
+    open_ports,
+    add_addresses,
+    provide_dns,
+    load_filter_and_names, /* sends what the last two have added */
+    record_update,         /* with the ports */
+    await_pasta,
+    follow_names, /* last: from here on the filter needs the lock */
 };
 
 int keeper_set_up(struct keeper *keeper, struct error *err)

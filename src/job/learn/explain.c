@@ -107,8 +107,7 @@ static void observe_to_end(struct refusals *refusals, struct tracer *tracer)
     }
 }
 
-/* The job's own process looked for the program, its interpreter and its loader, before any trace.
- */
+/* The job looked for the program, its interpreter and its loader before any call was traced. */
 static void observe_failed_start(struct refusals *refusals)
 {
     struct error ignored;

@@ -22,8 +22,7 @@ static bool is_scratch_cache(const char *entry)
     return false;
 }
 
-/* What an earlier run left in /tmp is as temporary as it was then, unless it is input to this one.
- */
+/* What an earlier run left in /tmp is still temporary, unless it is input to this one. */
 static void find_temporary(struct planner *planner)
 {
     struct arena *arena = planner->arena;
@@ -56,11 +55,6 @@ static void note_if_left_behind(struct planner *planner, const struct file_use *
                     use->path, path_parent(planner->arena, use->path));
 }
 
-static void refuse(struct planner *planner, const char *verb, const char *path, const char *why)
-{
-    lesson_find(planner->lesson, verb, path, why);
-}
-
 static struct wish *ask(struct planner *planner, const char *verb, const char *path, bool writable)
 {
     if (planner_covers(planner, path, writable))
@@ -80,8 +74,9 @@ static void ask_for_entry(struct planner *planner, const struct file_use *use,
     if (planner_covers(planner, use->path, true) && !use->removed)
         return;
     if (use->removed || !(S_ISDIR(type) || (S_ISREG(type) && !use->only_new)))
-        refuse(planner, use->made ? "create" : "remove or replace", use->path,
-               text_format(planner->arena, "it takes a grant of its folder, and %s", objection));
+        lesson_find(
+            planner->lesson, use->made ? "create" : "remove or replace", use->path,
+            text_format(planner->arena, "it takes a grant of its folder, and %s", objection));
     else if (ask(planner, "create", use->path, true))
         lesson_note(planner->lesson,
                     "a job cannot create %s, so that is granted by name: it must exist wherever "
@@ -107,7 +102,7 @@ static void ask_for_folder(struct planner *planner, const struct file_use *use)
 static void ask_for_socket(struct planner *planner, const char *path)
 {
     if (!planner_covers(planner, path, true) && terrain_scratch_entry(planner->arena, path))
-        refuse(planner, "connect to", path, "the name of a socket there seldom lasts");
+        lesson_find(planner->lesson, "connect to", path, "the name of a socket there seldom lasts");
     else if (ask(planner, "connect to", path, true))
         lesson_note(planner->lesson, "the socket %s is granted, and so is all that its server does",
                     path);
@@ -121,7 +116,7 @@ static bool is_only_looked_at(const struct file_use *use)
 static void read_use(struct planner *planner, const struct file_use *use)
 {
     if (map_nearest(&planner->denied, use->path)) {
-        refuse(planner, "use", use->path, "filesystem.deny denies it");
+        lesson_find(planner->lesson, "use", use->path, "filesystem.deny denies it");
         return;
     }
     if (use->made || use->removed ||
