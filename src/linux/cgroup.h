@@ -55,6 +55,9 @@ MUST_USE int cgroup_enter(struct cgroup *cgroup, struct error *err);
 /* Kills what is left in the cgroups and removes them. What is gone already is no error. */
 MUST_USE int cgroup_destroy(struct cgroup *cgroup, struct error *err);
 
+/* False where a named cgroup was never claimed, or has gone: what is there now is another's. */
+bool cgroup_is_ours(const struct cgroup *cgroup);
+
 /* Empty where the container has no cgroup of its own. */
 cgroup_folders cgroup_list_folders(const struct cgroup *cgroup);
 bool cgroup_host_is_unified(void);

@@ -37,11 +37,17 @@ static bool has_init(const struct container *container)
            confinement.init;
 }
 
+/* Once empty, its cgroup can be removed, as systemd does, and the path given to another. */
+static bool has_lost_cgroup(const struct container *container)
+{
+    return container_has_ended(container, 0) && !cgroup_is_ours(container->cgroup);
+}
+
 int container_kill(struct container *container, int signal, bool all, struct error *err)
 {
     /* Without a pid namespace, others outlive the first process, and engines clear up with this. */
     if (all && has_cgroup(container))
-        return cgroup_signal_all(container->cgroup, signal, err);
+        return has_lost_cgroup(container) ? 0 : cgroup_signal_all(container->cgroup, signal, err);
     if (all && signal != SIGKILL)
         return error_set(
             err, "container %s has no cgroup by which to find all its processes; leave out --all",

@@ -454,6 +454,21 @@ def test_two_containers_never_share_a_cgroup(ours, bundle, place):
 
 
 @root_only
+def test_kill_all_spares_the_next_container_in_a_cgroup_that_was_removed(ours, bundle, place):
+    ours.start(bundle.shell("true"))
+    ours.wait_for(bundle, "stopped")
+    for folder in place:
+        folder.rmdir()
+    second = Bundle(ROOT, "sleep", "600")
+    second.linux["cgroupsPath"] = bundle.linux["cgroupsPath"]
+    ours.start(second)
+    ours("kill", "--all", bundle.id, "KILL").check()
+    assert ours.state(second)["status"] == "running"
+    ours("kill", "--all", second.id, "KILL").check()
+    ours.wait_for(second, "stopped")
+
+
+@root_only
 def test_cgroups_that_the_container_made_are_removed(ours, bundle, place):
     pid = ours.start(bundle)
     (place[0] / "x/y").mkdir(parents=True)

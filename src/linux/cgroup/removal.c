@@ -53,6 +53,8 @@ enum ownership {
 static enum ownership find_ownership(const struct cgroup *cgroup)
 {
     char found[64] = {0};
+    if (!cgroup->members.count)
+        return ANOTHERS;
     if (!cgroup->claim)
         return OURS;
     if (getxattr(cgroup->members.items->path, CLAIM_ATTRIBUTE, found, sizeof(found) - 1) < 0)
@@ -60,9 +62,14 @@ static enum ownership find_ownership(const struct cgroup *cgroup)
     return text_equal(found, cgroup->claim) ? OURS : ANOTHERS;
 }
 
+bool cgroup_is_ours(const struct cgroup *cgroup)
+{
+    return find_ownership(cgroup) == OURS;
+}
+
 int cgroup_destroy(struct cgroup *cgroup, struct error *err)
 {
-    enum ownership ownership = cgroup->members.count ? find_ownership(cgroup) : ANOTHERS;
+    enum ownership ownership = find_ownership(cgroup);
     if (ownership == ANOTHERS)
         return 0;
     members_refresh(cgroup);
