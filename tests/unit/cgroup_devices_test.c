@@ -52,6 +52,17 @@ TEST(an_aimed_denial_outlasts_the_defaults)
     ck_assert_str_eq(strstr(rules, "-c"), "-c 1:5 rwm;");
 }
 
+TEST(an_aimed_denial_outlasts_a_later_blanket_one)
+{
+    const char *rules =
+        for_v1(DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5},"
+                        "{'allow': false, 'type': 'c', 'major': 1, 'minor': 7, 'access': 'w'},"
+                        "{'allow': false, 'type': 'c', 'major': 10}, {'allow': false, 'type': 'b'}",
+               "{" FUSE "}");
+    ck_assert_ptr_nonnull(strstr(rules, "+c *:* m;+b *:* m;+c 1:3 rwm;+c 1:7 rm;+c 1:8 rwm;"));
+    ck_assert_ptr_null(strstr(rules, "+c 10:229"));
+}
+
 TEST(a_rule_for_everything_replaces_those_before_it)
 {
     ck_assert_str_eq(for_v1(DENY_ALL ", {'allow': true}", ""), "+a *:* rwm;");

@@ -90,13 +90,39 @@ static bool is_named(const device_rules *given, const struct device_rule *device
     return false;
 }
 
+static bool numbers_meet(int64_t a, int64_t b)
+{
+    return a == b || a == ANY || b == ANY;
+}
+
+/* That a node can still be made gives no access to the device, so our own rule for it is let be. */
+static bool overlap(const struct device_rule *earlier, const struct device_rule *later)
+{
+    unsigned access = earlier->access & later->access;
+    return earlier->type == later->type && numbers_meet(earlier->major, later->major) &&
+           numbers_meet(earlier->minor, later->minor) &&
+           (earlier->field ? access : access & ~(unsigned)DEVICE_MKNOD);
+}
+
+/* What is implied undoes a blanket denial, but not one that is aimed at a device. */
+static void imply(struct arena *arena, device_rules *rules, size_t written,
+                  struct device_rule implied)
+{
+    for (const struct device_rule *rule = rules->items; rule < rules->items + written; rule++)
+        if (!rule->allow && !device_rule_is_blanket(rule) && overlap(&implied, rule))
+            implied.access &= ~rule->access;
+    if (implied.access)
+        VECTOR_PUSH(arena, rules, implied);
+}
+
 /* A node that the config has a rule for gets only that: podman's --device /dev/x:r stays so. */
 static void add_implied(struct json_reader *reader, device_rules *rules, const device_rules *given,
                         const struct json *nodes)
 {
     static const struct named_value types[] = {{"b", 'b'}, {"c", 'c'}, {"u", 'c'}, {"p", 0}, {0}};
+    size_t written = rules->count;
     for (size_t i = 0; i < ARRAY_LENGTH(default_rules); i++)
-        VECTOR_PUSH(reader->arena, rules, default_rules[i]);
+        imply(reader->arena, rules, written, default_rules[i]);
     JSON_FOREACH (item, nodes) {
         const struct json *node = json_read_object(reader, item, NULL);
         struct device_rule rule = {
@@ -107,7 +133,7 @@ static void add_implied(struct json_reader *reader, device_rules *rules, const d
             .access = DEVICE_ANY_ACCESS,
         };
         if (rule.type && !is_named(given, &rule))
-            VECTOR_PUSH(reader->arena, rules, rule);
+            imply(reader->arena, rules, written, rule);
     }
 }
 
@@ -122,7 +148,6 @@ device_rules device_rules_read(struct json_reader *reader, const struct json *ru
     JSON_FOREACH (item, rules)
         add_rule(reader->arena, &given, read_rule(reader, item));
 
-    /* What is implied undoes a blanket denial, but not one that is aimed at a device. */
     const struct device_rule *last_blanket = NULL;
     VECTOR_FOREACH (rule, &given)
         if (!rule->allow && device_rule_is_blanket(rule))
@@ -135,20 +160,6 @@ device_rules device_rules_read(struct json_reader *reader, const struct json *ru
             add_implied(reader, &all, &given, nodes);
     }
     return all;
-}
-
-static bool numbers_meet(int64_t a, int64_t b)
-{
-    return a == b || a == ANY || b == ANY;
-}
-
-/* That a node can still be made gives no access to the device, so our own rule for it is let be. */
-static bool overlap(const struct device_rule *earlier, const struct device_rule *later)
-{
-    unsigned access = earlier->access & later->access;
-    return earlier->type == later->type && numbers_meet(earlier->major, later->major) &&
-           numbers_meet(earlier->minor, later->minor) &&
-           (earlier->field ? access : access & ~(unsigned)DEVICE_MKNOD);
 }
 
 /* A rule in the default's direction only removes an exception that has its very numbers. */
