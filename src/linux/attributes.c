@@ -78,9 +78,9 @@ int attributes_set_priorities(pid_t pid, const struct oci_process *process, stru
     return 0;
 }
 
-int attributes_set_affinity(pid_t pid, const cpu_set_t *cpus, struct error *err)
+int attributes_set_affinity(const cpu_set_t *cpus, struct error *err)
 {
-    if (cpus && sched_setaffinity(pid, sizeof(*cpus), cpus) < 0)
+    if (cpus && sched_setaffinity(0, sizeof(*cpus), cpus) < 0)
         return error_errno(err, "set process.execCPUAffinity");
     return 0;
 }

@@ -18,8 +18,8 @@ MUST_USE int attributes_set_oom_score(int procfs, pid_t pid, const struct oci_pr
 MUST_USE int attributes_set_priorities(pid_t pid, const struct oci_process *process,
                                        struct error *err);
 
-/* Does nothing where `cpus` is NULL. */
-MUST_USE int attributes_set_affinity(pid_t pid, const cpu_set_t *cpus, struct error *err);
+/* Of the caller. Does nothing where `cpus` is NULL. */
+MUST_USE int attributes_set_affinity(const cpu_set_t *cpus, struct error *err);
 
 /* The personality and the memory policy of the caller. */
 MUST_USE int attributes_set_domain(const struct oci_config *config, struct error *err);

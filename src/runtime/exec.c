@@ -111,7 +111,7 @@ static int open_namespaces(struct launch *launch, struct error *err)
 
 static int run(struct launch *launch, struct error *err)
 {
-    if (attributes_set_affinity(0, launch->config.process.initial_cpus, err) < 0 ||
+    if (attributes_set_affinity(launch->config.process.initial_cpus, err) < 0 ||
         launch_fork(launch, err) < 0 || launch_place(launch, err) < 0 ||
         launch_follow(launch, err) < 0)
         return -1;

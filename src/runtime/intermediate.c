@@ -15,7 +15,7 @@ static int prepare_exec(struct launch *launch, struct error *err)
 {
     const struct oci_process *process = &launch->config.process;
     if (cgroup_enter(launch->container->cgroup, err) < 0 ||
-        attributes_set_affinity(0, process->final_cpus, err) < 0)
+        attributes_set_affinity(process->final_cpus, err) < 0)
         return -1;
     return labels_set(launch->procfs, process, err);
 }

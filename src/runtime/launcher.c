@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/json_text.h"
 #include "linux/attributes.h"
-#include "linux/credentials.h"
 #include "linux/descriptors.h"
 #include "linux/interfaces.h"
 #include "oci/version.h"

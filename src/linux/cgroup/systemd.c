@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
-#include "linux/cgroup/control.h"
 #include "linux/cgroup/host.h"
 
 /* For our own processes: v2 lets none stay in a cgroup that hands controllers down. */
