@@ -4,8 +4,9 @@
 #include "oci/confinement.h"
 
 /*
- * Applies the file rules, `no_huge_pages` and `cpus` to the calling process, which is inside the
- * container's root and has no-new-privs or CAP_SYS_ADMIN. `filters` go through linux/seccomp.h.
+ * Applies the file rules, `no_huge_pages`, `no_randomize_memory` and `cpus` to the calling process,
+ * which is inside the container's root and has no-new-privs or CAP_SYS_ADMIN. `filters` go through
+ * linux/seccomp.h.
  */
 MUST_USE int confine_process(struct arena *arena, const struct confinement *confinement,
                              struct error *err);

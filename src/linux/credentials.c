@@ -43,8 +43,7 @@ struct oci_capabilities capabilities_grantable(const struct oci_capabilities *wa
     return sets;
 }
 
-/* Up to where the kernel says that there are no more: libcap's count is a guess if a probe fails.
- */
+/* Until the kernel says that there are no more: libcap's count is a guess if a probe fails. */
 int capabilities_limit_bounding(uint64_t bounding, struct error *err)
 {
     for (cap_value_t number = 0; number < 64; number++)

@@ -6,6 +6,5 @@
 #include "base/error.h"
 #include "oci/mount.h"
 
-/* Gives the detached `tree` the mount's own mappings or, without any, those of the process `pid`.
- */
+/* Gives the detached `tree` the mount's own mappings or, without any, those of process `pid`. */
 MUST_USE int idmap_apply(int tree, const struct oci_mount *mount, pid_t pid, struct error *err);

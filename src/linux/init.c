@@ -181,8 +181,7 @@ static int child_main(void *argument)
 {
     const struct program_start *start = argument;
     signals_reset();
-    /* The launcher waits for the execve, which ends this handler, and could relay no stop before.
-     */
+    /* Until the execve, which ends this handler, the launcher waits and could relay no stop. */
     signal(SIGTSTP, do_nothing);
     return start->run(start->context);
 }

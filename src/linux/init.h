@@ -38,8 +38,7 @@ struct program_start {
     void *context;
 };
 
-/* Comes first in main. Leaves no pointer to the kernel's copy of the strings, which an init blanks.
- */
+/* First in main. Leaves no pointer to the kernel's copy of the strings, which an init blanks. */
 void init_move_arguments(struct arena *arena, char **argv);
 
 /*

@@ -231,8 +231,7 @@ static enum exception find_exception(const string_list *except, const char *path
 
 typedef int grant_function(struct layer *layer, int fd, const char *path);
 
-/* Of a folder that can be entered but not listed, only the names on the way to exceptions are
- * known. */
+/* In a folder that can be entered but not listed, only names that lead to exceptions are known. */
 static folder_entries entries_toward_exceptions(struct layer *layer, const char *path)
 {
     folder_entries entries = {0};

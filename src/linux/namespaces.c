@@ -113,8 +113,7 @@ static int go_through(struct namespace_door *door, struct error *err)
     return 0;
 }
 
-/* Joining a user namespace ends our rights over the host's namespaces, and gives those over its
- * own. */
+/* Joining a user namespace trades our rights over the host's namespaces for those over its own. */
 int namespaces_join(namespace_doors *doors, struct error *err)
 {
     VECTOR_FOREACH (door, doors)

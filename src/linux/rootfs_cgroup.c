@@ -18,8 +18,7 @@ static int create_unified(struct rootfs *rootfs, const struct oci_mount *mount, 
     if (!cgroup_host_is_unified())
         return mount_tree_create(rootfs->arena, &recipe, err);
 
-    /* Outside a cgroup namespace, a new mount would reset the host's options, such as nsdelegate.
-     */
+    /* Outside a cgroup namespace, a new mount would reset host options such as nsdelegate. */
     if (rootfs->request.new_cgroup_namespace) {
         int tree = mount_tree_create(rootfs->arena, &recipe, err);
         if (tree >= 0 || err->code != EPERM)

@@ -22,8 +22,7 @@ static int change_flags(int tree, struct mount_attributes attributes, bool recur
     return -1;
 }
 
-/* What is left to do for every type of mount. As with runc, a recursive option has the last word.
- */
+/* The last step for every type of mount. As with runc, a recursive option has the last word. */
 static int finish(int tree, const struct oci_mount *mount, struct error *err)
 {
     if (change_flags(tree, mount->recursive_attributes, true, err) < 0)

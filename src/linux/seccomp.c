@@ -8,8 +8,7 @@
 #include "oci/seccomp_rules.h"
 
 enum {
-    /* Calls have had one number on every architecture since the first; x32's own follow the last.
-     */
+    /* From the first on, a call has one number on every architecture; x32's follow the last. */
     FIRST_COMMON_CALL = 424,
     LAST_COMMON_CALL = 511,
     X32_CALL_BIT = 0x40000000,

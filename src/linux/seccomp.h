@@ -1,5 +1,4 @@
-/* System call filters: compiled by libseccomp in the launcher, loaded by the container's process.
- */
+/* System call filters: libseccomp compiles them in the launcher, and the process loads them. */
 #pragma once
 
 #include <linux/filter.h>

@@ -31,8 +31,7 @@ struct message {
 
 /* The launcher's side. A process that has gone is no error until its answer is read. */
 MUST_USE int channel_tell(int channel, enum message_type type, struct error *err);
-/* Returns the message's type, and fails on MESSAGE_FAILED. The caller owns `*fd`, which may be -1.
- */
+/* Returns the message's type, or fails on MESSAGE_FAILED. The caller owns `*fd`, if not -1. */
 MUST_USE int channel_receive(int channel, pid_t *pid, int *fd, struct error *err);
 /* After MESSAGE_START, where end-of-file means that execve has closed the other end. */
 MUST_USE int channel_await_execution(int channel, struct error *err);

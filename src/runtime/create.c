@@ -99,8 +99,7 @@ static int make(struct launch *launch, const struct bundle *bundle, struct error
         container_record_process(container, err) < 0 || launch_place(launch, err) < 0)
         return -1;
 
-    /* Meanwhile the process builds its root. That takes longer, so on a shared core it goes first.
-     */
+    /* Meanwhile the process builds its root, which takes longer: on a shared core it is first. */
     sched_yield();
     if (record_config(launch, bundle->config, err) < 0 ||
         rootfs_assist(launch->rootfs, launch->pid, err) < 0)

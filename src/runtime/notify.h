@@ -14,6 +14,5 @@ MUST_USE int notify_make_folder(const struct container *container, struct error 
 /* Opens container->notifications, before the program starts. */
 MUST_USE int notify_listen(struct container *container, struct error *err);
 
-/* Takes one message. If it says READY=1, tells the manager, with `main` as the service's process.
- */
+/* Takes one message. On READY=1, tells the manager, with `main` as the service's process. */
 MUST_USE int notify_relay(struct container *container, pid_t main, struct error *err);

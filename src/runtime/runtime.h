@@ -20,8 +20,7 @@ struct create_options {
     const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
     const struct json *memo;   /* anything that the caller wants container_memo to give back */
     unsigned preserve_fds;
-    bool
-        activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID is to name the program */
+    bool activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID names the program */
     bool no_pivot, no_new_keyring;
     bool ignore_paused; /* for exec, whose process then stands still with the others */
     bool attached;      /* this process will start it and wait for it */
@@ -85,8 +84,7 @@ MUST_USE int container_exec(struct container *container, const struct json *proc
                             const struct create_options *options, struct error *err);
 
 enum container_status container_status(const struct container *container);
-/* Fails, saying that the container cannot be `verb`, unless its status is among the `allowed` bits.
- */
+/* Fails with "cannot VERB container" unless its status is among the `allowed` bits. */
 MUST_USE int container_require(const struct container *container, unsigned allowed,
                                const char *verb, struct error *err);
 #define STATUS_BIT(status) (1U << (status))

@@ -128,8 +128,7 @@ static int open_target(const char *folder, int *clone_into, struct error *err)
     return *clone_into < 0 ? error_errno(err, "open the cgroup %s", folder) : 0;
 }
 
-/* A container that hands controllers down can take processes only in a leaf, as systemd names it.
- */
+/* A container that hands controllers down takes processes only in a leaf, named as by systemd. */
 static const char *leaf_for_exec(struct arena *arena, const char *folder)
 {
     const char *handed_down = control_peek(arena, folder, "cgroup.subtree_control");

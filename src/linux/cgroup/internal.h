@@ -95,6 +95,7 @@ bool limits_need(const struct limits *limits, const char *controllers);
 /* Refuses, by its name, the first limit that the members cannot hold. */
 MUST_USE int limits_check(const struct cgroup *cgroup, const struct limits *limits,
                           struct error *err);
+
 /* apply.c */
 
 /* The limits that were planned, on cgroups that have just been made. */
