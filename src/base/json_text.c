@@ -160,6 +160,28 @@ static const char *yajl_problem(struct arena *arena, yajl_handle parser)
     return problem;
 }
 
+/* Whether `escape` is a \u whose second digit, after a "d", is one of `digits`. */
+static bool is_surrogate(const char *escape, const char *digits)
+{
+    return escape[0] == '\\' && escape[1] == 'u' && tolower((unsigned char)escape[2]) == 'd' &&
+           strchr(digits, tolower((unsigned char)escape[3]));
+}
+
+/* yajl makes "?" or another character of one. `text` is JSON, so each escape in it is whole. */
+static const char *find_lone_surrogate(const char *text, const char *end)
+{
+    const size_t width = strlen("\\ud800");
+    for (const char *at = text; (at = memchr(at, '\\', (size_t)(end - at)));) {
+        if (!is_surrogate(at, "89abcdef"))
+            at += 2;
+        else if (is_surrogate(at, "89ab") && is_surrogate(at + width, "cdef"))
+            at += 2 * width;
+        else
+            return at;
+    }
+    return NULL;
+}
+
 /* Returns how far it came. */
 static size_t build(struct builder *builder, const char *text, size_t length)
 {
@@ -182,7 +204,13 @@ static size_t build(struct builder *builder, const char *text, size_t length)
     for (; !builder->problem && at < length; at++)
         if (!text[at] || !strchr(" \t\r\n", text[at]))
             builder->problem = "text follows the end of the document";
-    return at;
+
+    const char *lone = builder->problem ? NULL : find_lone_surrogate(text, text + length);
+    if (!lone)
+        return at;
+    builder->problem = text_format(
+        builder->arena, "%.6s is half of a surrogate pair; write the character as UTF-8", lone);
+    return (size_t)(lone - text) + 1;
 }
 
 struct json *json_parse(struct arena *arena, const char *name, const char *text, size_t length,

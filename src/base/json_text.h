@@ -12,8 +12,8 @@ enum {
 
 /*
  * Parses one document, or returns NULL with "NAME:LINE:COLUMN: cause". Refuses what two readers
- * could take differently: \u0000, a repeated key, text after the end. Bytes that are not UTF-8
- * are kept, since a path may hold them.
+ * could take differently: \u0000, half of a surrogate pair, a repeated key, text after the end.
+ * Bytes that are not UTF-8 are kept, since a path may hold them.
  */
 MUST_USE struct json *json_parse(struct arena *arena, const char *name, const char *text,
                                  size_t length, struct error *err);

@@ -19,11 +19,20 @@ TEST(a_byte_order_mark_and_crlf_change_nothing)
     ck_assert_str_eq(json_format(arena, document, JSON_COMPACT), "{\"a\":1}");
 }
 
+TEST(a_surrogate_pair_is_one_character)
+{
+    const struct json *document = parse("[\"\\ud83d\\uDE00 \\ud7ff \\\\ud800\"]");
+    ck_assert_str_eq(document->first->text, "\U0001F600 \uD7FF \\ud800");
+}
+
 static const struct {
     const char *text, *message;
 } refused[] = {
     {"{\"a\":\"x\\u0000\"}", "\\u0000"},
     {"{\"a\":{\"b\":1,\"c\":2,\"b\":3}}", "a.b is given twice"},
+    {"[\"a\\ud800b\"]", "doc:1:4: \\ud800 is half of a surrogate pair"},
+    {"[\"\\uD800\\u0041\"]", "\\uD800 is half of a surrogate pair"},
+    {"{\"\\\\\\udce9\": 1}", "\\udce9 is half of a surrogate pair"},
     {"{} \"abc", "text follows the end"},
     {"{}\n{}", "doc:2:1: text follows the end"},
     {"{\n  \"a\": ]", "doc:2:8: not JSON"},
