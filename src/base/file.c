@@ -66,10 +66,15 @@ int file_set(int dir, const char *path, const char *value, struct error *err)
     return 0;
 }
 
-/* Only root may give a file away, so another's file that we may write becomes ours. */
+static int try_to_give(int fd, uid_t owner, gid_t group)
+{
+    return fchown(fd, owner, group) < 0 && errno != EPERM && errno != EINVAL ? -1 : 0;
+}
+
+/* Only root may give a file away, so another's file becomes ours, but stays in a group of ours. */
 static int make_like(int fd, const struct stat *old)
 {
-    if (fchown(fd, old->st_uid, old->st_gid) < 0 && errno != EPERM && errno != EINVAL)
+    if (try_to_give(fd, (uid_t)-1, old->st_gid) < 0 || try_to_give(fd, old->st_uid, (gid_t)-1) < 0)
         return -1;
     return fchmod(fd, old->st_mode & ACCESSPERMS) < 0 ? -1 : fsync(fd);
 }

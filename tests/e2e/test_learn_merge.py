@@ -1,5 +1,7 @@
 """`learn --merge`: adding to a profile that a person wrote."""
 
+import os
+
 from harness import probe
 from harness.doors import try_command
 from harness.jobs import PYTHON
@@ -86,6 +88,13 @@ def test_the_file_is_replaced_whole_behind_its_link_and_for_its_owner(alice, roo
     assert real.stat().st_uid == alice.uid
     assert str(probe("try")) in real.read_text()
     assert list(real.parent.iterdir()) == [real]
+
+
+def test_a_colleagues_file_keeps_its_group(alice, bob):
+    profile = alice.write("p.toml", "# ours\n", 0o660)
+    os.chown(profile, bob.uid, bob.gid)
+    merge(alice, profile, probe("try"), extra_groups=[bob.gid])
+    assert (profile.stat().st_gid, profile.stat().st_mode & 0o777) == (bob.gid, 0o660)
 
 
 def test_an_edit_during_the_run_is_kept(alice):
