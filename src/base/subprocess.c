@@ -45,12 +45,18 @@ static int spawn(const struct subprocess *subprocess, int input, int output, pid
     return code;
 }
 
-static bool ends_in_time(pid_t pid, int seconds)
+static int await_in_time(const struct subprocess *subprocess, pid_t pid, struct error *err)
 {
     AUTO_CLOSE int process = pidfd_open(pid, 0);
     struct pollfd watch = {.fd = process, .events = POLLIN};
-    struct timespec limit = {.tv_sec = seconds};
-    return process >= 0 && TEMP_FAILURE_RETRY(ppoll(&watch, 1, &limit, NULL)) > 0;
+    struct timespec limit = {.tv_sec = subprocess->timeout};
+    long ended = process < 0 ? -1 : TEMP_FAILURE_RETRY(ppoll(&watch, 1, &limit, NULL));
+    if (ended < 0)
+        return error_errno(err, "keep the time of %s", subprocess->program);
+    if (ended == 0)
+        return error_set(err, "%s was killed at its timeout of %d s", subprocess->program,
+                         subprocess->timeout);
+    return 0;
 }
 
 static int fail_with_output(int output, struct error *err)
@@ -75,8 +81,8 @@ int subprocess_run(const struct subprocess *subprocess, struct error *err)
     errno = spawn(subprocess, input, output, &pid);
     if (errno)
         return error_errno(err, "run %s", program);
-    bool late = subprocess->timeout && !ends_in_time(pid, subprocess->timeout);
-    if (late) {
+    bool killed = subprocess->timeout && await_in_time(subprocess, pid, err) < 0;
+    if (killed) {
         kill(-pid, SIGKILL);
         kill(pid, SIGKILL); /* It may have left its group. */
     }
@@ -84,11 +90,11 @@ int subprocess_run(const struct subprocess *subprocess, struct error *err)
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
         return error_errno(err, "wait for %s", program);
 
-    if (late)
-        error_set(err, "%s was killed at its timeout of %d s", program, subprocess->timeout);
-    else if (WIFSIGNALED(status))
+    if (killed)
+        return fail_with_output(output, err);
+    if (WIFSIGNALED(status))
         error_set(err, "%s was killed by signal %d", program, WTERMSIG(status));
     else if (status != 0)
         error_set(err, "%s failed with status %d", program, WEXITSTATUS(status));
-    return late || status != 0 ? fail_with_output(output, err) : 0;
+    return status != 0 ? fail_with_output(output, err) : 0;
 }

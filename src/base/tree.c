@@ -45,6 +45,8 @@ static int remove_entry(struct top top, int dir, const char *name, struct error 
 
         AUTO_ARENA struct arena arena = {0};
         AUTO_CLOSE int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0)
+            return error_errno(err, "remove %s", name);
         folder_entries entries;
         if (folder_list(&arena, folder, ".", &entries, err) < 0)
             return error_context(err, "remove %s", name);
