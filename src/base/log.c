@@ -10,13 +10,19 @@
 static int log_file = -1;
 static enum log_format log_format;
 
+static int open_log(const char *path, struct error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600);
+    return fd < 0 ? error_errno(err, "open the log %s", path) : fd;
+}
+
 int log_open(const char *path, enum log_format format, struct error *err)
 {
     log_format = format;
     if (!path)
         return 0;
-    log_file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600);
-    return log_file < 0 ? error_errno(err, "open the log %s", path) : 0;
+    log_file = open_log(path, err);
+    return log_file < 0 ? -1 : 0;
 }
 
 /* Editors and CI systems look for FILE:LINE:COLUMN at the very start of a line. */
@@ -58,6 +64,15 @@ void log_error(const struct error *err)
     if (log_file >= 0)
         emit(log_file, log_format, "error", err->message);
     emit(STDERR_FILENO, log_file >= 0 ? LOG_FORMAT_TEXT : log_format, "error", err->message);
+}
+
+int log_error_to(const char *path, const struct error *failure, struct error *err)
+{
+    AUTO_CLOSE int fd = open_log(path, err);
+    if (fd < 0)
+        return -1;
+    emit(fd, LOG_FORMAT_JSON, "error", failure->message);
+    return 0;
 }
 
 void log_remark(const char *level, const char *format, ...)

@@ -14,6 +14,8 @@ enum log_format {
 MUST_USE int log_open(const char *path, enum log_format format, struct error *err);
 
 void log_error(const struct error *err);
+/* Appends `failure`, as JSON, to a further log. */
+MUST_USE int log_error_to(const char *path, const struct error *failure, struct error *err);
 /* Goes to the log file alone where there is one, as standard error may be the container's. */
 PRINTF_LIKE(2, 3) void log_remark(const char *level, const char *format, ...);
 #define log_warning(...) log_remark("warning", __VA_ARGS__)

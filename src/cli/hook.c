@@ -31,7 +31,7 @@ static int precreate(struct invocation *invocation, struct error *err)
     struct error unlogged;
     const char *folder = runtime_state_root(&invocation->runtime, &unlogged);
     if (!folder ||
-        log_open(path_join(invocation->arena, folder, ".hook.log"), LOG_FORMAT_JSON, &unlogged) < 0)
+        log_error_to(path_join(invocation->arena, folder, ".hook.log"), err, &unlogged) < 0)
         error_advise(err, "this could not be logged: %s", unlogged.message);
     return -1;
 }

@@ -135,6 +135,13 @@ def test_a_slip_in_a_config_is_named(ours, bundle):
     assert_no_leaks()
 
 
+def test_a_refusal_of_the_hook_is_in_its_own_log_and_in_the_callers(root):
+    log = root.home / "log"
+    result = root.sandlock("--root", "state", "--log", log, "hook", "precreate", input="{").check(1)
+    for said in (result.stderr, log.read_text(), (root.home / "state/.hook.log").read_text()):
+        assert said.count("not JSON") == 1
+
+
 def objects_in(value, path=()):
     """Each object whose members are fields, and the way to it."""
     if isinstance(value, dict):
