@@ -5,7 +5,8 @@
 #include "profile/flags.h"
 
 struct given_grant {
-    bool on;
+    bool on;           /* a switch was given, */
+    const char *value; /* perhaps as --switch=false */
     string_list values;
 };
 
@@ -21,6 +22,7 @@ struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
         VECTOR_PUSH(arena, &table,
                     (struct flag){grant->name, grant->letter, grant->argument, grant->help,
                                   .on = grant->argument ? NULL : &given[i].on,
+                                  .value = grant->argument ? NULL : &given[i].value,
                                   .values = grant->argument ? &given[i].values : NULL});
     }
     return (struct grant_flags){table.items, given};
@@ -35,9 +37,10 @@ struct profile *grant_flags_load(const struct grant_flags *flags,
     if (profile && policy_check_start(context, profile, err) < 0)
         return NULL;
     for (size_t i = 0; profile && i < profile_flag_count(); i++) {
-        if (flags->given[i].on && profile_apply_flag(arena, profile, i, NULL, err) < 0)
+        const struct given_grant *given = &flags->given[i];
+        if (given->on && profile_apply_flag(arena, profile, i, given->value, err) < 0)
             return NULL;
-        VECTOR_FOREACH (value, &flags->given[i].values)
+        VECTOR_FOREACH (value, &given->values)
             if (profile_apply_flag(arena, profile, i, *value, err) < 0)
                 return NULL;
     }

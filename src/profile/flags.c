@@ -69,7 +69,7 @@ static int apply(struct arena *arena, struct profile *profile, const struct prof
         return apply_pair(arena, profile, key, value, &origin, err);
     if (key->type == PROFILE_NUMBERS)
         return apply_numbers(arena, profile, key, value, &origin, err);
-    return profile_store(arena, profile, key, key->flag.argument ? value : "true", &origin, err);
+    return profile_store(arena, profile, key, value ?: "true", &origin, err);
 }
 
 int profile_apply_flag(struct arena *arena, struct profile *profile, size_t index,

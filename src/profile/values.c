@@ -71,6 +71,13 @@ static int parse_size(struct arena *arena, const struct profile_key *key, const 
     return 0;
 }
 
+static int check_switch(const char *text, struct error *err)
+{
+    if (!text_equal(text, "true") && !text_equal(text, "false"))
+        return error_set(err, "expected true or false, found \"%.60s\"", text);
+    return 0;
+}
+
 static int check_action(const char *text, struct error *err)
 {
     if (!text_equal(text, "commit") && !text_equal(text, "abort") && !text_equal(text, "keep"))
@@ -152,6 +159,8 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_PATH:
     case PROFILE_PATHS:
         return profile_check_path(text, err);
+    case PROFILE_SWITCH:
+        return check_switch(text, err);
     case PROFILE_ACTION:
         return check_action(text, err);
     case PROFILE_TIME:

@@ -91,6 +91,17 @@ def test_the_environment_is_inherited_unless_it_is_cleaned(job, user):
     assert environment(job.run(profile, "env", env=caller)) == expected
 
 
+def test_a_switch_that_is_given_as_false_replaces_the_profiles(user):
+    profile = write_profile(program={"clean_env": True})
+
+    def run(flag):
+        return user.sandlock("run", "-p", profile, flag, "--", "env", env={"CC": "cc"})
+
+    assert "CC" in environment(run("--clean-env=false"))
+    assert "CC" not in environment(run("--clean-env=true"))
+    assert "expected true or false" in run("--clean-env=no").check(125).stderr
+
+
 @two_doors
 def test_open_files_only_lowers_the_limit(door):
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
