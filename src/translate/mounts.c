@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "translate/sightings.h"
 #include "translate/translation.h"
 
 #define SKELETON BUNDLE_FILES "/rootfs"
@@ -13,7 +14,7 @@ struct writer {
     struct translation *t;
     struct json *mounts;
     struct map made;
-    struct map host_mounts; /* by mount point; empty for our own runtime */
+    struct sightings sightings; /* only for a stock runtime */
     unsigned numbered;
 };
 
@@ -97,11 +98,10 @@ static struct json *bind_entry(struct translation *t, const struct place *place,
     return mount;
 }
 
-/* runc 1.1 remounts a bind with just its options, which fails where that would lift a locked flag.
- */
+/* runc 1.1 remounts a bind with just its options, and fails if that lifts a locked flag. */
 static void repeat_host_flags(struct writer *writer, struct json *mount, const char *source)
 {
-    const struct mount_info *host = map_nearest(&writer->host_mounts, source);
+    const struct mount_info *host = sightings_host_mount(&writer->sightings, source);
     string_list flags = text_split(writer->t->arena, host ? host->options : "", ',');
     VECTOR_FOREACH (flag, &flags)
         if (text_equal(*flag, "noexec") || text_equal(*flag, "nodev"))
@@ -116,7 +116,7 @@ static struct json *tree_entry(struct writer *writer, const struct place *tree)
     json_set(mount, "source", json_string(t->arena, tree->is.source));
     if (!tree->is.writable && t->request->target == TARGET_OWN)
         translation_include(t, mount, "options", "rro");
-    if (!tree->is.mount)
+    if (!tree->is.mount && t->request->target != TARGET_OWN)
         repeat_host_flags(writer, mount, tree->is.source);
     return mount;
 }
@@ -200,12 +200,8 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
-    const mount_table *host_mounts = t->host->mounts(t->host, t->err);
-    if (!host_mounts)
+    if (t->request->target != TARGET_OWN && sightings_begin(&writer.sightings, t->view, t->err) < 0)
         return -1;
-    if (t->request->target != TARGET_OWN)
-        VECTOR_FOREACH (mount, host_mounts)
-            map_put(t->arena, &writer.host_mounts, mount->point, mount);
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);
 

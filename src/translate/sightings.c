@@ -15,8 +15,12 @@ int sightings_begin(struct sightings *sightings, struct view *view, struct error
     *sightings = (struct sightings){.view = view, .mounts = view->host->mounts(view->host, err)};
     if (!sightings->mounts)
         return -1;
-    VECTOR_FOREACH (mount, sightings->mounts)
-        map_put(arena, &sightings->mounts_by_point, mount->point, mount);
+    VECTOR_FOREACH (mount, sightings->mounts) {
+        /* The top of a stack comes last, unless it was moved there. */
+        const struct mount_info *known = map_get(&sightings->mounts_by_point, mount->point);
+        if (!known || known->parent_id != mount->id)
+            map_put(arena, &sightings->mounts_by_point, mount->point, mount);
+    }
 
     VECTOR_FOREACH (place, &view->places) {
         if ((*place)->is.kind != PLACE_TREE)
@@ -29,6 +33,35 @@ int sightings_begin(struct sightings *sightings, struct view *view, struct error
         VECTOR_PUSH(arena, trees, *place);
     }
     return 0;
+}
+
+/* Itself, or another with its mount point: one below it in a stack, or a propagated twin. */
+static bool sits_on(const mount_table *mounts, const struct mount_info *mount,
+                    const struct mount_info *base)
+{
+    if (mount->parent_id == base->id)
+        return true;
+    VECTOR_FOREACH (other, mounts)
+        if (other->parent_id == base->id && text_equal(other->point, mount->point))
+            return true;
+    return false;
+}
+
+const struct mount_info *sightings_host_mount(const struct sightings *sightings, const char *source)
+{
+    const struct mount_info *mount = map_nearest(&sightings->mounts_by_point, source);
+    if (!mount || text_equal(mount->point, "/"))
+        return mount;
+
+    /*
+     * The table also lists what a mount on a folder above has covered. A mount on "/" covers
+     * nothing, as paths start below it.
+     */
+    const struct mount_info *above =
+        sightings_host_mount(sightings, path_parent(sightings->view->arena, mount->point));
+    bool covered =
+        above && !text_equal(above->point, "/") && !sits_on(sightings->mounts, mount, above);
+    return covered ? above : mount;
 }
 
 static const mount_list *mounts_of_device(struct sightings *sightings, const struct mount_info *one)
@@ -52,7 +85,7 @@ string_list sightings_aliases(struct sightings *sightings, const char *source)
     struct arena *arena = sightings->view->arena;
     string_list names = {0};
     VECTOR_PUSH(arena, &names, source);
-    const struct mount_info *home = map_nearest(&sightings->mounts_by_point, source);
+    const struct mount_info *home = sightings_host_mount(sightings, source);
     if (!home)
         return names;
 
@@ -63,7 +96,7 @@ string_list sightings_aliases(struct sightings *sightings, const char *source)
         if (other == home || !rest)
             continue;
         const char *name = path_join(arena, other->point, rest);
-        if (map_nearest(&sightings->mounts_by_point, name) == other)
+        if (sightings_host_mount(sightings, name) == other)
             VECTOR_PUSH(arena, &names, name);
     }
     return names;

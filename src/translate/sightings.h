@@ -14,6 +14,10 @@ struct sightings {
 /* Indexes the trees that the view has now. */
 MUST_USE int sightings_begin(struct sightings *sightings, struct view *view, struct error *err);
 
+/* The host's mount in which `source` lies. NULL if its table has none, as in a chroot. */
+const struct mount_info *sightings_host_mount(const struct sightings *sightings,
+                                              const char *source);
+
 /* `source`, and the other names that the host's own bind mounts give to it or to parts of it. */
 string_list sightings_aliases(struct sightings *sightings, const char *source);
 

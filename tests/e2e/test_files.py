@@ -307,6 +307,17 @@ def test_a_denied_file_is_denied_wherever_it_shows(door, user, ws):
     assert door.attempt(write_profile(**keys), *actions) == ["ok secret"] * 4
 
 
+@pytest.mark.parametrize("denied", ["ws", "alias"])
+def test_a_mount_that_another_has_covered_hides_no_name_of_a_denied_file(job, user, ws, denied):
+    user.write("ws/sub/.env", "secret")
+    kernel.mount("tmpfs", user.mkdir("alias/sub"))
+    kernel.bind(ws, user.home / "alias")
+    actions = [("read", user.home / name / "sub/.env") for name in ("ws", "alias")]
+    profile = write_profile(read=["ws", "alias"], deny=[f"{denied}/sub/.env"])
+    assert refused(job.attempt(profile, *actions)) == [True] * 2
+    assert job.attempt(write_profile(read=["ws", "alias"]), *actions) == ["ok secret"] * 2
+
+
 @two_doors
 def test_deny_wins_over_a_grant_inside_it_and_check_says_so(door, user, ws):
     inner = user.write("ws/private/inner/file", "secret")
