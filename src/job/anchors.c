@@ -131,6 +131,8 @@ static void remove_unless_held(struct arena *arena, const char *state_root, cons
 {
     const char *name = path_name(path);
     AUTO_CLOSE int folder = open_folder(path_parent(arena, path));
+    if (folder < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return; /* the folder is still there, so the record stays for a later run */
     if (folder >= 0 &&
         (set_claim(folder, name, BEING_REMOVED) < 0 || is_claimed(folder, name, IN_USE)))
         return;

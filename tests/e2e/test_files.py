@@ -201,6 +201,15 @@ def test_git_does_not_see_a_placeholder(job, user, ws):
     assert job.run(profile, *status).check().stdout == "?? file\n"
 
 
+def test_a_placeholder_in_a_closed_folder_is_cleared_once_that_is_open(job, user, ws):
+    folder = user.mkdir("ws/closed")
+    profile = write_profile(write=[ws], deny=[folder / ".env"])
+    assert job.attempt(profile, ("chmod", folder, "0")) == ["ok"]
+    folder.chmod(0o700)
+    job.run(write_profile(), "true").check()
+    assert listing(ws) == ["closed", "file"]
+
+
 def test_the_next_run_clears_the_placeholder_of_a_killed_one(job, user, ws):
     profile = write_profile(write=[ws], deny=[ws / "new/.env"])
     command = (SANDLOCK, "run", "-p", profile, "--", *try_command(("pause",)))
