@@ -1,4 +1,5 @@
 /* Devices beyond the standard ones: granted by name, or as GPUs. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -89,10 +90,14 @@ static void allow_in_cgroup(struct translation *t, const struct place *device)
 /* A disk, or the kernel's memory, holds every file that a profile denies. */
 static bool undoes_file_rules(const char *path, bool is_block)
 {
-    return is_block || text_equal(path, "/dev/mem") || text_equal(path, "/dev/kmem") ||
-           text_equal(path, "/dev/port") || text_after(path, "/dev/sg") ||
-           text_after(path, "/dev/bsg/") || text_after(path, "/dev/nvme") ||
-           text_after(path, "/dev/ng");
+    static const char *const patterns[] = {
+        "/dev/mem",   "/dev/kmem",  "/dev/port",     "/dev/sg[0-9]*",
+        "/dev/bsg/*", "/dev/nvme*", "/dev/ng[0-9]*",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return is_block;
 }
 
 static bool keeps_engine_device(struct translation *t, const struct json *device)

@@ -111,6 +111,25 @@ TEST(memory_goes_to_a_cgroup_or_else_to_the_init)
     ck_assert_ptr_nonnull(strstr(confinement(), "\"memory\":1048576"));
 }
 
+TEST(an_engine_loses_the_devices_that_lead_to_disks_and_keeps_the_rest)
+{
+    const char *base = "{\"root\": {\"path\": \"/ro\"},"
+                       " \"process\": {\"cwd\": \"/\", \"args\": [\"true\"]},"
+                       " \"linux\": {\"namespaces\": [{\"type\": \"mount\"}], \"devices\": ["
+                       "  {\"path\": \"/dev/sg0\", \"type\": \"c\"},"
+                       "  {\"path\": \"/dev/ng0n1\", \"type\": \"c\"},"
+                       "  {\"path\": \"/dev/bsg/0:0:0:0\", \"type\": \"c\"},"
+                       "  {\"path\": \"/dev/sgx_enclave\", \"type\": \"c\"}]}}";
+    struct host host = made_up_host(arena, 9);
+    const struct translate_request request = {
+        .policy = &(struct profile){0},
+        .base = json_parse(arena, "config.json", base, strlen(base), err),
+    };
+    assert_ok(translate(arena, &host, &request, &result, err));
+    ck_assert_str_eq(platform_member("devices"),
+                     "[{\"path\":\"/dev/sgx_enclave\",\"type\":\"c\"}]");
+}
+
 TEST(a_loop_of_links_is_an_error)
 {
     ck_assert_int_lt(translate_text(9, TARGET_OWN, "filesystem.read = ['/loop']"), 0);
