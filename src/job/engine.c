@@ -1,5 +1,7 @@
 #include "job/engine.h"
 
+#include <fnmatch.h>
+
 #include "base/json_reader.h"
 #include "base/path.h"
 #include "job/anchors.h"
@@ -76,10 +78,10 @@ static const char *podman_run_folder(struct arena *arena, const struct json *con
 {
     JSON_FOREACH (mount, json_get(config, "mounts")) {
         const struct json *source = json_get(mount, "source");
-        const char *name = source && source->text ? strstr(source->text, "/userdata/") : NULL;
-        if (name &&
-            (text_equal(name, "/userdata/.containerenv") || text_equal(name, "/userdata/hostname")))
-            return path_parent(arena, source->text);
+        const char *path = source && source->text ? source->text : "";
+        if (fnmatch("*/userdata/.containerenv", path, 0) == 0 ||
+            fnmatch("*/userdata/hostname", path, 0) == 0)
+            return path_parent(arena, path);
     }
     error_set(err, "this config mounts neither podman's /run/.containerenv nor its /etc/hostname, "
                    "beside which the hook keeps its files; use sandlock-oci as the runtime");

@@ -331,7 +331,8 @@ def call_hook(root, alice, id_map, **variables):
     bundle = Bundle(alice)
     config = bundle.config | {"annotations": {"io.sandlock.profile": "hers"}}
     config["root"]["path"] = str(bundle.rootfs)
-    marker = {"source": str(alice.write("userdata/.containerenv")), "options": ["bind"]}
+    folder = "userdata/run/userdata"  # podman's is the last of that name
+    marker = {"source": str(alice.write(f"{folder}/.containerenv")), "options": ["bind"]}
     config["mounts"].append({"destination": "/run/.containerenv", "type": "bind", **marker})
     with user_namespace(root, id_map) as enter:
         command = [*enter, SANDLOCK, "hook", "precreate"]
