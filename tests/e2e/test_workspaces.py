@@ -227,6 +227,14 @@ def test_no_change_of_the_host_is_overwritten(project, case, moment):
     assert not spare.exists() or spare.read_text() == "spare\n"
 
 
+def test_a_failed_commit_is_not_taken_for_a_job_inside_a_job(project):
+    command = project.command("echo job > file; echo paused; read -r line")
+    child = project.user.popen("setpriv", "--no-new-privs", *command, stdin=subprocess.PIPE)
+    assert child.stdout.readline() == "paused\n", child.stderr.read()
+    project.on_host("echo host > file")
+    assert "inside another job" not in finish(child, 125)
+
+
 def test_changes_to_different_files_all_stay(project):
     first = project.start("echo first >folder/first; echo first >file")
     second = project.start("echo second >folder/second; rm other")
