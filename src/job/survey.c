@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/install.h"
 #include "base/path.h"
@@ -142,8 +141,9 @@ static const struct toml *member(const struct toml *table, const char *key)
 static string_list podman_settings(const struct policy_context *context)
 {
     struct arena *arena = context->runtime->arena;
-    const char *own =
-        getenv("XDG_CONFIG_HOME") ?: path_join(arena, context->account.home, ".config");
+    const char *own = getenv("XDG_CONFIG_HOME");
+    if (!own || !*own)
+        own = path_join(arena, context->account.home, ".config");
     const char *const tops[] = {"/usr/share", "/etc", own};
     string_list files = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(tops); i++) {

@@ -105,3 +105,5 @@ def test_check_says_whether_podman_honours_the_annotation(user):
         user.write(settings, (INSTALLED / "share/sandlock-oci/engines" / snippet).read_text())
         verdict, text = verdicts(user.sandlock("check").check())["podman"]
         assert (verdict, text[: len(way)]) == ("yes", way)
+    empty = user.sandlock("check", env={"XDG_CONFIG_HOME": ""})  # which podman takes for unset
+    assert verdicts(empty.check())["podman"][0] == "yes"
