@@ -29,8 +29,7 @@ static void resume(struct relay *relay)
 void relay_start(struct relay *relay, pid_t init, const struct keeper *keeper)
 {
     *relay = (struct relay){.init = init, .keeper = keeper};
-    /* The init does this too, and checks it, but the terminal can only go to a group that exists.
-     */
+    /* The init does this too, and checks it, but only a group that exists can get the terminal. */
     setpgid(init, init);
     terminal_open(&relay->terminal, init);
 }

@@ -1,6 +1,5 @@
 #include "job/report.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"

@@ -208,7 +208,6 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         return -1;
 
     struct create_options job_options = *options;
-    job_options.attached = job_options.job = true;
     job_options.supervisor = init_end;
     const char *network_folder = network_ask_for_record(runtime, bundle->config, options->id);
     struct supervision job = {

@@ -4,8 +4,8 @@
 #include "job/launch.h"
 
 /*
- * Returns the job's exit status, or -1. The bundle's confinement has `init` set. A limit that ended
- * the job is reported on standard error.
+ * Returns the job's exit status, or -1. The bundle's confinement has `init` set, and `options` has
+ * `attached` and `job`. A limit that ended the job is reported on standard error.
  *
  * Standard input and output and the preserved descriptors pass to the job: ours become /dev/null.
  * Signals stay blocked afterwards, so that none cuts short the caller's clearing up. If Ctrl-C

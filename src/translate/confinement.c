@@ -1,5 +1,4 @@
-/* Hands over what OCI has no field for: to our runtime by annotation, to others by sandlock-init.
- */
+/* What OCI has no field for goes to our runtime by annotation, and to others by sandlock-init. */
 #include <sys/stat.h>
 
 #include "base/json_text.h"

@@ -124,8 +124,8 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
 {
     VECTOR_FOREACH (each, &t->view->places) {
         const struct place *old = *each;
-        const struct place *new = view_find(view, old->path);
-        if (!old->parent || old->is.kind == PLACE_PLAIN || (new &&new->is.granted))
+        const struct place *placed = view_find(view, old->path);
+        if (!old->parent || old->is.kind == PLACE_PLAIN || (placed && placed->is.granted))
             continue;
 
         const struct grant *grant = map_nearest(by_path, old->path);

@@ -1,5 +1,4 @@
-/* --isolation=landlock: the job stays among the host's files, and the view is said as rules alone.
- */
+/* --isolation=landlock: the job stays among the host's files, and its view becomes rules. */
 #include <sys/param.h>
 #include <sys/stat.h>
 

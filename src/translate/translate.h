@@ -94,8 +94,7 @@ bool device_is_standard(const char *path);
 /* Whether a translation could have put an entry of this name in BUNDLE_FILES. */
 bool is_bundle_file_name(const char *name);
 
-/* The system calls that answer this errno, whatever their arguments, unless a profile allows them.
- */
+/* The system calls that answer this errno to any arguments, unless a profile allows them. */
 string_list syscalls_refused_with(struct arena *arena, int error);
 /* The name by which syscalls.extra_allow allows such a call, or NULL. */
 const char *syscall_group_of(struct arena *arena, const char *call);

@@ -120,8 +120,7 @@ void grant_index(struct translation *t, struct map *index, const char *key, stru
 /* A link that may be planted may lead only to what is granted without its help. */
 MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list *grants);
 
-/* Whether root, by writing files of this file system, changes the host's kernel or its own limits.
- */
+/* Whether root, by writing to this file system, changes the host's kernel or its own limits. */
 bool controls_the_kernel(const char *type);
 
 /* The private /tmp. */
