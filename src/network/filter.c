@@ -226,17 +226,21 @@ static int send_some_elements(struct filter *filter, struct error *err)
     struct arena *arena = &filter->arena;
     struct json *document = json_object(arena);
     struct map by_set = {0};
-    for (int i = 0; i < ELEMENTS_AT_A_TIME && filter->elements.count; i++) {
-        const struct filter_element *element = &filter->elements.items[--filter->elements.count];
+    size_t left = filter->elements.count;
+    for (int i = 0; i < ELEMENTS_AT_A_TIME && left; i++) {
+        const struct filter_element *element = &filter->elements.items[--left];
         struct json *values = map_get(&by_set, element->set);
         if (!values) {
             values = json_add(add_command(filter, document, "add", "element", element->set), "elem",
                               json_array(arena));
             map_put(arena, &by_set, element->set, values);
         }
-        json_append(values, element->value);
+        json_append(values, json_copy(arena, element->value));
     }
-    return run_json(filter, document, err);
+    if (run_json(filter, document, err) < 0)
+        return -1; /* They stay for the next commit. */
+    filter->elements.count = left;
+    return 0;
 }
 
 int filter_commit(struct filter *filter, struct error *err)
