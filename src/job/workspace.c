@@ -154,20 +154,24 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     int stays = scanned ? settle(workspace, fate, &changes, &problem) : fate == FATE_ABORT ? 0 : -1;
     if (!scanned && fate == FATE_ABORT)
         log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
-    if (!stays)
+    bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
+    if (!stays || lost)
         workspace_discard(workspace);
+    const char *result = stays ? "kept" : fate == FATE_COMMIT ? "committed" : "aborted";
     if (outcome->reported)
-        outcome->workspace = describe(workspace,
-                                      stays                 ? "kept"
-                                      : fate == FATE_COMMIT ? "committed"
-                                                            : "aborted",
-                                      scanned ? &changes : NULL);
+        outcome->workspace =
+            describe(workspace, lost ? "aborted" : result, scanned ? &changes : NULL);
     if (stays >= 0)
         return status;
 
     if (status < 0)
         log_error(err);
     *err = problem;
+    if (lost)
+        return error_context(err,
+                             "save the job's changes to %s, which limits.disk held in memory "
+                             "and which are lost",
+                             workspace->workdir);
     return error_context(err, "%s the job's changes to %s, now workspace %s",
                          fate == FATE_COMMIT ? "commit" : "save", workspace->workdir,
                          workspace->id);

@@ -409,6 +409,36 @@ def test_a_full_disk_stops_a_commit_before_it_changes_anything(user):
     assert [state for state, _ in workspaces(user).values()] == ["kept"]
 
 
+def test_changes_in_memory_that_cannot_be_saved_are_not_called_kept(project):
+    if not kernel.is_at_least(6, 6):
+        pytest.skip("limits.disk needs Linux 6.6")
+    user, storage = project.user, project.user.mkdir("small")
+    kernel.mount("tmpfs", storage, f"size=1M,uid={user.uid},gid={user.gid},mode=755")
+    report = user.home / "report.json"
+    flags = ["--max-disk", "4M", "--fs-storage", storage, "--report", report]
+    errors = project.run("head -c 2M /dev/zero >big", *flags).check(125).stderr
+    assert "No space left" in errors and "are lost" in errors
+    assert json.loads(report.read_text())["workspace"]["fate"] == "aborted"
+    assert not workspaces(user)
+    project.run("head -c 2K /dev/zero >big", *flags).check()
+    assert (project.path / "big").stat().st_size == 2048
+
+
+def test_attributes_of_the_workdir_itself_are_committed(project):
+    os.setxattr(project.path, "user.old", b"1")
+    change = "import os; os.removexattr('.', 'user.old'); os.setxattr('.', 'user.new', b'2')"
+    project.run(shlex.join([str(PYTHON), "-c", change])).check()
+    assert os.listxattr(project.path) == ["user.new"]
+
+
+@rootless_only
+def test_a_workdir_keeps_a_group_that_the_job_cannot_see(project):
+    os.chown(project.path, -1, 7)
+    assert "discarded" not in project.run("true", "--on-exit", "abort").check().stderr
+    project.run("chmod 700 .").check()
+    assert (project.path.stat().st_gid, project.path.stat().st_mode & 0o777) == (7, 0o700)
+
+
 def test_exec_and_another_uid_see_the_copy(project):
     child = project.start("echo new >file", "--name", "cow", "--user", "7:7")
     assert project.user.sandlock("exec", "cow", "/bin/cat", "file").check().stdout == "new\n"

@@ -235,7 +235,7 @@ static int finish_folder(struct commit *commit, struct step *step)
     struct stat saved;
     if (to < 0 || fstat(from, &saved) < 0)
         return -1;
-    if (text_equal(path, "/"))
+    if (text_equal(path, "/") && !workspace_has(commit->workspace, MARK_ROOT_COPIED))
         return chmod(path_of_descriptor(commit->arena, to), saved.st_mode & ALLPERMS);
     return node_copy_metadata(from, to);
 }

@@ -102,8 +102,15 @@ static int dump_attributes(struct arena *arena, int node, struct buffer *dump)
     return 0;
 }
 
-int node_attributes_equal(int a, int b)
+int node_metadata_equal(int a, int b)
 {
+    struct stat one;
+    struct stat other;
+    if (fstat(a, &one) < 0 || fstat(b, &other) < 0)
+        return -1;
+    if (one.st_mode != other.st_mode || one.st_uid != other.st_uid || one.st_gid != other.st_gid)
+        return 0;
+
     AUTO_ARENA struct arena arena = {0};
     struct buffer first = {0};
     struct buffer second = {0};

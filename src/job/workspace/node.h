@@ -20,8 +20,8 @@ MUST_USE int node_link_or_copy(int node, int folder, const char *name);
 
 /* Owner, extended attributes, mode and times. */
 MUST_USE int node_copy_metadata(int from, int to);
-/* Returns whether the extended attributes that a copy would get are the same. */
-MUST_USE int node_attributes_equal(int a, int b);
+/* Returns whether all of those but the times are the same. */
+MUST_USE int node_metadata_equal(int a, int b);
 
 /* What overlayfs notes on the files of its upper layer: "opaque", "redirect", "origin"... */
 bool node_has_overlay_mark(int node, const char *mark);

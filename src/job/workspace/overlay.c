@@ -96,6 +96,10 @@ static int create_layers(struct workspace *workspace, int layers, struct error *
     /* The overlay's root looks as that of its upper layer does. */
     if (node_copy_metadata(workspace->lower, workspace->upper) < 0)
         return error_errno(err, "copy the owner and mode of %s", workspace->workdir);
+    /* A user namespace may lack the ids in its owner or its access lists. */
+    if (node_metadata_equal(workspace->lower, workspace->upper) > 0 &&
+        workspace_mark(workspace, MARK_ROOT_COPIED, err) < 0)
+        return -1;
     return mount_layers(workspace, layers, err);
 }
 

@@ -104,15 +104,12 @@ static int folder_differs(const struct scan *scan, const struct entry *entry)
 {
     const struct stat *host = &entry->host;
     const struct stat *seen = &entry->seen;
-    if (host->st_mode != seen->st_mode || host->st_uid != seen->st_uid ||
-        host->st_gid != seen->st_gid)
-        return 1;
     if (!same_time(host->st_mtim, seen->st_mtim) && !is_after_start(scan, seen->st_mtim) &&
         !is_after_start(scan, host->st_ctim))
         return 1;
     AUTO_CLOSE int old = node_open(scan->workspace->lower, entry->path);
     AUTO_CLOSE int new = old < 0 ? -1 : node_open(scan->workspace->merged, entry->path);
-    int equal = new < 0 ? -1 : node_attributes_equal(old, new);
+    int equal = new < 0 ? -1 : node_metadata_equal(old, new);
     return equal < 0 ? -1 : !equal;
 }
 
@@ -237,6 +234,14 @@ static int look_into(struct scan *scan, struct entry *folder, struct error *err)
     return result;
 }
 
+static int root_differs(const struct workspace *workspace, const struct entry *root)
+{
+    if (!workspace_has(workspace, MARK_ROOT_COPIED))
+        return root->host.st_mode != root->seen.st_mode;
+    int equal = node_metadata_equal(workspace->lower, workspace->merged);
+    return equal < 0 ? -1 : !equal;
+}
+
 static int pass(struct scan *scan, struct error *err)
 {
     struct entry *root = ARENA_NEW(scan->arena, struct entry);
@@ -249,7 +254,10 @@ static int pass(struct scan *scan, struct error *err)
     scan->whole_seconds =
         !root->host.st_atim.tv_nsec && !root->host.st_mtim.tv_nsec && !root->host.st_ctim.tv_nsec;
     *scan->changes = (change_list){0};
-    if (root->host.st_mode != root->seen.st_mode) /* its owner may be one that we could not copy */
+    int different = root_differs(scan->workspace, root);
+    if (different < 0)
+        return error_errno(err, "examine the folder");
+    if (different)
         list(scan, root);
     VECTOR_PUSH(scan->arena, &scan->folders, root);
     while (scan->folders.count)

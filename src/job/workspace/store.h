@@ -12,6 +12,7 @@
 #include "translate/translate.h"
 
 #define MARK_WANTED "wanted"         /* not to be cleared if its launcher is killed */
+#define MARK_ROOT_COPIED "root"      /* the overlay's root began with all the workdir's metadata */
 #define MARK_SAVED "changes"         /* the list of changes; data/files/ is complete */
 #define MARK_COMMITTING "committing" /* the workdir may hold some of them */
 
