@@ -22,8 +22,7 @@ void arena_free(struct arena *arena);
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t count, size_t size);
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
 
-/* Has the kernel map room for `size` more bytes in one step, rather than by a fault for each page.
- */
+/* Has the kernel map room for `size` more bytes in one step, not by a fault for each page. */
 void arena_reserve(struct arena *arena, size_t size);
 
 /* A growing array in an arena. Starts as {0}. Pushing may move the items. */

@@ -13,6 +13,5 @@ struct subprocess {
     int timeout;            /* in seconds, after which its process group is killed; 0 for none */
 };
 
-/* It gets none of our descriptors. Unless it exits with 0, the error holds the end of its output.
- */
+/* It gets none of our descriptors. If it fails, the error holds the end of its output. */
 MUST_USE int subprocess_run(const struct subprocess *subprocess, struct error *err);

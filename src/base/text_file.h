@@ -11,6 +11,5 @@ bool text_is_utf16(const char *text, size_t length);
 
 bool text_is_curly_quote(const char *text);
 
-/* What was pasted in at `text` and how to mend it, to follow "found". NULL if it is nothing such.
- */
+/* What was pasted in at `text` and how to mend it, to follow "found". NULL if nothing was. */
 const char *text_describe_pasted(struct arena *arena, const char *text);

@@ -10,8 +10,8 @@
 struct trust {
     uid_t root;
     uid_t user; /* the same as `root` if nobody else is trusted */
-    bool
-        sticky_folders; /* others may write to one: they cannot replace what the owners put there */
+    /* Others may write to one: they cannot replace what the owners put there. */
+    bool sticky_folders;
     /* Whether a group with write permission holds only the user. May be NULL. */
     bool (*is_private_group)(struct arena *arena, gid_t group, const void *context);
     const void *context;

@@ -30,8 +30,7 @@ const struct command commands[] = {
          "replace its single values.\n"
          "A job exits with its program's status, or 128 plus its signal. Otherwise 124 is a "
          "timeout, 125 a wrong flag or a failure to set it up, 126 a program that cannot be "
-         "executed and 127 one "
-         "that was not found.\n"
+         "executed and 127 one that was not found.\n"
          "The second form is the OCI command. It creates and starts the container of a bundle, "
          "waits for it, and deletes it.",
      .examples = "# Under the profile that is named build\n"

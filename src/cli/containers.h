@@ -4,8 +4,7 @@
 #include "base/json_text.h"
 #include "cli/arguments.h"
 
-/* Parses the arguments of a command that takes `flags`, or NULL, and an id. Opens that container.
- */
+/* Parses arguments that are `flags`, which may be NULL, and an id. Opens that container. */
 MUST_USE struct container *open_named_container(struct invocation *invocation,
                                                 const struct flag *flags, struct error *err);
 

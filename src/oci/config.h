@@ -1,5 +1,4 @@
-/* A config.json, checked and typed. Its seccomp rules and resources are read where they are used.
- */
+/* A config.json, checked and typed. Seccomp rules and resources are read where they are used. */
 #pragma once
 
 #include "oci/confinement.h"

@@ -3,7 +3,6 @@
 
 #include "profile/profile.h"
 
-/* Expands each path in place, so call it once. Values from flags are literal and stay as they are.
- */
+/* Expands each path in place, so call it once. Values from flags are literal, and stay so. */
 MUST_USE int profile_expand(struct arena *arena, struct profile *profile, const char *home,
                             struct error *err);
