@@ -83,6 +83,14 @@ const char *json_need_string(struct json_reader *reader, const struct json *obje
     return text ? text : "";
 }
 
+const char *json_need_path(struct json_reader *reader, const struct json *object, const char *key)
+{
+    const char *path = json_need_string(reader, object, key);
+    if (*path != '/')
+        json_reject(reader, object, key, "must be an absolute path, not \"%s\"", path);
+    return path;
+}
+
 string_list json_read_strings(struct json_reader *reader, const struct json *object,
                               const char *key)
 {

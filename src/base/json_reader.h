@@ -34,6 +34,8 @@ const char *json_read_string(struct json_reader *reader, const struct json *obje
 /* Rejects an absent value too, and then reads as "". */
 const char *json_need_string(struct json_reader *reader, const struct json *object,
                              const char *key);
+/* The same for a string that must start with a slash. */
+const char *json_need_path(struct json_reader *reader, const struct json *object, const char *key);
 string_list json_read_strings(struct json_reader *reader, const struct json *object,
                               const char *key);
 bool json_read_bool(struct json_reader *reader, const struct json *object, const char *key);

@@ -22,12 +22,8 @@ static string_list read_paths(struct json_reader *reader, const struct json *obj
                               const char *key)
 {
     string_list paths = {0};
-    JSON_FOREACH (item, json_read_array(reader, object, key)) {
-        const char *path = json_need_string(reader, item, NULL);
-        if (path[0] != '/')
-            json_reject(reader, item, NULL, "must be an absolute path");
-        VECTOR_PUSH(reader->arena, &paths, path);
-    }
+    JSON_FOREACH (item, json_read_array(reader, object, key))
+        VECTOR_PUSH(reader->arena, &paths, json_need_path(reader, item, NULL));
     return paths;
 }
 
@@ -57,7 +53,6 @@ static string_list read_cpus(struct json_reader *reader, const struct json *obje
 {
     string_list cpus = {0};
     JSON_FOREACH (item, json_read_array(reader, object, "cpus")) {
-        json_require(reader, item, NULL);
         unsigned cpu = (unsigned)json_read_uint(reader, item, NULL, CPU_SETSIZE - 1, 0);
         VECTOR_PUSH(reader->arena, &cpus, text_format(reader->arena, "%u", cpu));
     }

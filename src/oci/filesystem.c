@@ -17,10 +17,7 @@ static const struct named_value device_types[] = {
 static const char *read_absolute_path(struct json_reader *reader, const struct json *object,
                                       const char *key)
 {
-    const char *path = json_need_string(reader, object, key);
-    if (*path != '/')
-        json_reject(reader, object, key, "must be an absolute path, not \"%s\"", path);
-    return path_join(reader->arena, "/", path);
+    return path_join(reader->arena, "/", json_need_path(reader, object, key));
 }
 
 static string_list read_paths(struct json_reader *reader, const struct json *object,
@@ -48,12 +45,6 @@ static struct oci_device read_device(struct json_reader *reader, const struct js
     device.uid = (uid_t)json_read_uint(reader, entry, "uid", UINT32_MAX - 1, 0);
     device.gid = (gid_t)json_read_uint(reader, entry, "gid", UINT32_MAX - 1, 0);
     return device;
-}
-
-static const struct json *read_entry(struct json_reader *reader, const struct json *item)
-{
-    json_require(reader, item, NULL);
-    return json_read_object(reader, item, NULL);
 }
 
 static void read_root(struct json_reader *reader, const struct json *config,
@@ -84,7 +75,7 @@ static void require_mount_namespace(struct json_reader *reader, const struct jso
                                     const struct json *platform)
 {
     JSON_FOREACH (item, json_read_array(reader, platform, "namespaces")) {
-        const struct json *entry = read_entry(reader, item);
+        const struct json *entry = json_read_object(reader, item, NULL);
         if (!text_equal(json_need_string(reader, entry, "type"), "mount"))
             continue;
         const char *path = json_read_string(reader, entry, "path");
@@ -106,14 +97,14 @@ void oci_filesystem_read(struct json_reader *reader, const struct json *config,
     read_root(reader, config, filesystem);
     JSON_FOREACH (item, json_read_array(reader, config, "mounts")) {
         struct oci_mount mount;
-        oci_mount_read(reader, read_entry(reader, item), &mount);
+        oci_mount_read(reader, json_read_object(reader, item, NULL), &mount);
         VECTOR_PUSH(reader->arena, &filesystem->mounts, mount);
     }
 
     const struct json *platform = json_read_object(reader, config, "linux");
     JSON_FOREACH (item, json_read_array(reader, platform, "devices"))
         VECTOR_PUSH(reader->arena, &filesystem->devices,
-                    read_device(reader, read_entry(reader, item)));
+                    read_device(reader, json_read_object(reader, item, NULL)));
     filesystem->masked_paths = read_paths(reader, platform, "maskedPaths");
     filesystem->readonly_paths = read_paths(reader, platform, "readonlyPaths");
     filesystem->propagation = read_propagation(reader, platform);

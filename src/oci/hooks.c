@@ -14,9 +14,7 @@ const char *const hook_stage_names[HOOK_STAGE_COUNT] = {
 static struct oci_hook read_hook(struct json_reader *reader, const struct json *item)
 {
     const struct json *object = json_read_object(reader, item, NULL);
-    struct oci_hook hook = {.path = json_need_string(reader, item, "path")};
-    if (hook.path[0] != '/')
-        json_reject(reader, item, "path", "must be an absolute path, not \"%s\"", hook.path);
+    struct oci_hook hook = {.path = json_need_path(reader, item, "path")};
     hook.args = json_read_strings(reader, object, "args");
     if (hook.args.count == 0)
         VECTOR_PUSH(reader->arena, &hook.args, hook.path);

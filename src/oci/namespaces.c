@@ -60,11 +60,10 @@ static void read_list(struct json_reader *reader, const struct json *array,
             json_reject(reader, item, "type", "\"%s\" is listed twice", oci_namespace_name(type));
         else if (!path || !*path)
             namespaces->created |= type;
-        else if (path[0] != '/')
-            json_reject(reader, item, "path", "must be an absolute path, not \"%s\"", path);
         else if (type)
-            VECTOR_PUSH(reader->arena, &namespaces->joined,
-                        (struct oci_joined_namespace){type, path});
+            VECTOR_PUSH(
+                reader->arena, &namespaces->joined,
+                (struct oci_joined_namespace){type, json_need_path(reader, object, "path")});
     }
 }
 

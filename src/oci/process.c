@@ -165,11 +165,9 @@ static struct oci_user read_user(struct json_reader *reader, const struct json *
     user.uid = (uid_t)json_read_uint(reader, object, "uid", LARGEST_ID, 0);
     user.gid = (gid_t)json_read_uint(reader, object, "gid", LARGEST_ID, 0);
     user.umask = (int)json_read_int(reader, object, "umask", 0, 0777, -1);
-    JSON_FOREACH (item, json_read_array(reader, object, "additionalGids")) {
-        json_require(reader, item, NULL);
+    JSON_FOREACH (item, json_read_array(reader, object, "additionalGids"))
         VECTOR_PUSH(reader->arena, &user.groups,
                     (gid_t)json_read_uint(reader, item, NULL, LARGEST_ID, 0));
-    }
     return user;
 }
 
@@ -280,9 +278,7 @@ static void read_program(struct json_reader *reader, const struct json *object,
     if (process->args.count == 0)
         json_reject(reader, object, "args", "must name the program to run");
     process->env = read_environment(reader, object);
-    process->cwd = json_need_string(reader, object, "cwd");
-    if (process->cwd[0] != '/')
-        json_reject(reader, object, "cwd", "must be an absolute path, not \"%s\"", process->cwd);
+    process->cwd = json_need_path(reader, object, "cwd");
 
     process->terminal = json_read_bool(reader, object, "terminal");
     const struct json *size =

@@ -32,7 +32,6 @@ static uint32_t read_action(struct json_reader *reader, const struct json *objec
 
 static struct scmp_arg_cmp read_condition(struct json_reader *reader, const struct json *item)
 {
-    json_require(reader, item, NULL);
     const struct json *object = json_read_object(reader, item, NULL);
     json_require(reader, object, "index");
     json_require(reader, object, "value");
@@ -171,7 +170,6 @@ void seccomp_rules_read(struct json_reader *reader, const struct json *object,
 
     bool notifies = false;
     JSON_FOREACH (item, json_read_array(reader, object, "syscalls")) {
-        json_require(reader, item, NULL);
         const struct json *fields = json_read_object(reader, item, NULL);
         struct entry entry = read_entry(reader, fields);
         notifies |= entry.action == SCMP_ACT_NOTIFY;
