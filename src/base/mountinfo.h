@@ -22,5 +22,5 @@ typedef VECTOR(struct mount_info) mount_table;
 MUST_USE int mountinfo_parse(struct arena *arena, char *text, mount_table *table,
                              struct error *err);
 
-/* Reads /proc/self/mountinfo. The cost grows with the host's mounts: keep it off the usual path. */
+/* Reads /proc/self/mountinfo, at a cost that grows with the host's mounts. */
 MUST_USE int mountinfo_read(struct arena *arena, mount_table *table, struct error *err);

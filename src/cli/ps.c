@@ -43,11 +43,8 @@ int command_ps(struct invocation *invocation, struct error *err)
     const struct container *container =
         container_open(&invocation->runtime, operands.items[0], err);
     int json = container ? wants_json(format, err) : -1;
-    if (json < 0 || (!container_cgroup(container) &&
-                     container_require(container, STATUS_ALIVE, "list the processes of", err) < 0))
-        return -1;
-    pid_list pids = {0};
-    if (cgroup_list_processes(container_cgroup(container), &pids, err) < 0)
+    pid_list pids;
+    if (json < 0 || container_list_processes(container, &pids, err) < 0)
         return -1;
 
     if (json) {

@@ -1,4 +1,4 @@
-/* Signalling, pausing and deleting a container. */
+/* Listing, signalling, pausing and deleting a container's processes. */
 #include <signal.h>
 #include <sys/pidfd.h>
 
@@ -41,6 +41,16 @@ static bool has_init(const struct container *container)
 static bool has_lost_cgroup(const struct container *container)
 {
     return container_has_ended(container, 0) && !cgroup_is_ours(container->cgroup);
+}
+
+int container_list_processes(const struct container *container, pid_list *pids, struct error *err)
+{
+    *pids = (pid_list){0};
+    if (!container->cgroup)
+        return container_require(container, STATUS_ALIVE, "list the processes of", err);
+    if (has_cgroup(container) && has_lost_cgroup(container))
+        return 0;
+    return cgroup_list_processes(container->cgroup, pids, err);
 }
 
 int container_kill(struct container *container, int signal, bool all, struct error *err)

@@ -103,3 +103,5 @@ bool container_has_ended(const struct container *container, int milliseconds);
 /* The container's first process, which is a child of the process that created it. */
 pid_t container_pid(const struct container *container);
 struct cgroup *container_cgroup(const struct container *container);
+MUST_USE int container_list_processes(const struct container *container, pid_list *pids,
+                                      struct error *err);

@@ -454,14 +454,16 @@ def test_two_containers_never_share_a_cgroup(ours, bundle, place):
 
 
 @root_only
-def test_kill_all_spares_the_next_container_in_a_cgroup_that_was_removed(ours, bundle, place):
+def test_ps_and_kill_spare_the_next_container_in_a_cgroup_that_was_removed(ours, bundle, place):
     ours.start(bundle.shell("true"))
     ours.wait_for(bundle, "stopped")
     for folder in place:
         folder.rmdir()
     second = Bundle(ROOT, "sleep", "600")
     second.linux["cgroupsPath"] = bundle.linux["cgroupsPath"]
-    ours.start(second)
+    pid = ours.start(second)
+    assert json.loads(ours("ps", "--format=json", bundle.id).check().stdout) == []
+    assert json.loads(ours("ps", "--format=json", second.id).check().stdout) == [pid]
     ours("kill", "--all", bundle.id, "KILL").check()
     assert ours.state(second)["status"] == "running"
     ours("kill", "--all", second.id, "KILL").check()
