@@ -33,6 +33,8 @@ static int remove_entry(struct top top, int dir, const char *name, struct error 
 {
     if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
         return 0;
+    if (errno != EISDIR)
+        return error_errno(err, "remove %s", name);
     while (unlinkat(dir, name, AT_REMOVEDIR) < 0) {
         if (errno != ENOTEMPTY)
             return error_errno(err, "remove %s", name);

@@ -42,7 +42,7 @@ static struct getopt_tables make_tables(struct arena *arena, const struct syntax
     struct getopt_tables tables = {0};
     /* Either mark keeps getopt from reordering argv, which may yet be executed again. */
     buffer_add_text(arena, &tables.letters, syntax->flags_first ? "+:h" : "-:h");
-    VECTOR_PUSH(arena, &tables.names, (struct option){"help", no_argument, NULL, 'h'});
+    VECTOR_PUSH(arena, &tables.names, (struct option){"help", optional_argument, NULL, 'h'});
     for (const struct flag *flag = syntax->flags; flag && flag->name; flag++) {
         int row = FIRST_ROW + (int)(flag - syntax->flags);
         /* Go's flag package, which runc's callers write for, also takes --flag=false. */

@@ -5,10 +5,6 @@
 
 #include "base/file.h"
 
-enum {
-    PRESERVED_LIMIT = 65536
-};
-
 struct container *open_named_container(struct invocation *invocation, const struct flag *flags,
                                        struct error *err)
 {

@@ -4,6 +4,10 @@
 #include "base/json_text.h"
 #include "cli/arguments.h"
 
+enum {
+    PRESERVED_LIMIT = 65536 /* of --preserve-fds */
+};
+
 /* Parses arguments that are `flags`, which may be NULL, and an id. Opens that container. */
 MUST_USE struct container *open_named_container(struct invocation *invocation,
                                                 const struct flag *flags, struct error *err);

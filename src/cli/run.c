@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cli/containers.h"
 #include "cli/grant_flags.h"
 #include "job/effective.h"
 #include "job/launch.h"
@@ -136,8 +137,8 @@ static int read_order(struct invocation *invocation, const struct run_flags *giv
                                   .flags_first = true};
     struct job_options *options = &order->options;
     if (arguments_parse(invocation, &syntax, &order->request.command, err) < 0 ||
-        argument_to_uint("preserve-fds", given->preserve_fds, 0, INT16_MAX, &options->preserve_fds,
-                         err) < 0 ||
+        argument_to_uint("preserve-fds", given->preserve_fds, 0, PRESERVED_LIMIT,
+                         &options->preserve_fds, err) < 0 ||
         argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
     if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
