@@ -1,5 +1,7 @@
 #include "job/special_addresses.h"
 
+#include <ifaddrs.h>
+
 const char *const special_ranges[] = {
     "0.0.0.0/8",       /* this host */
     "169.254.0.0/16",  /* link-local, with most clouds' metadata */
@@ -52,4 +54,25 @@ bool address_is_localhost(const struct subnet *address)
 bool rule_names_its_target(const struct network_rule *rule)
 {
     return rule->name || subnet_is_single(&rule->subnet) || address_is_special(&rule->subnet);
+}
+
+bool rule_holds_localhost(const struct network_rule *rule)
+{
+    static const struct subnet four = {AF_INET, 32, {127, 0, 0, 1}};
+    static const struct subnet six = {AF_INET6, 128, {[15] = 1}};
+    return subnet_contains(&rule->subnet, &four) || subnet_contains(&rule->subnet, &six);
+}
+
+int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err)
+{
+    struct ifaddrs *list = NULL;
+    if (getifaddrs(&list) < 0)
+        return error_errno(err, "list the host's addresses");
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
+        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET || family == AF_INET6)
+            VECTOR_PUSH(arena, addresses, subnet_of_socket(each->ifa_addr));
+    }
+    freeifaddrs(list);
+    return 0;
 }

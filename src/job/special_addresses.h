@@ -17,3 +17,9 @@ bool address_is_localhost(const struct subnet *address);
 
 /* Whether it opens all of its target. Other ranges leave out the host and what is special. */
 bool rule_names_its_target(const struct network_rule *rule);
+
+/* Whether a rule with no name has 127.0.0.1 or ::1. What it says of either holds for both. */
+bool rule_holds_localhost(const struct network_rule *rule);
+
+/* Adds the addresses that the host's interfaces have now. */
+MUST_USE int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err);

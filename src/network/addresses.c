@@ -1,6 +1,5 @@
 #include "network/addresses.h"
 
-#include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 
 #include "job/special_addresses.h"
@@ -53,21 +52,17 @@ void addresses_add_rules(struct filter *filter, const struct settings *settings)
 
 int addresses_guard_host(struct filter *filter, struct map *known, struct error *err)
 {
-    struct ifaddrs *list = NULL;
-    if (getifaddrs(&list) < 0)
-        return error_errno(err, "list the host's addresses");
-    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
-        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
-        if (family != AF_INET && family != AF_INET6)
-            continue;
-        struct subnet address = subnet_of_socket(each->ifa_addr);
-        char *key = subnet_address(&filter->arena, &address);
-        if (!address_is_special(&address) && !map_get(known, key)) {
+    AUTO_ARENA struct arena arena = {0};
+    subnet_list addresses = {0};
+    if (host_addresses_list(&arena, &addresses, err) < 0)
+        return -1;
+    VECTOR_FOREACH (address, &addresses) {
+        char *key = subnet_address(&filter->arena, address);
+        if (!address_is_special(address) && !map_get(known, key)) {
             map_put(&filter->arena, known, key, key);
-            shut_out(filter, TIER_GUARDED, &address, &everything);
+            shut_out(filter, TIER_GUARDED, address, &everything);
         }
     }
-    freeifaddrs(list);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "network/settings.h"
 
+#include "job/special_addresses.h"
+
 enum {
     LISTED_RANGE_LIMIT = 64,
 };
@@ -70,13 +72,6 @@ static void mark_rule(struct port_policy *policy, const struct network_rule *rul
         mark(policy, (struct port_range){*port, *port}, allowed);
 }
 
-static bool holds_localhost(const struct network_rule *rule)
-{
-    static const struct subnet four = {AF_INET, 32, {127, 0, 0, 1}};
-    static const struct subnet six = {AF_INET6, 128, {[15] = 1}};
-    return subnet_contains(&rule->subnet, &four) || subnet_contains(&rule->subnet, &six);
-}
-
 static void mark_host_ports(struct settings *settings, const struct network_rule *rule,
                             bool allowed)
 {
@@ -86,13 +81,12 @@ static void mark_host_ports(struct settings *settings, const struct network_rule
         mark_rule(&settings->host_udp, rule, allowed);
 }
 
-/* 127.0.0.1 and ::1 are one place: what is said of either holds for both. */
 static int plan_host_ports(struct settings *settings, struct error *err)
 {
     VECTOR_FOREACH (each, &settings->allow) {
         if (!subnet_is_loopback(&each->rule.subnet))
             continue;
-        if (!holds_localhost(&each->rule) || each->rule.protocols == PROTOCOL_ICMP)
+        if (!rule_holds_localhost(&each->rule) || each->rule.protocols == PROTOCOL_ICMP)
             return error_set(err,
                              "%s: of the host's loopback, a job reaches only TCP and UDP ports of "
                              "127.0.0.1 and ::1; write localhost:PORT",
@@ -100,7 +94,7 @@ static int plan_host_ports(struct settings *settings, struct error *err)
         mark_host_ports(settings, &each->rule, true);
     }
     VECTOR_FOREACH (each, &settings->deny)
-        if (holds_localhost(&each->rule))
+        if (rule_holds_localhost(&each->rule))
             mark_host_ports(settings, &each->rule, false);
 
     for (unsigned port = 1; port < PORT_COUNT; port++)

@@ -8,7 +8,7 @@ import pytest
 from harness import SANDLOCK, wait_until
 from harness.jobs import PYTHON
 from harness.learning import learn, merge
-from harness.network import MIRROR, OTHER, OTHER6, add_address, ip, small_internet
+from harness.network import HOST, MIRROR, OTHER, OTHER6, add_address, ip, small_internet
 
 ECHO = """if True:
     import socket, sys
@@ -132,3 +132,39 @@ def test_a_merge_adds_to_an_empty_allow_beside_a_deny(alice):
     merged = merge(alice, profile, *command)
     assert merged.get("network", "allow") == ["tcp://registry.test:7"]
     merged.run(*command).check()
+
+
+@pytest.mark.parametrize("wide", ["*", "198.51.100.0/24"])
+def test_a_merge_names_the_host_which_a_range_leaves_out(alice, internet, wide):
+    internet.echo(HOST, 7)
+    profile = alice.write("p.toml", f'[network]\nallow = ["{wide}"]\n')
+    command = echo(f"tcp {HOST} 7")
+    for _ in range(2):
+        merged = merge(alice, profile, *command)
+        assert merged.get("network", "allow") == [wide, f"tcp://{HOST}:7"]
+    merged.run(*command).check()
+
+
+def test_a_merge_reports_the_host_which_a_lone_deny_leaves_out(alice, internet):
+    internet.echo(HOST, 7)
+    profile = alice.write("p.toml", f'[network]\ndeny = ["{OTHER}"]\n')
+    merged = merge(alice, profile, *echo(f"tcp {HOST} 7"))
+    assert f"tcp://{HOST}:7: an `allow` would close" in merged.result.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "rule", "added"),
+    [
+        ("allow", "[::1]:5432", []),
+        ("deny", "[::1]:5432", []),
+        ("allow", "[::/0]:5432", ["tcp://localhost:5432"]),
+    ],
+)
+def test_a_merge_takes_a_rule_about_either_loopback_for_both(alice, key, rule, added):
+    rules = {"allow": [], key: [rule]}
+    text = "".join(f"{name} = {value}\n" for name, value in rules.items())
+    command = echo("tcp 127.0.0.1 5432")
+    merged = merge(alice, alice.write("p.toml", f"[network]\n{text}"), *command)
+    assert merged.get("network", "allow") == rules["allow"] + added
+    assert ("network.deny denies it" in merged.result.stderr) == (key == "deny")
+    merged.run(*command).check(int(key == "deny"))

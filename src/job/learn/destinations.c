@@ -37,22 +37,40 @@ static void read_hosts_file(struct socket_observer *seen)
     }
 }
 
+/* Whether a range leaves it out. */
+static bool must_be_named(const struct lesson *lesson, const struct subnet *address)
+{
+    VECTOR_FOREACH (own, &lesson->host_addresses)
+        if (subnet_contains(own, address))
+            return true;
+    return address_is_special(address);
+}
+
 /* `name` is NULL for a destination that has none. */
+static bool speaks_of(const struct lesson *lesson, const struct network_rule *rule,
+                      enum rule_sense sense, const struct subnet *address, const char *name)
+{
+    if (rule->name)
+        return name && strcasecmp(name, rule->name) == 0;
+    if (address_is_localhost(address))
+        return rule_holds_localhost(rule) &&
+               (sense == RULE_DENIES || subnet_is_loopback(&rule->subnet));
+    if (!subnet_contains(&rule->subnet, address))
+        return false;
+    return sense == RULE_DENIES ||
+           ((!name || network_rule_is_wide(rule)) &&
+            (rule_names_its_target(rule) || !must_be_named(lesson, address)));
+}
+
 static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rule_sense sense,
                       const struct destination *to, const char *name)
 {
     VECTOR_FOREACH (written, list) {
         struct network_rule rule;
         struct error invalid;
-        if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) < 0 ||
-            !network_rule_covers(&rule, to->protocols, to->port))
-            continue;
-        if (sense == RULE_ALLOWS && address_is_special(&to->address) &&
-            !rule_names_its_target(&rule))
-            continue;
-        if (rule.name ? name && strcasecmp(name, rule.name) == 0
-                      : subnet_contains(&rule.subnet, &to->address) &&
-                            (sense == RULE_DENIES || !name || network_rule_is_wide(&rule)))
+        if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) == 0 &&
+            network_rule_covers(&rule, to->protocols, to->port) &&
+            speaks_of(lesson, &rule, sense, &to->address, name))
             return true;
     }
     return false;
@@ -73,7 +91,7 @@ static void allow(struct lesson *lesson, const struct destination *to, const cha
     else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))
         lesson_find(lesson, "reach", rule,
                     "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
-    else if (all_but_denied && address_is_special(&to->address))
+    else if (all_but_denied && must_be_named(lesson, &to->address))
         lesson_find(lesson, "reach", rule,
                     "an `allow` would close all that `deny` alone leaves open");
     else if (!all_but_denied && !is_listed(lesson, &given->network.allow, RULE_ALLOWS, to, name) &&
@@ -136,6 +154,10 @@ static bool is_route_probe(struct lesson *lesson, const struct socket_observer *
 
 void destinations_learn(struct lesson *lesson, struct socket_observer *seen)
 {
+    struct error unlisted;
+    if (seen->destinations.count &&
+        host_addresses_list(lesson->arena, &lesson->host_addresses, &unlisted) < 0)
+        lesson_note(lesson, "%s", unlisted.message);
     read_hosts_file(seen);
     VECTOR_FOREACH (to, &seen->destinations) {
         bool is_local = subnet_is_loopback(&to->address) || address_is_localhost(&to->address);

@@ -1,6 +1,7 @@
 /* What a run has taught: the entries that a profile lacks, and what to tell the user. */
 #pragma once
 
+#include "base/subnet.h"
 #include "profile/profile.h"
 
 /* Something that the command did, and that the profile does not yet allow. */
@@ -13,6 +14,7 @@ struct finding {
 struct lesson {
     struct arena *arena;
     const char *home;
+    subnet_list host_addresses;
     const struct profile *given; /* expanded; empty for a new profile */
     struct profile additions;
     VECTOR(struct finding) findings;
