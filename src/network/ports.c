@@ -1,6 +1,7 @@
 #include "network/ports.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include "network/listeners.h"
@@ -8,6 +9,7 @@
 
 enum {
     ARRIVALS_AT_A_TIME = 256,
+    REST_MS = 20,
     REMAP_ATTEMPTS = 8, /* a port that is free on 127.0.0.1 may be taken on ::1 */
 };
 
@@ -132,7 +134,11 @@ void ports_accept(struct ports *ports)
     struct epoll_event event;
     for (int i = 0; i < ARRIVALS_AT_A_TIME && epoll_wait(ports->arrivals, &event, 1, 0) == 1; i++) {
         union arrival arrival = {.packed = event.data.u64};
-        stream_accept(arrival.socket, sandbox_of(ports, !arrival.side), arrival.port);
+        if (!stream_accept(arrival.socket, sandbox_of(ports, !arrival.side), arrival.port)) {
+            /* Out of descriptors, the client stays queued, and would wake us at once. */
+            poll(NULL, 0, REST_MS);
+            return;
+        }
     }
 }
 

@@ -118,16 +118,17 @@ static void *carry(void *context)
     return NULL;
 }
 
-void stream_accept(int listener, const struct sandbox *target, unsigned port)
+bool stream_accept(int listener, const struct sandbox *target, unsigned port)
 {
     AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct stream *stream = client < 0 ? NULL : malloc(sizeof(*stream));
     if (!stream)
-        return;
+        return false;
     *stream = (struct stream){target, port, take_fd(&client), -1, 2};
     draining++;
     if (++streams > MOST_STREAMS || thread_start(carry, stream) < 0)
         abandon(stream);
+    return true;
 }
 
 unsigned stream_count_open(void)

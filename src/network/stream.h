@@ -24,8 +24,11 @@ struct loopback_address loopback_address(size_t loopback, unsigned port);
 MUST_USE int loopback_socket(const struct sandbox *sandbox, const struct loopback_address *address,
                              int flags);
 
-/* Joins the next client of `listener` to `port` in `target`, which is NULL for the host. */
-void stream_accept(int listener, const struct sandbox *target, unsigned port);
+/*
+ * Joins the next client of `listener` to `port` in `target`, which is NULL for the host.
+ * Returns false if it could take none.
+ */
+MUST_USE bool stream_accept(int listener, const struct sandbox *target, unsigned port);
 
 unsigned stream_count_open(void);
 /* How many connections have yet to deliver all that the job sent. */
