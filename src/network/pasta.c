@@ -8,15 +8,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/trusted_path.h"
+#include "job/pasta_program.h"
 #include "linux/signals.h"
 #include "network/listeners.h"
-
-static const char *const places[] = {"/usr/local/bin/pasta", "/usr/bin/pasta"};
 
 /*
  * The job gets addresses that are nobody's (RFC 7335, RFC 4193), not the host's, so that a rule can
@@ -46,48 +43,35 @@ static int check_ping(const struct settings *settings, struct error *err)
     return 0;
 }
 
-static int check_host(const struct settings *settings, struct error *err)
-{
-    if (access("/dev/net/tun", R_OK | W_OK) < 0) {
-        error_errno(err, "network rules need /dev/net/tun");
-        return error_advise(err, "load the tun module and give the device mode 0666, or in a "
-                                 "container, pass it in with --device");
-    }
-    return check_ping(settings, err);
-}
-
 const char *pasta_find(struct arena *arena, const struct settings *settings, struct error *err)
 {
-    /* In a user namespace, root's files seem to be another's. */
-    struct stat system = {0};
-    stat("/usr", &system);
-    const struct trust trust = {.root = system.st_uid, .user = system.st_uid};
-    for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
-        if (access(places[i], X_OK) < 0)
-            continue;
-        AUTO_CLOSE int program = trusted_path_open(arena, places[i], O_PATH, &trust, err);
-        return program < 0 || check_host(settings, err) < 0 ? NULL : places[i];
-    }
-    error_set(err, "network rules need pasta, which is not in /usr/bin or /usr/local/bin; install "
-                   "the package passt");
-    return NULL;
+    const char *program = pasta_program_find(arena, err);
+    return program && check_ping(settings, err) == 0 ? program : NULL;
 }
 
-/* An interface with IPv6 beyond its link, or NULL. */
+/*
+ * NULL unless the host has IPv6 beyond its links. pasta turns IPv6 off if the interface that it is
+ * given has no link-local address, as a tunnel may not, so any interface that has one is better.
+ */
 static const char *ipv6_interface(struct arena *arena)
 {
-    const char *name = NULL;
+    const char *global = NULL;
+    const char *link_local = NULL;
     struct ifaddrs *list = NULL;
     if (getifaddrs(&list) < 0)
         return NULL;
-    for (const struct ifaddrs *each = list; each && !name; each = each->ifa_next) {
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
         const struct sockaddr_in6 *address = (const struct sockaddr_in6 *)each->ifa_addr;
-        if (address && address->sin6_family == AF_INET6 && !address->sin6_scope_id &&
-            (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
-            name = text_duplicate(arena, each->ifa_name);
+        if (!address || address->sin6_family != AF_INET6 ||
+            (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
+            continue;
+        if (!address->sin6_scope_id)
+            global = global ?: text_duplicate(arena, each->ifa_name);
+        else if (!link_local || (global && text_equal(global, each->ifa_name)))
+            link_local = text_duplicate(arena, each->ifa_name);
     }
     freeifaddrs(list);
-    return name;
+    return global && link_local ? link_local : global;
 }
 
 static void add_option(struct arena *arena, string_list *args, const char *name, const char *value)

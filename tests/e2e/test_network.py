@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -449,6 +451,37 @@ def helpers():
         for pid, line in named
         if line.startswith(("pasta", "sandlock-network"))
     }
+
+
+@root_only
+def test_a_helper_out_of_descriptors_rests_and_then_serves_the_client(user):
+    def ticks():
+        return sum(map(int, Path(f"/proc/{helper}/stat").read_text().split()[13:15]))
+
+    with start_paused(user, rules(allow_bind=[8080]), PAUSE) as child:
+        helper = helpers()["sandlock-network"]
+        limits = resource.prlimit(helper, resource.RLIMIT_NOFILE)
+        resource.prlimit(helper, resource.RLIMIT_NOFILE, (3, limits[1]))
+        with socket.create_connection(("127.0.0.1", 8080), scaled(5)) as client:
+            before = ticks()
+            time.sleep(1)
+            spent = ticks() - before
+            resource.prlimit(helper, resource.RLIMIT_NOFILE, limits)
+            with pytest.raises(ConnectionResetError):  # as the job does not listen
+                client.recv(1)
+        child.communicate("\n")
+    assert spent < 10
+
+
+def test_ipv6_works_through_an_uplink_with_no_link_local_address(user):
+    """As a tunnel is. pasta wants such an address, but on any interface."""
+    ip("link add spare type veth peer name spare2", "link set spare up", "link set spare2 up")
+    ip("address flush dev uplink scope link")
+    wait_until(lambda: "\nfe80" in "\n" + Path("/proc/thread-self/net/if_inet6").read_text())
+    profile = rules(allow=[f"[{REGISTRY6}]:7"])
+    expected = {("tcp", REGISTRY6, 7): True, ("udp", REGISTRY6, 7): True, ("tcp", OTHER6, 7): False}
+    assert set(from_host(*expected)) == {"ok"}
+    assert_reaches(lambda *command: user.sandlock("run", "-p", profile, "--", *command), expected)
 
 
 @pytest.mark.parametrize("ending", ["exit", "launcher", "helper"])
