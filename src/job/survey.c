@@ -8,6 +8,7 @@
 #include "base/toml.h"
 #include "job/keeper.h"
 #include "job/launch.h"
+#include "job/pasta_program.h"
 #include "linux/landlock.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
@@ -121,11 +122,10 @@ static struct finding check_cpu(const struct policy_context *context)
 
 static struct finding check_network(const struct policy_context *context)
 {
-    (void)context;
-    if (access("/usr/bin/pasta", X_OK) < 0 && access("/usr/local/bin/pasta", X_OK) < 0)
-        return finding("[network]", false, "", "pasta is missing; install the package passt");
-    return finding("[network]", access("/dev/net/tun", R_OK | W_OK) == 0, "pasta and nftables",
-                   "/dev/net/tun cannot be opened; run `chmod 666 /dev/net/tun` as root");
+    struct arena *arena = context->runtime->arena;
+    struct error err = {0};
+    bool works = pasta_program_find(arena, &err);
+    return finding("[network]", works, "pasta and nftables", text_format(arena, "%s", err.message));
 }
 
 static const struct toml *member(const struct toml *table, const char *key)
@@ -137,40 +137,77 @@ static const struct toml *member(const struct toml *table, const char *key)
     return NULL;
 }
 
-/* In containers.conf(5)'s order, in which a later file's key replaces an earlier one's. */
-static string_list podman_settings(const struct policy_context *context)
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static void add_with_drop_ins(struct arena *arena, string_list *files, const char *top)
+{
+    const char *file = path_join(arena, top, "containers/containers.conf");
+    const char *folder = text_format(arena, "%s.d", file);
+    VECTOR_PUSH(arena, files, file);
+
+    folder_entries entries = {0};
+    string_list more = {0};
+    struct error absent;
+    if (folder_list(arena, AT_FDCWD, folder, &entries, &absent) == 0)
+        VECTOR_FOREACH (entry, &entries)
+            if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
+                VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
+    string_list_sort(&more);
+    VECTOR_FOREACH (extra, &more)
+        VECTOR_PUSH(arena, files, *extra);
+}
+
+/* In podman 5's order, in which a later file's key replaces an earlier one's. */
+static string_list podman_files(const struct policy_context *context)
 {
     struct arena *arena = context->runtime->arena;
-    const char *own = getenv("XDG_CONFIG_HOME");
-    if (!own || !*own)
-        own = path_join(arena, context->account.home, ".config");
-    const char *const tops[] = {"/usr/share", "/etc", own};
+    const char *only = variable("CONTAINERS_CONF");
+    const char *last = variable("CONTAINERS_CONF_OVERRIDE");
     string_list files = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(tops); i++) {
-        const char *file = path_join(arena, tops[i], "containers/containers.conf");
-        const char *folder = text_format(arena, "%s.d", file);
-        VECTOR_PUSH(arena, &files, file);
-
-        folder_entries entries = {0};
-        string_list more = {0};
-        struct error absent;
-        if (folder_list(arena, AT_FDCWD, folder, &entries, &absent) == 0)
-            VECTOR_FOREACH (entry, &entries)
-                if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
-                    VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
-        string_list_sort(&more);
-        VECTOR_FOREACH (extra, &more)
-            VECTOR_PUSH(arena, &files, *extra);
+    VECTOR_PUSH(arena, &files, only ?: "/usr/share/containers/containers.conf");
+    if (!only) {
+        add_with_drop_ins(arena, &files, "/etc");
+        add_with_drop_ins(arena, &files,
+                          variable("XDG_CONFIG_HOME")
+                              ?: path_join(arena, context->account.home, ".config"));
     }
+    if (last)
+        VECTOR_PUSH(arena, &files, last);
     return files;
 }
 
-static struct finding check_podman(const struct policy_context *context)
+struct podman_settings {
+    const struct toml *runtime;
+    string_list hook_folders;
+    bool appends; /* An item {append = true} holds for later files too. */
+};
+
+static void set_hook_folders(struct arena *arena, struct podman_settings *settings,
+                             const struct toml *list)
+{
+    TOML_FOREACH (item, list) {
+        const struct toml *append = member(item, "append");
+        if (append && append->type == TOML_BOOLEAN)
+            settings->appends = text_equal(append->text, "true");
+    }
+    if (!settings->appends)
+        settings->hook_folders = (string_list){0};
+    TOML_FOREACH (item, list)
+        if (item->type == TOML_STRING)
+            VECTOR_PUSH(arena, &settings->hook_folders, item->text);
+}
+
+static struct podman_settings podman_settings(const struct policy_context *context)
 {
     struct arena *arena = context->runtime->arena;
-    const struct toml *runtime = NULL;
-    const struct toml *folders = NULL;
-    string_list files = podman_settings(context);
+    struct podman_settings settings = {0};
+    /* The default, for every account, though podman(1) gives it to root alone. */
+    VECTOR_PUSH(arena, &settings.hook_folders, "/usr/share/containers/oci/hooks.d");
+    string_list files = podman_files(context);
     VECTOR_FOREACH (file, &files) {
         struct buffer text;
         struct error unread;
@@ -178,14 +215,23 @@ static struct finding check_podman(const struct policy_context *context)
             continue;
         const struct toml *engine =
             member(toml_parse(arena, *file, text.data, text.length, &unread), "engine");
-        runtime = member(engine, "runtime") ?: runtime;
-        folders = member(engine, "hooks_dir") ?: folders;
+        const struct toml *folders = member(engine, "hooks_dir");
+        settings.runtime = member(engine, "runtime") ?: settings.runtime;
+        if (folders)
+            set_hook_folders(arena, &settings, folders);
     }
+    return settings;
+}
 
+static struct finding check_podman(const struct policy_context *context)
+{
+    struct arena *arena = context->runtime->arena;
+    const struct podman_settings settings = podman_settings(context);
+    const struct toml *runtime = settings.runtime;
     if (runtime && runtime->text && text_after(path_name(runtime->text), PACKAGE_NAME))
         return finding("podman", true, "as its runtime", "");
-    for (const struct toml *folder = folders ? folders->first : NULL; folder; folder = folder->next)
-        if (folder->text && access(path_join(arena, folder->text, PACKAGE_NAME ".json"), R_OK) == 0)
+    VECTOR_FOREACH (folder, &settings.hook_folders)
+        if (access(path_join(arena, *folder, PACKAGE_NAME ".json"), R_OK) == 0)
             return finding("podman", true, "by the hook", "");
 
     struct error unknown;

@@ -5,7 +5,9 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import INSTALLED, SANDLOCK, assert_no_leaks, rootless_only
+import pytest
+
+from harness import IMAGE, INSTALLED, SANDLOCK, assert_no_leaks, kernel, rootless_only
 from harness.doors import write_profile
 
 
@@ -107,3 +109,69 @@ def test_check_says_whether_podman_honours_the_annotation(user):
         assert (verdict, text[: len(way)]) == ("yes", way)
     empty = user.sandlock("check", env={"XDG_CONFIG_HOME": ""})  # which podman takes for unset
     assert verdicts(empty.check())["podman"][0] == "yes"
+
+
+OURS, CRUN = 'runtime = "sandlock-oci"', 'runtime = "crun"'
+HOOKS = INSTALLED / "share/containers/oci/hooks.d"
+
+
+def hide_vendor_settings():
+    kernel.mount("tmpfs", "/usr/share/containers")
+    return Path("/usr/share/containers")
+
+
+@rootless_only
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [
+        ({"own": OURS, "CONTAINERS_CONF": ""}, "no"),
+        ({"own": CRUN, "CONTAINERS_CONF": OURS}, "yes"),
+        ({"own": OURS, "CONTAINERS_CONF_OVERRIDE": CRUN}, "no"),
+        ({"CONTAINERS_CONF": CRUN, "CONTAINERS_CONF_OVERRIDE": OURS}, "yes"),
+        ({"etc": OURS}, "yes"),
+        ({"vendor": OURS}, "no"),
+        ({"etc": f'hooks_dir = ["{HOOKS}"]', "own": 'hooks_dir = ["/x"]'}, "no"),
+        ({"etc": f'hooks_dir = ["{HOOKS}"]', "own": 'hooks_dir = ["/x", {append=true}]'}, "yes"),
+        ({"etc": f'hooks_dir = ["{HOOKS}", {{append=true}}]', "own": 'hooks_dir = ["/x"]'}, "yes"),
+    ],
+)
+def test_check_reads_podmans_settings_in_podmans_order(user, root, settings, verdict):
+    files = {
+        "vendor": hide_vendor_settings() / "containers.conf.d/a.conf",
+        "etc": "/etc/containers/containers.conf.d/a.conf",
+    }
+    env = {}
+    for place, line in settings.items():
+        text = f"[engine]\n{line}\n"
+        if place in files:
+            root.write(files[place], text)
+        elif place == "own":
+            user.write(".config/containers/containers.conf", text)
+        else:
+            env[place] = user.write(place, text)
+    assert verdicts(user.sandlock("check", env=env).check())["podman"][0] == verdict
+
+
+def test_podman_and_check_find_the_hook_in_the_default_folder(podman, user, root):
+    podman.use("stock")
+    settings = podman.environment["CONTAINERS_CONF"]
+    user.write(settings, settings.read_text().replace("hooks_dir = []\n", ""))
+    seccomp = Path("/usr/share/containers/seccomp.json").read_text()
+    vendor = hide_vendor_settings()
+    root.write(vendor / "seccomp.json", seccomp)
+    root.write(vendor / "oci/hooks.d/sandlock-oci.json", (HOOKS / "sandlock-oci.json").read_text())
+    root.write("/etc/sandlock/profiles/few.toml", "[limits]\nopen_files = 77\n")
+    podman("system", "migrate").check()  # for a rootless podman to see the new mount
+
+    flags = ["--rm", "--annotation", "io.sandlock.profile=few"]
+    assert podman("run", *flags, IMAGE, "sh", "-c", "ulimit -n").check().stdout == "77\n"
+    checked = user.sandlock("check", env=podman.environment).check()
+    assert verdicts(checked)["podman"] == ("yes", "by the hook")
+
+
+@rootless_only
+def test_check_refuses_the_pasta_that_a_job_would_refuse(user):
+    kernel.bind(user.write("pasta", "", 0o755), "/usr/bin/pasta")
+    verdict, text = verdicts(user.sandlock("check").check())["[network]"]
+    assert verdict == "no"
+    assert text in user.sandlock("run", "--net-allow", "*", "--", "true").check(125).stderr
