@@ -194,6 +194,9 @@ static int add_folder(struct survey *survey, const char *path)
     struct stat about;
     if (statfs(path, &space) < 0 || stat(path, &about) < 0)
         return error_errno(survey->err, "measure %s", path);
+    /* With size=0, a tmpfs has no bound and says nothing of what it holds. */
+    if (!space.f_blocks)
+        return error_set(survey->err, "the tmpfs on %s has no size; give it one", path);
     if (counts_device(survey, about.st_dev))
         return 0;
     survey->bytes += (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from harness import Bundle, probe, root_only
+from harness import Bundle, probe, root_only, rootless_only, scaled
 from harness.doors import is_refusal, profile_text
 
 ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
@@ -114,3 +114,12 @@ def test_the_hosts_devices_are_refused_where_a_disk_could_be_opened(ours, user):
     assert "shows the host's /dev" in run(ours, bundle, {"deny": ["/secret"]}).check(1).stderr
     assert refused(run(ours, bundle, {"deny": ["/secret", "/host/dev"]})) == [True]
     assert refused(run(ours, bundle, {})) == [False]
+
+
+@rootless_only
+@pytest.mark.parametrize(("size", "cause"), [("1g", "its limit"), ("0", "/scratch has no size")])
+def test_a_tmpfs_is_no_way_round_a_watched_memory_limit(ours, bundle, size, cause):
+    bundle.mount("/scratch", "tmpfs", f"size={size}", type="tmpfs")
+    bundle.shell(f"head -c 64000000 /dev/zero >/scratch/file; sleep {scaled(3)}")
+    keys = {"read": ["/bin"], "write": ["/scratch"], "limits": {"memory": "32M"}}
+    assert cause in run(ours, bundle, keys).check(137).stderr
