@@ -2,6 +2,7 @@
 #include "linux/rootfs_private.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include "linux/copy_folder.h"
@@ -68,10 +69,27 @@ static int create_unlabelled(struct rootfs *rootfs, const struct oci_mount *moun
     return mount_tree_create(rootfs->arena, &recipe, err);
 }
 
+static uint64_t atime_attributes(const struct statvfs *mount)
+{
+    uint64_t mode = mount->f_flag & ST_NOATIME    ? MOUNT_ATTR_NOATIME
+                    : mount->f_flag & ST_RELATIME ? MOUNT_ATTR_RELATIME
+                                                  : MOUNT_ATTR_STRICTATIME;
+    return mode | (mount->f_flag & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0);
+}
+
 static int mount_proc(struct rootfs *rootfs, const struct oci_mount *mount,
                       const struct target *target, struct error *err)
 {
-    return rootfs_attached(rootfs, create_unlabelled(rootfs, mount, err), target, err);
+    int tree = create_unlabelled(rootfs, mount, err);
+    /* A user namespace gets a new one only with the atime mode of the host's. */
+    bool names_mode = mount->attributes.clear & MOUNT_ATTR__ATIME;
+    struct statvfs host;
+    if (tree < 0 && err->code == EPERM && !names_mode && statvfs("/proc", &host) == 0) {
+        struct oci_mount like_host = *mount;
+        like_host.attributes.set |= atime_attributes(&host);
+        tree = create_unlabelled(rootfs, &like_host, err);
+    }
+    return rootfs_attached(rootfs, tree, target, err);
 }
 
 static int mount_sysfs(struct rootfs *rootfs, const struct oci_mount *mount,

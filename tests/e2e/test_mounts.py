@@ -8,6 +8,7 @@ import pytest
 from harness import Runtime, assert_no_leaks, kernel, root_only, rootless_only
 
 MS_RDONLY, MS_NOSUID, MS_REMOUNT, MS_SHARED = 0x1, 0x2, 0x20, 0x100000
+MS_NOATIME, MS_NODIRATIME, MS_STRICTATIME = 0x400, 0x800, 0x1000000
 
 
 def mount_table(text):
@@ -203,6 +204,13 @@ def test_a_partly_masked_proc_is_named_as_the_cause(ours, bundle):
     kernel.bind("/dev/null", "/proc/uptime")
     message = ours.run(bundle).stderr
     assert "masked" in message and "systempaths=unconfined" in message
+
+
+@rootless_only
+@pytest.mark.parametrize("flags", [MS_NOATIME, MS_STRICTATIME, MS_NODIRATIME])
+def test_proc_is_mounted_whatever_the_atime_mode_of_the_hosts(ours, bundle, flags):
+    kernel.call("mount", 0, "/proc", 0, MS_REMOUNT | kernel.MS_BIND | flags, 0)
+    assert ours.run(bundle.shell("echo /proc/[0-9]*")).check().stdout == "/proc/1\n"
 
 
 @rootless_only
