@@ -1,6 +1,5 @@
 """The verified account, rule by rule: docs/account.md."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import INSTALLED, SANDLOCK, Bundle, kernel
-from harness.users import replace_entries
+from harness.users import replace_entries, user_namespace
 
 REFUSED = 77
 GETENT = Path("/usr/bin/getent")
@@ -38,19 +37,6 @@ def entry(user, home=None):
 
 def set_home(user, home):
     replace_entries(Path("/etc/passwd"), [entry(user, home)])
-
-
-@contextlib.contextmanager
-def user_namespace(root, id_map):
-    """Gives the start of a command that enters a new user namespace with this map."""
-    with root.popen("unshare", "--user", "sh", "-c", "echo; exec sleep 600") as holder:
-        try:
-            holder.stdout.readline()
-            for name in ("uid_map", "gid_map"):
-                Path(f"/proc/{holder.pid}/{name}").write_text(id_map)
-            yield ["nsenter", f"--target={holder.pid}", "--user"]
-        finally:
-            holder.kill()
 
 
 # The home, and HOME

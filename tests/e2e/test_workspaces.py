@@ -25,6 +25,7 @@ from harness.doors import write_profile
 from harness.jobs import PYTHON, job, workspaces
 from harness.leaks import processes
 from harness.network import OTHER, REGISTRY, reach, small_internet
+from harness.users import user_namespace
 
 STORE = ".local/state/sandlock-oci"
 KEEP = ["--on-exit", "keep"]
@@ -95,6 +96,15 @@ def test_changes_reach_the_folder_only_when_the_job_succeeds(project):
     assert project.text("link") == "new\n"
     assert workspaces(project.user) == {}
     assert_no_leaks()
+
+
+@root_only
+def test_the_root_of_a_system_container_can_replace_a_folder(project):
+    command = project.command("rm -r folder; mkdir folder; echo new >file")
+    with user_namespace(project.user, "0 0 1\n1 1 65535\n") as enter:
+        project.user.run(*enter, *command).check()
+    assert project.text("file") == "new\n" and os.listdir(project.path / "folder") == []
+    assert os.listxattr(project.path / "file") == os.listxattr(project.path / "folder") == []
 
 
 @pytest.mark.parametrize(

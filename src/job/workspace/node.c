@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "linux/cgroup/host.h"
 #include "linux/in_root.h"
 
 int node_open(int root, const char *path)
@@ -31,7 +32,7 @@ int node_examine(int root, const char *path, struct stat *status)
 
 static const char *overlay_prefix(void)
 {
-    return geteuid() == 0 ? "trusted.overlay." : "user.overlay.";
+    return host_is_privileged() ? "trusted.overlay." : "user.overlay.";
 }
 
 static int list_attributes(struct arena *arena, const char *path, string_list *names)

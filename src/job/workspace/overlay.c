@@ -9,6 +9,7 @@
 #include "base/tree.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "linux/cgroup/host.h"
 #include "linux/mount_tree.h"
 #include "linux/namespaces.h"
 
@@ -41,8 +42,8 @@ static string_list parameters(const struct workspace *workspace, int scratch)
 {
     /* `volatile` spares each job a sync of the whole disk. Saving the changes does one. */
     static const char common[] = "volatile xino=off metacopy=off nfs_export=off ";
-    /* The kernel lets only root rename existing folders and keep existing hard links whole. */
-    const char *own = geteuid() == 0 ? "redirect_dir=on index=on" : "userxattr index=off";
+    /* The kernel lets only the host's root rename existing folders and keep hard links whole. */
+    const char *own = host_is_privileged() ? "redirect_dir=on index=on" : "userxattr index=off";
 
     struct arena *arena = workspace->arena;
     string_list list = text_split(arena, text_format(arena, "%s%s", common, own), ' ');

@@ -11,6 +11,7 @@
 #include "job/anchors.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "linux/cgroup/host.h"
 
 /* A path in the three layers. */
 struct entry {
@@ -33,6 +34,7 @@ struct scan {
     bool names_hidden;  /* some of those names may be anywhere */
     bool everywhere;    /* so this pass looks into every folder */
     bool whole_seconds; /* are all that the disk counts */
+    bool rootless;
 };
 
 static bool is_after_start(const struct scan *scan, struct timespec time)
@@ -66,12 +68,13 @@ static bool host_changed(const struct scan *scan, const struct entry *entry)
 }
 
 /* A rootless overlay may give two names of one file different inode numbers. */
-static const char *identity_of(struct arena *arena, const struct entry *entry)
+static const char *identity_of(const struct scan *scan, const struct entry *entry)
 {
-    const struct stat *status = entry->in_upper && geteuid() != 0 ? &entry->upper : &entry->seen;
+    const struct stat *status = entry->in_upper && scan->rootless ? &entry->upper : &entry->seen;
     if (!entry->seen.st_mode || S_ISDIR(status->st_mode) || status->st_nlink < 2)
         return NULL;
-    return text_format(arena, "%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+    return text_format(scan->arena, "%jx:%jx", (uintmax_t)status->st_dev,
+                       (uintmax_t)status->st_ino);
 }
 
 static void list_one(struct scan *scan, struct entry *entry, bool passed)
@@ -82,7 +85,7 @@ static void list_one(struct scan *scan, struct entry *entry, bool passed)
         .after = entry->seen.st_mode & S_IFMT,
         .passed = passed,
         .stamp = host_changed(scan, entry) ? STAMP_CONFLICT : stamp_of(scan->arena, &entry->host),
-        .identity = identity_of(scan->arena, entry),
+        .identity = identity_of(scan, entry),
     };
     VECTOR_PUSH(scan->arena, scan->changes, change);
     entry->listed = true;
@@ -116,7 +119,7 @@ static int folder_differs(const struct scan *scan, const struct entry *entry)
 /* Of a name that the job did not touch itself. */
 static bool changed_by_another_name(const struct scan *scan, const struct entry *entry)
 {
-    const char *identity = identity_of(scan->arena, entry);
+    const char *identity = identity_of(scan, entry);
     return (identity && map_get(&scan->linked, identity)) ||
            (entry->host.st_nlink > 1 && !same_time(entry->host.st_ctim, entry->seen.st_ctim));
 }
@@ -285,6 +288,7 @@ static int compare_changes(const void *a, const void *b)
 int scan_changes(const struct workspace *workspace, change_list *changes, struct error *err)
 {
     struct scan scan = {.workspace = workspace, .arena = workspace->arena, .changes = changes};
+    scan.rootless = !host_is_privileged();
     VECTOR_FOREACH (path, &workspace->placeholders)
         map_put(scan.arena, &scan.placeholders, *path, &scan);
 

@@ -1,9 +1,10 @@
 """The test accounts, and running programs as them."""
 
+import contextlib
 import os
 import shlex
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -160,3 +161,16 @@ def create_accounts() -> None:
 # Marks for a test, or a module's `pytestmark`, that narrow the `user` fixture.
 root_only = pytest.mark.parametrize("user", [ROOT], indirect=True)
 rootless_only = pytest.mark.parametrize("user", [ALICE], indirect=True)
+
+
+@contextlib.contextmanager
+def user_namespace(root: User, id_map: str) -> Iterator[list[str]]:
+    """Gives the start of a command that enters a new user namespace with this map."""
+    with root.popen("unshare", "--user", "sh", "-c", "echo; exec sleep 600") as holder:
+        try:
+            holder.stdout.readline()
+            for name in ("uid_map", "gid_map"):
+                Path(f"/proc/{holder.pid}/{name}").write_text(id_map)
+            yield ["nsenter", f"--target={holder.pid}", "--user"]
+        finally:
+            holder.kill()
