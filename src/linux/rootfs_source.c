@@ -256,8 +256,11 @@ int rootfs_open_sources(struct rootfs *rootfs, struct error *err)
         return error_errno(err, "open the host's root");
     if (clone_peers(rootfs, err) < 0)
         return -1;
-    /* From here on, nothing that is mounted or unmounted in this namespace reaches the host. */
-    if (mount_tree_propagate(rootfs->host, MS_SLAVE | MS_REC) < 0)
+    /*
+     * From here on, nothing that is mounted or unmounted in this namespace reaches the host. Not by
+     * mount_setattr, which before Linux 6.8 refuses a root that is the initial ramdisk.
+     */
+    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "part the container's mounts from the host's");
     if (rootfs->request.bundle->files.count && lay_out_files(rootfs, err) < 0)
         return error_context(err, "lay out the bundle's files");
