@@ -41,15 +41,19 @@ const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err)
     return text_format(arena, "%s/%s", boot, fields.items[START_TIME_FIELD]);
 }
 
+bool pid_is_gone(int code)
+{
+    /* For a number that is now a thread's, older kernels say EINVAL and newer ones ENOENT. */
+    return code == ESRCH || code == EINVAL || code == ENOENT;
+}
+
 int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err)
 {
     *pidfd = -1;
     /* Opened first: a process that still has the birthmark afterwards is the one that we hold. */
     AUTO_CLOSE int process = pidfd_open(pid, 0);
-    if (process < 0) {
-        bool gone = errno == ESRCH || errno == EINVAL || errno == ENOENT; /* or now a thread's */
-        return gone ? 0 : error_errno(err, "open process %d", pid);
-    }
+    if (process < 0)
+        return pid_is_gone(errno) ? 0 : error_errno(err, "open process %d", pid);
 
     AUTO_ARENA struct arena arena = {0};
     const char *found = pid_birthmark(&arena, pid, err);

@@ -22,3 +22,6 @@ bool pidfd_has_ended(int pidfd, int milliseconds);
 
 /* Collects the process if it is a child that has ended. */
 void pidfd_reap(int pidfd);
+
+/* Whether this errno of pidfd_open means that no process has the number. */
+bool pid_is_gone(int code);

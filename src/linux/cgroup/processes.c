@@ -5,6 +5,7 @@
 
 #include "linux/cgroup/control.h"
 #include "linux/cgroup/internal.h"
+#include "linux/pid.h"
 
 enum {
     PINNED_AT_ONCE = 256 /* well within any limit on open files */
@@ -89,7 +90,7 @@ static int signal_batch(const char *folder, const pid_t *pids, size_t count, int
     int pinned[PINNED_AT_ONCE];
     int result = 0;
     for (size_t i = 0; i < count; i++)
-        if ((pinned[i] = pidfd_open(pids[i], 0)) < 0 && errno != ESRCH && errno != EINVAL)
+        if ((pinned[i] = pidfd_open(pids[i], 0)) < 0 && !pid_is_gone(errno))
             result = error_errno(err, "open process %d", pids[i]);
 
     pid_list inside = {0};
