@@ -5,7 +5,7 @@
 #include "oci/syscalls.h"
 
 enum {
-    LARGEST_ERRNO = 4095
+    LARGEST_ERRNO = 4094 /* libseccomp's, one short of the kernel's */
 };
 
 /* One item of `syscalls`, less its names. */
