@@ -17,8 +17,10 @@ struct filter filter_new(struct translation *t)
 {
     struct filter filter = {.t = t, .json = json_object(t->arena)};
     json_add(filter.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
+    /* libseccomp tests half of an x32 argument, and one of Landlock's gaps hangs on a pointer. */
     for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++)
-        translation_include(t, filter.json, "architectures", architectures[i]);
+        if (!t->request->landlock_only || !text_equal(architectures[i], "SCMP_ARCH_X32"))
+            translation_include(t, filter.json, "architectures", architectures[i]);
     json_add(filter.json, "syscalls", json_array(t->arena));
     return filter;
 }

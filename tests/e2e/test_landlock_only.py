@@ -61,6 +61,13 @@ def scratch_folders():
     return list(Path("/tmp").glob("sandlock-job-*"))
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 has x32")
+def test_an_x32_call_is_killed_only_without_namespaces(alice):
+    x32_getpid = [PYTHON, "-c", "import ctypes; ctypes.CDLL(None).syscall(0x40000000 | 39)"]
+    alice.run(*job(*x32_getpid)).check()
+    alice.run(*landlocked(*x32_getpid)).check(128 + signal.SIGSYS)
+
+
 def test_only_what_is_granted_is_read_listed_or_changed(user):
     def actions(name):
         file = user.write(f"{name}/file", "text")
