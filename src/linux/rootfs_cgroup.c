@@ -4,8 +4,7 @@
 #include <fcntl.h>
 
 #include "base/path.h"
-
-#define HOST_CGROUPS "/sys/fs/cgroup"
+#include "linux/cgroup/host.h"
 
 static int create_unified(struct rootfs *rootfs, const struct oci_mount *mount, struct error *err)
 {
@@ -15,7 +14,9 @@ static int create_unified(struct rootfs *rootfs, const struct oci_mount *mount, 
         .parameters = mount->parameters,
         .attributes = mount->attributes.set,
     };
-    if (!cgroup_host_is_unified())
+    struct hierarchy host = {.mount = CGROUP_ROOT};
+    if (!cgroup_host_is_unified() &&
+        (rootfs->request.new_cgroup_namespace || !hierarchy_find(rootfs->arena, false, "", &host)))
         return mount_tree_create(rootfs->arena, &recipe, err);
 
     /* Outside a cgroup namespace, a new mount would reset host options such as nsdelegate. */
@@ -24,7 +25,7 @@ static int create_unified(struct rootfs *rootfs, const struct oci_mount *mount, 
         if (tree >= 0 || err->code != EPERM)
             return tree;
     }
-    return rootfs_clone_instead(HOST_CGROUPS, mount, err);
+    return rootfs_clone_instead(host.mount, mount, err);
 }
 
 /* "cpu" and "cpuacct" lead to "cpu,cpuacct", as on the host. */
@@ -82,7 +83,7 @@ int rootfs_mount_cgroups(struct rootfs *rootfs, const struct oci_mount *mount,
 
     cgroup_folders folders = cgroup_list_folders(rootfs->request.cgroup);
     if (folders.count == 0)
-        return rootfs_attached(rootfs, rootfs_clone_instead(HOST_CGROUPS, mount, err), target, err);
+        return rootfs_attached(rootfs, rootfs_clone_instead(CGROUP_ROOT, mount, err), target, err);
 
     AUTO_CLOSE int tree = rootfs_attached(rootfs, create_top(rootfs, mount, err), target, err);
     if (tree < 0 || fill_hierarchies(rootfs, tree, &folders, mount, err) < 0)

@@ -524,6 +524,16 @@ def test_a_host_with_v1_alone_tracks_and_ends_processes(ours, bundle):
 
 @v1_only
 @root_only
+def test_cgroup2_is_bound_on_a_hybrid_host_so_that_its_options_stay(ours, bundle):
+    (TOP / "unified" / bundle.id).mkdir()
+    bundle.config["mounts"].append({"destination": "/mnt", "type": "cgroup2", "source": "none"})
+    ours.run(bundle.shell(f"test -d /mnt/{bundle.id}")).check()
+    bundle.linux["namespaces"].append({"type": "cgroup"})
+    ours.run(bundle.shell("test -e /mnt/cgroup.procs")).check()
+
+
+@v1_only
+@root_only
 def test_a_hierarchy_in_an_unusual_place_is_found(ours, bundle, tmp_path):
     (tmp_path / "pids").mkdir()
     kernel.bind(TOP / "pids", tmp_path / "pids")
