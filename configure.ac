@@ -60,7 +60,7 @@ IF_LINKS([the static glibc], [-static-pie -lm], [pidfd_open], [static_libc=yes],
     [static_libc=no; MISSING([glibc >= 2.36, with its static libraries], [libc6-dev])])
 NEED_LIBRARY([YAJL], [yajl >= 2.1], [libyajl-dev], [yajl_s], [yajl_version])
 NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [seccomp], [seccomp_version])
-NEED_LIBRARY([CAP], [libcap], [libcap-dev], [cap], [cap_get_proc])
+NEED_LIBRARY([CAP], [libcap >= 2.66], [libcap-dev], [cap], [cap_get_proc])
 NEED_LIBRARY([SYSTEMD], [libsystemd >= 237], [libsystemd-dev])
 NEED_LIBRARY([NFTABLES], [libnftables >= 0.9.8], [libnftables-dev])
 STOP_IF_MISSING

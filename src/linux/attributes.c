@@ -90,8 +90,9 @@ int attributes_set_domain(const struct oci_config *config, struct error *err)
     const struct oci_memory_policy *policy = config->memory_policy;
     if (config->personality >= 0 && personality((unsigned long)config->personality) < 0)
         return error_errno(err, "set linux.personality");
+    /* The kernel reads one bit fewer than it is told. */
     if (policy && syscall(SYS_set_mempolicy, policy->mode, policy->nodes,
-                          policy->nodes ? CPU_SETSIZE : 0) < 0)
+                          policy->nodes ? CPU_SETSIZE + 1 : 0) < 0)
         return error_errno(err, "set linux.memoryPolicy");
     return 0;
 }
