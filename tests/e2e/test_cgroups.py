@@ -525,11 +525,15 @@ def test_a_host_with_v1_alone_tracks_and_ends_processes(ours, bundle):
 @v1_only
 @root_only
 def test_cgroup2_is_bound_on_a_hybrid_host_so_that_its_options_stay(ours, bundle):
-    (TOP / "unified" / bundle.id).mkdir()
+    inner = TOP / "unified" / bundle.id
+    inner.mkdir()
+    kernel.mount("tmpfs", inner)  # which only a bind brings along
+    (inner / "mark").touch()
     bundle.config["mounts"].append({"destination": "/mnt", "type": "cgroup2", "source": "none"})
-    ours.run(bundle.shell(f"test -d /mnt/{bundle.id}")).check()
+    ours.run(bundle.shell(f"test -e /mnt/{bundle.id}/mark")).check()
     bundle.linux["namespaces"].append({"type": "cgroup"})
-    ours.run(bundle.shell("test -e /mnt/cgroup.procs")).check()
+    ours.run(bundle.shell(f"test -e /mnt/cgroup.procs -a ! -e /mnt/{bundle.id}/mark")).check()
+    kernel.unmount(inner)
 
 
 @v1_only
