@@ -1,9 +1,11 @@
 """The copy-on-write workdir: the fates of changes, the host's changes, and what stays denied."""
 
+import fcntl
 import json
 import os
 import shlex
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 
 from file_operations import describe
 from harness import (
+    SANDLOCK,
     Bundle,
     User,
     assert_no_leaks,
@@ -166,6 +169,18 @@ def test_a_workspace_of_another_format_is_neither_read_nor_cleared(project):
 @rootless_only
 def test_a_wrong_workspace_command_is_a_usage_error(user, words):
     user.sandlock("workspace", *words).check(2)
+
+
+def test_a_commit_waits_for_a_listing(project):
+    project.run("echo new >file", *KEEP).check()
+    [name] = workspaces(project.user)
+    folder = os.open(project.user.home / STORE / "workspaces" / name, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_SH)  # as `workspace list` does for an instant
+    child = project.user.popen(SANDLOCK, "workspace", "commit", name, stdin=subprocess.PIPE)
+    time.sleep(0.5)
+    os.close(folder)
+    finish(child, 0)
+    assert project.text("file") == "new\n"
 
 
 def test_a_running_workspace_cannot_be_committed_or_dropped(project):

@@ -17,6 +17,7 @@
 enum {
     FORMAT_VERSION = 1,
     ID_LENGTH = 8,
+    PATIENCE_MS = 5000,
 };
 
 static bool is_id(const char *text)
@@ -61,20 +62,31 @@ int workspace_mark(const struct workspace *workspace, const char *mark, struct e
     return 0;
 }
 
+/* Whoever works on it holds the lock alone. This look shares it for an instant. */
+static bool is_in_use(const struct workspace *workspace)
+{
+    if (flock(workspace->folder, LOCK_SH | LOCK_NB) < 0)
+        return true;
+    flock(workspace->folder, LOCK_UN);
+    return false;
+}
+
 int workspace_lock(const struct workspace *workspace, struct error *err)
 {
-    if (flock(workspace->folder, LOCK_EX | LOCK_NB) == 0)
-        return 0;
-    if (errno != EWOULDBLOCK)
-        return error_errno(err, "lock %s", workspace->path);
-    return error_set(err, "its job or a commit is running; wait for that to end");
+    for (int waited = 0; flock(workspace->folder, LOCK_EX | LOCK_NB) < 0; waited++) {
+        if (errno != EWOULDBLOCK || waited == PATIENCE_MS)
+            return error_errno(err, "lock %s", workspace->path);
+        if (is_in_use(workspace))
+            return error_set(err, "its job or a commit is running; wait for that to end");
+        usleep(1000);
+    }
+    return 0;
 }
 
 const char *workspace_state(const struct workspace *workspace)
 {
-    if (flock(workspace->folder, LOCK_SH | LOCK_NB) < 0)
+    if (is_in_use(workspace))
         return "running";
-    flock(workspace->folder, LOCK_UN);
     if (workspace_has(workspace, MARK_COMMITTING))
         return "half-committed";
     return workspace_has(workspace, MARK_SAVED) ? "kept" : "interrupted";
