@@ -2,9 +2,7 @@
 #include "job/learn/learn.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -32,13 +30,21 @@ struct target {
 /* A link, as into a repository of dotfiles, is kept, and what it leads to is replaced. */
 static const char *real_file(struct arena *arena, const char *name)
 {
-    return realpath(name, arena_alloc(arena, PATH_MAX, 1)) ?: name;
+    /* Not by realpath, which fails where the last link leads to a file that is yet to be made. */
+    const char *target = NULL;
+    for (int i = 0; i < LINK_LIMIT && (target = link_read(arena, AT_FDCWD, name)); i++) {
+        const char *slash = *target == '/' ? NULL : strrchr(name, '/');
+        name = text_format(arena, "%.*s%s", slash ? (int)(slash + 1 - name) : 0, name, target);
+    }
+    return name;
 }
 
+/* What cannot be replaced. /dev/stdout may lead to a file that has no name. */
 static bool is_stream(const char *name)
 {
     struct stat status;
-    return stat(name, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+    return stat(name, &status) == 0 &&
+           (S_ISREG(status.st_mode) ? status.st_nlink == 0 : !S_ISDIR(status.st_mode));
 }
 
 static int check_writable(struct arena *arena, const char *name, struct error *err)
@@ -89,7 +95,7 @@ static int save(struct arena *arena, const char *name, const char *text, struct 
         return fputs(text, stdout) < 0 ? error_errno(err, "write to standard output") : 0;
     if (!is_stream(name))
         return file_save(real_file(arena, name), text, strlen(text), err);
-    AUTO_CLOSE int stream = open(name, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int stream = open(name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     if (stream < 0 || fd_write_all(stream, text, strlen(text)) < 0)
         return error_errno(err, "write %s", name);
     return 0;

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import socket
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -249,6 +250,42 @@ def test_a_socket_of_the_host_is_granted_by_name(alice):
         learned = learn(alice, *try_command(("connect", path)))
         assert learned.write == ["${HOME}/run/server"]
         assert learned.run().check().stdout == "ok\n"
+
+
+def test_a_dangling_link_is_kept_and_the_profile_is_written_behind_it(alice):
+    real = alice.mkdir("dotfiles") / "p.toml"
+    links = [
+        alice.symlink("p.toml", "links/next"),
+        alice.symlink("links/next", "../dotfiles/p.toml"),
+    ]
+    alice.sandlock("learn", "-o", "p.toml", "--", "true", cwd=alice.home).check()
+    assert all(link.is_symlink() for link in links)
+    assert tomllib.loads(real.read_text())["program"]["exec"] == "true"
+
+    astray, ran = alice.symlink("astray.toml", "absent/p.toml"), alice.home / "ran"
+    alice.sandlock("learn", "-o", astray, "--", "touch", ran).check(1)
+    assert astray.is_symlink()
+    assert not ran.exists()
+
+
+def test_a_descriptor_of_a_file_without_a_name_is_written_to(alice):
+    script = """exec 3>log 4<log; rm log; echo "# first" >&3
+        "$0" learn -o /dev/fd/3 -- true; cat <&4"""
+    folder = alice.mkdir("app")
+    text = alice.run("sh", "-ec", script, SANDLOCK, cwd=folder).check().stdout
+    assert text.startswith("# first\n")
+    assert tomllib.loads(text)["program"]["exec"] == "true"
+    assert not list(folder.iterdir())
+
+
+def test_the_profile_is_written_when_nobody_reads_the_warnings(alice):
+    file = alice.home / "p.toml"
+    command = [SANDLOCK, "learn", "-o", file, "--", "sh", "-c", "read -r line; exit 3"]
+    with alice.popen(*command, stdin=subprocess.PIPE) as child:
+        assert "UNCONFINED" in child.stderr.readline()
+        child.stderr.close()
+    assert child.returncode == 3
+    assert tomllib.loads(file.read_text())["program"]["exec"] == "sh"
 
 
 def test_without_a_file_standard_output_is_the_profile_alone(alice):

@@ -49,6 +49,9 @@ static void catch_signals(void)
         if (signal_is_terminal_stop(signal))
             sigaddset(&stops, signal);
     sigprocmask(SIG_SETMASK, &stops, NULL);
+
+    /* Ctrl-C also ends a `tee` that reads our warnings, and the profile is yet to be saved. */
+    signal(SIGPIPE, SIG_IGN);
 }
 
 static void set_ticks(suseconds_t microseconds)
