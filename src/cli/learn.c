@@ -27,24 +27,32 @@ struct target {
     struct profile given;
 };
 
+static bool is_descriptor(const char *name)
+{
+    return text_after(name, "/dev/fd/") || text_after(name, "/proc/self/fd/");
+}
+
 /* A link, as into a repository of dotfiles, is kept, and what it leads to is replaced. */
 static const char *real_file(struct arena *arena, const char *name)
 {
     /* Not by realpath, which fails where the last link leads to a file that is yet to be made. */
     const char *target = NULL;
-    for (int i = 0; i < LINK_LIMIT && (target = link_read(arena, AT_FDCWD, name)); i++) {
+    for (int i = 0;
+         i < LINK_LIMIT && !is_descriptor(name) && (target = link_read(arena, AT_FDCWD, name));
+         i++) {
         const char *slash = *target == '/' ? NULL : strrchr(name, '/');
         name = text_format(arena, "%.*s%s", slash ? (int)(slash + 1 - name) : 0, name, target);
     }
     return name;
 }
 
-/* What cannot be replaced. /dev/stdout may lead to a file that has no name. */
-static bool is_stream(const char *name)
+/* What is not ours to replace, such as the log that /dev/stdout leads to. */
+static bool is_stream(struct arena *arena, const char *name)
 {
     struct stat status;
     return stat(name, &status) == 0 &&
-           (S_ISREG(status.st_mode) ? status.st_nlink == 0 : !S_ISDIR(status.st_mode));
+           (S_ISREG(status.st_mode) ? is_descriptor(real_file(arena, name))
+                                    : !S_ISDIR(status.st_mode));
 }
 
 static int check_writable(struct arena *arena, const char *name, struct error *err)
@@ -55,7 +63,7 @@ static int check_writable(struct arena *arena, const char *name, struct error *e
         return error_set(err, "\"%s\" is not a file; name one, such as build.toml", name);
     const char *folder = strchr(file, '/') ? path_parent(arena, file) : ".";
     if ((access(name, W_OK) < 0 && errno != ENOENT) ||
-        (!is_stream(name) && access(folder, W_OK | X_OK) < 0))
+        (!is_stream(arena, name) && access(folder, W_OK | X_OK) < 0))
         return error_errno(err, "write %s", name);
     return 0;
 }
@@ -64,7 +72,7 @@ static int load_given(struct arena *arena, struct target *target, const char *ho
                       struct error *err)
 {
     struct buffer text;
-    if (is_stream(target->name))
+    if (is_stream(arena, target->name))
         return error_set(err, "--merge: %s is not a regular file", target->name);
     if (file_read(arena, AT_FDCWD, target->name, TOML_SIZE_LIMIT, &text, err) < 0)
         return err->code == ENOENT ? error_advise(err, "to write a new profile, use -o") : -1;
@@ -93,7 +101,7 @@ static int save(struct arena *arena, const char *name, const char *text, struct 
 {
     if (!name)
         return fputs(text, stdout) < 0 ? error_errno(err, "write to standard output") : 0;
-    if (!is_stream(name))
+    if (!is_stream(arena, name))
         return file_save(real_file(arena, name), text, strlen(text), err);
     AUTO_CLOSE int stream = open(name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     if (stream < 0 || fd_write_all(stream, text, strlen(text)) < 0)

@@ -278,6 +278,13 @@ def test_a_descriptor_of_a_file_without_a_name_is_written_to(alice):
     assert not list(folder.iterdir())
 
 
+def test_a_log_behind_standard_output_is_added_to(alice):
+    log = alice.write("log", "# first\n")
+    alice.run("sh", "-c", '"$0" learn -o /dev/stdout -- true >>"$1"', SANDLOCK, log).check()
+    assert log.read_text().startswith("# first\n")
+    assert tomllib.loads(log.read_text())["program"]["exec"] == "true"
+
+
 def test_the_profile_is_written_when_nobody_reads_the_warnings(alice):
     file = alice.home / "p.toml"
     command = [SANDLOCK, "learn", "-o", file, "--", "sh", "-c", "read -r line; exit 3"]
