@@ -107,9 +107,9 @@ static void place_grant(struct translation *t, struct view *view, const struct g
 }
 
 /* The profile's own spelling of a path must lead to the same place inside. */
-static void place_waypoints(struct view *view, const struct grant *grant)
+static void place_waypoints(struct view *view, const struct resolution *at)
 {
-    VECTOR_FOREACH (point, &grant->at.waypoints) {
+    VECTOR_FOREACH (point, &at->waypoints) {
         if (device_is_standard(point->path))
             continue;
         struct place *place = view_reach(view, point->path);
@@ -166,7 +166,10 @@ static int apply_policy(struct translation *t, const struct profile *policy)
         if (map_get(&by_path, grant->at.path) == grant)
             place_grant(t, view, grant);
     VECTOR_FOREACH (grant, &grants)
-        place_waypoints(view, grant);
+        place_waypoints(view, &grant->at);
+    VECTOR_FOREACH (grant, &all)
+        if (grant->mounted)
+            place_waypoints(view, &grant->way_in);
     carry_over(t, view, &by_path);
 
     struct place *scratch = view_reach(view, "/tmp");

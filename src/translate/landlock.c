@@ -1,6 +1,16 @@
 /* Says the view again as Landlock rules: a second wall behind the mounts. */
 #include "translate/translation.h"
 
+/*
+ * A read grant inside another has no mount. Around an exception the outer one is opened entry by
+ * entry, which misses what lies in a folder that cannot be listed.
+ */
+static bool needs_own_rule(const struct file_rules *rules, const struct content *content)
+{
+    return rules->except.count && content->kind == PLACE_PLAIN && content->origin &&
+           !content->writable;
+}
+
 int translate_landlock(struct translation *t)
 {
     if (!t->uses_landlock)
@@ -14,7 +24,7 @@ int translate_landlock(struct translation *t)
         /* A rule on /dev would reach each device in it, however that is granted. */
         if (text_equal(place->path, "/dev"))
             continue;
-        if (place->is.granted)
+        if (place->is.granted || needs_own_rule(rules, &place->is))
             VECTOR_PUSH(t->arena, place->is.writable ? &rules->write : &rules->read, place->path);
         /* What `exec` starts is outside the container's Landlock domain, as the host is. */
         if ((place->is.sockets && place->is.writable) || (is_scratch && !t->is_job))

@@ -20,9 +20,10 @@ struct grant {
     const struct profile_text *written;
     bool writable;
     struct resolution at;
-    bool is_root;          /* `chroot` or `fs_storage`, which grant nothing by themselves */
-    bool by_link;          /* as in struct content */
-    struct place *mounted; /* where a `mount` entry shows it */
+    bool is_root;             /* `chroot` or `fs_storage`, which grant nothing by themselves */
+    bool by_link;             /* as in struct content */
+    struct place *mounted;    /* where a `mount` entry shows it */
+    struct resolution way_in; /* how that entry's VIRTUAL path leads there */
 };
 typedef VECTOR(struct grant) grant_list;
 

@@ -166,7 +166,9 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
     content.origin = &mount->inside.origin;
     content.always = content.pinned = true;
     content.sockets = mount->writable;
-    t->host_sources.items[t->host_sources.count - 1].mounted = view_put(t->world, at.path, content);
+    struct grant *grant = &t->host_sources.items[t->host_sources.count - 1];
+    grant->mounted = view_put(t->world, at.path, content);
+    grant->way_in = at;
     return 0;
 }
 

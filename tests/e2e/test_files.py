@@ -565,6 +565,34 @@ def test_mount_shows_a_host_folder_somewhere_else(door, user, ws):
     assert not Path("/usr/new").exists()
 
 
+@two_doors
+def test_mount_is_found_by_its_name_where_the_host_has_a_link_on_the_way(door, user, ws):
+    user.mkdir("disk/cache")
+    user.symlink(user.home / "cache", "disk/cache")
+    shown = user.home / "cache/ws"
+    answers = door.attempt(
+        write_profile(mount=[f"{shown}:{ws}:ro"]),
+        ("read", shown / "file"),
+        ("write", shown / "file"),
+    )
+    assert answers == ["ok text", "EROFS"]
+
+
+@two_doors
+def test_a_grant_beside_a_denial_holds_in_a_folder_that_cannot_be_listed(door, user, ws):
+    for name in ("public", "secret"):
+        user.write(ws / "closed" / name, name)
+    public, secret = ws / "closed/public", ws / "closed/secret"
+    (ws / "closed").chmod(0o311)
+    try:
+        profile = write_profile(read=[ws, public], deny=[secret])
+        answers = door.attempt(profile, ("read", public), ("read", secret))
+    finally:
+        (ws / "closed").chmod(0o755)
+    assert answers[0] == "ok public"
+    assert is_refusal(answers[1])
+
+
 def test_a_mount_point_in_a_write_grant_is_gone_afterwards(job, user, ws):
     profile = write_profile(write=[ws], mount=[f"{ws}/deep/keys:{user.home}/.ssh:ro"])
     assert job.attempt(profile, ("read", ws / "deep/keys/id")) == ["ok key"]
