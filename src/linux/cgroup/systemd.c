@@ -164,7 +164,7 @@ static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *plac
 static int ask_and_release(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
                            struct error *err)
 {
-    struct holder holder;
+    struct holder holder = {0};
     if (ask_systemd(cgroup, verb, place, pid, &holder, err) < 0)
         return -1;
     holder_release(&holder);
