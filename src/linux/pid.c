@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
@@ -14,10 +15,14 @@ enum {
 
 const char *boot_id(struct arena *arena, struct error *err)
 {
+    static char known[sizeof("01234567-89ab-cdef-0123-456789abcdef")];
+    if (*known)
+        return known;
     struct buffer id;
     if (file_read(arena, AT_FDCWD, "/proc/sys/kernel/random/boot_id", TEXT_LIMIT, &id, err) < 0)
         return NULL;
-    return strsep(&id.data, "\n");
+    snprintf(known, sizeof(known), "%s", strsep(&id.data, "\n"));
+    return known;
 }
 
 const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err)
