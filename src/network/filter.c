@@ -114,6 +114,9 @@ int filter_open(struct filter *filter, const struct sandbox *sandbox,
                         text_format(arena, "delete table inet %s\n", filter->table));
     }
     declare(filter, skeleton);
+    /* pasta 2023.03 sends all answers to the last source, which in an address probe is ::. */
+    if (settings->connects)
+        declare(filter, "chain local { ip6 saddr :: drop; };");
     for (size_t i = 0; i < ARRAY_LENGTH(families) && settings->record; i++)
         declare_record(filter, &families[i]);
     /* A job's ports are reached through its loopback alone. */

@@ -473,6 +473,19 @@ def test_a_helper_out_of_descriptors_rests_and_then_serves_the_client(user):
     assert spent < 10
 
 
+def test_a_slow_answer_over_ipv6_arrives_in_the_jobs_first_seconds(alice, internet):
+    with internet.far_side():
+        server = bound(REGISTRY6, 70)
+    server.settimeout(scaled(30))
+    command = [SANDLOCK, "run", "-p", rules(allow=["registry.test:70"]), "--"]
+    with server, alice.popen(*command, *reach(("tcp", REGISTRY6, 70))) as job:
+        with server.accept()[0] as client:
+            asked = client.recv(100)
+            time.sleep(1.5)  # the job's kernel probes for its link-local address meanwhile
+            client.sendall(asked)
+        assert job.communicate()[0] == "ok\n"
+
+
 def test_ipv6_works_through_an_uplink_with_no_link_local_address(user):
     """As a tunnel is. pasta wants such an address, but on any interface."""
     ip("link add spare type veth peer name spare2", "link set spare up", "link set spare2 up")
