@@ -63,8 +63,7 @@ def test_eight_processes_are_ended_under_a_limit_of_four(user):
 def test_threads_and_zombies_are_not_processes(user):
     code = """
 for _ in range(20):
-    os.fork() or os._exit(0)
-    os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    os.waitid(os.P_PID, os.fork() or os._exit(0), os.WEXITED | os.WNOWAIT)
 for _ in range(20):
     threading.Thread(target=time.sleep, args=[LINGER]).start()
 """
