@@ -72,8 +72,8 @@ void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
     static const char *const known[] = {
-        "fileRules", "filters", "exactMounts",   "noHugePages",       "cpus", "init",
-        "processes", "memory",  "memoryFolders", "noRandomizeMemory", NULL};
+        "fileRules", "filters", "exactMounts",   "noHugePages",       "cpus",          "init",
+        "processes", "memory",  "memoryFolders", "noRandomizeMemory", "memorySockets", NULL};
     const struct json *object = need_object(reader, document);
     reject_unknown(reader, object, known);
 
@@ -86,6 +86,7 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         .processes = read_watched_limit(reader, object, "processes"),
         .memory = read_watched_limit(reader, object, "memory"),
         .memory_folders = read_paths(reader, object, "memoryFolders"),
+        .memory_sockets = json_read_bool(reader, object, "memorySockets"),
     };
     JSON_FOREACH (item, json_read_array(reader, object, "fileRules"))
         VECTOR_PUSH(reader->arena, &confinement->file_rules, read_file_rules(reader, item));
@@ -159,5 +160,6 @@ struct json *confinement_to_json(struct arena *arena, const struct confinement *
     add_limit(arena, object, "processes", confinement->processes);
     add_limit(arena, object, "memory", confinement->memory);
     add_paths(arena, object, "memoryFolders", &confinement->memory_folders);
+    add_switch(arena, object, "memorySockets", confinement->memory_sockets);
     return object;
 }

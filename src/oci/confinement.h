@@ -54,6 +54,7 @@ struct confinement {
     uint64_t memory;    /* in bytes; 0 where there is no limit or a cgroup holds it */
     /* The tmpfs mounts that are the container's alone, whose files count as `memory`. */
     string_list memory_folders;
+    bool memory_sockets; /* so is its network namespace, all of whose sockets count */
 };
 
 void confinement_read(struct json_reader *reader, const struct json *document,

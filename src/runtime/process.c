@@ -161,6 +161,9 @@ static bool borrows_admin(const struct launch *launch)
 static int drop_privileges(struct launch *launch, struct error *err)
 {
     uint64_t borrowed = borrows_admin(launch) ? UINT64_C(1) << CAP_SYS_ADMIN : 0;
+    /* For the init, to measure processes that are not dumpable. The program's execve drops it. */
+    if (launch->options->job && launch->config.confinement.memory)
+        borrowed |= capabilities_available() & UINT64_C(1) << CAP_SYS_PTRACE;
     if (capabilities_limit_bounding(launch->capabilities.bounding, err) < 0 ||
         capabilities_set(&launch->capabilities, borrowed, err) < 0)
         return -1;

@@ -206,6 +206,9 @@ int translate_syscalls(struct translation *t)
         if (deny_extra(&filter, *policy) < 0)
             return -1;
 
+    /* The init cannot see what these hold: pages that were unmapped, or a huge page for a byte. */
+    if (t->confinement.memory)
+        filter_deny(&filter, "memfd_secret vmsplice", ENOSYS);
     if (t->is_job && t->host->uid == 0)
         deny_setid_bits(&filter);
     deny_new_namespaces(&filter);
