@@ -129,7 +129,8 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
             continue;
 
         const struct grant *grant = map_nearest(by_path, old->path);
-        if (grant && text_equal(grant->at.path, "/") && path_below(old->path, "/tmp"))
+        if (grant && text_equal(grant->at.path, "/") && path_below(old->path, "/tmp") &&
+            !place_is_volume(old))
             grant = NULL; /* the private /tmp lies on top */
         if (!grant && !old->is.always)
             continue;
@@ -176,6 +177,7 @@ static int apply_policy(struct translation *t, const struct profile *policy)
     if (scratch->is.kind == PLACE_PLAIN)
         scratch->is = base_scratch_folder(t);
     t->view = view;
+    volumes_close_hidden(t);
     return 0;
 }
 

@@ -127,6 +127,12 @@ bool controls_the_kernel(const char *type);
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);
 
+/* Whether an engine mounted it, and what is written there outlasts the container. */
+bool place_is_volume(const struct place *place);
+
+/* Makes writes fail where the private /tmp stands in for a volume that was not granted. */
+void volumes_close_hidden(struct translation *t);
+
 /* Those for which device_is_standard holds, and then NULL. */
 extern const char *const standard_devices[];
 

@@ -1,6 +1,7 @@
 """The fixtures that README.md describes."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 import harness
 from harness import machine
 from harness.doors import DOORS, Door
+from harness.engine import Engine
+from harness.podman import busybox_folder
 
 
 def pytest_addoption(parser):
@@ -98,6 +101,16 @@ def stock_runtime(request, user):
 @pytest.fixture(params=harness.PODMANS)
 def podman(request, user):
     return harness.Podman(request.param, user)
+
+
+@pytest.fixture
+def probe_in_the_image(fresh_machine):
+    shutil.copy(harness.probe("try"), busybox_folder() / "bin")
+
+
+@pytest.fixture(params=["annotation", "link", "hook"])
+def engine(request, probe_in_the_image, podman):
+    return Engine(podman, request.param)
 
 
 @pytest.fixture

@@ -2,70 +2,18 @@
 
 import json
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, INSTALLED, SANDLOCK, SCRATCH, Podman, probe, root_only, wait_until
+from harness import IMAGE, SCRATCH, probe, root_only, wait_until
 from harness.doors import is_refusal, profile_text
+from harness.engine import ANNOTATION, link_to_us, one_podman, store_profile, ways
 from harness.podman import busybox_folder
 from harness.survey import Survey
 
-ANNOTATION = "io.sandlock.profile"
-own_runtime = pytest.mark.parametrize("engine", ["annotation"], indirect=True)
-one_podman = pytest.mark.parametrize("podman", ["podman4"], indirect=True)
-
-
-def store_profile(name, **keys):
-    folder = Path("/etc/sandlock/profiles")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}.toml").write_text(profile_text(**keys))
-
-
-def link_to_us(name):
-    link = SCRATCH / f"sandlock-oci@{name}"
-    link.symlink_to(SANDLOCK)
-    return link
-
-
-@dataclass
-class Engine:
-    podman: Podman
-    way: str
-
-    def run(self, *arguments, **keys):
-        """`podman run`, under a profile with these keys."""
-        store_profile("test", **keys)
-        annotation = [] if self.way == "link" else ["--annotation", f"{ANNOTATION}=test"]
-        return self.podman("run", *annotation, *arguments)
-
-    def attempt(self, flags, *actions, **keys):
-        words = [word for action in actions for word in action]
-        return self.run("--rm", *flags, IMAGE, "try", *words, **keys).check().stdout.splitlines()
-
-    def reason(self, result):
-        """Why the container was refused."""
-        assert result.returncode in (125, 126, 127), result.stdout
-        if self.way != "hook":
-            return result.stderr
-        user = self.podman.user
-        state = "/run/sandlock-oci" if user.is_root else f"/tmp/sandlock-oci-{user.uid}"
-        return Path(state, ".hook.log").read_text()
-
-
-@pytest.fixture(autouse=True)
-def probe_in_the_image(fresh_machine):
-    shutil.copy(probe("try"), busybox_folder() / "bin")
-
-
-@pytest.fixture(params=["annotation", "link", "hook"])
-def engine(request, podman):
-    if request.param == "link":
-        podman.use(link_to_us("test"))
-    elif request.param == "hook":
-        podman.use("stock", hooks_dir=[f"{INSTALLED}/share/containers/oci/hooks.d"])
-    return Engine(podman, request.param)
+pytestmark = pytest.mark.usefixtures("probe_in_the_image")
+own_runtime = ways("annotation")
 
 
 def refused(answers):
@@ -139,7 +87,7 @@ def test_a_privileged_container_cannot_undo_its_profile(engine, user):
 
 
 @one_podman
-@pytest.mark.parametrize("engine", ["hook"], indirect=True)
+@ways("hook")
 def test_the_hook_refuses_what_it_cannot_hold_and_logs_why(engine, user):
     volume = f"--volume={user.mkdir('work')}:/work"
     assert "could undo the profile" in engine.reason(engine.run("--privileged", IMAGE, "true"))
@@ -175,7 +123,7 @@ def test_the_lower_of_two_limits_holds(engine):
 
 
 @one_podman
-@pytest.mark.parametrize("engine", ["annotation", "hook"], indirect=True)
+@ways("annotation", "hook")
 def test_an_annotation_only_names_a_stored_profile_that_narrows(engine, user):
     secret = user.write(".ssh/id", "key")
     store_profile("opens", mount=[f"/keys:{secret.parent}"])
@@ -294,7 +242,7 @@ def test_nginx_serves_requests_under_a_profile(engine, user):
 
 
 @root_only
-@pytest.mark.parametrize("engine", ["annotation", "hook"], indirect=True)
+@ways("annotation", "hook")
 def test_a_profile_holds_in_a_user_namespace_or_is_refused(engine):
     words = ["--rm", "--uidmap=0:2000000:65536", IMAGE, "try", "read", "/etc/passwd"]
     result = engine.run(*words, "read", "/etc/group", read=["/bin"], deny=["/etc/group"])
