@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "linux/init.h"
+#include "linux/labels.h"
 
 /*
  * A file opened later must not land on 0, 1 or 2, where messages would be written into it. The
@@ -51,6 +52,8 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     /* Memory that was given back would only be faulted in again. */
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
+
+    labels_leave_own_profile();
 
     static struct arena arena; /* freed by exiting */
     init_move_arguments(&arena, argv);

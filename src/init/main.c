@@ -7,6 +7,7 @@
 #include "linux/confine.h"
 #include "linux/init.h"
 #include "linux/landlock.h"
+#include "linux/mount_tree.h"
 #include "linux/program.h"
 #include "linux/seccomp.h"
 
@@ -93,10 +94,22 @@ static int run(struct arena *arena, int argc, char **argv, struct error *err)
     return init_become(&guest.confinement, 0, (struct program_start){start_program, &guest}, err);
 }
 
+/* As a createContainer hook: in the container's mount namespace, before its root is entered. */
+static int forbid_setuid(const char *root, struct error *err)
+{
+    AUTO_CLOSE int tree = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (tree < 0 ||
+        mount_tree_change(tree, (struct mount_attributes){.set = MOUNT_ATTR_NOSUID}, true) < 0)
+        return error_errno(err, "make the mounts of %s nosuid", root);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static struct arena arena; /* freed by exiting */
     init_move_arguments(&arena, argv);
     struct error err = {0};
-    return run(&arena, argc, argv, &err) < 0 ? report(&err) : 0;
+    int result = argc == 3 && text_equal(argv[1], "--nosuid") ? forbid_setuid(argv[2], &err)
+                                                              : run(&arena, argc, argv, &err);
+    return result < 0 ? report(&err) : 0;
 }

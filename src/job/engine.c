@@ -8,6 +8,7 @@
 #include "job/effective.h"
 #include "job/export.h"
 #include "job/network.h"
+#include "oci/confinement.h"
 
 static const struct json *annotation_of(const struct json *config)
 {
@@ -39,6 +40,8 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
                                 const struct bundle *bundle, const struct create_options *options,
                                 struct error *err)
 {
+    if (annotations_refuse_unknown(bundle->config, err) < 0)
+        return NULL;
     if (!chosen && !annotation_of(bundle->config))
         return container_create(runtime, bundle, options, err);
 
@@ -92,6 +95,8 @@ const char *engine_precreate(struct runtime *runtime, const char *chosen, const 
                              struct error *err)
 {
     struct translated plan = {.config = (struct json *)config};
+    if (annotations_refuse_unknown(config, err) < 0)
+        return NULL;
     if (chosen || annotation_of(config)) {
         const char *folder = podman_run_folder(runtime->arena, config, err);
         const struct translate_request request = {
@@ -100,6 +105,10 @@ const char *engine_precreate(struct runtime *runtime, const char *chosen, const 
             network_check(runtime->arena, &plan, err) < 0 ||
             export_files(runtime->arena, folder, &plan, err) < 0)
             return NULL;
+    } else if (json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION)) {
+        error_set(err, "annotations." CONFINEMENT_ANNOTATION ": crun and runc would ignore it; put "
+                       "the rules in a profile, and name that with " PROFILE_ANNOTATION);
+        return NULL;
     }
     return export_config(runtime->arena, &plan, err);
 }

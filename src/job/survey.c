@@ -244,11 +244,23 @@ static struct finding check_podman(const struct policy_context *context)
                     install_data(arena, "engines", &unknown) ?: "hooks/"));
 }
 
+/* A build's annotations go into its image, and podman runs no precreate hook for it. */
+static struct finding check_podman_build(const struct policy_context *context)
+{
+    struct arena *arena = context->runtime->arena;
+    const struct toml *runtime = podman_settings(context).runtime;
+    const char *profile =
+        runtime && runtime->text ? text_after(path_name(runtime->text), PACKAGE_NAME "@") : NULL;
+    return finding("podman build", profile, text_format(arena, "by the profile %s", profile ?: ""),
+                   "it takes no profile from an annotation; link " PACKAGE_NAME
+                   "@PROFILE to this program, and pass --runtime /PATH/" PACKAGE_NAME "@PROFILE");
+}
+
 findings survey_machine(const struct policy_context *context)
 {
     static struct finding (*const checks[])(const struct policy_context *) = {
-        check_jobs, check_landlocked_jobs, check_landlock, check_sockets, check_memory,
-        check_cpu,  check_network,         check_podman,
+        check_jobs, check_landlocked_jobs, check_landlock, check_sockets,      check_memory,
+        check_cpu,  check_network,         check_podman,   check_podman_build,
     };
     findings found = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(checks); i++)

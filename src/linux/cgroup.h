@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "linux/pid.h"
+#include "oci/confinement.h"
 
 enum cgroup_manager {
     CGROUP_MANAGER_CGROUPFS,
@@ -18,6 +19,7 @@ struct cgroup_request {
     const char *id;
     const struct json *config; /* linux.cgroupsPath, linux.resources and linux.devices are read */
     bool limits_only;          /* a job: join only the hierarchies that its limits need */
+    bool makes_nodes;          /* the process could make a node of any device */
 };
 
 /* One of the container's cgroups, for a mount of type cgroup. */
@@ -76,7 +78,8 @@ bool cgroup_is_frozen(struct cgroup *cgroup);
 uint64_t cgroup_oom_kills(struct cgroup *cgroup);
 /* In bytes; 0 without a memory cgroup, or on v2 before Linux 5.19. */
 uint64_t cgroup_peak_memory(struct cgroup *cgroup);
-/* `resources` is a linux.resources object. */
-MUST_USE int cgroup_update(struct cgroup *cgroup, const struct json *resources, struct error *err);
+/* `resources` is a linux.resources object. It is lowered to the ceilings and cores of `bounds`. */
+MUST_USE int cgroup_update(struct cgroup *cgroup, const struct json *resources,
+                           const struct confinement *bounds, struct error *err);
 /* The "data" of runc's stats event. */
 MUST_USE struct json *cgroup_read_stats(struct cgroup *cgroup, struct error *err);

@@ -4,6 +4,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "base/log.h"
+#include "linux/cgroup/host.h"
 #include "linux/procfs.h"
 
 static bool apparmor_is_enabled(void)
@@ -25,6 +27,20 @@ static bool wants_apparmor(const struct oci_process *process)
 {
     const char *profile = process->apparmor_profile;
     return profile && (!text_equal(profile, "unconfined") || apparmor_is_enabled());
+}
+
+void labels_leave_own_profile(void)
+{
+    static const char own[] = PACKAGE_NAME " (unconfined)\n";
+    static const char request[] = "changeprofile unconfined";
+    char label[sizeof(own)] = {0};
+    AUTO_CLOSE int current =
+        geteuid() == 0 ? open("/proc/thread-self/attr/apparmor/current", O_RDWR | O_CLOEXEC) : -1;
+    if (current >= 0 && pread(current, label, sizeof(label) - 1, 0) > 0 && text_equal(label, own) &&
+        host_is_privileged() && write(current, request, strlen(request)) < 0)
+        log_warning("leave the AppArmor profile " PACKAGE_NAME ": %s; a container's profile may "
+                    "deny our signals",
+                    strerror(errno));
 }
 
 int labels_check(const struct oci_config *config, struct error *err)

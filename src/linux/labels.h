@@ -8,3 +8,9 @@ MUST_USE int labels_check(const struct oci_config *config, struct error *err);
 
 /* They hold from the next execve of the caller or of a child, and for keyrings made from now. */
 MUST_USE int labels_set(int procfs, const struct oci_process *process, struct error *err);
+
+/*
+ * Our AppArmor profile only lets ordinary users make user namespaces. The host's root leaves it,
+ * as the profiles of engines take signals from `unconfined`, crun and runc alone.
+ */
+void labels_leave_own_profile(void);

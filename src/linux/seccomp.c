@@ -195,6 +195,7 @@ int seccomp_filter_compile(struct arena *arena, const struct json *rules, int ca
         .flags = read.flags,
         .listener_path = read.listener_path,
         .listener_metadata = read.listener_metadata,
+        .fakes_success = read.fakes_success,
     };
     return 0;
 }

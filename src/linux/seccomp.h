@@ -11,6 +11,7 @@ struct seccomp_filter {
     unsigned flags;            /* for seccomp(2) */
     const char *listener_path; /* NULL unless a rule notifies */
     const char *listener_metadata;
+    bool fakes_success; /* some call returns 0 without being made */
 };
 
 /*

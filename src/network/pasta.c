@@ -156,8 +156,7 @@ int pasta_start(struct arena *arena, const struct settings *settings, const stru
         return error_errno(err, "open the container's user namespace for pasta");
 
     int ends[2];
-    int lifeline[2]; /* closed by exiting */
-    if (pipe2(lifeline, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(pasta->lifeline, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "make the pipes for pasta");
     AUTO_CLOSE int output = ends[1];
     pasta->output = ends[0];
@@ -166,7 +165,7 @@ int pasta_start(struct arena *arena, const struct settings *settings, const stru
     if (pid < 0)
         return error_errno(err, "start pasta");
     if (pid == 0)
-        execute(program, &args, (const int[]){sandbox->network, owner, output}, lifeline);
+        execute(program, &args, (const int[]){sandbox->network, owner, output}, pasta->lifeline);
     pasta->pid = pid;
     return 0;
 }
@@ -194,9 +193,13 @@ int pasta_await(struct arena *arena, struct pasta *pasta, struct error *err)
     return ready ? 0 : error_set(err, "pasta could not connect the job; it said: %.300s", last);
 }
 
+/* Not by kill: pasta's AppArmor profile takes no signal from ours. */
 void pasta_stop(struct pasta *pasta)
 {
-    if (pasta->pid && kill(pasta->pid, SIGKILL) == 0)
-        waitpid(pasta->pid, NULL, 0);
+    if (!pasta->pid)
+        return;
+    close_fd(&pasta->lifeline[0]);
+    close_fd(&pasta->lifeline[1]);
+    TEMP_FAILURE_RETRY(waitpid(pasta->pid, NULL, 0));
     pasta->pid = 0;
 }

@@ -5,8 +5,9 @@
 #include "network/settings.h"
 
 struct pasta {
-    pid_t pid;  /* 0 if it was not started */
-    int output; /* its messages, and its pid once it is ready */
+    pid_t pid;       /* 0 if it was not started */
+    int output;      /* its messages, and its pid once it is ready */
+    int lifeline[2]; /* a pipe whose closing kills it */
 };
 
 /* The path of a pasta that can serve these rules, or NULL. */

@@ -68,12 +68,33 @@ static uint64_t read_watched_limit(struct json_reader *reader, const struct json
     return limit;
 }
 
+void ceiling_lower(uint64_t *ceiling, uint64_t value)
+{
+    if (value && (!*ceiling || value < *ceiling))
+        *ceiling = value;
+}
+
+static struct ceilings read_ceilings(struct json_reader *reader, const struct json *object)
+{
+    static const char *const known[] = {"memory", "cpuPercent", "tasks", NULL};
+    reject_unknown(reader, object, known);
+    return (struct ceilings){
+        .memory = json_read_uint(reader, object, "memory", UINT64_MAX, 0),
+        .cpu_percent = json_read_uint(reader, object, "cpuPercent", UINT32_MAX, 0),
+        .tasks = json_read_uint(reader, object, "tasks", UINT64_MAX, 0),
+    };
+}
+
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
-    static const char *const known[] = {
-        "fileRules", "filters", "exactMounts",   "noHugePages",       "cpus",          "init",
-        "processes", "memory",  "memoryFolders", "noRandomizeMemory", "memorySockets", NULL};
+    static const char *const known[] = {"fileRules",      "filters",
+                                        "exactMounts",    "noHugePages",
+                                        "cpus",           "init",
+                                        "processes",      "memory",
+                                        "memoryFolders",  "noRandomizeMemory",
+                                        "memorySockets",  "ceilings",
+                                        "fixedVariables", NULL};
     const struct json *object = need_object(reader, document);
     reject_unknown(reader, object, known);
 
@@ -87,6 +108,8 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         .memory = read_watched_limit(reader, object, "memory"),
         .memory_folders = read_paths(reader, object, "memoryFolders"),
         .memory_sockets = json_read_bool(reader, object, "memorySockets"),
+        .ceilings = read_ceilings(reader, json_read_object(reader, object, "ceilings")),
+        .fixed_variables = json_read_strings(reader, object, "fixedVariables"),
     };
     JSON_FOREACH (item, json_read_array(reader, object, "fileRules"))
         VECTOR_PUSH(reader->arena, &confinement->file_rules, read_file_rules(reader, item));
@@ -111,11 +134,47 @@ int confinement_from_annotations(struct arena *arena, const struct json *annotat
     return reader.failed ? error_context(err, "%s", place) : 1;
 }
 
-static void add_paths(struct arena *arena, struct json *object, const char *key,
-                      const string_list *paths)
+static bool keep_common_cores(struct arena *arena, string_list *cpus, const string_list *others)
 {
-    if (paths->count)
-        json_add(object, key, json_strings(arena, paths));
+    if (!others->count)
+        return true;
+    string_list common = {0};
+    VECTOR_FOREACH (cpu, others)
+        if (!cpus->count || string_list_has(cpus, *cpu))
+            VECTOR_PUSH(arena, &common, *cpu);
+    *cpus = common;
+    return common.count > 0;
+}
+
+bool confinement_add(struct arena *arena, struct confinement *confinement,
+                     const struct confinement *more)
+{
+    VECTOR_FOREACH (rules, &more->file_rules)
+        VECTOR_PUSH(arena, &confinement->file_rules, *rules);
+    VECTOR_FOREACH (filter, &more->filters)
+        VECTOR_PUSH(arena, &confinement->filters, *filter);
+    VECTOR_FOREACH (folder, &more->memory_folders)
+        VECTOR_PUSH(arena, &confinement->memory_folders, *folder);
+    VECTOR_FOREACH (name, &more->fixed_variables)
+        VECTOR_PUSH(arena, &confinement->fixed_variables, *name);
+    confinement->exact_mounts |= more->exact_mounts;
+    confinement->no_huge_pages |= more->no_huge_pages;
+    confinement->no_randomize_memory |= more->no_randomize_memory;
+    confinement->init |= more->init;
+    confinement->memory_sockets |= more->memory_sockets;
+    ceiling_lower(&confinement->processes, more->processes);
+    ceiling_lower(&confinement->memory, more->memory);
+    ceiling_lower(&confinement->ceilings.memory, more->ceilings.memory);
+    ceiling_lower(&confinement->ceilings.cpu_percent, more->ceilings.cpu_percent);
+    ceiling_lower(&confinement->ceilings.tasks, more->ceilings.tasks);
+    return keep_common_cores(arena, &confinement->cpus, &more->cpus);
+}
+
+static void add_strings(struct arena *arena, struct json *object, const char *key,
+                        const string_list *list)
+{
+    if (list->count)
+        json_add(object, key, json_strings(arena, list));
 }
 
 static void add_switch(struct arena *arena, struct json *object, const char *key, bool value)
@@ -133,10 +192,10 @@ static void add_limit(struct arena *arena, struct json *object, const char *key,
 static struct json *file_rules_to_json(struct arena *arena, const struct file_rules *rules)
 {
     struct json *object = json_object(arena);
-    add_paths(arena, object, "read", &rules->read);
-    add_paths(arena, object, "write", &rules->write);
-    add_paths(arena, object, "except", &rules->except);
-    add_paths(arena, object, "sockets", &rules->sockets);
+    add_strings(arena, object, "read", &rules->read);
+    add_strings(arena, object, "write", &rules->write);
+    add_strings(arena, object, "except", &rules->except);
+    add_strings(arena, object, "sockets", &rules->sockets);
     add_switch(arena, object, "alone", rules->alone);
     add_limit(arena, object, "leastAbi", (uint64_t)rules->least_abi);
     return object;
@@ -159,7 +218,15 @@ struct json *confinement_to_json(struct arena *arena, const struct confinement *
     add_switch(arena, object, "init", confinement->init);
     add_limit(arena, object, "processes", confinement->processes);
     add_limit(arena, object, "memory", confinement->memory);
-    add_paths(arena, object, "memoryFolders", &confinement->memory_folders);
+    add_strings(arena, object, "memoryFolders", &confinement->memory_folders);
     add_switch(arena, object, "memorySockets", confinement->memory_sockets);
+    add_strings(arena, object, "fixedVariables", &confinement->fixed_variables);
+
+    struct json *ceilings = json_object(arena);
+    add_limit(arena, ceilings, "memory", confinement->ceilings.memory);
+    add_limit(arena, ceilings, "cpuPercent", confinement->ceilings.cpu_percent);
+    add_limit(arena, ceilings, "tasks", confinement->ceilings.tasks);
+    if (ceilings->count)
+        json_add(object, "ceilings", ceilings);
     return object;
 }

@@ -38,6 +38,16 @@ struct file_rules {
     int least_abi;
 };
 
+/* What no update of linux.resources may exceed. 0 is no ceiling. */
+struct ceilings {
+    uint64_t memory; /* in bytes, swap included */
+    uint64_t cpu_percent;
+    uint64_t tasks;
+};
+
+/* `value` may be 0 too. */
+void ceiling_lower(uint64_t *ceiling, uint64_t value);
+
 struct confinement {
     VECTOR(struct file_rules) file_rules; /* a path must pass each */
     /* linux.seccomp objects, stacked on the config's own filter. */
@@ -55,6 +65,9 @@ struct confinement {
     /* The tmpfs mounts that are the container's alone, whose files count as `memory`. */
     string_list memory_folders;
     bool memory_sockets; /* so is its network namespace, all of whose sockets count */
+    struct ceilings ceilings;
+    /* Names of variables that `exec` has as the first process does, or lacks as it does. */
+    string_list fixed_variables;
 };
 
 void confinement_read(struct json_reader *reader, const struct json *document,
@@ -63,3 +76,6 @@ void confinement_read(struct json_reader *reader, const struct json *document,
 MUST_USE int confinement_from_annotations(struct arena *arena, const struct json *annotations,
                                           struct confinement *confinement, struct error *err);
 struct json *confinement_to_json(struct arena *arena, const struct confinement *confinement);
+/* Makes `confinement` hold all that `more` does as well. False if no core is left. */
+MUST_USE bool confinement_add(struct arena *arena, struct confinement *confinement,
+                              const struct confinement *more);

@@ -97,6 +97,11 @@ const cpu_set_t *oci_number_set_read(struct json_reader *reader, const struct js
     return set;
 }
 
+const char *environment_name(struct arena *arena, const char *variable)
+{
+    return text_copy(arena, variable, strcspn(variable, "="));
+}
+
 const char *environment_get(const string_list *env, const char *name)
 {
     VECTOR_FOREACH (variable, env) {

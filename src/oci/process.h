@@ -74,6 +74,8 @@ uint64_t oci_flags_read(struct json_reader *reader, const struct json *object, c
 /* "CAP_CHOWN", or NULL past the last one that libcap knows. */
 const char *oci_capability_name(struct arena *arena, int number);
 
+/* What stands before the "=" of "NAME=VALUE". */
+const char *environment_name(struct arena *arena, const char *variable);
 /* The value of the variable `name` in `env`, or NULL. */
 const char *environment_get(const string_list *env, const char *name);
 /* Adds "NAME=VALUE" to `env`, in place of another value of that name. */

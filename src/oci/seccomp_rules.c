@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 
+#include "base/map.h"
 #include "oci/syscalls.h"
 
 enum {
@@ -169,9 +170,11 @@ void seccomp_rules_read(struct json_reader *reader, const struct json *object,
         rules->flags |= (unsigned)json_read_named(reader, item, NULL, seccomp_flags, 0);
 
     bool notifies = false;
+    rules->fakes_success = rules->default_action == SCMP_ACT_ERRNO(0);
     JSON_FOREACH (item, json_read_array(reader, object, "syscalls")) {
         const struct json *fields = json_read_object(reader, item, NULL);
         struct entry entry = read_entry(reader, fields);
+        rules->fakes_success |= entry.action == SCMP_ACT_ERRNO(0);
         notifies |= entry.action == SCMP_ACT_NOTIFY;
         const struct json *names = json_read_array(reader, fields, "names");
         if (!json_first(names))
@@ -180,4 +183,54 @@ void seccomp_rules_read(struct json_reader *reader, const struct json *object,
             add_name(reader, &entry, name, rules);
     }
     read_listener(reader, object, notifies, rules);
+}
+
+static uint32_t action_named(const struct json *name)
+{
+    const struct named_value *action = seccomp_actions;
+    while (action->name && !text_equal(action->name, name->text))
+        action++;
+    return (uint32_t)action->value;
+}
+
+bool seccomp_action_allows(const struct json *action)
+{
+    return lets_call_run(action_named(action));
+}
+
+struct json *seccomp_rule_for(struct arena *arena, const struct json *rule, const char *call)
+{
+    struct json *copy = json_object(arena);
+    json_append(json_add(copy, "names", json_array(arena)), json_string(arena, call));
+    JSON_FOREACH (member, rule)
+        if (!text_equal(member->key, "names"))
+            json_add(copy, member->key, json_copy(arena, member));
+    return copy;
+}
+
+const struct json *seccomp_dropped_denials(struct arena *arena, const struct json *object)
+{
+    struct map allowed = {0};
+    JSON_FOREACH (rule, json_get(object, "syscalls"))
+        if (!json_first(json_get(rule, "args")) && seccomp_action_allows(json_get(rule, "action")))
+            JSON_FOREACH (name, json_get(rule, "names"))
+                map_put(arena, &allowed, name->text, name);
+
+    struct json *denials = json_array(arena);
+    JSON_FOREACH (rule, json_get(object, "syscalls"))
+        if (json_first(json_get(rule, "args")) &&
+            stops_call(action_named(json_get(rule, "action"))))
+            JSON_FOREACH (name, json_get(rule, "names"))
+                if (map_get(&allowed, name->text))
+                    json_append(denials, seccomp_rule_for(arena, rule, name->text));
+    if (!denials->count)
+        return NULL;
+
+    struct json *second = json_object(arena);
+    const struct json *architectures = json_get(object, "architectures");
+    json_add(second, "defaultAction", json_string(arena, "SCMP_ACT_ALLOW"));
+    if (architectures)
+        json_add(second, "architectures", json_copy(arena, architectures));
+    json_add(second, "syscalls", denials);
+    return second;
 }

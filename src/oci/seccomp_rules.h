@@ -31,8 +31,21 @@ struct seccomp_rules {
     unsigned flags;                 /* for seccomp(2) */
     const char *listener_path;      /* NULL unless a rule notifies */
     const char *listener_metadata;
+    bool fakes_success; /* an action is SCMP_ACT_ERRNO with 0 */
 };
 
 /* A name that nobody knows is left out where that allows nothing more, and refused elsewhere. */
 void seccomp_rules_read(struct json_reader *reader, const struct json *object,
                         struct seccomp_rules *rules);
+
+/*
+ * libseccomp drops a denial by argument beside a plain allow of its call. Returns a second
+ * linux.seccomp object with those denials, or NULL if there are none. `object` has been read.
+ */
+const struct json *seccomp_dropped_denials(struct arena *arena, const struct json *object);
+
+/* Whether the action of this name lets a call run. */
+bool seccomp_action_allows(const struct json *action);
+
+/* A copy of an item of `syscalls`, for this one call. */
+struct json *seccomp_rule_for(struct arena *arena, const struct json *rule, const char *call);

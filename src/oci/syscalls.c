@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <sys/syscall.h>
 
 const struct named_value seccomp_actions[] = {
     {"SCMP_ACT_ALLOW", SCMP_ACT_ALLOW},
@@ -99,4 +100,9 @@ bool syscall_is_known(const char *name)
 {
     return seccomp_syscall_resolve_name(name) != __NR_SCMP_ERROR ||
            syscall_recent_number(name) >= 0;
+}
+
+bool syscall_is_recent(const char *name)
+{
+    return seccomp_syscall_resolve_name(name) > SYS_clone3 || syscall_recent_number(name) >= 0;
 }

@@ -12,6 +12,9 @@ bool syscall_is_known(const char *name);
  */
 int syscall_recent_number(const char *name);
 
+/* Whether it came after clone3, so that another runtime's libseccomp may not know it. */
+bool syscall_is_recent(const char *name);
+
 /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, of Linux 5.19. */
 enum {
     SECCOMP_WAIT_KILLABLE = 1 << 5

@@ -28,13 +28,18 @@ static int signal_first_process(struct container *container, int signal, struct 
     return 0;
 }
 
+static int read_confinement(const struct container *container, struct confinement *confinement,
+                            struct error *err)
+{
+    return confinement_from_annotations(container->arena, container->state.annotations, confinement,
+                                        err);
+}
+
 static bool has_init(const struct container *container)
 {
     struct confinement confinement;
     struct error unread;
-    return confinement_from_annotations(container->arena, container->state.annotations,
-                                        &confinement, &unread) > 0 &&
-           confinement.init;
+    return read_confinement(container, &confinement, &unread) > 0 && confinement.init;
 }
 
 /* Once empty, its cgroup can be removed, as systemd does, and the path given to another. */
@@ -87,9 +92,11 @@ int container_set_paused(struct container *container, bool paused, struct error 
 int container_update(struct container *container, const struct json *resources, struct error *err)
 {
     int result = -1;
+    struct confinement bounds;
     if (container_lock(container, err) == 0 &&
-        container_require(container, STATUS_ALIVE, "update", err) == 0)
-        result = cgroup_update(container->cgroup, resources, err);
+        container_require(container, STATUS_ALIVE, "update", err) == 0 &&
+        read_confinement(container, &bounds, err) >= 0)
+        result = cgroup_update(container->cgroup, resources, &bounds, err);
     entry_unlock(&container->entry);
     return result;
 }

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/stat.h>
 
@@ -37,6 +38,8 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
         .id = options->id,
         .config = bundle->config,
         .limits_only = options->job,
+        .makes_nodes = launch->config.process.capabilities.bounding & UINT64_C(1) << CAP_MKNOD &&
+                       !(launch->config.namespaces.created & CLONE_NEWUSER),
     };
     container->cgroup = cgroup_plan(launch->arena, &request, err);
     if (!container->cgroup ||

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "linux/attributes.h"
 #include "linux/signals.h"
 #include "runtime/channel.h"
@@ -35,6 +36,21 @@ static void bound_capabilities(struct oci_capabilities *sets, uint64_t bounding)
     sets->ambient &= bounding;
 }
 
+static void fix_variables(struct arena *arena, string_list *env, const struct oci_config *config)
+{
+    struct map fixed = {0};
+    VECTOR_FOREACH (name, &config->confinement.fixed_variables)
+        map_put(arena, &fixed, *name, name);
+    string_list result = {0};
+    VECTOR_FOREACH (variable, env)
+        if (!map_get(&fixed, environment_name(arena, *variable)))
+            VECTOR_PUSH(arena, &result, *variable);
+    VECTOR_FOREACH (variable, &config->process.env)
+        if (map_get(&fixed, environment_name(arena, *variable)))
+            VECTOR_PUSH(arena, &result, *variable);
+    *env = result;
+}
+
 /* Leaving a field out must not be a way out of what the container's first process is held to. */
 static void inherit(struct arena *arena, struct oci_process *process, const struct json *document,
                     const struct oci_config *config)
@@ -45,6 +61,7 @@ static void inherit(struct arena *arena, struct oci_process *process, const stru
     if (config->confined)
         bound_capabilities(&process->capabilities, first->capabilities.bounding);
     inherit_rlimits(arena, &process->rlimits, &first->rlimits, config->confined);
+    fix_variables(arena, &process->env, config);
     process->user.keeps_groups = first->user.keeps_groups;
     process->no_new_privileges |= first->no_new_privileges;
     if (!process->apparmor_profile)

@@ -3,25 +3,18 @@
 #include "base/subprocess.h"
 #include "runtime/container.h"
 
-static const struct {
-    enum container_status status;
-    bool inside; /* it runs in the container's namespaces, and is told the pid as seen there */
-} stages[HOOK_STAGE_COUNT] = {
-    [HOOK_PRESTART] = {STATUS_CREATING, false},
-    [HOOK_CREATE_RUNTIME] = {STATUS_CREATING, false},
-    [HOOK_CREATE_CONTAINER] = {STATUS_CREATING, true},
-    [HOOK_START_CONTAINER] = {STATUS_CREATED, true},
-    [HOOK_POSTSTART] = {STATUS_RUNNING, false},
-    [HOOK_POSTSTOP] = {STATUS_STOPPED, false},
+static const enum container_status statuses[HOOK_STAGE_COUNT] = {
+    [HOOK_PRESTART] = STATUS_CREATING,         [HOOK_CREATE_RUNTIME] = STATUS_CREATING,
+    [HOOK_CREATE_CONTAINER] = STATUS_CREATING, [HOOK_START_CONTAINER] = STATUS_CREATED,
+    [HOOK_POSTSTART] = STATUS_RUNNING,         [HOOK_POSTSTOP] = STATUS_STOPPED,
 };
 
 static int run_hook(const struct container *container, enum hook_stage stage,
                     const struct oci_hook *hook, const string_list *env, struct error *err)
 {
     struct arena *arena = container->arena;
-    pid_t pid = stages[stage].inside ? getpid() : container->pid;
     const struct json *state =
-        oci_state_to_json(arena, &container->state, stages[stage].status, pid);
+        oci_state_to_json(arena, &container->state, statuses[stage], container->pid);
     const char *bundle = container->state.bundle;
     if (hook->env.count > 0)
         env = &hook->env;

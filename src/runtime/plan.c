@@ -3,6 +3,7 @@
 #include "linux/credentials.h"
 #include "linux/labels.h"
 #include "linux/procfs.h"
+#include "oci/seccomp_rules.h"
 #include "runtime/launch.h"
 
 struct launch launch_new(struct container *container, const struct create_options *options)
@@ -67,16 +68,35 @@ static void warn_of_capabilities(struct arena *arena, const struct oci_process *
         log_warning("process.capabilities: cannot grant %s", text_join(arena, &names, ", "));
 }
 
-static int add_filter(struct launch *launch, const struct json *rules, int cache, struct error *err)
+/* An image can forge the annotation. */
+static int add_annotated_filter(struct launch *launch, const struct json *rules, int cache,
+                                struct error *err)
 {
     struct seccomp_filter filter;
     if (seccomp_filter_compile(launch->arena, rules, cache, &filter, err) < 0)
         return -1;
-    /* An image can forge the annotation, and must not choose a socket of the host's. */
-    if (filter.listener_path && rules != launch->config.seccomp)
-        return error_set(err, "a filter in the annotation " CONFINEMENT_ANNOTATION
-                              " cannot have a listener");
+    /* It would choose a socket of the host's; or have the next filter only seem to be loaded. */
+    if (filter.listener_path || filter.fakes_success)
+        return error_set(err, "a filter in the annotation " CONFINEMENT_ANNOTATION " cannot %s",
+                         filter.listener_path ? "have a listener" : "have an errno of 0");
     VECTOR_PUSH(launch->arena, &launch->filters, filter);
+    return 0;
+}
+
+static int add_own_filters(struct launch *launch, int cache, struct error *err)
+{
+    struct arena *arena = launch->arena;
+    struct seccomp_filter filter;
+    if (seccomp_filter_compile(arena, launch->config.seccomp, cache, &filter, err) < 0)
+        return -1;
+    const struct json *dropped = seccomp_dropped_denials(arena, launch->config.seccomp);
+    if (dropped) {
+        struct seccomp_filter denials;
+        if (seccomp_filter_compile(arena, dropped, cache, &denials, err) < 0)
+            return error_context(err, "linux.seccomp, among its denials by argument");
+        VECTOR_PUSH(arena, &launch->filters, denials);
+    }
+    VECTOR_PUSH(arena, &launch->filters, filter);
     return 0;
 }
 
@@ -88,9 +108,9 @@ static int compile_filters(struct launch *launch, struct error *err)
         return 0;
     AUTO_CLOSE int cache = store_open_cache(launch->container->runtime, ".seccomp");
     VECTOR_FOREACH (rules, &config->confinement.filters)
-        if (add_filter(launch, *rules, cache, err) < 0)
+        if (add_annotated_filter(launch, *rules, cache, err) < 0)
             return -1;
-    return config->seccomp ? add_filter(launch, config->seccomp, cache, err) : 0;
+    return config->seccomp ? add_own_filters(launch, cache, err) : 0;
 }
 
 int launch_plan(struct launch *launch, bool first, struct error *err)

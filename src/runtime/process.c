@@ -85,6 +85,7 @@ static int run_create_hooks(struct launch *launch, struct error *err)
         (channel_hand_over(launch->channel, MESSAGE_MOUNTED, route, err) < 0 ||
          channel_await(launch->channel, MESSAGE_HOOKED, err) < 0))
         return -1;
+    launch->container->pid = getpid(); /* as the hooks that run in here see it */
     return container_run_hooks(launch->container, HOOK_CREATE_CONTAINER, NULL, err);
 }
 
@@ -328,7 +329,6 @@ static const struct {
 
     {await_start, 0},
     {hide, EXPOSED},
-    {run_start_hooks, FIRST},
     {become_init, INIT}, /* its child goes on from here */
     {scope_signals, INIT},
     {address_sockets, ACTIVATED},
@@ -338,6 +338,7 @@ static const struct {
     {reset_signals, FILTERS_LATE | NO_INIT},
     {set_rlimits, FILTERS_LATE},
     {load_filters, FILTERS_LATE},
+    {run_start_hooks, FIRST}, /* from the image, so confined as the program is */
     {execute, 0},
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/json_text.h"
 #include "oci/config.h"
+#include "oci/seccomp_rules.h"
 #include "translate/translation.h"
 
 /* crun 1.8 refuses version 1.2 and later. */
@@ -72,7 +73,10 @@ static int check_shape(struct translation *t)
     json_require(&reader, config, "process");
     json_require(&reader, config, "root");
     json_need_string(&reader, json_read_object(&reader, config, "root"), "path");
-    json_read_object(&reader, config, "annotations");
+    json_read_string(&reader, json_read_object(&reader, config, "annotations"),
+                     CONFINEMENT_ANNOTATION);
+    struct oci_hooks hooks;
+    oci_hooks_read(&reader, json_read_object(&reader, config, "hooks"), &hooks);
 
     const struct json *process = json_read_object(&reader, config, "process");
     json_read_strings(&reader, process, "args");
@@ -102,23 +106,39 @@ static int check_shape(struct translation *t)
     json_read_object(&reader, resources, "unified");
 
     const struct json *seccomp = json_read_object(&reader, platform, "seccomp");
-    json_need_string(&reader, seccomp, "defaultAction");
-    JSON_FOREACH (rule, json_read_array(&reader, seccomp, "syscalls")) {
-        json_read_strings(&reader, json_read_object(&reader, rule, NULL), "names");
-        json_need_string(&reader, rule, "action");
-    }
+    struct seccomp_rules rules;
+    if (seccomp)
+        seccomp_rules_read(&reader, seccomp, &rules);
     return reader.failed ? -1 : 0;
 }
 
-/* An image can forge them. */
-static void discard_our_annotations(struct translation *t)
+int annotations_refuse_unknown(const struct json *config, struct error *err)
 {
-    struct json *kept = json_object(t->arena);
-    JSON_FOREACH (annotation, json_get(t->config, "annotations"))
-        if (!text_after(annotation->key, "io.sandlock.") ||
-            text_equal(annotation->key, PROFILE_ANNOTATION))
-            json_add(kept, annotation->key, json_copy(t->arena, annotation));
-    json_set(t->config, "annotations", kept);
+    JSON_FOREACH (annotation, json_get(config, "annotations")) {
+        const char *key = annotation->key;
+        if (!key || !text_after(key, "io.sandlock.") || text_equal(key, PROFILE_ANNOTATION) ||
+            text_equal(key, CONFINEMENT_ANNOTATION))
+            continue;
+        if (text_after(key, PROFILE_ANNOTATION "/"))
+            return error_set(err,
+                             "annotations.%s: a profile cannot be chosen for one container of a "
+                             "pod; write " PROFILE_ANNOTATION ", which confines them all",
+                             key);
+        return error_set(err,
+                         "annotations.%s: is not known, so it would confine nothing; put the rules "
+                         "in a profile, and name that with " PROFILE_ANNOTATION,
+                         key);
+    }
+    return 0;
+}
+
+static int refuse_unapplied_annotations(struct translation *t)
+{
+    const struct json *base = t->request->base;
+    if (!t->request->narrowing && json_get(json_get(base, "annotations"), PROFILE_ANNOTATION))
+        return error_set(t->err, "annotations." PROFILE_ANNOTATION ": crun and runc would ignore "
+                                 "it; remove it, and convert the profile that it names");
+    return annotations_refuse_unknown(base, t->err);
 }
 
 /* crun(1) would take these from an image, and then skip linux.seccomp or sandlock-init. */
@@ -136,7 +156,7 @@ static int refuse_crun_overrides(struct translation *t)
 
 int translate_base(struct translation *t)
 {
-    if (!t->is_job && check_shape(t) < 0)
+    if (!t->is_job && (check_shape(t) < 0 || refuse_unapplied_annotations(t) < 0))
         return -1;
     t->config = t->is_job ? parse_literal(t, job_config) : json_copy(t->arena, t->request->base);
     t->process = json_get(t->config, "process");
@@ -153,7 +173,7 @@ int translate_base(struct translation *t)
 
     if (t->request->target != TARGET_OWN && refuse_crun_overrides(t) < 0)
         return -1;
-    discard_our_annotations(t);
+    json_ensure(t->arena, t->config, "annotations", JSON_OBJECT);
     for (size_t i = 0; i < ARRAY_LENGTH(masked_paths); i++)
         translation_include(t, t->platform, "maskedPaths", masked_paths[i]);
     for (size_t i = 0; i < ARRAY_LENGTH(readonly_paths); i++)

@@ -14,12 +14,24 @@ static bool needs_init(const struct confinement *confinement)
            confinement->cpus.count;
 }
 
-static int put_init_in_front(struct translation *t)
+const char *translation_find_init(struct translation *t)
 {
     struct resolution init = view_resolve(t->host_view, t->request->init_program);
-    if (!S_ISREG(init.file.type))
-        return error_set(t->err, "%s is missing; install sandlock-oci again",
-                         t->request->init_program);
+    if (S_ISREG(init.file.type))
+        return init.path;
+    error_set(t->err, "%s is missing; install sandlock-oci again", t->request->init_program);
+    return NULL;
+}
+
+static int put_init_in_front(struct translation *t)
+{
+    const char *init = translation_find_init(t);
+    if (!init)
+        return -1;
+    if (json_first(json_get(json_get(t->config, "hooks"), "startContainer")))
+        return error_set(t->err,
+                         "hooks.startContainer: crun and runc would run it in the container "
+                         "without the profile; remove it, or use sandlock-oci as the runtime");
     if (view_mount_of(t->view, INIT_FOLDER)->is.kind != PLACE_OWN)
         return error_set(t->err, "sandlock-init is mounted in /dev, which must be a tmpfs of the "
                                  "container's own; do not mount the host's /dev");
@@ -29,7 +41,7 @@ static int put_init_in_front(struct translation *t)
     const char *settings =
         json_format(t->arena, confinement_to_json(t->arena, &t->confinement), JSON_INDENTED);
     view_put(t->view, INIT_PROGRAM,
-             (struct content){.kind = PLACE_TREE, .type = S_IFREG, .source = init.path});
+             (struct content){.kind = PLACE_TREE, .type = S_IFREG, .source = init});
     view_put(t->view, INIT_SETTINGS,
              (struct content){.kind = PLACE_FILE, .type = S_IFREG, .text = settings});
 
@@ -43,14 +55,33 @@ static int put_init_in_front(struct translation *t)
     return 0;
 }
 
+/* The config may have come through the hook or `convert`, whose rules go on holding. */
+static int keep_earlier_confinement(struct translation *t)
+{
+    struct confinement earlier;
+    const struct json *annotations = json_get(t->config, "annotations");
+    if (confinement_from_annotations(t->arena, annotations, &earlier, t->err) < 0)
+        return -1;
+    if (!confinement_add(t->arena, &t->confinement, &earlier))
+        return error_set(t->err, "annotations." CONFINEMENT_ANNOTATION ": cpus: the profile has "
+                                 "none of these cores; remove one of the two");
+    return 0;
+}
+
 int translate_confinement(struct translation *t)
 {
+    if (keep_earlier_confinement(t) < 0)
+        return -1;
     struct confinement annotated = t->confinement;
     if (t->request->target != TARGET_OWN) {
         if (needs_init(&t->confinement) && put_init_in_front(t) < 0)
             return -1;
-        /* Should our runtime run the bundle, these bind its `exec` too. */
-        annotated = (struct confinement){.file_rules = t->confinement.file_rules};
+        /* Should our runtime run the bundle, these bind its `exec` and `update` too. */
+        annotated = (struct confinement){
+            .file_rules = t->confinement.file_rules,
+            .ceilings = t->confinement.ceilings,
+            .fixed_variables = t->confinement.fixed_variables,
+        };
     }
     annotated.exact_mounts = true;
 

@@ -87,27 +87,63 @@ static void allow_in_cgroup(struct translation *t, const struct place *device)
     json_add(rule, "access", json_string(t->arena, device->is.writable ? "rw" : "r"));
 }
 
-/* A disk, or the kernel's memory, holds every file that a profile denies. */
-static bool undoes_file_rules(const char *path, bool is_block)
+/* Those with numbers that the kernel hands out are known by their class in sysfs. */
+bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number)
 {
-    static const char *const patterns[] = {
-        "/dev/mem",   "/dev/kmem",  "/dev/port",     "/dev/sg[0-9]*",
-        "/dev/bsg/*", "/dev/nvme*", "/dev/ng[0-9]*",
+    enum {
+        MEMORY_MAJOR = 1,
+        SCSI_GENERIC_MAJOR = 21,
+        FLASH_MAJOR = 90,
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
-        if (fnmatch(patterns[i], path, 0) == 0)
+    static const char *const classes[] = {"*/bsg/*", "*/nvme/*", "*/nvme-subsystem/*", "*/ubi/*"};
+    unsigned kind = major(number);
+    unsigned unit = minor(number);
+    if (!S_ISCHR(type))
+        return S_ISBLK(type);
+    if (kind == MEMORY_MAJOR)
+        return unit == 1 || unit == 2 || unit == 4; /* mem, kmem and port */
+
+    const char *entry = text_format(t->arena, "/sys/dev/char/%u:%u", kind, unit);
+    const char *place = t->host->examine(t->host, entry)->target;
+    for (size_t i = 0; place && i < ARRAY_LENGTH(classes); i++)
+        if (fnmatch(classes[i], place, 0) == 0)
             return true;
-    return is_block;
+    return kind == SCSI_GENERIC_MAJOR || kind == FLASH_MAJOR;
+}
+
+dev_t device_number_of(const struct json *object)
+{
+    struct error malformed; /* which the runtime refuses */
+    AUTO_ARENA struct arena arena = {0};
+    struct json_reader reader = {.arena = &arena, .err = &malformed};
+    return makedev(json_read_uint(&reader, object, "major", UINT32_MAX, 0),
+                   json_read_uint(&reader, object, "minor", UINT32_MAX, 0));
+}
+
+/* Where sysfs is not mounted, the usual name is all there is to go by. */
+static bool is_named_like_a_disk(const char *path)
+{
+    return fnmatch("/dev/bsg/*", path, 0) == 0 || fnmatch("/dev/nvme*", path, 0) == 0 ||
+           fnmatch("/dev/ng[0-9]*", path, 0) == 0;
 }
 
 static bool keeps_engine_device(struct translation *t, const struct json *device)
 {
     const char *path = path_join(t->arena, "/", json_get(device, "path")->text);
+    const char *letter = json_get(device, "type")->text;
+    mode_t type = text_equal(letter, "b") ? S_IFBLK : text_equal(letter, "p") ? S_IFIFO : S_IFCHR;
     const struct place *place = view_find(t->view, path);
-    if (device_is_standard(path) || (place && place->is.origin))
+    if (place && place->is.origin)
         return true;
-    return t->view == t->world &&
-           !undoes_file_rules(path, text_equal(json_get(device, "type")->text, "b"));
+    return (t->view == t->world || device_is_standard(path)) && !is_named_like_a_disk(path) &&
+           !device_undoes_file_rules(t, type, device_number_of(device));
+}
+
+static bool binds_a_disk(struct translation *t, const struct content *device)
+{
+    return is_named_like_a_disk(device->source) ||
+           device_undoes_file_rules(t, device->type,
+                                    t->host->examine(t->host, device->source)->device);
 }
 
 int translate_devices(struct translation *t)
@@ -123,14 +159,14 @@ int translate_devices(struct translation *t)
         struct content *device = &(*each)->is;
         if (device->kind != PLACE_TREE || !(S_ISCHR(device->type) || S_ISBLK(device->type)))
             continue;
-        if (!device->origin && undoes_file_rules(device->source, S_ISBLK(device->type)))
+        if (!device->origin && binds_a_disk(t, device))
             *device = (struct content){.type = S_IFREG};
         else if (device->origin && !device->writable &&
                  !(t->uses_landlock && translation_rely_on_landlock(t, LANDLOCK_ABI_FILES)))
             return translation_refuse(t, device->origin,
                                       "%s is a device, which only Landlock can keep read-only, and "
-                                      "this kernel has none; grant it under `write`",
-                                      (*each)->path);
+                                      "%s; grant it under `write`",
+                                      (*each)->path, translation_landlock_lack(t));
         else if (has_device_cgroup)
             allow_in_cgroup(t, *each);
     }

@@ -1,10 +1,14 @@
 /* A linux.seccomp object that allows all but what is added. `calls` are names between spaces. */
 #pragma once
 
+#include <sched.h>
+
 #include "translate/translation.h"
 
 enum {
-    SOCKET_TYPE_MASK = 0xf
+    SOCKET_TYPE_MASK = 0xf,
+    NAMESPACE_FLAGS = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER |
+                      CLONE_NEWPID | CLONE_NEWNET,
 };
 
 struct filter {
@@ -28,3 +32,6 @@ void filter_where_masked(struct filter *filter, struct json *rule, unsigned inde
 
 /* What namespaces would keep from a job, as far as Landlock at this ABI does not. */
 MUST_USE int filter_deny_what_landlock_leaves(struct filter *filter);
+
+/* Writes our denials into the engine's linux.seccomp, the only filter that a stock `exec` gets. */
+void filter_narrow_engines(struct filter *ours, struct json *theirs);

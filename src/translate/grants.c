@@ -206,9 +206,8 @@ static int refuse_parts_without_landlock(struct translation *t)
         const struct place *whole = place_enclosing(part);
         if (!whole->is.granted && !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
             return translation_refuse(
-                t, part->is.origin,
-                "only Landlock can open a part of %s, and this kernel has none; grant all of it",
-                whole->path);
+                t, part->is.origin, "only Landlock can open a part of %s, and %s; grant all of it",
+                whole->path, translation_landlock_lack(t));
     }
     return 0;
 }

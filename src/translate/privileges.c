@@ -1,4 +1,7 @@
 /* Takes from the program what could undo the profile. A job has no capability to begin with. */
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include "oci/process.h"
 #include "translate/sightings.h"
 #include "translate/translation.h"
@@ -23,20 +26,36 @@ static bool is_harmless(struct translation *t, const struct json *capability)
     return true;
 }
 
+static bool names_a_harmless_device(struct translation *t, const struct json *rule)
+{
+    enum {
+        TERMINAL_MAJOR = 136 /* engines allow each of /dev/pts */
+    };
+    dev_t number = device_number_of(rule);
+    if (!major(number) || major(number) == TERMINAL_MAJOR)
+        return major(number);
+    const struct json *unit = json_get(rule, "minor");
+    return unit && unit->type == JSON_NUMBER && *unit->text != '-' &&
+           !device_undoes_file_rules(t, S_IFCHR, number);
+}
+
 /* Whether a disk's node, once made, could be opened. A user namespace cannot make one. */
 static bool may_open_disks(struct translation *t)
 {
     struct json_reader reader = {.arena = t->arena, .err = t->err};
     bool allowed = true;
+    bool has_cgroups = t->host->uid == 0 && t->host->can_limit(t->host, "pids");
     JSON_FOREACH (rule, json_read_array(&reader, json_get(t->platform, "resources"), "devices")) {
         const char *type = json_read_string(&reader, rule, "type") ?: "a";
         const char *access = json_read_string(&reader, rule, "access") ?: "rwm";
         if (json_read_bool(&reader, rule, "allow"))
-            allowed |= !text_equal(type, "c") && !text_equal(access, "m");
+            allowed |= !text_equal(access, "m") &&
+                       !(text_equal(type, "c") && names_a_harmless_device(t, rule));
         else if (text_equal(type, "a") && text_equal(access, "rwm"))
             allowed = false;
     }
-    return t->host->uid == 0 && !translation_unshares(t, "user") && (allowed || reader.failed);
+    return t->host->uid == 0 && !translation_unshares(t, "user") &&
+           (allowed || reader.failed || !has_cgroups);
 }
 
 /* Behind the hook, the engine gives `exec` the capabilities that it meant the container to have. */

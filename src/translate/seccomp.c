@@ -1,11 +1,11 @@
 /* [syscalls], and the denials that always hold. A denied call gets an error, never a kill. */
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "oci/seccomp_rules.h"
 #include "oci/syscalls.h"
 #include "translate/filter.h"
 
@@ -48,10 +48,9 @@ static const struct mode_argument {
 
 static void deny_new_namespaces(struct filter *filter)
 {
-    static const uint64_t flags[] = {CLONE_NEWNS,   CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC,
-                                     CLONE_NEWUSER, CLONE_NEWPID,    CLONE_NEWNET};
-    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)
-        filter_where_masked(filter, filter_rule(filter, "clone", EPERM), 0, flags[i], flags[i]);
+    for (uint64_t flag = 1; flag <= NAMESPACE_FLAGS; flag <<= 1)
+        if (flag & NAMESPACE_FLAGS)
+            filter_where_masked(filter, filter_rule(filter, "clone", EPERM), 0, flag, flag);
 }
 
 /* The kernel reads 32 bits of the request, so the rest must not hide it from the filter. */
@@ -171,29 +170,14 @@ static int deny_extra(struct filter *filter, const struct profile *policy)
     return 0;
 }
 
-/* Takes what we deny outright out of the engine's rules, which also bind a stock `exec`. */
-static void narrow_engine_rules(const struct filter *ours, struct json *theirs)
+/* A stock runtime passes over a name that its libseccomp lacks. sandlock-init knows the number. */
+static void repeat_recent_calls(const struct filter *from, struct filter *to)
 {
-    struct translation *t = ours->t;
-    struct json *rules = json_array(t->arena);
-    JSON_FOREACH (rule, json_get(theirs, "syscalls")) {
-        struct json *names = json_array(t->arena);
+    JSON_FOREACH (rule, json_get(from->json, "syscalls"))
         JSON_FOREACH (name, json_get(rule, "names"))
-            if (!map_get(&ours->denied, name->text))
-                json_append(names, json_copy(t->arena, name));
-        if (names->count)
-            json_set(json_append(rules, json_copy(t->arena, rule)), "names", names);
-    }
-
-    /* libseccomp refuses a rule that repeats the default. */
-    const struct json *default_error = json_get(theirs, "defaultErrnoRet");
-    bool errs = text_equal(json_get(theirs, "defaultAction")->text, "SCMP_ACT_ERRNO");
-    const char *error = default_error && default_error->text ? default_error->text : "1";
-    JSON_FOREACH (rule, json_get(ours->json, "syscalls"))
-        if (!json_get(rule, "args") &&
-            !(errs && text_equal(json_get(rule, "errnoRet")->text, error)))
-            json_append(rules, json_copy(t->arena, rule));
-    json_set(theirs, "syscalls", rules);
+            if (syscall_is_recent(name->text))
+                json_append(json_get(to->json, "syscalls"),
+                            seccomp_rule_for(to->t->arena, rule, name->text));
 }
 
 int translate_syscalls(struct translation *t)
@@ -229,16 +213,18 @@ int translate_syscalls(struct translation *t)
     if (!is_allowed(t, "debug")) /* debuggers and sanitizers turn address randomization off */
         filter_where(for_personality, filter_rule(for_personality, "personality", EPERM), 0,
                      "SCMP_CMP_NE", UINT32_MAX);
+    struct json *engine = json_get(t->platform, "seccomp");
+    if (!engine && t->request->target != TARGET_OWN)
+        repeat_recent_calls(&filter, &late);
     if (json_get(late.json, "syscalls")->count)
         VECTOR_PUSH(t->arena, &t->confinement.filters, late.json);
 
-    struct json *engine = json_get(t->platform, "seccomp");
     if (!engine) {
         json_set(t->platform, "seccomp", filter.json);
         return 0;
     }
     /* Stacked, since libseccomp drops a denial by argument beside a plain allow of the call. */
-    narrow_engine_rules(&filter, engine);
+    filter_narrow_engines(&filter, engine);
     VECTOR_PUSH(t->arena, &t->confinement.filters, filter.json);
     return 0;
 }

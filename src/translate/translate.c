@@ -95,13 +95,15 @@ static translation_step *const steps[] = {
     translate_privileges,
     translate_limits,
     translate_syscalls,
+    translate_later_commands,
     translate_layout,
     translate_landlock,
     translate_summary,
     translate_workdir_bypasses,
     translate_confinement, /* once nothing more is added to it */
     translate_mounts,
-    translate_network, /* once the root has its path */
+    translate_nosuid, /* these two once the root has its path */
+    translate_network,
 };
 
 static translation_step *const landlock_only_steps[] = {

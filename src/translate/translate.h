@@ -88,6 +88,9 @@ MUST_USE int translate(struct arena *arena, struct host *host,
                        const struct translate_request *request, struct translated *result,
                        struct error *err);
 
+/* Refuses by name an `io.sandlock.*` annotation that means nothing to us. */
+MUST_USE int annotations_refuse_unknown(const struct json *config, struct error *err);
+
 /* Whether every runtime provides this path in /dev by itself. */
 bool device_is_standard(const char *path);
 

@@ -32,10 +32,16 @@ const char *translation_absolute(struct translation *t, const char *start,
 
 bool translation_rely_on_landlock(struct translation *t, int abi)
 {
-    if (t->host->landlock_abi < abi)
+    if (t->host->landlock_abi < abi || t->request->target == TARGET_HOOK)
         return false;
     t->file_rules.least_abi = MAX(t->file_rules.least_abi, abi);
     return true;
+}
+
+const char *translation_landlock_lack(const struct translation *t)
+{
+    return t->request->target == TARGET_HOOK ? "the engine's `exec` would not get it"
+                                             : "this kernel has none";
 }
 
 bool translation_unshares(const struct translation *t, const char *type)

@@ -67,6 +67,7 @@ translation_step translate_process;
 translation_step translate_privileges;
 translation_step translate_limits;
 translation_step translate_syscalls;
+translation_step translate_later_commands;
 translation_step translate_layout;
 translation_step translate_landlock;
 translation_step translate_landlock_only_base;
@@ -75,6 +76,7 @@ translation_step translate_summary;
 translation_step translate_workdir_bypasses;
 translation_step translate_confinement;
 translation_step translate_mounts;
+translation_step translate_nosuid;
 translation_step translate_network;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
@@ -92,6 +94,11 @@ MUST_USE const char *translation_absolute(struct translation *t, const char *sta
 
 /* Whether Landlock has this ABI here. If so, the program will not be started with an older one. */
 bool translation_rely_on_landlock(struct translation *t, int abi);
+/* Where it says no, why: the end of a sentence about Landlock. */
+const char *translation_landlock_lack(const struct translation *t);
+
+/* The host's path of sandlock-init, or NULL. */
+MUST_USE const char *translation_find_init(struct translation *t);
 
 /* Whether the config gives the container a new namespace of this type. */
 bool translation_unshares(const struct translation *t, const char *type);
@@ -124,6 +131,9 @@ MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list
 /* Whether root, by writing to this file system, changes the host's kernel or its own limits. */
 bool controls_the_kernel(const char *type);
 
+/* Whether the engine's `exec` will lack no-new-privs, so that only nosuid mounts can hold it. */
+bool exec_may_gain_privileges(const struct translation *t);
+
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);
 
@@ -132,6 +142,12 @@ bool place_is_volume(const struct place *place);
 
 /* Makes writes fail where the private /tmp stands in for a volume that was not granted. */
 void volumes_close_hidden(struct translation *t);
+
+/* Whether it is a disk or the kernel's memory, which hold every file that a profile denies. */
+bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number);
+
+/* Of an entry of linux.devices, or of a device rule. */
+dev_t device_number_of(const struct json *object);
 
 /* Those for which device_is_standard holds, and then NULL. */
 extern const char *const standard_devices[];

@@ -263,12 +263,6 @@ def test_a_device_opens_only_as_its_rules_allow(driver, box, rules, opened):
 
 
 @as_root
-def test_a_device_of_the_config_needs_no_rule(driver, box):
-    box.linux["devices"] = [{"path": "/dev/tun", "type": "c", "major": 10, "minor": 200}]
-    driver.run(box.shell(": </dev/tun")).check()
-
-
-@as_root
 def test_update_replaces_the_device_rules(driver, box):
     driver.start(grant_tun(box, (True, "r")))
     assert driver("exec", box.id, "sh", "-c", OPEN_TUN).check().stdout == "r"

@@ -17,7 +17,7 @@ def test_containers_conf_makes_us_podmans_runtime(podman):
 
     info = json.loads(podman("info", "--format=json").check().stdout)
     assert info["host"]["ociRuntime"]["path"] == str(SANDLOCK)
-    result = podman("run", "--rm", "--cgroups=disabled", IMAGE, "echo", "hi")
+    result = podman("run", "--rm", "--cgroups=disabled", "--cap-drop=MKNOD", IMAGE, "echo", "hi")
     assert result.check().stdout == "hi\n"
 
 
@@ -26,5 +26,5 @@ def test_containerd_has_the_handler_that_the_runtime_class_names(root):
     dump = root.run("containerd", "--config", SNIPPETS / "containerd.toml", "config", "dump")
     plugins = tomllib.loads(dump.check().stdout)["plugins"]
     handler = plugins["io.containerd.grpc.v1.cri"]["containerd"]["runtimes"][name]
-    assert handler["pod_annotations"] == ["io.sandlock.profile"]
+    assert handler["pod_annotations"] == ["io.sandlock.*", "io.sandlock.*/*"]
     assert handler["options"]["BinaryName"] == str(SANDLOCK)

@@ -27,8 +27,9 @@ static void read_resources(const struct json *platform)
     settings_read(new_reader(), resources, (struct settings_dialect){.unified = true});
 
     struct json_reader *reader = new_reader();
-    device_rules rules = device_rules_read(reader, json_read_array(reader, resources, "devices"),
-                                           json_read_array(reader, platform, "devices"));
+    device_rules rules = device_rules_read(reader, json_read_array(reader, resources, "devices"));
+    JSON_FOREACH (node, json_read_array(reader, platform, "devices"))
+        device_rules_restrict(reader, &rules, json_read_object(reader, node, NULL));
     device_rules_check_v1(reader, &rules);
 }
 

@@ -15,10 +15,10 @@ static const struct json *parse_list(const char *items)
 }
 
 /* "+RULE;-RULE;...", or NULL if v1 refuses them. */
-static const char *for_v1(const char *rules, const char *nodes)
+static const char *for_v1(const char *rules)
 {
     struct json_reader reader = {.arena = arena, .err = err};
-    device_rules all = device_rules_read(&reader, parse_list(rules), parse_list(nodes));
+    device_rules all = device_rules_read(&reader, parse_list(rules));
     device_rules_check_v1(&reader, &all);
     const char *text = "";
     VECTOR_FOREACH (rule, &all)
@@ -29,61 +29,65 @@ static const char *for_v1(const char *rules, const char *nodes)
 
 TEST(no_rules_imply_none)
 {
-    ck_assert_str_eq(for_v1("", "{" FUSE "}"), "");
+    ck_assert_str_eq(for_v1(""), "");
 }
 
-TEST(a_blanket_denial_is_followed_by_the_default_devices_and_the_nodes)
+TEST(a_blanket_denial_is_followed_by_the_default_devices)
 {
-    const char *rules = for_v1(DENY_ALL, "{" FUSE "}, {'type': 'p'}");
+    const char *rules = for_v1(DENY_ALL);
     ck_assert_ptr_nonnull(text_after(rules, "-a *:* rwm;+c *:* m;+b *:* m;+c 1:3 rwm;"));
-    ck_assert_str_eq(strstr(rules, "+c 136"), "+c 136:* rwm;+c 10:229 rwm;");
+    ck_assert_str_eq(strstr(rules, "+c 136"), "+c 136:* rwm;");
 }
 
-TEST(a_node_with_a_rule_of_its_own_gets_no_more)
+static bool restrict_fuse(const char *rules)
 {
-    const char *rules = for_v1(DENY_ALL ", {'allow': true, " FUSE ", 'access': 'r'}", "{" FUSE "}");
-    ck_assert_str_eq(strstr(rules, "+c 10:229"), "+c 10:229 r;");
+    struct json_reader reader = {.arena = arena, .err = err};
+    device_rules all = device_rules_read(&reader, parse_list(rules));
+    return device_rules_restrict(&reader, &all, json_first(parse_list("{" FUSE "}")));
+}
+
+TEST(a_node_is_restricted_unless_it_may_be_read_and_written)
+{
+    ck_assert(restrict_fuse(DENY_ALL));
+    ck_assert(restrict_fuse(DENY_ALL ", {'allow': true, " FUSE ", 'access': 'r'}"));
+    ck_assert(!restrict_fuse(DENY_ALL ", {'allow': true, 'major': 10, 'access': 'rw'}"));
+    ck_assert(!restrict_fuse("{'allow': false, 'type': 'b'}"));
 }
 
 TEST(an_aimed_denial_outlasts_the_defaults)
 {
-    const char *rules =
-        for_v1(DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5}", "");
+    const char *rules = for_v1(DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5}");
     ck_assert_str_eq(strstr(rules, "-c"), "-c 1:5 rwm;");
 }
 
 TEST(an_aimed_denial_outlasts_a_later_blanket_one)
 {
-    const char *rules =
-        for_v1(DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5},"
-                        "{'allow': false, 'type': 'c', 'major': 1, 'minor': 7, 'access': 'w'},"
-                        "{'allow': false, 'type': 'c', 'major': 10}, {'allow': false, 'type': 'b'}",
-               "{" FUSE "}");
+    const char *rules = for_v1(
+        DENY_ALL ", {'allow': false, 'type': 'c', 'major': 1, 'minor': 5},"
+                 "{'allow': false, 'type': 'c', 'major': 1, 'minor': 7, 'access': 'w'},"
+                 "{'allow': false, 'type': 'c', 'major': 10}, {'allow': false, 'type': 'b'}");
     ck_assert_ptr_nonnull(strstr(rules, "+c *:* m;+b *:* m;+c 1:3 rwm;+c 1:7 rm;+c 1:8 rwm;"));
-    ck_assert_ptr_null(strstr(rules, "+c 10:229"));
 }
 
 TEST(a_rule_for_everything_replaces_those_before_it)
 {
-    ck_assert_str_eq(for_v1(DENY_ALL ", {'allow': true}", ""), "+a *:* rwm;");
+    ck_assert_str_eq(for_v1(DENY_ALL ", {'allow': true}"), "+a *:* rwm;");
 }
 
 TEST(a_narrower_rule_for_both_types_is_not_left_to_mean_everything)
 {
-    ck_assert_str_eq(for_v1("{'allow': false, 'major': 8, 'access': 'w'}", ""),
-                     "-b 8:* w;-c 8:* w;");
+    ck_assert_str_eq(for_v1("{'allow': false, 'major': 8, 'access': 'w'}"), "-b 8:* w;-c 8:* w;");
 }
 
 TEST(a_hole_that_v1_would_not_make_is_refused)
 {
     ck_assert_ptr_null(for_v1(DENY_ALL ", {'allow': true, 'type': 'c', 'major': 10},"
-                                       "{'allow': false, " FUSE "}",
-                              ""));
+                                       "{'allow': false, " FUSE "}"));
     assert_message("[2]: cgroup v1 cannot take \"c 10:229 rwm\" out of \"c 10:* rwm\"");
 }
 
 TEST(an_unknown_kind_of_access_is_refused)
 {
-    ck_assert_ptr_null(for_v1("{'allow': true, 'access': 'rx'}", ""));
+    ck_assert_ptr_null(for_v1("{'allow': true, 'access': 'rx'}"));
     assert_message("[0].access");
 }

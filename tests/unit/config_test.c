@@ -138,9 +138,7 @@ static const char *verdict_on(const struct json *document)
     const struct json *resources = json_get(platform, "resources");
     size_t count = settings_read(&reader, resources, (struct settings_dialect){0}).count;
     count += settings_read(&reader, resources, (struct settings_dialect){.unified = true}).count;
-    count +=
-        device_rules_read(&reader, json_get(resources, "devices"), json_get(platform, "devices"))
-            .count;
+    count += device_rules_read(&reader, json_get(resources, "devices")).count;
     struct seccomp_rules rules = {0};
     if (config.seccomp)
         seccomp_rules_read(&reader, config.seccomp, &rules);

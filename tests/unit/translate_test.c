@@ -116,7 +116,7 @@ TEST(an_engine_loses_the_devices_that_lead_to_disks_and_keeps_the_rest)
     const char *base = "{\"root\": {\"path\": \"/ro\"},"
                        " \"process\": {\"cwd\": \"/\", \"args\": [\"true\"]},"
                        " \"linux\": {\"namespaces\": [{\"type\": \"mount\"}], \"devices\": ["
-                       "  {\"path\": \"/dev/sg0\", \"type\": \"c\"},"
+                       "  {\"path\": \"/dev/scanner\", \"type\": \"c\", \"major\": 21},"
                        "  {\"path\": \"/dev/ng0n1\", \"type\": \"c\"},"
                        "  {\"path\": \"/dev/bsg/0:0:0:0\", \"type\": \"c\"},"
                        "  {\"path\": \"/dev/sgx_enclave\", \"type\": \"c\"}]}}";

@@ -186,10 +186,12 @@ static int join_spares(struct cgroup *cgroup, const struct limits *limits, struc
     return 0;
 }
 
-int cgroup_update(struct cgroup *cgroup, const struct json *resources, struct error *err)
+int cgroup_update(struct cgroup *cgroup, const struct json *resources,
+                  const struct confinement *bounds, struct error *err)
 {
     struct limits limits;
     if (limits_read(cgroup, resources, &limits, err) < 0 ||
+        settings_lower(cgroup, &limits.settings, bounds, err) < 0 ||
         limits_check(cgroup, &limits, err) < 0 || join_spares(cgroup, &limits, err) < 0 ||
         apply_settings(cgroup, &limits.settings, err) < 0)
         return -1;

@@ -55,8 +55,6 @@ struct json *cgroup_to_json(struct arena *arena, const struct cgroup *cgroup)
     save_text(arena, saved, "claim", cgroup->claim);
     save_text(arena, saved, "unit", cgroup->scope.unit);
     save_text(arena, saved, "bus", cgroup->scope.bus_folder);
-    if (cgroup->nodes)
-        json_add(saved, "nodes", json_copy(arena, cgroup->nodes));
 
     struct json *members = json_add(saved, "members", json_array(arena));
     VECTOR_FOREACH (member, &cgroup->members) {
@@ -81,7 +79,6 @@ struct cgroup *cgroup_from_json(struct arena *arena, const struct json *saved, s
         .claim = json_read_string(&reader, saved, "claim"),
         .scope.unit = json_read_string(&reader, saved, "unit"),
         .scope.bus_folder = json_read_string(&reader, saved, "bus"),
-        .nodes = json_read_array(&reader, saved, "nodes"),
     };
     JSON_FOREACH (item, json_read_array(&reader, saved, "members")) {
         struct cgroup_folder folder = {

@@ -82,14 +82,6 @@ static void add_rule(struct arena *arena, device_rules *rules, struct device_rul
     VECTOR_PUSH(arena, rules, rule);
 }
 
-static bool is_named(const device_rules *given, const struct device_rule *device)
-{
-    VECTOR_FOREACH (rule, given)
-        if (same_devices(rule, device))
-            return true;
-    return false;
-}
-
 static bool numbers_meet(int64_t a, int64_t b)
 {
     return a == b || a == ANY || b == ANY;
@@ -115,30 +107,14 @@ static void imply(struct arena *arena, device_rules *rules, size_t written,
         VECTOR_PUSH(arena, rules, implied);
 }
 
-/* A node that the config has a rule for gets only that: podman's --device /dev/x:r stays so. */
-static void add_implied(struct json_reader *reader, device_rules *rules, const device_rules *given,
-                        const struct json *nodes)
+static void add_defaults(struct arena *arena, device_rules *rules)
 {
-    static const struct named_value types[] = {{"b", 'b'}, {"c", 'c'}, {"u", 'c'}, {"p", 0}, {0}};
     size_t written = rules->count;
     for (size_t i = 0; i < ARRAY_LENGTH(default_rules); i++)
-        imply(reader->arena, rules, written, default_rules[i]);
-    JSON_FOREACH (item, nodes) {
-        const struct json *node = json_read_object(reader, item, NULL);
-        struct device_rule rule = {
-            .allow = true,
-            .type = (char)json_read_named(reader, node, "type", types, 0),
-            .major = (int32_t)json_read_int(reader, node, "major", 0, INT32_MAX, 0),
-            .minor = (int32_t)json_read_int(reader, node, "minor", 0, INT32_MAX, 0),
-            .access = DEVICE_ANY_ACCESS,
-        };
-        if (rule.type && !is_named(given, &rule))
-            imply(reader->arena, rules, written, rule);
-    }
+        imply(arena, rules, written, default_rules[i]);
 }
 
-device_rules device_rules_read(struct json_reader *reader, const struct json *rules,
-                               const struct json *nodes)
+device_rules device_rules_read(struct json_reader *reader, const struct json *rules)
 {
     if (rules && rules->count > RULE_LIMIT) {
         json_reject(reader, rules, NULL, "has more than %d rules", RULE_LIMIT);
@@ -157,9 +133,26 @@ device_rules device_rules_read(struct json_reader *reader, const struct json *ru
     VECTOR_FOREACH (rule, &given) {
         VECTOR_PUSH(reader->arena, &all, *rule);
         if (rule == last_blanket)
-            add_implied(reader, &all, &given, nodes);
+            add_defaults(reader->arena, &all);
     }
     return all;
+}
+
+bool device_rules_restrict(struct json_reader *reader, const device_rules *rules,
+                           const struct json *node)
+{
+    static const struct named_value types[] = {{"b", 'b'}, {"c", 'c'}, {"u", 'c'}, {"p", 0}, {0}};
+    const struct device_rule device = {
+        .type = (char)json_read_named(reader, node, "type", types, 0),
+        .major = (int32_t)json_read_int(reader, node, "major", 0, INT32_MAX, 0),
+        .minor = (int32_t)json_read_int(reader, node, "minor", 0, INT32_MAX, 0),
+        .access = DEVICE_READ | DEVICE_WRITE,
+    };
+    unsigned denied = 0;
+    VECTOR_FOREACH (rule, rules)
+        if (device.type && (device_rule_resets(rule) || overlap(&device, rule)))
+            denied = rule->allow ? denied & ~rule->access : denied | rule->access;
+    return denied & device.access;
 }
 
 /* A rule in the default's direction only removes an exception that has its very numbers. */

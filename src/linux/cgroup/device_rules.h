@@ -25,9 +25,12 @@ struct device_rule {
 /* All is allowed to begin with, and for each kind of access the last rule that matches decides. */
 typedef VECTOR(struct device_rule) device_rules;
 
-/* `nodes` is linux.devices. Empty if `rules` is. */
-device_rules device_rules_read(struct json_reader *reader, const struct json *rules,
-                               const struct json *nodes);
+/* Empty if `rules` is. */
+device_rules device_rules_read(struct json_reader *reader, const struct json *rules);
+
+/* Whether they deny reading or writing this entry of linux.devices. */
+bool device_rules_restrict(struct json_reader *reader, const device_rules *rules,
+                           const struct json *node);
 
 /* Whether it names no number; and whether it is for every type and access too. */
 bool device_rule_is_blanket(const struct device_rule *rule);

@@ -73,16 +73,67 @@ static int check_vacant(struct arena *arena, const char *path, struct error *err
     return 0;
 }
 
+static bool is_claimed(const char *path)
+{
+    return getxattr(path, CLAIM_ATTRIBUTE, NULL, 0) >= 0;
+}
+
+/* One without a name has no claim. Of the other folders that we make, none holds a process. */
+static bool is_a_containers(struct arena *arena, const char *path)
+{
+    return is_claimed(path) ||
+           (folder_is_ours(path) && control_number(control_peek(arena, path, "cgroup.procs")));
+}
+
+/* A runtime that runs in a container has nowhere else to put its own. */
+static bool holds_us(struct arena *arena, const char *path)
+{
+    pid_list pids = {0};
+    struct error unread;
+    if (processes_list(arena, path, &pids, &unread) == 0)
+        VECTOR_FOREACH (pid, &pids)
+            if (*pid == getpid())
+                return true;
+    return false;
+}
+
+#define WOULD_NEST "linux.cgroupsPath: %s %s %s, which is another container's; choose another"
+
+/* Deleting a container kills all that is below its cgroup. */
+static int check_not_inside(struct arena *arena, const struct member *member, struct error *err)
+{
+    for (const char *above = path_parent(arena, member->path);
+         !text_equal(above, member->folder.hierarchy); above = path_parent(arena, above))
+        if (is_a_containers(arena, above) && !holds_us(arena, above))
+            return error_set(err, WOULD_NEST, member->path, "lies inside", above);
+    return 0;
+}
+
+static int check_not_around(struct arena *arena, const char *path, struct error *err)
+{
+    string_list tree;
+    if (control_list_tree(arena, path, &tree, err) < 0)
+        return -1;
+    for (size_t i = 1; i < tree.count; i++)
+        if (is_claimed(tree.items[i]))
+            return error_set(err, WOULD_NEST, path, "holds", tree.items[i]);
+    return 0;
+}
+
+/* Each looks for others only once it has its claim, so of two at once, one sees the other. */
 static int claim(const struct cgroup *cgroup, const char *path, struct error *err)
 {
-    if (setxattr(path, CLAIM_ATTRIBUTE, cgroup->claim, strlen(cgroup->claim), XATTR_CREATE) == 0)
+    if (setxattr(path, CLAIM_ATTRIBUTE, cgroup->claim, strlen(cgroup->claim), XATTR_CREATE) < 0)
+        return errno != EEXIST
+                   ? error_errno(err, "claim the cgroup %s", path)
+                   : error_set(err,
+                               "linux.cgroupsPath: %s belongs to another container; delete that, "
+                               "or remove the cgroup if the container is gone",
+                               path);
+    if (check_not_around(cgroup->arena, path, err) == 0)
         return 0;
-    if (errno != EEXIST)
-        return error_errno(err, "claim the cgroup %s", path);
-    return error_set(err,
-                     "linux.cgroupsPath: %s belongs to another container; delete that, or remove "
-                     "the cgroup if the container is gone",
-                     path);
+    removexattr(path, CLAIM_ATTRIBUTE); /* or clearing up would kill the other */
+    return -1;
 }
 
 int member_make(struct cgroup *cgroup, const struct member *member, struct error *err)
@@ -92,6 +143,8 @@ int member_make(struct cgroup *cgroup, const struct member *member, struct error
     if (existed < 0 || (existed && cgroup->planned && check_vacant(arena, member->path, err) < 0))
         return -1;
     if (cgroup->claim && is_tracker(cgroup, member) && claim(cgroup, member->path, err) < 0)
+        return -1;
+    if (cgroup->claim && cgroup->planned && check_not_inside(arena, member, err) < 0)
         return -1;
     if (controllers_include(member->folder.controllers, "cpuset"))
         return fill_cpuset(arena, member->folder.hierarchy, member->path, err);

@@ -42,11 +42,12 @@ struct cgroup {
      * keeps anyone further up from disabling one, as systemd does once no unit of its needs it.
      */
     bool pinned;
-    struct scope scope;       /* `unit` is NULL without systemd */
-    const struct json *nodes; /* linux.devices */
+    struct scope scope; /* `unit` is NULL without systemd */
 
     /* Only from cgroup_plan. */
     bool planned, job, disabled;
+    const struct json *nodes; /* linux.devices */
+    bool makes_nodes;         /* the process has CAP_MKNOD, and no user namespace */
     struct limits limits;
     string_list left_behind; /* v2 cgroups that hold the caller and will not hold the container */
     struct holder holder;
@@ -95,6 +96,12 @@ bool limits_need(const struct limits *limits, const char *controllers);
 /* Refuses, by its name, the first limit that the members cannot hold. */
 MUST_USE int limits_check(const struct cgroup *cgroup, const struct limits *limits,
                           struct error *err);
+
+/* ceilings.c */
+
+/* Changes the settings of an update, so that they give no more than `bounds` allows. */
+MUST_USE int settings_lower(const struct cgroup *cgroup, setting_list *settings,
+                            const struct confinement *bounds, struct error *err);
 
 /* apply.c */
 

@@ -26,8 +26,20 @@ static void drop_unenforceable_devices(struct json_reader *reader, const struct 
     if (aimed)
         json_reject(reader, aimed->field, NULL,
                     "only root can deny a device, and only with cgroups on; remove the rule");
-    else if (find_denial(rules, true) && host_is_privileged())
-        log_warning("linux.resources.devices: all devices are allowed, as cgroups are disabled");
+    JSON_FOREACH (node, cgroup->nodes)
+        if (device_rules_restrict(reader, rules, json_read_object(reader, node, NULL)))
+            json_reject(reader, node, NULL,
+                        "linux.resources.devices restricts it, which only root can do, and only "
+                        "with cgroups on; allow it for rw, or remove it");
+
+    const struct device_rule *blanket = host_is_privileged() ? find_denial(rules, true) : NULL;
+    if (blanket && cgroup->makes_nodes)
+        json_reject(reader, blanket->field, NULL,
+                    "with cgroups disabled, CAP_MKNOD would open every device; turn them on, or "
+                    "drop it (podman: --cap-drop=MKNOD)");
+    if (blanket && !reader->failed)
+        log_warning("linux.resources.devices: with cgroups disabled, a node in the root or in a "
+                    "volume can be opened");
     rules->count = 0;
 }
 
@@ -37,8 +49,7 @@ int limits_read(struct cgroup *cgroup, const struct json *resources, struct limi
     struct json_reader reader = {.arena = cgroup->arena, .err = err};
     resources = json_read_object(&reader, resources, NULL);
     limits->settings = settings_read(&reader, resources, cgroup->dialect);
-    limits->devices =
-        device_rules_read(&reader, json_read_array(&reader, resources, "devices"), cgroup->nodes);
+    limits->devices = device_rules_read(&reader, json_read_array(&reader, resources, "devices"));
     if (cgroup->planned && !find_denial(&limits->devices, true))
         limits->devices.count = 0;
     drop_unenforceable_devices(&reader, cgroup, &limits->devices);

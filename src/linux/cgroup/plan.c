@@ -227,6 +227,7 @@ struct cgroup *cgroup_plan(struct arena *arena, const struct cgroup_request *req
         .disabled = request->manager == CGROUP_MANAGER_DISABLED,
         .planned = true,
         .job = request->limits_only,
+        .makes_nodes = request->makes_nodes,
     };
     struct planner planner = {.cgroup = cgroup, .request = request};
     if (read_config(&planner, err) < 0 || place(&planner, err) < 0 ||

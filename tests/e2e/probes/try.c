@@ -129,10 +129,11 @@ static long try_loopback(char **args)
     return connect_to(&address, sizeof(address));
 }
 
-/* "NAME,ARGUMENT,...", where an argument is a number, or a path if it starts with a slash. */
+/* "NAME,ARGUMENT,..." or "NUMBER,...". An argument is a number, or an absolute path. */
 static int split_call(char *text, uint32_t architecture, long values[4])
 {
-    int call = seccomp_syscall_resolve_name_arch(architecture, strsep(&text, ","));
+    const char *name = strsep(&text, ",");
+    int call = (int)number(name) ?: seccomp_syscall_resolve_name_arch(architecture, name);
     for (int i = 0; i < 4 && text; i++) {
         const char *argument = strsep(&text, ",");
         values[i] = *argument == '/' ? (long)argument : number(argument);

@@ -1,0 +1,68 @@
+/*
+ * Behind the hook, podman's `exec` does not get no-new-privs, so every mount is made nosuid. A
+ * config can say that neither of the root nor of what is mounted below a volume: sandlock-init
+ * sets it there, as a createContainer hook.
+ */
+#include "translate/translation.h"
+
+#define HOOK_NAME "sandlock-init"
+#define HOOK_STAGE "createContainer"
+
+bool exec_may_gain_privileges(const struct translation *t)
+{
+    const struct json *given = json_get(json_get(t->request->base, "process"), "noNewPrivileges");
+    return t->request->target == TARGET_HOOK &&
+           !(given && given->type == JSON_BOOL && text_equal(given->text, "true"));
+}
+
+static bool leaves_nosuid(struct translation *t, const struct json *option)
+{
+    (void)t;
+    return !text_equal(option->text, "suid") && !text_equal(option->text, "rsuid");
+}
+
+/* Runtimes remount with just these options, and some do so after the hook. */
+static int add_option(struct translation *t, struct json *mount)
+{
+    JSON_FOREACH (option, json_get(mount, "options")) {
+        const char *name = option->text + (*option->text == 'r');
+        if (text_equal(name, "shared") || text_equal(name, "slave"))
+            return error_set(t->err,
+                             "%s is %s, so a later mount could bring the engine's `exec` a setuid "
+                             "program; add --security-opt no-new-privileges",
+                             json_get(mount, "destination")->text, option->text);
+    }
+    translation_filter(t, mount, "options", leaves_nosuid);
+    translation_include(t, mount, "options", "nosuid");
+    return 0;
+}
+
+static bool is_anothers_hook(struct translation *t, const struct json *hook)
+{
+    (void)t;
+    const struct json *name = json_first(json_get(hook, "args"));
+    return !name || !text_equal(name->text, HOOK_NAME);
+}
+
+int translate_nosuid(struct translation *t)
+{
+    /* A podman may have both our hook and our runtime, and then the root has moved since. */
+    translation_filter(t, json_get(t->config, "hooks"), HOOK_STAGE, is_anothers_hook);
+    if (!exec_may_gain_privileges(t))
+        return 0;
+
+    JSON_FOREACH (mount, json_get(t->config, "mounts"))
+        if (add_option(t, mount) < 0)
+            return -1;
+    const char *init = translation_find_init(t);
+    if (!init)
+        return -1;
+    string_list args = text_split(t->arena, HOOK_NAME " --nosuid", ' ');
+    VECTOR_PUSH(t->arena, &args, json_get(json_get(t->config, "root"), "path")->text);
+    struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
+    struct json *hook =
+        json_append(json_ensure(t->arena, hooks, HOOK_STAGE, JSON_ARRAY), json_object(t->arena));
+    json_add(hook, "path", json_string(t->arena, init));
+    json_add(hook, "args", json_strings(t->arena, &args));
+    return 0;
+}
