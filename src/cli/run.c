@@ -47,7 +47,11 @@ static void print_plan(struct arena *arena, const struct account *account,
     printf("command:");
     JSON_FOREACH (word, json_get(process, "args"))
         printf(" %s", text_printable(arena, word->text));
-    printf("\nfolder:  %s\n\n", text_printable(arena, json_get(process, "cwd")->text));
+    printf("\nfolder:  %s\n", text_printable(arena, json_get(process, "cwd")->text));
+    if (plan->withheld_variables.count)
+        printf("without: %s\n",
+               text_printable(arena, text_join(arena, &plan->withheld_variables, " ")));
+    printf("\n");
     VECTOR_FOREACH (sight, &plan->sights)
         printf("%-6s %-*s%s\n", sight->access, *sight->detail ? 32 : 0,
                text_printable(arena, sight->path),

@@ -67,6 +67,8 @@ static int apply(struct arena *arena, struct profile *profile, const struct prof
     struct origin origin = {.key = text_format(arena, "--%s", key->flag.name)};
     if (key->needs)
         return apply_pair(arena, profile, key, value, &origin, err);
+    if (key->type == PROFILE_ENVIRONMENT && !strchr(value, '='))
+        key = profile_key_find("program.pass_env");
     if (key->type == PROFILE_NUMBERS)
         return apply_numbers(arena, profile, key, value, &origin, err);
     return profile_store(arena, profile, key, value ?: "true", &origin, err);

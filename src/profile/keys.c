@@ -41,9 +41,11 @@ const struct profile_key profile_keys[] = {
     {KEY(program.args, PROFILE_TEXTS)},
     {KEY(program.cwd, PROFILE_PATH), .flag = {"cwd", 0, "DIR", "start in this folder"}},
     {KEY(program.env, PROFILE_ENVIRONMENT),
-     .flag = {"env", 0, "NAME=VALUE", "set an environment variable"}},
-    {KEY(program.clean_env, PROFILE_SWITCH),
-     .flag = {"clean-env", 0, NULL, "keep only PATH, HOME, USER, TERM and LANG"}},
+     .flag = {"env", 0, "NAME[=VALUE]", "set a variable, or pass on the caller's"}},
+    {KEY(program.pass_env, PROFILE_TEXTS),
+     .flag = {"pass-env", 0, "NAME[*]", "pass on the caller's variables of this name or prefix"}},
+    {KEY(program.clean_env, PROFILE_SWITCH), .false_counts = true,
+     .flag = {"clean-env", 0, NULL, "with =false, pass on the caller's whole environment"}},
     {KEY(program.uid, PROFILE_NUMBER), .max = HIGHEST_ID, .needs = "program.gid",
      .flag = {"user", 0, "UID:GID", "the ids seen inside the job"}},
     {KEY(program.gid, PROFILE_NUMBER), .max = HIGHEST_ID, .needs = "program.uid"},
@@ -131,7 +133,7 @@ static const struct origin *asking_origin(const struct profile_key *key, const v
 
     switch (key->type) {
     case PROFILE_SWITCH:
-        return toggle->value ? &toggle->origin : NULL;
+        return toggle->value || key->false_counts ? &toggle->origin : NULL;
     case PROFILE_NUMBER:
     case PROFILE_SIZE:
         return &number->origin;

@@ -25,6 +25,7 @@ struct profile_key {
     size_t offset;    /* of its field */
     enum profile_type type;
     bool empty_means_all;
+    bool false_counts;        /* the switch is not off by default */
     uint64_t min, max;        /* of numbers */
     const char *old_name;     /* from before there were sections, where that differs */
     const char *needs;        /* a key that must be given with this one */
@@ -52,6 +53,7 @@ static inline void *profile_field(struct profile *profile, const struct profile_
 
 /*
  * Where `key` ("network.allow") was given a value that asks for something. NULL if it is absent,
- * false or an empty list; but an empty limits.gpu_devices asks for every GPU.
+ * false or an empty list; but an empty limits.gpu_devices asks for every GPU, and a false
+ * program.clean_env for every variable.
  */
 const struct origin *profile_key_origin(const struct profile *profile, const char *key);

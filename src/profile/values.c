@@ -105,6 +105,20 @@ static int check_variable(const char *text, struct error *err)
     return 0;
 }
 
+/* What follows an equals sign may be a secret, so it is not repeated. */
+static int check_variable_pattern(const char *text, struct error *err)
+{
+    const char *end = text + strcspn(text, "*?[$=, \t");
+    if (*end == '=')
+        return error_set(err, "expected the name of a variable; set a value with program.env");
+    if (!*text || (*end && !text_equal(end, "*")))
+        return error_set(err,
+                         "expected the name of one variable, or a prefix with * at its end, found "
+                         "\"%.60s\"",
+                         text);
+    return 0;
+}
+
 /* The first colon parts the two paths, so only the host's may hold another. */
 static int add_mount(struct arena *arena, profile_mounts *mounts, const char *text,
                      const struct origin *origin, struct error *err)
@@ -141,10 +155,12 @@ static int add_number(struct arena *arena, const struct profile_key *key,
     return 0;
 }
 
-static int check_network_rule(struct arena *arena, const struct profile_key *key, const char *text,
-                              struct error *err)
+static int check_list_item(struct arena *arena, const struct profile_key *key, const char *text,
+                           struct error *err)
 {
     struct network_rule rule;
+    if (key->offset == offsetof(struct profile, program.pass_env))
+        return check_variable_pattern(text, err);
     if (key->offset == offsetof(struct profile, network.allow))
         return network_rule_parse(arena, text, RULE_ALLOWS, &rule, err);
     if (key->offset == offsetof(struct profile, network.deny))
@@ -168,7 +184,7 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_PORTS:
         return port_ranges_parse(arena, text, &(port_ranges){0}, err);
     case PROFILE_TEXTS:
-        return check_network_rule(arena, key, text, err);
+        return check_list_item(arena, key, text, err);
     case PROFILE_ENVIRONMENT:
         return check_variable(text, err);
     default:

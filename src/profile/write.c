@@ -137,7 +137,7 @@ static void add_field(struct writer *writer, enum profile_type type, const void 
 
     switch (type) {
     case PROFILE_SWITCH:
-        add(writer, "true");
+        add(writer, ((const struct profile_switch *)field)->value ? "true" : "false");
         break;
     case PROFILE_NUMBER:
         add_number(writer, number->value);

@@ -92,6 +92,7 @@ static translation_step *const steps[] = {
     translate_denials, /* after all that opens, so that it wins */
     translate_sockets,
     translate_process,
+    translate_environment,
     translate_privileges,
     translate_limits,
     translate_syscalls,
@@ -115,6 +116,7 @@ static translation_step *const landlock_only_steps[] = {
     translate_devices,
     translate_denials,
     translate_process,
+    translate_environment,
     translate_privileges,
     translate_limits,
     translate_syscalls,

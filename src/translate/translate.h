@@ -80,6 +80,7 @@ struct translated {
     VECTOR(struct sight) sights;
     bool landlock_only;
     const char *scratch;     /* with that: a folder for the caller to make, or NULL */
+    string_list withheld_variables; /* their names, sorted */
     string_list notes;       /* for whoever runs it */
     string_list dead_grants; /* for whoever checks it */
 };

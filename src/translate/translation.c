@@ -1,5 +1,7 @@
 #include "translate/translation.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/path.h"
@@ -8,6 +10,18 @@ void translation_blame(struct translation *t, const struct origin *origin)
 {
     if (origin)
         origin_blame(origin, t->err);
+}
+
+void translation_note(struct translation *t, const struct origin *origin, const char *format, ...)
+{
+    struct error note = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note.message, sizeof(note.message), format, arguments);
+    va_end(arguments);
+    if (origin)
+        origin_blame(origin, &note);
+    VECTOR_PUSH(t->arena, &t->result->notes, text_duplicate(t->arena, note.message));
 }
 
 int translation_refuse_missing(struct translation *t, const struct profile_text *written,

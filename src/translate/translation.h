@@ -64,6 +64,7 @@ translation_step translate_network_files;
 translation_step translate_denials;
 translation_step translate_sockets;
 translation_step translate_process;
+translation_step translate_environment;
 translation_step translate_privileges;
 translation_step translate_limits;
 translation_step translate_syscalls;
@@ -84,7 +85,10 @@ translation_step translate_network;
     (error_set((t)->err, __VA_ARGS__), translation_blame(t, origin), error_result())
 void translation_blame(struct translation *t, const struct origin *origin);
 
-/* The same for a path that leads nowhere. */
+/* Tells whoever runs the job, in the same form. */
+PRINTF_LIKE(3, 4)
+void translation_note(struct translation *t, const struct origin *origin, const char *format, ...);
+/* Refuses a path that leads nowhere. */
 MUST_USE int translation_refuse_missing(struct translation *t, const struct profile_text *written,
                                         const struct resolution *at);
 

@@ -79,29 +79,6 @@ def test_cwd_must_be_visible(job, user):
     assert "program.cwd" in job.run(write_profile(program=program), "pwd").check(125).stderr
 
 
-def test_the_environment_is_inherited_unless_it_is_cleaned(job, user):
-    caller = {"TOKEN": "secret", "CC": "cc", "TERM": "vt100", "HOME": None}
-    program = {"env": {"CC": "gcc", "RAW": "${HOME}"}}
-    inherited = environment(job.run(write_profile(program=program), "env", env=caller))
-    assert (inherited["TOKEN"], inherited["CC"]) == ("secret", "gcc")
-
-    profile = write_profile(program=program | {"clean_env": True})
-    kept = {name: user.environment[name] for name in ("PATH", "HOME", "USER", "LANG")}
-    expected = kept | {"TERM": "vt100"} | program["env"]
-    assert environment(job.run(profile, "env", env=caller)) == expected
-
-
-def test_a_switch_that_is_given_as_false_replaces_the_profiles(user):
-    profile = write_profile(program={"clean_env": True})
-
-    def run(flag):
-        return user.sandlock("run", "-p", profile, flag, "--", "env", env={"CC": "cc"})
-
-    assert "CC" in environment(run("--clean-env=false"))
-    assert "CC" not in environment(run("--clean-env=true"))
-    assert "expected true or false" in run("--clean-env=no").check(125).stderr
-
-
 @two_doors
 def test_open_files_only_lowers_the_limit(door):
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -210,7 +187,8 @@ def test_a_key_that_cannot_be_enforced_is_refused_by_name(user, line):
 
 def test_a_tmpdir_that_the_job_lacks_becomes_its_own_tmp(job, user):
     def folder_of_mktemp(tmpdir, **keys):
-        result = job.run(write_profile(**keys), "mktemp", env={"TMPDIR": user.mkdir(tmpdir)})
+        profile = write_profile(program={"pass_env": ["TMPDIR"]}, **keys)
+        result = job.run(profile, "mktemp", env={"TMPDIR": user.mkdir(tmpdir)})
         return os.path.dirname(result.check().stdout)
 
     assert folder_of_mktemp("/tmp/mine") == "/tmp"

@@ -136,6 +136,16 @@ static void print_findings(const struct lesson *lesson)
         fprintf(stderr, "  and %zu more\n", count - MOST_LISTED);
 }
 
+/* Reading a variable takes no system call, so nothing tells which of them the job wanted. */
+static void print_withheld_variables(struct arena *arena, const string_list *names)
+{
+    if (names->count)
+        fprintf(stderr,
+                "These variables were withheld; program.pass_env (--env NAME) passes one on:\n"
+                "  %s\n",
+                text_printable(arena, text_join(arena, names, " ")));
+}
+
 static void report(const struct refusals *refusals)
 {
     const struct host *host = &refusals->explainer->context->machine->host;
@@ -147,6 +157,7 @@ static void report(const struct refusals *refusals)
         lesson_need_call(&lesson, *name);
 
     print_findings(&lesson);
+    print_withheld_variables(refusals->arena, &refusals->explainer->plan->withheld_variables);
     struct error err = {0};
     const char *lines = profile_write(refusals->arena, &lesson.additions, host->home, &err);
     if (!lines)

@@ -1,0 +1,155 @@
+/* The program's environment: what it inherits, and what the profile sets. */
+#include "oci/process.h"
+#include "translate/translation.h"
+
+/* They say how to find programs and how to show text, and hold no secret. */
+static const char *const harmless_variables[] = {
+    "PATH",     "HOME", "USER",     "LOGNAME", "TERM", "COLORTERM",
+    "NO_COLOR", "LANG", "LANGUAGE", "LC_*",    "TZ",   "CI",
+};
+
+/* NAME=VALUE entries, each name once, in the order in which the names first came. */
+struct environment {
+    struct arena *arena;
+    struct json *entries;
+    struct map by_name;
+};
+
+static void set_variable(struct environment *environment, const char *entry)
+{
+    const char *name = text_copy(environment->arena, entry, strcspn(entry, "="));
+    struct json *known = map_get(&environment->by_name, name);
+    if (known)
+        known->text = entry;
+    else
+        map_put(environment->arena, &environment->by_name, name,
+                json_append(environment->entries, json_string(environment->arena, entry)));
+}
+
+/* CUDA numbers the devices that it can open from 0, whatever their numbers on the host. */
+static void name_gpus(struct environment *environment, const struct profile_numbers *gpus)
+{
+    struct arena *arena = environment->arena;
+    string_list distinct = {0};
+    VECTOR_FOREACH (index, &gpus->values)
+        VECTOR_PUSH(arena, &distinct, json_uint(arena, *index)->text);
+    string_list_sort(&distinct);
+    for (size_t i = 0; i < distinct.count; i++)
+        distinct.items[i] = json_uint(arena, i)->text;
+    if (distinct.count)
+        set_variable(environment, text_format(arena, "CUDA_VISIBLE_DEVICES=%s",
+                                              text_join(arena, &distinct, ",")));
+}
+
+/* The caller's TMPDIR is as a rule not granted, and mktemp does not fall back to /tmp. */
+static bool lacks_callers_tmpdir(struct translation *t, const struct environment *environment)
+{
+    const struct json *entry = map_get(&environment->by_name, "TMPDIR");
+    const char *path = entry ? strchr(entry->text, '=') + 1 : "";
+    if (*path != '/' || view_mount_of(t->view, "/tmp")->is.kind != PLACE_OWN)
+        return false;
+    struct resolution at = view_resolve(t->view, path);
+    return !at.mount->is.writable ||
+           (at.mount->is.kind == PLACE_OWN && !view_find(t->view, at.path));
+}
+
+/* `pattern` is a name, or a prefix with a star after it. */
+static bool name_matches(const char *name, const char *pattern)
+{
+    size_t length = strcspn(pattern, "*");
+    return pattern[length] ? strncmp(name, pattern, length) == 0 : text_equal(name, pattern);
+}
+
+static bool is_harmless(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(harmless_variables); i++)
+        if (name_matches(name, harmless_variables[i]))
+            return true;
+    return false;
+}
+
+static bool policy_passes(const struct translation *t, const struct profile *policy,
+                          const char *name)
+{
+    /* A container's environment was written for it, whereas a job's is whatever the caller had. */
+    const struct profile_switch *clean = &policy->program.clean_env;
+    if (clean->origin.key ? !clean->value : !t->is_job)
+        return true;
+    VECTOR_FOREACH (pattern, &policy->program.pass_env)
+        if (name_matches(name, pattern->value))
+            return true;
+    return false;
+}
+
+/* A job's config for another runtime is a file, in which the caller's secrets have no place. */
+static bool is_saved_job(const struct translation *t)
+{
+    return t->is_job && t->request->target != TARGET_OWN;
+}
+
+static bool is_inherited(const struct translation *t, const char *name)
+{
+    if (is_harmless(name))
+        return true;
+    VECTOR_FOREACH (policy, &t->policies)
+        if (!policy_passes(t, *policy, name))
+            return false;
+    return !is_saved_job(t);
+}
+
+static void inherit(struct translation *t, struct environment *environment, string_list *withheld)
+{
+    const struct json *entries =
+        t->is_job ? json_strings(t->arena, &t->host->environment) : json_get(t->process, "env");
+    JSON_FOREACH (entry, entries) {
+        const char *name = text_copy(t->arena, entry->text, strcspn(entry->text, "="));
+        if (!*name || text_equal(name, entry->text))
+            continue;
+        if (is_inherited(t, name))
+            set_variable(environment, entry->text);
+        else
+            VECTOR_PUSH(t->arena, withheld, name);
+    }
+}
+
+static int check_saved_job(struct translation *t)
+{
+    const struct profile *policy = t->request->policy;
+    const struct profile_switch *clean = &policy->program.clean_env;
+    if (policy->program.pass_env.count)
+        return translation_refuse(t, &policy->program.pass_env.items[0].origin,
+                                  "the value would be saved in the bundle; use `run -p`, or set "
+                                  "it with program.env (--env NAME=VALUE) if it is no secret");
+    if (clean->origin.key && !clean->value)
+        translation_note(t, &clean->origin,
+                         "a bundle is a file, so its environment is clean all the same");
+    return 0;
+}
+
+int translate_environment(struct translation *t)
+{
+    if (is_saved_job(t) && check_saved_job(t) < 0)
+        return -1;
+
+    struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
+    string_list withheld = {0};
+    if (t->is_job)
+        set_variable(&environment, "PATH=" DEFAULT_PATH);
+    inherit(t, &environment, &withheld);
+    if (t->is_job) {
+        set_variable(&environment, text_format(t->arena, "HOME=%s", t->host->home));
+        if (lacks_callers_tmpdir(t, &environment))
+            set_variable(&environment, "TMPDIR=/tmp");
+        name_gpus(&environment, &t->request->policy->limits.gpu_devices);
+    }
+    VECTOR_FOREACH (policy, &t->policies)
+        VECTOR_FOREACH (entry, &(*policy)->program.env)
+            set_variable(&environment, entry->value);
+    json_set(t->process, "env", environment.entries);
+
+    VECTOR_FOREACH (name, &withheld)
+        if (!map_get(&environment.by_name, *name))
+            VECTOR_PUSH(t->arena, &t->result->withheld_variables, *name);
+    string_list_sort(&t->result->withheld_variables);
+    return 0;
+}
