@@ -324,6 +324,27 @@ def test_updated_limits_survive_a_daemon_reload(driver, box):
     driver.run(box.shell("true")).check()  # the name is free again at once
 
 
+@v2_only
+@needs_systemd
+def test_a_limit_directly_in_a_slice_outlasts_systemds_own_need_of_the_controller(root):
+    driver, box = Driver("sandlock", root), Bundle(root, "sleep", "600")
+    unit, folder = f"{box.id}.service", f"{box.id}.slice"
+    root.run(
+        "systemd-run", f"--unit={unit}", f"--slice={folder}", "-pCPUQuota=50%", "sleep", 600
+    ).check()
+    try:
+        box.linux["cgroupsPath"] = f"/{folder}/box"
+        pid = driver.start(limit(box, cpu={"quota": 20000}))
+        root.run("systemctl", "set-property", "--runtime", unit, "CPUQuota=").check()
+        root.run("systemctl", "stop", unit).check()
+        root.run("systemctl", "daemon-reload").check()
+        assert control(pid, "cpu.max") == "20000 100000"
+        driver("delete", "--force", box.id).check()
+        assert not list((TOP / folder).glob("box*"))
+    finally:
+        root.run("systemctl", "stop", folder)
+
+
 @through_systemd
 def test_a_scopes_name_is_free_as_soon_as_run_ends(driver, box):
     box.linux["cgroupsPath"] = f"machine.slice:test:{box.id}"

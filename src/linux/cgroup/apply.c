@@ -108,7 +108,7 @@ static int apply_settings(struct cgroup *cgroup, const setting_list *settings, s
             return error_context(err, "%s", json_path(cgroup->arena, setting.field));
         VECTOR_PUSH(cgroup->arena, &queue, setting);
     }
-    return 0;
+    return settings->count && cgroup->members.count ? pin_make(cgroup, err) : 0;
 }
 
 static int apply_devices(struct cgroup *cgroup, const device_rules *rules, struct error *err)

@@ -202,6 +202,34 @@ static int pin_controllers(struct arena *arena, const char *parent, struct error
     return control_write(arena, parent, "cgroup.subtree_control", all, err);
 }
 
+/* NULL unless the config named a v2 cgroup whose parent is systemd's. */
+static const char *pin_beside(const struct cgroup *cgroup)
+{
+    if (!cgroup->claim || !cgroup->dialect.unified || cgroup->scope.unit)
+        return NULL;
+    const struct member *member = cgroup->members.items;
+    const char *parent = path_parent(cgroup->arena, member->folder.path);
+    bool in_slice = text_equal(parent, "/") || text_equal(strrchr(parent, '.') ?: "", ".slice");
+    return in_slice ? text_format(cgroup->arena, "%s.sandlock-pin", member->path) : NULL;
+}
+
+int pin_make(const struct cgroup *cgroup, struct error *err)
+{
+    const char *pin = pin_beside(cgroup);
+    if (!pin || access("/run/systemd/system", F_OK) < 0)
+        return 0;
+    if (mkdir(pin, MADE_BY_US) < 0 && errno != EEXIST)
+        return error_errno(err, "make the cgroup %s", pin);
+    return pin_controllers(cgroup->arena, pin, err);
+}
+
+void pin_remove(const struct cgroup *cgroup)
+{
+    const char *pin = pin_beside(cgroup);
+    if (pin && folder_is_ours(pin))
+        rmdir(pin);
+}
+
 int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
 {
     *clone_into = -1;

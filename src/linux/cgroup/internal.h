@@ -87,6 +87,13 @@ MUST_USE int member_join_late(struct cgroup *cgroup, struct member *member, stru
 /* Notes which spares were joined since the cgroup was saved. */
 void members_refresh(struct cgroup *cgroup);
 
+/*
+ * A cgroup that lies directly in a slice cannot have a parent that keeps its controllers, as with
+ * `pinned`. An empty cgroup beside it does that, for those that are enabled by then.
+ */
+MUST_USE int pin_make(const struct cgroup *cgroup, struct error *err);
+void pin_remove(const struct cgroup *cgroup);
+
 /* limits.c */
 
 MUST_USE int limits_read(struct cgroup *cgroup, const struct json *resources, struct limits *limits,

@@ -73,6 +73,7 @@ int cgroup_destroy(struct cgroup *cgroup, struct error *err)
     if (ownership == ANOTHERS)
         return 0;
     members_refresh(cgroup);
+    pin_remove(cgroup);
 
     for (size_t left = cgroup->members.count; left > 0; left--) {
         const struct member *member = &cgroup->members.items[left - 1];
