@@ -87,6 +87,7 @@ static int limit_memory(struct translation *t, const struct profile_number *limi
     struct json *memory = resource(t, "memory", &limit->origin);
     if (!memory)
         return -1;
+    ceiling_lower(&t->confinement.ceilings.memory, limit->value);
     /* "swap" is memory and swap together. */
     json_set(memory, "swap", json_uint(t->arena, lower(t, memory, "limit", limit->value)));
     return 0;
@@ -101,6 +102,7 @@ static int limit_cpu(struct translation *t, const struct profile_number *percent
     struct json *cpu = resource(t, "cpu", &percent->origin);
     if (!cpu)
         return -1;
+    ceiling_lower(&t->confinement.ceilings.cpu_percent, percent->value);
     uint64_t period = given_or(cpu, "period", CPU_PERIOD);
     json_set(cpu, "period", json_uint(t->arena, period));
     lower(t, cpu, "quota", period / 100 * percent->value);
@@ -167,6 +169,7 @@ static int cap_tasks(struct translation *t)
     struct json *pids = resource(t, "pids", NULL);
     if (!pids)
         return error_context(t->err, TASK_CAP);
+    t->confinement.ceilings.tasks = cap;
     lower(t, pids, "limit", cap);
     return 0;
 }
