@@ -13,27 +13,29 @@ struct denial {
 typedef VECTOR(struct denial) denial_list;
 
 #define IN_OVERLAY \
-    "%s shows in the overlay at %s, where it cannot be denied; mount that volume without :O"
+    "%s can show in the overlay at %s, where it cannot be denied; mount that volume without :O"
 
 /* An overlay shows the host's files under a file system of its own, where no barrier finds them. */
+static bool may_show(struct translation *t, const struct overlay_volume *overlay,
+                     const struct barrier *barrier)
+{
+    VECTOR_FOREACH (layer, &overlay->layers)
+        if (path_below(barrier->source, *layer) || path_below(*layer, barrier->source))
+            return true;
+    return !overlay->layers.count && barrier->spares_image &&
+           t->host->examine(t->host, barrier->source)->type;
+}
+
 static int refuse_under_overlays(struct translation *t, const barrier_list *barriers)
 {
-    VECTOR_FOREACH (place, &t->view->places) {
-        if (!text_equal(place_filesystem(*place), "overlay"))
-            continue;
-        JSON_FOREACH (option, json_get((*place)->is.mount, "options")) {
-            const char *lower = text_after(option->text, "lowerdir=");
-            string_list layers = lower ? text_split(t->arena, lower, ':') : (string_list){0};
-            VECTOR_FOREACH (written, &layers) {
-                const char *layer = view_resolve(t->host_view, *written).path;
-                VECTOR_FOREACH (barrier, barriers)
-                    if (barrier->kind == BARRIER_DENY &&
-                        (path_below(barrier->source, layer) || path_below(layer, barrier->source)))
-                        return translation_refuse(t, barrier->origin, IN_OVERLAY, barrier->source,
-                                                  (*place)->path);
-            }
-        }
-    }
+    overlay_volumes overlays = {0};
+    if (barriers->count && volumes_find_overlays(t, &overlays) < 0)
+        return -1;
+    VECTOR_FOREACH (overlay, &overlays)
+        VECTOR_FOREACH (barrier, barriers)
+            if (barrier->kind == BARRIER_DENY && may_show(t, overlay, barrier))
+                return translation_refuse(t, barrier->origin, IN_OVERLAY, barrier->source,
+                                          overlay->place->path);
     return 0;
 }
 

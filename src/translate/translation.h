@@ -144,6 +144,16 @@ struct content base_scratch_folder(struct translation *t);
 /* Whether an engine mounted it, and what is written there outlasts the container. */
 bool place_is_volume(const struct place *place);
 
+/* A volume that shows the host's files under a file system of its own. */
+struct overlay_volume {
+    const struct place *place;
+    string_list layers; /* on the host; empty for fuse-overlayfs, which does not tell */
+};
+typedef VECTOR(struct overlay_volume) overlay_volumes;
+
+/* Those that the config mounts, and those that the engine has mounted and the config binds. */
+MUST_USE int volumes_find_overlays(struct translation *t, overlay_volumes *found);
+
 /* Makes writes fail where the private /tmp stands in for a volume that was not granted. */
 void volumes_close_hidden(struct translation *t);
 

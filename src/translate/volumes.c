@@ -1,12 +1,52 @@
 /* An engine's volumes, where a profile's other rules would pass over them. */
 #include <sys/stat.h>
 
+#include "translate/sightings.h"
 #include "translate/translation.h"
 
 bool place_is_volume(const struct place *place)
 {
     return place->is.mount &&
            (place->is.kind == PLACE_TREE || text_equal(place_filesystem(place), "overlay"));
+}
+
+static string_list lower_layers(struct translation *t, const string_list *options)
+{
+    string_list layers = {0};
+    VECTOR_FOREACH (option, options) {
+        const char *lower = text_after(*option, "lowerdir=") ?: text_after(*option, "lowerdir+=");
+        string_list written = lower ? text_split(t->arena, lower, ':') : (string_list){0};
+        VECTOR_FOREACH (layer, &written)
+            if (**layer)
+                VECTOR_PUSH(t->arena, &layers, view_resolve(t->host_view, *layer).path);
+    }
+    return layers;
+}
+
+int volumes_find_overlays(struct translation *t, overlay_volumes *found)
+{
+    struct sightings sightings;
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    if (t->is_job)
+        return 0;
+    if (sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+    VECTOR_FOREACH (each, &t->view->places) {
+        const struct place *place = *each;
+        if (!place_is_volume(place))
+            continue;
+        string_list options = json_read_strings(&reader, place->is.mount, "options");
+        if (place->is.kind == PLACE_TREE) {
+            const struct mount_info *mount = sightings_host_mount(&sightings, place->is.source);
+            if (!mount || text_equal(mount->point, "/") ||
+                !(text_equal(mount->type, "overlay") ||
+                  text_equal(mount->type, "fuse.fuse-overlayfs")))
+                continue;
+            options = text_split(t->arena, mount->super_options, ',');
+        }
+        VECTOR_PUSH(t->arena, found, (struct overlay_volume){place, lower_layers(t, &options)});
+    }
+    return reader.failed ? -1 : 0;
 }
 
 void volumes_close_hidden(struct translation *t)

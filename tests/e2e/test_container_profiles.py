@@ -2,10 +2,11 @@
 
 import os
 import resource
+import shutil
 
 import pytest
 
-from harness import Bundle, probe, root_only, rootless_only, scaled
+from harness import Bundle, kernel, probe, root_only, rootless_only, scaled
 from harness.doors import is_refusal, profile_text
 
 ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
@@ -78,8 +79,26 @@ def test_a_denial_in_an_overlay_volume_is_refused(ours, user, denied):
     bundle = trying(user, ("read", "/work/.env"))
     layers = [f"lowerdir={lower}", f"upperdir={user.mkdir('up')}", f"workdir={user.mkdir('wd')}"]
     bundle.mount("/work", "overlay", *layers, type="overlay")
-    assert "shows in the overlay at /work" in run(ours, bundle, {"deny": [denied]}).check(1).stderr
+    assert "show in the overlay at /work" in run(ours, bundle, {"deny": [denied]}).check(1).stderr
     assert refused(run(ours, bundle, {"deny": ["${HOME}/other"]})) == [False]
+
+
+@root_only
+@pytest.mark.parametrize("mounter", ["mount", "fuse-overlayfs"])
+def test_a_denial_under_an_overlay_that_the_engine_mounted_is_refused(ours, user, mounter):
+    if not (program := shutil.which(mounter)):
+        pytest.skip(f"{mounter} is not installed")
+    lower, merged = user.write("work/.env", "secret").parent, user.mkdir("merged")
+    layers = f"lowerdir={lower},upperdir={user.mkdir('up')},workdir={user.mkdir('wd')}"
+    kind = ["-t", "overlay", "overlay"] * (mounter == "mount")
+    user.run(program, "-o", layers, *kind, merged).check()
+    bundle = trying(user, ("read", "/work/.env"))
+    bundle.mount("/work", merged, "rbind")
+    result = run(ours, bundle, {"deny": ["${HOME}/work/.env"]})
+    assert "show in the overlay at /work" in result.check(1).stderr
+    assert refused(run(ours, bundle, {"deny": ["${HOME}/other"]})) == [False]
+    assert refused(run(ours, bundle, {"deny": ["/work/.env"]})) == [True]
+    kernel.unmount(merged)
 
 
 def test_the_runtimes_own_limit_on_open_files_is_not_the_containers(ours, bundle):
