@@ -1,5 +1,7 @@
 #include "job/report.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -44,6 +46,15 @@ static int find_folder(struct arena *arena, struct host *host, const char **fold
     return 0;
 }
 
+/* By its first members alone, since its list of changes has no bound. */
+static bool is_report(const char *path)
+{
+    char start[128] = "", end = 0;
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return file >= 0 && read(file, start, sizeof(start) - 1) > 0 &&
+           sscanf(start, " { \"version\" : %*u , \"status\" : %*u , \"ending\" %c", &end) == 1;
+}
+
 static int check_place(struct report *report, struct host *host, const char *file,
                        struct error *err)
 {
@@ -59,8 +70,13 @@ static int check_place(struct report *report, struct host *host, const char *fil
 
     report->path = path_join(arena, folder, path_name(path));
     struct stat status;
-    if (lstat(report->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+    if (lstat(report->path, &status) < 0 || S_ISLNK(status.st_mode))
+        return 0;
+    if (!S_ISREG(status.st_mode))
         return error_set(err, "that is no regular file; remove it, or name another");
+    if (status.st_size > 0 && !is_report(report->path))
+        return error_set(
+            err, "that file is no report, and would be replaced; remove it, or name another");
     return 0;
 }
 

@@ -128,3 +128,12 @@ def test_a_job_cannot_lead_the_report_elsewhere(user, access, script, status):
 def test_a_report_that_cannot_be_written_stops_the_job_before_it_runs(user, file):
     result = user.run(*job("echo", "ran", flags=["--report", file])).check(125)
     assert (result.stdout, f"--report {file}" in result.stderr) == ("", True)
+
+
+@rootless_only
+def test_a_report_replaces_an_earlier_report_and_no_other_file(user):
+    file = user.write("Makefile", "all:\n")
+    result = user.run(*job("echo", "ran", flags=["--report", file])).check(125)
+    assert (result.stdout, file.read_text()) == ("", "all:\n")
+    user.write("report.json")
+    assert [reported(user, program)["status"] for program in ("false", "true")] == [1, 0]
