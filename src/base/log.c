@@ -21,6 +21,7 @@ int log_open(const char *path, enum log_format format, struct error *err)
     log_format = format;
     if (!path)
         return 0;
+    close_fd(&log_file);
     log_file = open_log(path, err);
     return log_file < 0 ? -1 : 0;
 }

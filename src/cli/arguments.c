@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "base/spelling.h"
 #include "cli/help.h"
 #include "cli/unknown_flag.h"
@@ -29,6 +30,7 @@ static struct syntax copy_syntax(struct arena *arena, struct syntax syntax)
                 arena, &copy,
                 (struct flag){flag->name, flag->letter, flag->value_name, .help = flag->help});
     syntax.flags = copy.items;
+    syntax.before_dashes = NULL;
     return syntax;
 }
 
@@ -81,9 +83,36 @@ static int store(struct arena *arena, const struct flag *flag, const char *text,
     return 0;
 }
 
-/* Acts on what getopt_long found in `word`. */
-static int take_flag(const struct invocation *invocation, const struct syntax *syntax, int found,
-                     const char *word, struct error *err)
+/* What the flag sets to one value: itself, or a name as in NAME=VALUE. NULL if it only adds. */
+static const char *setting_of(struct arena *arena, const struct flag *flag, const char *text)
+{
+    if (!flag->values)
+        return text_format(arena, "--%s", flag->name);
+    const char *separator = strpbrk(flag->value_name, "=:");
+    if (!separator)
+        return NULL;
+    return text_format(arena, "--%s %.*s", flag->name, (int)(strchrnul(text, *separator) - text),
+                       text);
+}
+
+/* A second value would replace the first, which may be the stricter of the two. */
+static int check_repeat(struct arena *arena, struct map *settings, const struct flag *flag,
+                        const char *text, struct error *err)
+{
+    const char *setting = setting_of(arena, flag, text);
+    if (!setting)
+        return 0;
+    const char *earlier = map_get(settings, setting);
+    if (earlier && !text_equal(earlier, text))
+        return error_of_kind(err, ERROR_USAGE,
+                             "%s is given twice, with different values; give only one", setting);
+    map_put(arena, settings, setting, text_duplicate(arena, text));
+    return 0;
+}
+
+/* Acts on what getopt_long found in `word`. `settings` holds what earlier flags have set. */
+static int take_flag(const struct invocation *invocation, const struct syntax *syntax,
+                     struct map *settings, int found, const char *word, struct error *err)
 {
     if (found == 'h') {
         help_print(invocation->arena, invocation->command);
@@ -93,8 +122,11 @@ static int take_flag(const struct invocation *invocation, const struct syntax *s
         return arguments_reject(invocation, err, "a value must follow %s", word);
     const struct flag *flag =
         found >= FIRST_ROW ? &syntax->flags[found - FIRST_ROW] : flag_by_letter(syntax, found);
-    return flag ? store(invocation->arena, flag, optarg, err)
-                : reject_unknown_flag(invocation, word, err);
+    if (!flag)
+        return reject_unknown_flag(invocation, word, err);
+    if (check_repeat(invocation->arena, settings, flag, optarg ?: "true", err) < 0)
+        return -1;
+    return store(invocation->arena, flag, optarg, err);
 }
 
 static int check_count(const struct invocation *invocation, const struct syntax *syntax,
@@ -118,6 +150,7 @@ int arguments_parse(const struct invocation *invocation, const struct syntax *sy
     }
     struct getopt_tables tables = make_tables(arena, syntax);
     *operands = (string_list){0};
+    struct map settings = {0};
     optind = 0;
     for (int found, word = 1;
          (found = getopt_long(invocation->argc, invocation->argv, tables.letters.data,
@@ -125,9 +158,11 @@ int arguments_parse(const struct invocation *invocation, const struct syntax *sy
          word = optind) {
         if (found == OPERAND)
             VECTOR_PUSH(arena, operands, optarg);
-        else if (take_flag(invocation, syntax, found, invocation->argv[word], err) < 0)
+        else if (take_flag(invocation, syntax, &settings, found, invocation->argv[word], err) < 0)
             return -1;
     }
+    if (syntax->before_dashes)
+        *syntax->before_dashes = operands->count;
     for (int i = optind; i < invocation->argc; i++)
         VECTOR_PUSH(arena, operands, invocation->argv[i]);
     return check_count(invocation, syntax, operands, err);

@@ -13,8 +13,8 @@ struct flag {
     const char *value_name; /* "FILE" or "table|json"; complete.c has those that it knows */
     const char *help;
     bool *on;
-    const char **value;  /* the last one given */
-    string_list *values; /* each one given */
+    const char **value;  /* a second, different one is refused */
+    string_list *values; /* each one given; of the form "A=B" or "A:B", only one for each A */
 };
 
 static inline bool flag_needs_value(const struct flag *flag)
@@ -27,6 +27,7 @@ struct syntax {
     size_t least, most;   /* how many of them */
     const struct flag *flags;
     bool flags_first; /* all from the first operand on is an operand, as where a command follows */
+    size_t *before_dashes; /* if set, gets the number of operands that came before `--` */
 };
 
 /* NULL if there is none. */

@@ -10,23 +10,19 @@
 #include "job/network.h"
 
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
-static int take_profile(const struct invocation *invocation, string_list *operands,
-                        const char **profile, struct error *err)
+static int take_profile(string_list *operands, size_t before_dashes, const char **profile,
+                        struct error *err)
 {
-    size_t after_dashes = 0;
-    for (int i = invocation->argc - 1; i > 0; i--)
-        if (text_equal(invocation->argv[i], "--"))
-            after_dashes = (size_t)(invocation->argc - i - 1);
-    if (operands->count <= after_dashes)
+    if (before_dashes == 0)
         return 0;
-    if (operands->count > after_dashes + 1)
+    if (before_dashes > 1)
         return error_of_kind(err, ERROR_USAGE,
                              "unexpected argument \"%s\"; a command goes after `--`",
                              operands->items[1]);
     if (*profile)
         return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
     *profile = operands->items[0];
-    *operands = (string_list){operands->items + 1, after_dashes, after_dashes};
+    *operands = (string_list){operands->items + 1, operands->count - 1, operands->count - 1};
     return 0;
 }
 
@@ -67,12 +63,14 @@ int command_convert(struct invocation *invocation, struct error *err)
         {0},
     };
     struct grant_flags flags = grant_flags_new(arena, own);
-    const struct syntax syntax = {"PROFILE [-- COMMAND...]", 1, SIZE_MAX, .flags = flags.table};
+    size_t before_dashes = 0;
+    const struct syntax syntax = {"PROFILE [-- COMMAND...]", 1, SIZE_MAX, .flags = flags.table,
+                                  .before_dashes = &before_dashes};
     struct translate_request request = {.target = TARGET_STOCK};
     const char *profile = invocation->profile;
     struct policy_context context;
     if (arguments_parse(invocation, &syntax, &request.command, err) < 0 ||
-        take_profile(invocation, &request.command, &profile, err) < 0 ||
+        take_profile(&request.command, before_dashes, &profile, err) < 0 ||
         policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
         return -1;
 

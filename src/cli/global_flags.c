@@ -1,6 +1,6 @@
 /* The flags before the command. */
 #include "base/log.h"
-#include "cli/arguments.h"
+#include "cli/grant_flags.h"
 
 /* In the order of enum log_format and enum cgroup_manager. */
 #define LOG_FORMATS "text|json"
@@ -10,21 +10,54 @@ _Static_assert(CGROUP_MANAGER_CGROUPFS == 0 && CGROUP_MANAGER_SYSTEMD == 1 &&
                    CGROUP_MANAGER_DISABLED == 2,
                CGROUP_MANAGERS);
 
+/* An engine puts its own of these after those of its user, so each may come more than once. */
 struct global_flags {
-    const char *log, *log_format, *log_level, *cgroup_manager, *rootless;
+    string_list root, log, log_format, log_level, cgroup_manager, rootless;
+    const char *profile;
     bool systemd_cgroup, debug, version;
 };
+
+static const char *last_of(const string_list *values)
+{
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+static void warn_of_replaced(const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (flag->values)
+            VECTOR_FOREACH (value, flag->values)
+                if (!text_equal(*value, last_of(flag->values)))
+                    log_warning("--%s %s is replaced by the later --%s %s", flag->name, *value,
+                                flag->name, last_of(flag->values));
+}
+
+/* The warnings go to the first log, where its reader would look in vain for the rest. */
+static int open_log(const struct flag *flags, const struct global_flags *given, struct error *err)
+{
+    const string_list *logs = &given->log;
+    int format = argument_choose("log-format", last_of(&given->log_format), LOG_FORMATS, err);
+    if (format < 0 || log_open(logs->count ? logs->items[0] : NULL, format, err) < 0)
+        return -1;
+    warn_of_replaced(flags);
+    return logs->count > 1 ? log_open(last_of(logs), format, err) : 0;
+}
 
 static int apply_global_flags(struct invocation *invocation, const struct global_flags *given,
                               struct error *err)
 {
-    int format = argument_choose("log-format", given->log_format, LOG_FORMATS, err);
-    if (format < 0 || log_open(given->log, format, err) < 0)
-        return -1;
-    int manager = argument_choose("cgroup-manager", given->cgroup_manager, CGROUP_MANAGERS, err);
+    if (given->profile && invocation->profile && !text_equal(given->profile, invocation->profile))
+        return error_of_kind(err, ERROR_USAGE,
+                             "--profile: this program's name gives the profile %s; " ONE_PROFILE,
+                             invocation->profile);
+    invocation->profile = given->profile ?: invocation->profile;
+    invocation->runtime.state_root = last_of(&given->root);
+
+    const char *chosen = last_of(&given->cgroup_manager);
+    int manager = argument_choose("cgroup-manager", chosen, CGROUP_MANAGERS, err);
     if (manager < 0)
         return -1;
-    bool systemd = given->systemd_cgroup && !given->cgroup_manager;
+    bool systemd = given->systemd_cgroup && !chosen;
     invocation->runtime.cgroup_manager = systemd ? CGROUP_MANAGER_SYSTEMD : manager;
     return 0;
 }
@@ -35,20 +68,20 @@ int read_global_flags(struct invocation *invocation, struct error *err)
     struct global_flags given = {0};
     const struct flag flags[] = {
         {"profile", 0, "PROFILE", "confine new containers by this profile",
-         .value = &invocation->profile},
-        {"root", 0, "DIR", "keep containers' state here", .value = &invocation->runtime.state_root},
-        {"log", 0, "FILE", "append errors here too, and warnings only here", .value = &given.log},
+         .value = &given.profile},
+        {"root", 0, "DIR", "keep containers' state here", .values = &given.root},
+        {"log", 0, "FILE", "append errors here too, and warnings only here", .values = &given.log},
         {"log-format", 0, LOG_FORMATS, "how errors and warnings are written",
-         .value = &given.log_format},
+         .values = &given.log_format},
         {"cgroup-manager", 0, CGROUP_MANAGERS, "who makes the cgroups; cgroupfs by default",
-         .value = &given.cgroup_manager},
+         .values = &given.cgroup_manager},
         {"systemd-cgroup", 0, NULL, "the same as --cgroup-manager=systemd",
          .on = &given.systemd_cgroup},
         {"debug", 0, NULL, "taken for runc's callers; adds no output", .on = &given.debug},
         {"log-level", 0, "LEVEL", "taken for crun's callers; adds no output",
-         .value = &given.log_level},
+         .values = &given.log_level},
         {"rootless", 0, "WHETHER", "taken for runc's callers; this is always detected",
-         .value = &given.rootless},
+         .values = &given.rootless},
         {"version", 'v', NULL, "show the version", .on = &given.version},
         {0},
     };
@@ -60,5 +93,5 @@ int read_global_flags(struct invocation *invocation, struct error *err)
     invocation->argv =
         given.version ? version_command : invocation->argv + invocation->argc - rest.count;
     invocation->argc = given.version ? 1 : (int)rest.count;
-    return apply_global_flags(invocation, &given, err);
+    return open_log(flags, &given, err) < 0 ? -1 : apply_global_flags(invocation, &given, err);
 }

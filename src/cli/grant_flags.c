@@ -5,9 +5,9 @@
 #include "profile/flags.h"
 
 struct given_grant {
-    bool on;           /* a switch was given, */
-    const char *value; /* perhaps as --switch=false */
-    string_list values;
+    bool on;            /* a switch was given */
+    const char *value;  /* of a key that has one; of a switch, as in --switch=false */
+    string_list values; /* for a list */
 };
 
 struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
@@ -19,11 +19,12 @@ struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
     struct given_grant *given = arena_alloc(arena, profile_flag_count(), sizeof(*given));
     for (size_t i = 0; i < profile_flag_count(); i++) {
         const struct profile_flag *grant = profile_flag_at(i);
+        bool adds = profile_flag_adds(i);
         VECTOR_PUSH(arena, &table,
                     (struct flag){grant->name, grant->letter, grant->argument, grant->help,
                                   .on = grant->argument ? NULL : &given[i].on,
-                                  .value = grant->argument ? NULL : &given[i].value,
-                                  .values = grant->argument ? &given[i].values : NULL});
+                                  .value = adds ? NULL : &given[i].value,
+                                  .values = adds ? &given[i].values : NULL});
     }
     return (struct grant_flags){table.items, given};
 }
@@ -38,7 +39,8 @@ struct profile *grant_flags_load(const struct grant_flags *flags,
         return NULL;
     for (size_t i = 0; profile && i < profile_flag_count(); i++) {
         const struct given_grant *given = &flags->given[i];
-        if (given->on && profile_apply_flag(arena, profile, i, given->value, err) < 0)
+        if ((given->on || given->value) &&
+            profile_apply_flag(arena, profile, i, given->value, err) < 0)
             return NULL;
         VECTOR_FOREACH (value, &given->values)
             if (profile_apply_flag(arena, profile, i, *value, err) < 0)

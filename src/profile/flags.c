@@ -25,6 +25,12 @@ const struct profile_flag *profile_flag_at(size_t index)
     return &key_of_flag(index)->flag;
 }
 
+bool profile_flag_adds(size_t index)
+{
+    const struct profile_key *key = key_of_flag(index);
+    return profile_key_is_list(key) || key->type == PROFILE_ENVIRONMENT;
+}
+
 /* One flag gives two keys that need each other: --user UID:GID. */
 static int apply_pair(struct arena *arena, struct profile *profile, const struct profile_key *key,
                       const char *value, const struct origin *origin, struct error *err)

@@ -12,6 +12,8 @@ struct profile_flag {
 
 size_t profile_flag_count(void);
 const struct profile_flag *profile_flag_at(size_t index);
+/* Whether it adds to a list or a table, and so may be given many times. */
+bool profile_flag_adds(size_t index);
 
 /*
  * Adds to the flag's list, or replaces its single value. `value` is literal; for a boolean, NULL

@@ -14,7 +14,8 @@ PYTHON = "/usr/bin/python3"
 
 def job(*command: Word, flags: Sequence[Word] = ()) -> list[str]:
     grants = [word for path in SYSTEM for word in ("-r", path)]
-    return [str(word) for word in (SANDLOCK, "run", *grants, "--cwd", "/", *flags, "--", *command)]
+    start = [] if "--cwd" in flags else ["--cwd", "/"]
+    return [str(word) for word in (SANDLOCK, "run", *grants, *start, *flags, "--", *command)]
 
 
 def installed(program: str) -> str:
