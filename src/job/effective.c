@@ -56,6 +56,19 @@ static void settle_command(struct arena *arena, const struct translate_request *
         VECTOR_PUSH(arena, &profile->program.args, given(request->command.items[i]));
 }
 
+/* Once flags have added an `allow`, a lone `deny` would read as one that leaves nothing else. */
+static void settle_network(struct arena *arena, struct profile *profile)
+{
+    profile_texts added = profile->network.allow;
+    if (!added.count || !profile_allows_all_but_denied(profile))
+        return;
+    profile->network.allow = (profile_texts){0};
+    VECTOR_PUSH(arena, &profile->network.allow, given("*"));
+    VECTOR_PUSH(arena, &profile->network.allow, given("icmp://*"));
+    VECTOR_FOREACH (rule, &added)
+        VECTOR_PUSH(arena, &profile->network.allow, *rule);
+}
+
 struct json *effective_profiles(const struct policy_context *context,
                                 const struct translate_request *request,
                                 const struct translated *plan)
@@ -68,6 +81,7 @@ struct json *effective_profiles(const struct policy_context *context,
             continue;
         struct profile profile = *in_use[i];
         settle_paths(arena, context->machine->host.directory, plan->start, &profile);
+        settle_network(arena, &profile);
         if (!request->base)
             settle_command(arena, request, plan, &profile);
 

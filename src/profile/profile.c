@@ -19,6 +19,5 @@ bool profile_texts_have(const profile_texts *list, const char *value)
 bool profile_allows_all_but_denied(const struct profile *profile)
 {
     const profile_texts *deny = &profile->network.deny;
-    return deny->count && deny->items[0].origin.line && !profile->network.allow.count &&
-           !profile->network.allow_list.key;
+    return deny->count && deny->items[0].origin.line && !profile->network.allow_list.key;
 }

@@ -87,5 +87,6 @@ struct profile {
     } limits;
 };
 
-/* Whether network.deny stands alone in a file. A flag never turns "nothing" into "all but this". */
+/* Whether the file has network.deny and no network.allow. Flags make this neither true nor false.
+ */
 bool profile_allows_all_but_denied(const struct profile *profile);

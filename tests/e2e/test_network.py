@@ -167,6 +167,23 @@ def test_inspect_does_not_turn_the_deny_flag_into_a_lone_deny(job):
     assert_reaches(through(job, again), {("tcp", REGISTRY, 7): False})
 
 
+@rootless_only
+def test_the_allow_flag_adds_to_a_lone_deny(job, internet):
+    internet.echo("127.0.0.1", 7)
+    profile, flags = rules(deny=[OTHER]), ["--net-allow", "localhost:7", "--net-allow=other.test"]
+    with start_paused(ALICE, profile, PAUSE, flags=["--name=a", *flags]) as child:
+        again = ALICE.write("again.toml", ALICE.sandlock("inspect", "a", "--toml").check().stdout)
+        child.communicate("\n")
+    expected = {
+        ("tcp", "127.0.0.1", 7): True,
+        ("tcp", "registry.test", 7): True,
+        ("ping", REGISTRY, 0): True,
+        ("tcp", OTHER, 7): False,
+    }
+    assert_reaches(lambda *to: ALICE.sandlock("run", "-p", profile, *flags, "--", *to), expected)
+    assert_reaches(through(job, again), expected)
+
+
 @pytest.mark.parametrize("wide", [{"allow": ["*", ":7", "0.0.0.0/0", "::/0"]}, {"deny": [OTHER]}])
 def test_wide_rules_leave_out_the_host_and_metadata(job, internet, wide):
     for address in ("127.0.0.1", "::1", HOST, HOST6):
