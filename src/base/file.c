@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -64,6 +65,32 @@ int file_set(int dir, const char *path, const char *value, struct error *err)
     if (fd < 0 || fd_write_all(fd, value, strlen(value)) < 0)
         return error_errno(err, "write \"%s\" to %s", value, path);
     return 0;
+}
+
+int file_create(const char *path, const char *text, struct error *err)
+{
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0)
+        return error_errno(err, "create %s", path);
+    if (fd_write_all(file, text, strlen(text)) == 0)
+        return 0;
+    error_errno(err, "write %s", path);
+    unlink(path);
+    return -1;
+}
+
+int file_lock(const char *path, struct error *err)
+{
+    for (;;) {
+        AUTO_CLOSE int file = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC); /* as NFS wants it */
+        struct stat locked, named;
+        if (file < 0 || TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) < 0 || fstat(file, &locked) < 0 ||
+            stat(path, &named) < 0)
+            return error_errno(err, "lock %s", path);
+        /* Otherwise the one that we waited for has replaced it. */
+        if (file_is_same(&locked, &named))
+            return take_fd(&file);
+    }
 }
 
 static int try_to_give(int fd, uid_t owner, gid_t group)

@@ -1,10 +1,15 @@
 /* Whole files and folders. `dir` is a descriptor or AT_FDCWD, as for openat. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/text.h"
+
+static inline bool file_is_same(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* Says that `name` holds more than `limit` bytes, and returns -1. */
 int file_too_large(const char *name, size_t limit, struct error *err);
@@ -20,6 +25,12 @@ MUST_USE int fd_write_all(int fd, const void *data, size_t length);
 
 /* Writes a setting into a file that exists, such as one of /proc or of a cgroup. */
 MUST_USE int file_set(int dir, const char *path, const char *value, struct error *err);
+
+/* Makes a file that does not exist. Where it does, the error's code is EEXIST. */
+MUST_USE int file_create(const char *path, const char *text, struct error *err);
+
+/* Waits for the lock of a file that its writers replace. Closing the descriptor releases it. */
+MUST_USE int file_lock(const char *path, struct error *err);
 
 /* Makes or replaces a file so that a reader sees all of it or none. Does not sync. */
 MUST_USE int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,

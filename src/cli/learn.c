@@ -22,7 +22,7 @@ enum {
 /* The file of -o or --merge. */
 struct target {
     const char *name; /* as given; NULL for standard output */
-    bool merges;
+    bool merges, force;
     const char *text; /* of the profile that is added to */
     struct profile given;
 };
@@ -92,17 +92,26 @@ static int prepare(struct arena *arena, struct target *target, const char *home,
 {
     if (!target->name)
         return 0;
-    if (target->merges && load_given(arena, target, home, err) < 0)
+    if ((target->merges && load_given(arena, target, home, err) < 0) ||
+        check_writable(arena, target->name, err) < 0)
         return -1;
-    return check_writable(arena, target->name, err);
+    if (target->merges || target->force || is_stream(arena, target->name) ||
+        access(target->name, F_OK) < 0)
+        return 0;
+    return error_set(err, "%s exists already; add to it with --merge, or replace it with --force",
+                     target->name);
 }
 
-static int save(struct arena *arena, const char *name, const char *text, struct error *err)
+static int save(struct arena *arena, const struct target *target, const char *text,
+                struct error *err)
 {
+    const char *name = target->name;
     if (!name)
         return fputs(text, stdout) < 0 ? error_errno(err, "write to standard output") : 0;
     if (!is_stream(arena, name))
-        return file_save(real_file(arena, name), text, strlen(text), err);
+        return target->merges || target->force
+                   ? file_save(real_file(arena, name), text, strlen(text), err)
+                   : file_create(real_file(arena, name), text, err);
     AUTO_CLOSE int stream = open(name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     if (stream < 0 || fd_write_all(stream, text, strlen(text)) < 0)
         return error_errno(err, "write %s", name);
@@ -126,7 +135,11 @@ static int write_new(struct arena *arena, const struct target *target, const str
                      struct error *err)
 {
     const char *text = profile_write(arena, &lesson->additions, lesson->home, err);
-    return text ? save(arena, target->name, text, err) : -1;
+    if (!text || save(arena, target, text, err) == 0)
+        return text ? 0 : -1;
+    /* The run may have been long, so its result is not thrown away. */
+    fputs(text, stderr);
+    return error_advise(err, "the profile is printed above");
 }
 
 static int write_merged(struct arena *arena, const struct target *target,
@@ -141,7 +154,7 @@ static int write_merged(struct arena *arena, const struct target *target,
     }
     const char *text =
         profile_merge(arena, target->name, target->text, &lesson->additions, lesson->home, err);
-    if (!text || save(arena, target->name, text, err) < 0)
+    if (!text || save(arena, target, text, err) < 0)
         return -1;
     log_note("added to %s:", target->name);
     fputs(added, stderr);
@@ -159,8 +172,11 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
 
     struct observation *seen = NULL;
     int status = learn_watch(&context, options, &seen, err);
-    /* Again, as the profile may have been edited meanwhile. */
-    if (status < 0 || prepare(arena, target, context.account.home, err) < 0)
+    if (status < 0)
+        return -1;
+    /* It may have been edited meanwhile, and other merges may be about to replace it. */
+    AUTO_CLOSE int lock = target->merges ? file_lock(target->name, err) : -1;
+    if (target->merges && (lock < 0 || load_given(arena, target, context.account.home, err) < 0))
         return -1;
 
     struct lesson lesson = learn_conclude(seen, target->merges ? &target->given : NULL);
@@ -177,9 +193,10 @@ int command_learn(struct invocation *invocation, struct error *err)
 {
     struct learn_options options = {0};
     const char *output = NULL, *merge = NULL, *collapse = NULL, *timeout = NULL;
-    bool collapses = false;
+    bool collapses = false, force = false;
     const struct flag flags[] = {
         {"output", 'o', "FILE", "write the profile here, not to standard output", .value = &output},
+        {"force", 'f', NULL, "let -o replace a file that exists", .on = &force},
         {"merge", 0, "FILE", "add what this profile lacks", .value = &merge},
         {"collapse", 0, "[=N]", "grant a folder once N of its entries were used; 4 by default",
          .on = &collapses, .value = &collapse},
@@ -204,12 +221,15 @@ int command_learn(struct invocation *invocation, struct error *err)
         return error_of_kind(err, ERROR_USAGE,
                              "-o writes a new profile and --merge adds to one; "
                              "give only one of them");
+    if (force && !output)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--force is for the file of -o; give both or neither");
     if (invocation->profile)
         return error_of_kind(err, ERROR_USAGE,
                              "`learn` confines nothing, so it takes no "
                              "--profile; to add to one, use --merge");
 
-    struct target target = {.name = merge ?: output, .merges = merge != NULL};
+    struct target target = {.name = merge ?: output, .merges = merge != NULL, .force = force};
     if (output && text_equal(output, "-"))
         target.name = NULL;
     options.frees_output = !target.name;

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "base/path.h"
 #include "cli/containers.h"
@@ -7,16 +5,9 @@
 
 static int write_new_file(const char *path, const char *text, struct error *err)
 {
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0 && errno == EEXIST)
-        return error_set(err, "%s exists already; remove it first", path);
-    if (file < 0)
-        return error_errno(err, "create %s", path);
-    if (fd_write_all(file, text, strlen(text)) == 0)
+    if (file_create(path, text, err) == 0)
         return 0;
-    error_errno(err, "write %s", path);
-    unlink(path);
-    return -1;
+    return err->code == EEXIST ? error_set(err, "%s exists already; remove it first", path) : -1;
 }
 
 int command_spec(struct invocation *invocation, struct error *err)

@@ -63,6 +63,15 @@ struct profile *policy_load(const struct policy_context *context, const char *ar
     return loaded < 0 || profile_expand(arena, profile, owner.home, err) < 0 ? NULL : profile;
 }
 
+/* As `learn` writes a profile for a project. */
+static bool is_for_current_folder(const struct profile *profile)
+{
+    const char *start = profile->program.cwd.value;
+    return start && text_equal(start, ".") &&
+           (profile_texts_have(&profile->filesystem.read, ".") ||
+            profile_texts_have(&profile->filesystem.write, "."));
+}
+
 int policy_check_start(const struct policy_context *context, const struct profile *profile,
                        struct error *err)
 {
@@ -71,11 +80,17 @@ int policy_check_start(const struct policy_context *context, const struct profil
     const char *start = context->machine->host.directory;
     if (!ready)
         return -1;
-    if (!profile->file || !start || !path_below(profile->file, ready))
+    bool is_ready = profile->file && path_below(profile->file, ready);
+    if (!start || !(is_ready || is_for_current_folder(profile)))
         return 0;
     char home[PATH_MAX];
     if (!path_below(realpath(context->account.home, home) ?: context->account.home, start))
         return 0;
+    if (!is_ready)
+        return error_set(err,
+                         "the profile grants the current folder, and %s holds your whole home; "
+                         "start it from the project's folder, or write ${HOME} if that is meant",
+                         start);
     return error_set(err,
                      "the ready profile %s lets a job write the current folder, and %s holds your "
                      "whole home; start it from the project's folder, or use a profile of your own",

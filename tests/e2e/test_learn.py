@@ -41,7 +41,7 @@ def test_interpreters_loaders_and_links_on_the_way_are_granted(user):
     user.symlink("links/inner", inner)
     user.write("app/outer", f"#! {user.home}/links/inner\n", 0o755)
     learned = learn(user, "./outer", cwd=user.home / "app")
-    assert learned.run().check().stdout == "ran ./outer\n"
+    assert learned.run(cwd=user.home / "app").check().stdout == "ran ./outer\n"
     assert not {"/usr", "/usr/bin", "/bin", "/lib", "/usr/lib"} & set(learned.read)
 
 
@@ -71,7 +71,7 @@ def test_a_home_behind_a_link_is_still_written_as_home(alice):
     alice.write("app/file", "content")
     alice.home.rename(real)
     alice.home.symlink_to(real)
-    learned = learn(alice, "sh", "-c", "cat ~/app/file", cwd=real / "app")
+    learned = learn(alice, "sh", "-c", "cat ~/app/file", cwd=real)
     assert "real-alice" not in learned.file.read_text()
     assert learned.run().check().stdout == "content"
 
@@ -85,8 +85,8 @@ def test_names_that_differ_from_run_to_run_are_left_out(alice):
     Path("/etc/mtab").symlink_to("../proc/self/mounts")
     with open(alice.write("log"), "w") as log:
         learned = learn(alice, "sh", "-ec", script, cwd=app, stderr=log)
-        assert learned.run(stderr=log).check().stdout == learned.result.stdout
-    assert learned.write == ["${HOME}/app"]
+        assert learned.run(cwd=app, stderr=log).check().stdout == learned.result.stdout
+    assert learned.write == ["."]
     assert not [path for path in learned.read if path.startswith(("/tmp", "/proc", "/dev"))]
     assert "left /dev/shm/tmp." in (alice.home / "log").read_text()
 
@@ -110,6 +110,76 @@ def test_the_root_the_home_and_keys_are_reported_and_never_granted(user, flags):
     assert not {"/", str(user.home.parent), "/srv"} & set(learned.read)
     for path in ("/", user.home, *keys):
         assert f"does not let the command read {path}: " in learned.result.stderr
+
+
+TOKEN_FILES = [
+    ".netrc",
+    ".npmrc",
+    ".git-credentials",
+    ".docker/config.json",
+    ".config/gh/hosts.yml",
+    ".cargo/credentials.toml",
+    ".m2/settings.xml",
+    ".cache/huggingface/token",
+    "moved/kube.yaml",
+]
+
+
+@pytest.mark.parametrize("flags", [(), ("--collapse=2",)])
+def test_files_that_commonly_hold_tokens_are_reported_and_never_granted(alice, flags):
+    tokens = [alice.write(name, "token") for name in TOKEN_FILES]
+    beside = [alice.write(token.with_name(name), "plain") for token in tokens[:4] for name in "ab"]
+    beside += [alice.write(f".cache/huggingface/hub/{name}", "plain") for name in "ab"]
+    command = try_command(*(("read", file) for file in tokens + beside))
+    learned = learn(alice, *command, flags=flags, env={"KUBECONFIG": f"/absent:{tokens[-1]}"})
+    for token in tokens:
+        assert f"does not let the command read {token}: it holds keys" in learned.result.stderr
+    expected = ["ENOENT"] * len(tokens) + ["ok plain"] * len(beside)
+    assert learned.run().check().stdout.splitlines() == expected
+
+
+def test_a_projects_env_file_is_denied_inside_the_grant_of_its_folder(alice):
+    app = alice.write("app/.env", "token").parent
+    alice.write("app/.env.example", "plain")
+    command = try_command(("create", "made"), ("read", ".env"), ("read", ".env.example"))
+    learned = learn(alice, *command, cwd=app)
+    assert f"{app}/.env: it holds keys" in learned.result.stderr
+    (app / "made").unlink()
+    assert learned.run(cwd=app).check().stdout.splitlines() == ["ok", "EACCES", "ok plain"]
+
+
+def test_a_learned_profile_runs_in_the_checkout_that_it_is_started_from(alice):
+    first, second = alice.mkdir("first"), alice.mkdir("/srv/second")
+    for checkout in (first, second):
+        alice.write(checkout / "build", "#!/bin/sh\ncat src/name >out/name\n", 0o755)
+        alice.write(checkout / "src/name", checkout.name)
+        alice.mkdir(checkout / "out")
+    learned = learn(alice, first / "build", cwd=first)
+    (first / "out/name").unlink()
+    learned.run(cwd=second).check()
+    assert (second / "out/name").read_text() == "second"
+    assert not (first / "out/name").exists()
+
+
+def test_a_profile_that_was_learned_in_a_project_does_not_grant_the_home(alice):
+    learned = learn(alice, "touch", "made", cwd=alice.mkdir("app"))
+    assert "holds your whole home" in learned.run(cwd=alice.home).check(125).stderr
+    assert not (alice.home / "made").exists()
+
+
+def test_a_file_that_exists_is_replaced_only_by_force(alice):
+    file, ran = alice.write("Makefile", "all:\n"), alice.home / "ran"
+    for name in (file, alice.symlink("link", file)):
+        assert "--force" in alice.sandlock("learn", "-o", name, "--", "touch", ran).check(1).stderr
+    assert (file.read_text(), ran.exists()) == ("all:\n", False)
+    alice.sandlock("learn", "--force", "-o", file, "--", "true").check()
+    assert tomllib.loads(file.read_text())["program"]["exec"] == "true"
+
+
+def test_a_file_that_appears_during_the_run_is_kept_and_the_profile_is_printed(alice):
+    result = alice.sandlock("learn", "-o", "out", "--", "sh", "-c", "echo mine >out").check(1)
+    assert (alice.home / "out").read_text() == "mine\n"
+    assert 'exec = "sh"' in result.stderr
 
 
 def test_what_is_made_directly_in_the_home_is_granted_by_name_or_reported(alice):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,7 @@ class Build:
     files: dict[str, str]
     # A job cannot create anything directly in the home, so `learn` says that these must exist.
     home_folders: list[str] = field(default_factory=list)
+    home_files: list[str] = field(default_factory=list)
 
     def check_out(self, user: User) -> Path:
         shutil.rmtree(user.home / "src/app", ignore_errors=True)
@@ -104,7 +106,7 @@ CARGO = Build(
         "src/main.rs": 'fn main() { println!("{} {}", env!("WORD"), 42); }\n'
         "#[test]\nfn runs() { main() }\n",
     },
-    [".cargo"],
+    home_files=[".cargo/.package-cache", ".cargo/.package-cache-mutate"],
 )
 
 PYTHON_JOB = Build(
@@ -152,12 +154,16 @@ def test_a_learned_build_runs_five_times_for_two_accounts(build):
         user = learned.user
         for folder in build.home_folders:
             user.mkdir(folder)
+        for file in build.home_files:
+            user.write(file)
         secrets = [user.write("notes", "private"), user.write("src/other/notes", "private")]
-        build.check_out(user)
+        secrets.append(user.write(".cargo/credentials.toml", "private"))
+        run = partial(learned.run, cwd=build.check_out(user))
         for _ in range(5):
-            assert "built 42" in learned.run(**options).check().stdout
+            assert "built 42" in run(**options).check().stdout
         assert all(can_read(user.run, secret) for secret in secrets)
-        assert not any(can_read(learned.run, secret) for secret in secrets)
+        assert not any(can_read(run, secret) for secret in secrets)
+        assert run("sh", "-c", "echo >~/.cargo/config.toml").returncode != 0
 
     before = exact.file.read_bytes()
     merge(ALICE, exact.file, *command, cwd=build.check_out(ALICE), **options)

@@ -1,8 +1,10 @@
 """`learn --merge`: adding to a profile that a person wrote."""
 
 import os
+import subprocess
+import tomllib
 
-from harness import probe
+from harness import SANDLOCK, probe
 from harness.doors import try_command
 from harness.jobs import PYTHON
 from harness.learning import merge
@@ -49,8 +51,31 @@ def test_a_second_merge_of_the_same_run_changes_no_byte(alice):
 def test_the_directory_is_added_where_relative_paths_depend_on_it(alice):
     app, command = alice.write("app/file", "text").parent, try_command(("read", "file"))
     merged = merge(alice, alice.write("p.toml"), *command, cwd=app)
-    assert merged.get("program", "cwd") == "${HOME}/app"
-    assert merged.run(*command).check().stdout == "ok text\n"
+    assert merged.get("program", "cwd") == "."
+    assert merged.run(*command, cwd=app).check().stdout == "ok text\n"
+
+
+def test_a_profile_that_starts_in_one_folder_gets_no_relative_paths(alice):
+    app, command = alice.write("app/file", "text").parent, try_command(("read", "file"))
+    profile = alice.write("p.toml", '[program]\ncwd = "${HOME}/app"\n')
+    assert merge(alice, profile, *command, cwd=app).run(*command).check().stdout == "ok text\n"
+
+
+def test_eight_merges_at_once_lose_no_grant(alice):
+    # A long profile keeps each merge between its reading and its writing for a while.
+    profile = alice.write("p.toml", "# a comment\n" * 100_000)
+    files = [alice.write(f"data/{n}") for n in range(8)]
+    command = [SANDLOCK, "learn", "--merge", profile, "--", "sh", "-c", 'echo; cat "$0" -']
+    children = [alice.popen(*command, file, stdin=subprocess.PIPE) for file in files]
+    for child in children:
+        child.stdout.readline()
+    for child in children:
+        child.stdin.close()
+    for child in children:
+        with child:
+            assert child.wait() == 0
+    granted = tomllib.loads(profile.read_text())["filesystem"]["read"]
+    assert {f"${{HOME}}/data/{n}" for n in range(8)} <= set(granted)
 
 
 def test_a_denial_is_reported_and_never_overridden(alice):

@@ -64,7 +64,21 @@ static void take_given(struct planner *planner, const struct profile *given)
         take_grant(planner, &given->config.workdir, true);
     VECTOR_FOREACH (path, &given->filesystem.deny)
         map_put(planner->arena, &planner->denied, resolve_given(planner, path->value).path,
-                planner);
+                "filesystem.deny denies it");
+}
+
+/* One that the given profile speaks of is its author's choice, and one that the command writes
+ * is its output. */
+static void close_project_secrets(struct planner *planner)
+{
+    VECTOR_FOREACH (path, &planner->terrain->project_secrets) {
+        const struct file_use *use = map_get(&planner->record->by_path, *path);
+        if (planner_covers(planner, *path, false) || map_nearest(&planner->denied, *path) ||
+            (use && !use->is_input && (use->made || use->changed)))
+            continue;
+        map_put(planner->arena, &planner->denied, *path, "it holds keys");
+        VECTOR_PUSH(planner->arena, &planner->secrets, *path);
+    }
 }
 
 static int compare_wishes(const void *a, const void *b)
@@ -117,9 +131,18 @@ static void join_for_move(struct planner *planner, const struct file_move *move)
     }
 }
 
+/* A profile whose job always starts in one folder is not for other checkouts. */
+const char *grants_spell(const struct lesson *lesson, const struct terrain *terrain,
+                         const char *path)
+{
+    const char *start = lesson->given->program.cwd.value;
+    const char *relative = start && *start == '/' ? NULL : terrain_relative(terrain, path);
+    return relative ?: terrain_spell(lesson->arena, terrain, path);
+}
+
 static bool can_be_written(const struct planner *planner, const char *path)
 {
-    const char *rest = path_below(path, planner->terrain->home) ?: path;
+    const char *rest = (*path == '/' ? path_below(path, planner->terrain->home) : NULL) ?: path;
     return utf8_is_valid(rest, strlen(rest));
 }
 
@@ -130,11 +153,6 @@ static void note_if_wide(struct planner *planner, const struct wish *wish)
         !terrain_is_in_checkout(planner->terrain, wish->path))
         lesson_note(planner->lesson,
                     "all of %s is granted, though the command only saw that it exists", wish->path);
-    if (in_home && wish->writable && text_equal(in_home, ".cargo"))
-        lesson_note(planner->lesson,
-                    "all of %s is writable, for cargo's locks; if you have them, `deny` "
-                    "its credentials.toml and make its bin a `read` grant",
-                    wish->path);
 }
 
 static void write_down(struct planner *planner, bool writable)
@@ -145,7 +163,7 @@ static void write_down(struct planner *planner, bool writable)
         const struct wish *wish = *each;
         if (wish->given || wish->writable != writable)
             continue;
-        const char *path = wish->spelling ?: terrain_spell(planner->arena, terrain, wish->path);
+        const char *path = grants_spell(planner->lesson, terrain, wish->spelling ?: wish->path);
         if (!can_be_written(planner, path)) {
             lesson_find(planner->lesson, writable ? "write" : "read", path,
                         "a profile holds only UTF-8; rename it, or grant a folder above it");
@@ -165,6 +183,7 @@ enum start grants_learn(struct lesson *lesson, const struct terrain *terrain,
     struct planner planner = {
         .arena = lesson->arena, .lesson = lesson, .terrain = terrain, .record = record};
     take_given(&planner, lesson->given);
+    close_project_secrets(&planner);
     planner_read_uses(&planner);
     planner_settle(&planner);
     VECTOR_FOREACH (move, &record->moves)
@@ -173,9 +192,12 @@ enum start grants_learn(struct lesson *lesson, const struct terrain *terrain,
     planner_keep_links(&planner);
     write_down(&planner, false);
     write_down(&planner, true);
+    VECTOR_FOREACH (secret, &planner.secrets)
+        if (planner_covers(&planner, *secret, false))
+            lesson_add(lesson, "filesystem.deny", grants_spell(lesson, terrain, *secret));
 
     const char *directory = terrain->directory;
-    if (!directory || !can_be_written(&planner, terrain_spell(planner.arena, terrain, directory)))
+    if (!directory || !can_be_written(&planner, grants_spell(lesson, terrain, directory)))
         return START_ABSENT;
     if (planner_covers(&planner, directory, false))
         return START_GRANTED;

@@ -19,6 +19,10 @@ enum start {
 enum start grants_learn(struct lesson *lesson, const struct terrain *terrain,
                         const struct file_record *record, const struct folding *folding);
 
+/* `path`, which is absolute, as the profile is to have it. */
+const char *grants_spell(const struct lesson *lesson, const struct terrain *terrain,
+                         const char *path);
+
 /* The rest is shared by the steps of grants_learn. */
 
 struct wish {
@@ -35,12 +39,13 @@ struct planner {
     struct lesson *lesson;
     const struct terrain *terrain;
     const struct file_record *record;
-    struct map granted; /* wishes by path: the given ones, and once settled the new ones */
-    struct map denied;
+    struct map granted;    /* wishes by path: the given ones, and once settled the new ones */
+    struct map denied;     /* by the given profile, or as a secret of the project; each with why */
     struct map on_the_way; /* the folders above wishes, which a job has even without a grant */
     struct map links;      /* that a job will have */
     struct map temporary;  /* entries of /tmp that the command makes for itself */
     wish_list wishes;
+    string_list secrets; /* those of the project that a new grant must not open */
 };
 
 /* As in a job, the nearest grant decides. */

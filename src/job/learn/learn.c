@@ -138,7 +138,19 @@ static const char *variable_in(struct arena *arena, const string_list *environme
     return NULL;
 }
 
-static void learn_command(const struct observation *seen, struct lesson *lesson)
+/* An argument is text, and stays as it was given. */
+static void learn_argument(const struct observation *seen, struct lesson *lesson, const char *word)
+{
+    const char *directory = seen->terrain.directory;
+    if (directory && terrain_relative(&seen->terrain, directory) && strstr(word, directory))
+        lesson_note(
+            lesson,
+            "program.args names %s; make that relative, to run the profile in another checkout",
+            directory);
+    lesson_add(lesson, "program.args", word);
+}
+
+static void learn_command(const struct observation *seen, struct lesson *lesson, enum start start)
 {
     const string_list *words = &seen->options->command;
     VECTOR_FOREACH (word, words) {
@@ -150,8 +162,13 @@ static void learn_command(const struct observation *seen, struct lesson *lesson)
                     variable ? "holds the value of $" : "is not UTF-8", variable ?: "");
         return;
     }
-    VECTOR_FOREACH (word, words)
-        lesson_add(lesson, word == words->items ? "program.exec" : "program.args", *word);
+    const char *program = words->items[0];
+    const char *relative =
+        *program == '/' && start != START_ABSENT ? terrain_relative(&seen->terrain, program) : NULL;
+    lesson_add(lesson, "program.exec",
+               relative ? text_format(seen->arena, "./%s", relative) : program);
+    for (size_t i = 1; i < words->count; i++)
+        learn_argument(seen, lesson, words->items[i]);
 }
 
 struct lesson learn_conclude(struct observation *seen, const struct profile *given)
@@ -166,9 +183,9 @@ struct lesson learn_conclude(struct observation *seen, const struct profile *giv
     bool is_needed = start == START_ON_THE_WAY && seen->files->used_directory;
     if (given ? is_needed && !given->program.cwd.value : start != START_ABSENT)
         lesson_add(&lesson, "program.cwd",
-                   terrain_spell(seen->arena, &seen->terrain, seen->terrain.directory));
+                   grants_spell(&lesson, &seen->terrain, seen->terrain.directory));
     if (!given)
-        learn_command(seen, &lesson);
+        learn_command(seen, &lesson, start);
     destinations_learn(&lesson, &seen->sockets);
     measure_learn(&seen->measure, &lesson, !given);
 

@@ -21,7 +21,7 @@ void lesson_add(struct lesson *lesson, const char *key, const char *text)
     if (row->type == PROFILE_PATHS)
         path = &paths->items[paths->count - 1];
     if (row->type == PROFILE_PATHS || row->type == PROFILE_PATH)
-        path->uses_home = path_below(text, lesson->home) != NULL;
+        path->uses_home = *text == '/' && path_below(text, lesson->home);
 }
 
 void lesson_find(struct lesson *lesson, const char *verb, const char *subject, const char *obstacle)

@@ -87,7 +87,7 @@ static void keep_link(struct planner *planner, const char *link)
         return;
     const char *route = route_through(planner, link, FURTHER_LINKS);
     if (route)
-        spell_through(planner, terrain_spell(planner->arena, planner->terrain, route));
+        spell_through(planner, route);
 }
 
 void planner_keep_links(struct planner *planner)

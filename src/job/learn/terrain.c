@@ -5,22 +5,25 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "job/learn/secrets.h"
 #include "job/machine.h"
 #include "oci/process.h"
 #include "translate/translate.h"
 
-static const char *const secret_folders[] = {".ssh", ".aws", ".kube", ".gnupg"};
 static const char *const scratch_folders[] = {"/tmp", "/dev/shm"};
 static const char *const unfoldable[] = {"/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets"};
 
-/* Patterns for paths below the home, and how many of their components name the cache. */
+/*
+ * Patterns for paths below the home, and how many of their components name the cache.
+ * The first holds that has no secret in it.
+ */
 static const struct {
     const char *pattern;
     size_t depth;
 } caches[] = {
-    {".cache/*/*", 2},        {".cargo/.*-cache*", 1}, {".cargo/git/*", 2},
-    {".cargo/registry/*", 2}, {".ccache/*", 1},        {".gradle/caches/*", 2},
-    {".m2/repository/*", 2},  {".npm/*", 1},           {"go/pkg/mod/*", 3},
+    {".cache/*/*", 2},        {".cache/*/*/*", 3}, {".cargo/git/*", 2},
+    {".cargo/registry/*", 2}, {".ccache/*", 1},    {".gradle/caches/*", 2},
+    {".m2/repository/*", 2},  {".npm/*", 1},       {"go/pkg/mod/*", 3},
 };
 
 /* Unlike the translator's host, it keeps no answer: the command is changing the files. */
@@ -57,12 +60,18 @@ struct terrain terrain_new(struct arena *arena, const struct host *host)
     const char *former = environment_get(&host->environment, "OLDPWD");
     if (former)
         terrain.former_directory = terrain_resolve(arena, getpid(), former).path;
-    /* Each may be a link, as into a repository of dotfiles. */
-    for (size_t i = 0; i < ARRAY_LENGTH(secret_folders); i++) {
-        const char *path = path_join(arena, terrain.real_home, secret_folders[i]);
-        VECTOR_PUSH(arena, &terrain.secrets, path);
-        VECTOR_PUSH(arena, &terrain.secrets, terrain_resolve(arena, getpid(), path).path);
+    string_list secrets = secrets_of_account(arena, terrain.real_home, &host->environment);
+    VECTOR_FOREACH (path, &secrets) {
+        /* Each may be a link, as into a repository of dotfiles, or to /dev/null. */
+        const char *real = terrain_resolve(arena, getpid(), *path).path;
+        if (path_below(terrain.real_home, real) || terrain_is_jobs_own(real))
+            continue;
+        VECTOR_PUSH(arena, &terrain.secrets, *path);
+        if (!text_equal(real, *path))
+            VECTOR_PUSH(arena, &terrain.secrets, real);
     }
+    if (terrain_has_checkout(&terrain))
+        terrain.project_secrets = secrets_of_project(arena, terrain.directory);
     return terrain;
 }
 
@@ -117,7 +126,8 @@ const char *terrain_cache_around(struct arena *arena, const struct terrain *terr
         components.count = caches[i].depth;
         const char *cache =
             path_join(arena, terrain->real_home, text_join(arena, &components, "/"));
-        return terrain_objection(arena, terrain, cache) ? path : cache;
+        if (!terrain_objection(arena, terrain, cache))
+            return cache;
     }
     return path;
 }
@@ -144,8 +154,21 @@ bool terrain_may_fold(struct arena *arena, const struct terrain *terrain, const 
     return !terrain_is_scratch(folder) && !terrain_objection(arena, terrain, folder);
 }
 
+bool terrain_has_checkout(const struct terrain *terrain)
+{
+    return terrain->directory && !path_below(terrain->real_home, terrain->directory);
+}
+
 bool terrain_is_in_checkout(const struct terrain *terrain, const char *path)
 {
-    const char *rest = terrain->directory ? path_below(path, terrain->directory) : NULL;
-    return rest && *rest && !path_below(terrain->real_home, terrain->directory);
+    const char *rest = terrain_has_checkout(terrain) ? path_below(path, terrain->directory) : NULL;
+    return rest && *rest;
+}
+
+const char *terrain_relative(const struct terrain *terrain, const char *path)
+{
+    const char *rest = terrain_has_checkout(terrain) && !terrain_is_jobs_own(terrain->directory)
+                           ? path_below(path, terrain->directory)
+                           : NULL;
+    return rest && !*rest ? "." : rest;
 }

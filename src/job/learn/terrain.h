@@ -9,6 +9,7 @@ struct terrain {
     const char *directory;        /* the caller's; NULL if it is gone */
     const char *former_directory; /* $OLDPWD, or NULL */
     string_list secrets;
+    string_list project_secrets; /* files of the checkout, which may be granted around them */
 };
 
 struct terrain terrain_new(struct arena *arena, const struct host *host);
@@ -27,7 +28,7 @@ bool terrain_is_scratch(const char *path);
 /* The entry of one of those that is `path` or holds it, or NULL. */
 const char *terrain_scratch_entry(struct arena *arena, const char *path);
 
-/* The folder of keys that `path` lies in, or NULL. */
+/* The file or folder of keys that `path` lies in, or NULL. */
 const char *terrain_secret_around(const struct terrain *terrain, const char *path);
 
 /* The package or build cache that `path` lies in, where names come and go; else `path` itself. */
@@ -39,6 +40,12 @@ const char *terrain_objection(struct arena *arena, const struct terrain *terrain
 
 /* Whether this folder may be granted in place of what was used in it. */
 bool terrain_may_fold(struct arena *arena, const struct terrain *terrain, const char *folder);
+
+/* Whether the caller's directory is a project's: neither the home nor above it. */
+bool terrain_has_checkout(const struct terrain *terrain);
+
+/* `path` from the checkout, as it would be in any other. NULL if it lies elsewhere. */
+const char *terrain_relative(const struct terrain *terrain, const char *path);
 
 /* Whether `path` is inside the caller's directory, which the next checkout may lack. */
 bool terrain_is_in_checkout(const struct terrain *terrain, const char *path);

@@ -115,8 +115,9 @@ static bool is_only_looked_at(const struct file_use *use)
 
 static void read_use(struct planner *planner, const struct file_use *use)
 {
-    if (map_nearest(&planner->denied, use->path)) {
-        lesson_find(planner->lesson, "use", use->path, "filesystem.deny denies it");
+    const char *denial = map_nearest(&planner->denied, use->path);
+    if (denial) {
+        lesson_find(planner->lesson, "use", use->path, denial);
         return;
     }
     if (use->made || use->removed ||
@@ -165,6 +166,13 @@ static void read_look(struct planner *planner, const struct file_use *use)
         wish->only_looked_at = !is_start;
 }
 
+/* Cargo's record of what it used is a database, whose journal would take a grant of ~/.cargo. */
+static bool is_dispensable(const struct planner *planner, const char *path)
+{
+    const char *in_home = path_below(path, planner->terrain->real_home);
+    return in_home && text_after(in_home, ".cargo/.global-cache");
+}
+
 static int compare_uses(const void *a, const void *b)
 {
     return path_compare((*(struct file_use *const *)a)->path, (*(struct file_use *const *)b)->path);
@@ -176,7 +184,8 @@ void planner_read_uses(struct planner *planner)
     VECTOR(const struct file_use *) uses = {0};
     VECTOR_FOREACH (use, &planner->record->uses) {
         note_if_left_behind(planner, *use);
-        if (!terrain_is_jobs_own((*use)->path) && !map_nearest(&planner->temporary, (*use)->path))
+        if (!terrain_is_jobs_own((*use)->path) && !is_dispensable(planner, (*use)->path) &&
+            !map_nearest(&planner->temporary, (*use)->path))
             VECTOR_PUSH(planner->arena, &uses, *use);
     }
     if (uses.count)
