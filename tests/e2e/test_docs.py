@@ -123,6 +123,8 @@ def set_scene(script: str) -> tuple[str, dict]:
     project = make_project(user)
     options = {"user": user, "cwd": project}
 
+    if "-o build.toml" in script:
+        (project / "build.toml").unlink()
     if re.search(r"--bundle box|<box/", script):
         user.symlink(project / "box", Bundle(user, "true").path)
     if has_container:
