@@ -45,6 +45,9 @@ static int launch_container(const struct policy_context *context, const struct t
                                           .preserve_fds = options->preserve_fds,
                                           .attached = true,
                                           .job = true};
+    AUTO_STREAMS struct streams streams = {0};
+    if (streams_prepare(&streams, runtime->arena, plan, options->preserve_fds, err) < 0)
+        return -1;
     anchor_list anchors = plan->anchors;
     struct workspace *workspace = NULL;
     if (plan->workdir.path &&
@@ -54,7 +57,7 @@ static int launch_container(const struct policy_context *context, const struct t
     anchor_locks locks = {0};
     int status = anchors_hold(runtime->arena, state_root, &anchors, &locks, err);
     if (status == 0)
-        status = job_supervise(runtime, &bundle, &create, options, outcome, err);
+        status = job_supervise(runtime, &bundle, &create, options, &streams, outcome, err);
     if (workspace)
         status = workspace_end(workspace, &plan->workdir, status, outcome, err);
     anchors_release(state_root, &locks);

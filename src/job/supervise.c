@@ -13,7 +13,8 @@
 
 struct supervision {
     struct container *container;
-    struct keeper *keeper; /* in its place, under --isolation=landlock */
+    struct keeper *keeper;   /* in its place, under --isolation=landlock */
+    struct streams *streams; /* NULL under --isolation=landlock */
     const char *network_folder;
     struct arena *arena;
     int signals, events;
@@ -146,6 +147,8 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
     }
     terminal_close(&job->relay.terminal);
     job->outcome->blocked = network_finish(job->arena, job->network_folder);
+    if (job->streams && status >= 0 && streams_finish(job->streams, err) < 0)
+        status = -1;
     if (status != 0)
         network_tell_blocked(job->outcome->blocked);
     if (*job->outcome->why.message)
@@ -199,7 +202,7 @@ int job_supervise_landlocked(struct runtime *runtime, const struct translated *p
 
 int job_supervise(struct runtime *runtime, const struct bundle *bundle,
                   const struct create_options *options, const struct job_options *asked,
-                  struct job_outcome *outcome, struct error *err)
+                  struct streams *streams, struct job_outcome *outcome, struct error *err)
 {
     AUTO_CLOSE int signals = -1;
     AUTO_CLOSE int events = -1;
@@ -210,7 +213,9 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
     struct create_options job_options = *options;
     job_options.supervisor = init_end;
     const char *network_folder = network_ask_for_record(runtime, bundle->config, options->id);
+    streams_substitute(streams);
     struct supervision job = {
+        .streams = streams,
         .network_folder = network_folder,
         .arena = runtime->arena,
         .container = container_create(runtime, bundle, &job_options, err),
@@ -220,6 +225,7 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
         .explainer = asked->explainer,
         .outcome = outcome,
     };
+    streams_restore(streams);
     close(init_end);
     return job.container ? supervise(&job, options->preserve_fds, err) : network_explain(err);
 }

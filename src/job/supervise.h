@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/launch.h"
+#include "job/streams.h"
 
 /*
  * Returns the job's exit status, or -1. The bundle's confinement has `init` set, and `options` has
@@ -13,7 +14,7 @@
  */
 MUST_USE int job_supervise(struct runtime *runtime, const struct bundle *bundle,
                            const struct create_options *options, const struct job_options *asked,
-                           struct job_outcome *outcome, struct error *err);
+                           struct streams *streams, struct job_outcome *outcome, struct error *err);
 
 /* The same for a plan that is `landlock_only`. It has a keeper, and no container. */
 MUST_USE int job_supervise_landlocked(struct runtime *runtime, const struct translated *plan,

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
 union room_for_one {
     struct cmsghdr header;
@@ -91,6 +92,26 @@ int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_count, st
         kept = next_kept(from, keep, keep_count);
         if (from < kept && close_range(from, kept - 1, 0) < 0)
             return error_errno(err, "close descriptors from %u up", from);
+    }
+    return 0;
+}
+
+bool is_null_device(const struct stat *file)
+{
+    return S_ISCHR(file->st_mode) && file->st_rdev == makedev(1, 3);
+}
+
+int descriptors_reopen_null(struct error *err)
+{
+    uid_t user = geteuid();
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat file;
+        if (fstat(stream, &file) < 0 || !is_null_device(&file) || file.st_uid != user ||
+            fcntl(stream, F_GETFD) != 0)
+            continue;
+        AUTO_CLOSE int null = open("/dev/null", (fcntl(stream, F_GETFL) & O_ACCMODE) | O_CLOEXEC);
+        if (null < 0 || dup2(null, stream) < 0)
+            return error_errno(err, "open the job's /dev/null as descriptor %d", stream);
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/error.h"
@@ -21,3 +22,8 @@ MUST_USE int descriptor_deliver(const char *path, const char *text, int fd, stru
  */
 MUST_USE int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_count,
                                struct error *err);
+
+bool is_null_device(const struct stat *file);
+
+/* Where a standard stream is a null device whose mode we could change, opens /dev/null instead. */
+MUST_USE int descriptors_reopen_null(struct error *err);

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "linux/descendants.h"
+#include "linux/descriptors.h"
 #include "linux/signals.h"
 #include "linux/usage.h"
 #include "linux/watch.h"
@@ -229,6 +230,9 @@ int init_become(const struct confinement *confinement, int supervisor, struct pr
     if (getpid() != 1)
         return error_set(err, "the profile needs an init, which must be the first process of a pid "
                               "namespace; give the container a pid namespace of its own");
+    /* Root owns the host's /dev/null, and through a stream its job could close it to everyone. */
+    if (supervisor && descriptors_reopen_null(err) < 0)
+        return -1;
     return become(confinement, supervisor, 0, start, err);
 }
 
