@@ -19,10 +19,11 @@ enum job_ending {
 struct job_outcome {
     bool reported; /* someone will read it, so what takes time to gather is wanted too */
     enum job_ending ending;
-    int signal;           /* that the program died of, or 0 */
-    struct error why;     /* the limit that ended the job; no message if none did */
-    struct rusage usage;  /* of the processes that were waited for */
-    uint64_t cgroup_peak; /* in bytes; 0 without a memory cgroup */
+    int signal;            /* that the program died of, or 0 */
+    struct error why;      /* the limit that ended the job; no message if none did */
+    struct rusage usage;   /* of the processes that were waited for */
+    uint64_t cgroup_peak;  /* in bytes; 0 without a memory cgroup */
+    uint64_t watched_peak; /* in bytes; 0 unless the init has measured the memory */
     /* Members of the report; NULL where the job has no such thing. */
     struct json *blocked, *workspace;
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -118,10 +119,13 @@ static struct json *describe_memory(struct arena *arena, const struct job_outcom
 {
     if (outcome->ending == ENDING_SETUP)
         return NULL;
-    uint64_t peak = outcome->cgroup_peak ?: (uint64_t)outcome->usage.ru_maxrss * 1024;
+    /* The kernel's figure for the largest process has a peak that came between two measurements. */
+    uint64_t peak = outcome->cgroup_peak
+                        ?: MAX(outcome->watched_peak, (uint64_t)outcome->usage.ru_maxrss * 1024);
+    bool of_job = outcome->cgroup_peak || outcome->watched_peak;
     struct json *memory = json_object(arena);
     json_add(memory, "peak_bytes", json_uint(arena, peak));
-    json_add(memory, "of", json_string(arena, outcome->cgroup_peak ? "job" : "largest_process"));
+    json_add(memory, "of", json_string(arena, of_job ? "job" : "largest_process"));
     return memory;
 }
 

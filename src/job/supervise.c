@@ -35,10 +35,13 @@ static void take_event(struct supervision *job, const struct init_event *event)
     case INIT_PROGRAM_KILLED:
         job->outcome->signal = event->signal;
         break;
-    case INIT_ENDED_JOB:
+    case INIT_OVER_PROCESSES:
+    case INIT_OVER_MEMORY:
         error_set(&job->outcome->why, "%.*s", (int)sizeof(event->message), event->message);
-        job->outcome->ending =
-            strstr(job->outcome->why.message, "limits.memory") ? ENDING_MEMORY : ENDING_PROCESSES;
+        job->outcome->ending = event->kind == INIT_OVER_MEMORY ? ENDING_MEMORY : ENDING_PROCESSES;
+        break;
+    case INIT_MEMORY_PEAK:
+        job->outcome->watched_peak = event->bytes;
         break;
     }
 }
@@ -209,6 +212,8 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
     int init_end = start_listening(&signals, &events, err);
     if (init_end < 0)
         return -1;
+    if (outcome->reported)
+        init_ask_for_peak(events);
 
     struct create_options job_options = *options;
     job_options.supervisor = init_end;

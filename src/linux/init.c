@@ -18,7 +18,8 @@
 #define INIT_NAME "sandlock-init"
 
 enum {
-    CHILD_STACK_SIZE = 1024 * 1024
+    CHILD_STACK_SIZE = 1024 * 1024,
+    SECONDS_TO_DIE = 2,
 };
 
 struct init {
@@ -43,16 +44,50 @@ static void report_signal(const struct init *init, enum init_event_kind kind, in
            &(struct init_event){.kind = kind, .signal = signal, .continues = init->continues});
 }
 
+void init_ask_for_peak(int events)
+{
+    send(events, "", 1, MSG_NOSIGNAL);
+}
+
+/*
+ * The kernel would end these too, but would drop their times and peaks of memory. The wait is
+ * bounded for what `exec` has left under another uid, which we cannot kill.
+ */
+static void reap_the_rest(void)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    bool killed = false;
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (!killed)
+            kill(-1, SIGKILL);
+        killed = true;
+        if (pid == 0 && sigtimedwait(&child, NULL, &(struct timespec){SECONDS_TO_DIE, 0}) < 0)
+            return;
+    }
+}
+
+_Noreturn static void finish(const struct init *init, int status)
+{
+    if (init->watch.wants_peak && getpid() == 1) {
+        reap_the_rest();
+        report(init, &(struct init_event){.kind = INIT_MEMORY_PEAK, .bytes = init->watch.peak});
+    }
+    _exit(status);
+}
+
 _Noreturn static void end_job(const struct init *init, const struct error *why)
 {
     /* First, since the job may have filled the pipe that the message goes to. */
     if (getpid() == 1)
         kill(-1, SIGKILL);
-    struct init_event event = {.kind = INIT_ENDED_JOB};
+    struct init_event event = {.kind = init->watch.last == WATCHED_MEMORY ? INIT_OVER_MEMORY
+                                                                          : INIT_OVER_PROCESSES};
     snprintf(event.message, sizeof(event.message), "%.255s", why->message);
     if (!report(init, &event))
         log_error(why);
-    _exit(128 + SIGKILL);
+    finish(init, 128 + SIGKILL);
 }
 
 /* A supervisor asks the cgroup. Without one, only the machine's count is in sight. */
@@ -97,7 +132,7 @@ static bool reap_one(const struct init *init)
         report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
     if (exit_status_of(status) == 128 + SIGKILL)
         explain_kill(init);
-    _exit(exit_status_of(status));
+    finish(init, exit_status_of(status));
 }
 
 /* `timeout` and shells leave the init's process group for one of their own. */
@@ -211,6 +246,7 @@ static int become(const struct confinement *confinement, int supervisor, pid_t l
     init.oom_kills = supervisor ? 0 : usage_oom_kills();
     if (watch_start(&init.watch, confinement, err) < 0)
         return -1;
+    init.watch.wants_peak = supervisor && recv(supervisor, &(char){0}, 1, MSG_DONTWAIT) == 1;
 
     sigset_t signals;
     sigfillset(&signals);

@@ -18,7 +18,9 @@ enum init_event_kind {
     INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the job's process group */
     INIT_PROGRAM_STOPPED, /* by `signal` */
     INIT_PROGRAM_KILLED,  /* by `signal` */
-    INIT_ENDED_JOB,       /* for the reason in `message` */
+    INIT_OVER_PROCESSES,  /* it has ended the job for this limit, as `message` tells the user */
+    INIT_OVER_MEMORY,     /* likewise */
+    INIT_MEMORY_PEAK,     /* of `bytes`; sent last, if the supervisor asked before the start */
 };
 
 /* One packet from the init to its supervisor, which is out of the reach of its signals. */
@@ -26,8 +28,12 @@ struct init_event {
     enum init_event_kind kind;
     int signal;
     unsigned continues; /* how often it had been asked to continue the group by then */
+    uint64_t bytes;
     char message[256];
 };
+
+/* Asks, on the supervisor's end of the socket, for INIT_MEMORY_PEAK. */
+void init_ask_for_peak(int events);
 
 /*
  * The way from the init's child to the program. No signal is blocked or ignored there. Until `run`

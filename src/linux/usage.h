@@ -18,11 +18,34 @@ enum usage_precision {
     USAGE_EXACT,   /* walks page tables */
 };
 
+/* Something with an inode that holds memory, and that several processes may have. */
+struct object {
+    uint64_t inode, bytes;
+};
+typedef VECTOR(struct object) object_list;
+
+/* What one measurement leaves for the next. */
+struct memory_meter {
+    const string_list *folders; /* the tmpfs mounts whose files count */
+    bool owns_network;          /* every socket of the network namespace counts */
+    uint32_t largest_buffer;    /* that a Unix socket was seen to have for sending */
+    /* For usage/unmapped.c. */
+    int64_t shared_elsewhere; /* the machine's shared memory, less our files */
+    uint64_t estimate;        /* how much of that is ours */
+    object_list bounds;       /* the most that each mapped object can hold */
+    struct arena arena;       /* of `bounds` */
+};
+
+/* Before the program starts. */
+MUST_USE int usage_start_meter(struct memory_meter *meter, const string_list *folders,
+                               bool owns_network, struct error *err);
+
 /*
- * The bytes that the kernel cannot drop, in memory or in swap: private and shared memory, page
- * tables, memfds, System V segments, and the files on the tmpfs mounts in `folders`.
+ * The bytes that the kernel cannot drop, in memory or in swap: private and shared memory, memfds,
+ * files in the meter's folders, System V objects, page tables, threads, and the buffers of sockets
+ * and pipes.
  */
-MUST_USE int usage_measure_memory(const string_list *folders, enum usage_precision precision,
+MUST_USE int usage_measure_memory(struct memory_meter *meter, enum usage_precision precision,
                                   uint64_t *bytes, struct error *err);
 
 /* How many processes the kernel has killed for lack of memory, on the whole machine; else 0. */

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "linux/usage.h"
 
 enum {
     MILLISECOND = 1000 * 1000,
@@ -19,6 +18,7 @@ enum {
 /* Excess must be seen twice running: the tail of one pipeline may overlap the head of the next. */
 static int check_processes(struct watch *watch, struct error *err)
 {
+    watch->last = WATCHED_PROCESSES;
     uint64_t limit = watch->limits->processes;
     int crowded = usage_has_more_processes(limit, err);
     if (crowded < 0)
@@ -33,27 +33,43 @@ static int check_processes(struct watch *watch, struct error *err)
     return 0;
 }
 
-/* Looks again before the job could fill what is left. */
-static int64_t measuring_interval(uint64_t room, int64_t work)
+/* Looks again before the job could fill what is left, and rests longer only while that is safe. */
+static int64_t measuring_interval(uint64_t limit, uint64_t used, int64_t work)
 {
-    int64_t interval = MAX((int64_t)(room / FILL_RATE), work * REST_PER_WORK);
+    int64_t to_limit = (int64_t)((limit - used) / FILL_RATE);
+    int64_t to_half_over = to_limit + (int64_t)(limit / 2 / FILL_RATE);
+    int64_t interval = MIN(MAX(to_limit, work * REST_PER_WORK), MAX(to_half_over, work));
     return MIN(MAX(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+}
+
+/* Measures only as exactly as it takes to know that the job is within its limit, and its peak. */
+static int measure_memory(struct watch *watch, uint64_t *used, struct error *err)
+{
+    uint64_t limit = watch->limits->memory;
+    if (usage_measure_memory(&watch->meter, USAGE_AT_MOST, used, err) < 0)
+        return -1;
+    if (*used <= (watch->wants_peak ? watch->peak : limit))
+        return 0;
+    if (usage_measure_memory(&watch->meter, USAGE_EXACT, used, err) < 0)
+        return -1;
+    /* A process that ended meanwhile has passed its share of pages to others. */
+    if (*used > limit && usage_measure_memory(&watch->meter, USAGE_EXACT, used, err) < 0)
+        return -1;
+    watch->peak = MAX(watch->peak, *used);
+    return 0;
 }
 
 static int check_memory(struct watch *watch, struct error *err)
 {
-    /* The last is a repeat: a process that ends meanwhile passes its share of pages to others. */
-    static const enum usage_precision rounds[] = {USAGE_AT_MOST, USAGE_EXACT, USAGE_EXACT};
+    watch->last = WATCHED_MEMORY;
     uint64_t limit = watch->limits->memory, used = 0;
     int64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    for (size_t i = 0; i < ARRAY_LENGTH(rounds); i++) {
-        if (usage_measure_memory(&watch->limits->memory_folders, rounds[i], &used, err) < 0)
-            return error_context(err, "ended the job, as limits.memory cannot be watched");
-        if (used > limit)
-            continue;
+    if (measure_memory(watch, &used, err) < 0)
+        return error_context(err, "ended the job, as limits.memory cannot be watched");
+    if (used <= limit) {
         int64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
         watch->next_measure =
-            clock_nanoseconds(CLOCK_MONOTONIC) + measuring_interval(limit - used, work);
+            clock_nanoseconds(CLOCK_MONOTONIC) + measuring_interval(limit, used, work);
         return 0;
     }
     const double mebibyte = 1024 * 1024;
@@ -76,7 +92,11 @@ int watch_start(struct watch *watch, const struct confinement *limits, struct er
         .next_count = limits->processes ? now + COUNT_INTERVAL : INT64_MAX,
         .next_measure = limits->memory ? now + SHORTEST_INTERVAL : INT64_MAX,
     };
-    return watch_is_needed(limits) && getpid() == 1 ? usage_check_proc(err) : 0;
+    if (watch_is_needed(limits) && getpid() == 1 && usage_check_proc(err) < 0)
+        return -1;
+    return limits->memory ? usage_start_meter(&watch->meter, &limits->memory_folders,
+                                              limits->memory_sockets, err)
+                          : 0;
 }
 
 int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err)

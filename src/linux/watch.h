@@ -3,13 +3,23 @@
 
 #include <time.h>
 
+#include "linux/usage.h"
 #include "oci/confinement.h"
+
+enum watched_limit {
+    WATCHED_PROCESSES,
+    WATCHED_MEMORY,
+};
 
 struct watch {
     const struct confinement *limits;
     int64_t next_count, next_measure; /* in nanoseconds, on the monotonic clock */
     bool crowded;                     /* the last count was over the limit */
     struct timespec timeout;
+    enum watched_limit last; /* that was looked at, and so the one that a failure is about */
+    struct memory_meter meter;
+    bool wants_peak; /* set by the caller, as it takes more exact measurements */
+    uint64_t peak;   /* the largest of those, in bytes */
 };
 
 /* Fails if there are limits and they could not be watched. */

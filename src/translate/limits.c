@@ -82,6 +82,7 @@ static int limit_memory(struct translation *t, const struct profile_number *limi
 {
     if (!has_cgroup(t, "memory")) {
         t->confinement.memory_folders = scratch_folders(t);
+        t->confinement.memory_sockets = translation_unshares(t, "network");
         return watch(t, &t->confinement.memory, limit->value, &limit->origin);
     }
     struct json *memory = resource(t, "memory", &limit->origin);

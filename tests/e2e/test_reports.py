@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness import INSTALLED, assert_no_leaks, rootless_only, scaled
-from harness.jobs import PYTHON, job
+from harness.jobs import PYTHON, job, shared_memory_alone  # noqa: F401
 
 SCHEMA = INSTALLED / "share/sandlock-oci/schemas/report.schema.json"
 SOON = ["-t", int(scaled(2))]
@@ -137,3 +137,32 @@ def test_a_report_replaces_an_earlier_report_and_no_other_file(user):
     assert (result.stdout, file.read_text()) == ("", "all:\n")
     user.write("report.json")
     assert [reported(user, program)["status"] for program in ("false", "true")] == [1, 0]
+
+
+HOLDER = f"{PYTHON} -c \"import time; kept = b'x' * (85 << 20); print(flush=True); time.sleep(60)\""
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "ending"),
+    [
+        (f"{HOLDER}; :", SOON, "timeout"),
+        (f"{HOLDER}; :", [*SOON, "--isolation=landlock"], "timeout"),
+        (f"{HOLDER} | (read -r line; sleep 60 & sleep 60 & wait)", ["-P", 4], "processes"),
+        (f"mkfifo /tmp/up; {HOLDER} >/tmp/up & read -r line </tmp/up", [], "exit"),
+        (f"{HOLDER}; :", ["-m", "86M"], "memory"),
+        ("head -c 99M /dev/zero >/tmp/f; sleep 60", ["-m", "86M"], "memory"),
+    ],
+    ids=["timeout", "landlock", "processes", "left running", "memory", "files"],
+)
+@pytest.mark.usefixtures("shared_memory_alone")
+def test_the_peak_includes_what_was_running_when_the_job_ended(bob, script, flags, ending):
+    report = reported(bob, "sh", "-c", script, flags=flags)
+    assert report["ending"] == ending
+    assert 85 << 20 < report["memory"]["peak_bytes"] < 128 << 20
+
+
+def test_a_watched_job_reports_the_peak_of_all_its_processes(bob):
+    program = "import os, time; os.fork(); kept = b'x' * (40 << 20); time.sleep(0.8)"
+    memory = reported(bob, PYTHON, "-c", program, flags=["-m", "200M"])["memory"]
+    assert memory["of"] == "job"
+    assert 80 << 20 < memory["peak_bytes"] < 110 << 20

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness import BOB, ROOT, assert_no_leaks, leaks, root_only, scaled
-from harness.jobs import PYTHON, installed, job
+from harness.jobs import PYTHON, installed, job, shared_memory_alone  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("shared_memory_alone")
 watched_only = pytest.mark.parametrize("user", [BOB], indirect=True)
 HAS_SWAP = len(Path("/proc/swaps").read_text().splitlines()) > 1
 PRELUDE = """

@@ -1,7 +1,8 @@
 """The command line of a job that may read the system's programs."""
 
+import fcntl
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pytest
 
@@ -30,3 +31,11 @@ def workspaces(user: User) -> dict[str, tuple[str, str]]:
     lines = user.sandlock("workspace", "list").check().stdout.splitlines()[1:]
     rows = (line.split(None, 3) for line in lines)
     return {name: (state, workdir) for name, state, _, workdir in rows}
+
+
+@pytest.fixture
+def shared_memory_alone() -> Iterator[None]:
+    """For tests that take much shared memory, or whose job is judged by the machine's total."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
