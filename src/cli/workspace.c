@@ -38,6 +38,7 @@ static int list_one(struct workspace *workspace, bool force, struct error *err)
         return -1;
     if (workspace_has(workspace, MARK_SAVED))
         log_note("the job's files are in %s/" SAVED_FILES, workspace->data_path);
+    workspace_close(workspace); /* a commit must not wait for a pager */
     string_list lines = changes_describe(workspace->arena, &changes);
     VECTOR_FOREACH (line, &lines)
         puts(*line);

@@ -12,6 +12,8 @@
 #include "job/report.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "job/workspace/removals.h"
+#include "job/workspace/unmapped.h"
 #include "linux/pid.h"
 
 enum {
@@ -30,11 +32,18 @@ static int make_placeholder(struct workspace *workspace, const char *path, mode_
     AUTO_CLOSE int folder = node_open_parent(workspace->merged, path);
     if (folder < 0)
         return -1;
+    struct stat before;
+    if (fstat(folder, &before) < 0)
+        return -1;
     int made = S_ISDIR(mode) ? mkdirat(folder, path_name(path), mode & ALLPERMS)
                              : mknodat(folder, path_name(path), PLACEHOLDER_MODE, 0);
-    if (made == 0 && S_ISDIR(mode))
+    if (made < 0)
+        return errno == EEXIST ? 0 : -1;
+    if (S_ISDIR(mode))
         VECTOR_PUSH(workspace->arena, &workspace->placeholders, path);
-    return made < 0 && errno != EEXIST ? -1 : 0;
+    /* A new time would be committed as the job's. */
+    const struct timespec times[] = {before.st_atim, before.st_mtim};
+    return utimensat(folder, "", times, AT_EMPTY_PATH);
 }
 
 /* In the overlay they need no locks, and the host's folder stays as it is. */
@@ -56,22 +65,29 @@ static int take_anchors(struct workspace *workspace, anchor_list *anchors, struc
 static int set_up(struct workspace *workspace, const struct workdir *workdir, anchor_list *anchors,
                   struct error *err)
 {
-    workspace->started = clock_nanoseconds(CLOCK_REALTIME);
     workspace->boot = boot_id(workspace->arena, err);
-    if (!workspace->boot || workspace_open_data(workspace, err) < 0 ||
-        workspace_open_workdir(workspace, err) < 0 ||
-        overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0)
+    if (!workspace->boot || workspace_check_others(workspace, err) < 0 ||
+        workspace_open_data(workspace, err) < 0 || workspace_open_workdir(workspace, err) < 0)
         return -1;
+    removals_open(workspace);
+    workspace->started = clock_nanoseconds(CLOCK_REALTIME);
+    if (overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0 ||
+        take_anchors(workspace, anchors, err) < 0)
+        return -1;
+    workspace->prepared = clock_nanoseconds(CLOCK_REALTIME);
     /* To a killed launcher, the job has failed. */
-    if (take_anchors(workspace, anchors, err) < 0 || workspace_record(workspace, err) < 0 ||
+    if (removals_start(workspace, err) < 0 || workspace_record(workspace, err) < 0 ||
         (workdir->on_error != FATE_ABORT && workspace_mark(workspace, MARK_WANTED, err) < 0))
         return -1;
-
-    /* Files are dated by a clock that lags, so the host's next change could seem to come before. */
-    while (clock_nanoseconds(CLOCK_REALTIME_COARSE) <= workspace->started &&
-           clock_nanoseconds(CLOCK_REALTIME) >= workspace->started)
-        usleep(100);
+    workspace_await_time(workspace->prepared);
     return 0;
+}
+
+static void stop_helpers(struct workspace *workspace)
+{
+    if (workspace)
+        removals_close(workspace->removals);
+    unmapped_stop();
 }
 
 /* The runtime would write the job's state into the overlay. */
@@ -88,12 +104,14 @@ struct workspace *workspace_begin(struct arena *arena, const char *home, const c
                                   struct error *err)
 {
     struct workspace *workspace = NULL;
-    if (check_state_root(state_root, workdir->path, err) == 0 && overlay_enter_namespaces(err) == 0)
+    if (check_state_root(state_root, workdir->path, err) == 0 && unmapped_start(err) == 0 &&
+        overlay_enter_namespaces(err) == 0)
         workspace = workspace_create(arena, home, workdir, err);
     if (workspace && set_up(workspace, workdir, anchors, err) == 0)
         return workspace;
     if (workspace)
         workspace_discard(workspace);
+    stop_helpers(workspace);
     error_context(err, "make %s copy-on-write", workdir->path);
     return NULL;
 }
@@ -111,8 +129,11 @@ static void show(const struct workspace *workspace, const change_list *changes)
 static int settle(struct workspace *workspace, enum workdir_fate fate, const change_list *changes,
                   struct error *err)
 {
-    if (!changes->count)
+    if (changes_are_empty(changes)) {
+        if (fate == FATE_COMMIT)
+            commit_times(workspace, changes);
         return false;
+    }
     if (fate == FATE_ABORT) {
         log_note("discarded the job's changes to %s:", workspace->workdir);
         show(workspace, changes);
@@ -148,15 +169,18 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     enum workdir_fate fate = status == 0 ? workdir->on_exit : workdir->on_error;
     struct error problem = {0};
     change_list changes;
+    removals_collect(workspace->removals);
     bool scanned = (fate == FATE_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
                    overlay_uncover(workspace, &problem) == 0 &&
                    scan_changes(workspace, &changes, &problem) == 0;
+    removals_dismiss(workspace->removals);
     int stays = scanned ? settle(workspace, fate, &changes, &problem) : fate == FATE_ABORT ? 0 : -1;
     if (!scanned && fate == FATE_ABORT)
         log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
     bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
     if (!stays || lost)
         workspace_discard(workspace);
+    stop_helpers(workspace);
     const char *result = stays ? "kept" : fate == FATE_COMMIT ? "committed" : "aborted";
     if (outcome->reported)
         outcome->workspace =

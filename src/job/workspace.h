@@ -5,9 +5,12 @@
  *   workspace/stores.c   where workspaces are
  *   workspace/store.c    what is recorded of each
  *   workspace/overlay.c  the namespaces and the mount
+ *   workspace/layers.c   what the job saw, read from the overlay's layers
+ *   workspace/baseline.c     whether what the host has is still that, with the help of removals.c
  *   workspace/scan.c     which paths the job changed, and which of them the host changed too
  *   workspace/save.c     turns the overlay's layers into plain files and a list of changes
- *   workspace/commit.c   carries that list out, as often as it takes
+ *   workspace/plan.c     what that list takes in the workdir as it is now, or the conflicts
+ *   workspace/commit.c   carries the plan out, as often as it takes
  *   workspace/kept.c     what can be done with one after its job
  */
 #pragma once

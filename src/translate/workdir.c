@@ -16,28 +16,20 @@ static enum workdir_fate fate_of(const struct profile_text *action, enum workdir
     return fallback;
 }
 
-static void note(struct translation *t, const struct origin *origin, const char *text)
-{
-    struct error note;
-    error_set(&note, "%s without config.workdir (--workdir)", text);
-    origin_blame(origin, &note);
-    VECTOR_PUSH(t->arena, &t->result->notes, text_format(t->arena, "%s", note.message));
-}
-
-/* sandlock takes these without a word, and profiles spell out their defaults. */
+/* Each of these promises a protection that only a workdir gives. */
 static int check_idle_keys(struct translation *t, const struct profile *policy)
 {
-    const struct profile_text *on_exit = &policy->filesystem.on_exit;
-    const struct profile_text *on_error = &policy->filesystem.on_error;
-    if (fate_of(on_exit, FATE_COMMIT) != FATE_COMMIT)
-        return translation_refuse(t, &on_exit->origin,
-                                  "without config.workdir (--workdir), writes go straight to the "
-                                  "host's files; name the folder to protect, or remove this key");
-    if (fate_of(on_error, FATE_COMMIT) != FATE_COMMIT)
-        note(t, &on_error->origin, "undoes nothing");
-    if (policy->limits.disk.origin.key)
-        note(t, &policy->limits.disk.origin, "limits nothing");
-    return 0;
+    const struct profile_text *const fates[] = {&policy->filesystem.on_exit,
+                                                &policy->filesystem.on_error};
+    const struct origin *idle = policy->limits.disk.origin.key ? &policy->limits.disk.origin : NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(fates); i++)
+        if (fate_of(fates[i], FATE_COMMIT) != FATE_COMMIT)
+            idle = &fates[i]->origin;
+    if (!idle)
+        return 0;
+    return translation_refuse(t, idle,
+                              "without config.workdir (--workdir), writes go straight to the "
+                              "host's files; name the folder to protect, or remove this key");
 }
 
 static int find_storage(struct translation *t, const struct profile_text *written)
@@ -72,11 +64,14 @@ int translate_workdir(struct translation *t)
         return translation_refuse(t, &written->origin, "%s is not a folder of the host's; name one",
                                   at.path);
 
+    /* Whoever wants to review the changes of a success wants those of a failure too. */
+    enum workdir_fate on_exit = fate_of(&policy->filesystem.on_exit, FATE_COMMIT);
     t->result->workdir = (struct workdir){
         .path = at.source,
         .disk = policy->limits.disk.value,
-        .on_exit = fate_of(&policy->filesystem.on_exit, FATE_COMMIT),
-        .on_error = fate_of(&policy->filesystem.on_error, FATE_ABORT),
+        .on_exit = on_exit,
+        .on_error =
+            fate_of(&policy->filesystem.on_error, on_exit == FATE_KEEP ? FATE_KEEP : FATE_ABORT),
     };
     const char *fates =
         text_format(t->arena, "on_exit %s, on_error %s", fate_names[t->result->workdir.on_exit],

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 from string import Template
 
@@ -22,8 +24,9 @@ from harness import (
     wait_until,
 )
 from harness.doors import profile_text
-from harness.jobs import job, workspaces
+from harness.jobs import installed, job, workspaces
 from harness.leaks import processes
+from harness.workdirs import finish, kill
 
 WORKSPACES = ".local/state/sandlock-oci/workspaces"
 
@@ -100,16 +103,51 @@ def test_the_next_build_starts_a_created_container(previous, upgrade, ours, conf
     assert_no_leaks()
 
 
-@rootless_only
-def test_the_next_build_commits_a_kept_workspace(previous, upgrade, ours, user):
-    file = user.write("app/file", "old\n")
-    flags = ["--workdir", file.parent, "--on-exit=keep"]
-    previous(*job("sh", "-c", f"echo new >{file}", flags=flags)[1:]).check()
-    upgrade()
+BEFORE = "mkdir -p d/e m; for f in d/e/f m/n t x h; do echo old $f >$f; done"
+WORK = """mv m moved; rm -r d; echo new >d; rm t; mkdir -p t/s; echo new >t/u; ln t/u v
+          echo new >>x; ln -s x l; rm h"""
+
+
+def leave_workspace(previous, workdir, state):
+    """Has the previous build do WORK there, and stop in that state."""
+    user, flags = previous.user, ["--workdir", workdir, "--cwd", workdir, "--on-error=keep"]
+    script = f"{WORK}; echo done; read -r line || :"
+    command = [previous.path, *job("sh", "-ec", script, flags=[*flags, "--on-exit=keep"])[1:]]
+    child = user.popen(*command, stdin=subprocess.PIPE)
+    assert child.stdout.readline() == "done\n", child.stderr.read()
+    if state == "interrupted":
+        kill(child)
+    else:
+        finish(child, 0)
     [name] = workspaces(user)
-    assert file.read_text() == "old\n"
-    ours("workspace", "commit", name).check()
-    assert file.read_text() == "new\n"
+    if state == "half-committed":
+        calls = "?renameat,renameat2"
+        strace = [installed("strace"), "-e", f"inject={calls}:signal=KILL:when=5"]
+        user.run(*strace, previous.path, "workspace", "commit", name).check(-signal.SIGKILL)
+    return name
+
+
+@pytest.mark.parametrize("action", ["commit", "drop"])
+@pytest.mark.parametrize("state", ["kept", "interrupted", "half-committed"])
+def test_the_next_build_lists_commits_and_drops_a_workspace(previous, user, state, action):
+    workdir, bare = user.mkdir("app"), user.mkdir("bare")
+    user.run("sh", "-ec", BEFORE, cwd=workdir).check()
+    user.run("sh", "-ec", f"{BEFORE}; {WORK}", cwd=bare).check()
+    before = describe(workdir)
+    name = leave_workspace(previous, workdir, state)
+    listed = previous("workspace", "list", name).check().stdout
+    shutil.rmtree(SCRATCH / "previous")
+
+    assert workspaces(user) == {name: (state, str(workdir))}
+    assert user.sandlock("workspace", "list", name).check().stdout == listed
+    force = ["--force"] if (state, action) == ("half-committed", "drop") else []
+    user.sandlock("workspace", action, *force, name).check()
+    assert workspaces(user) == {}
+    if action == "commit":
+        assert describe(workdir, times=False) == describe(bare, times=False)
+    elif not force:
+        assert describe(workdir) == before
+    assert not list(workdir.glob(".sandlock-*"))
 
 
 @root_only
@@ -193,15 +231,15 @@ def test_a_workspace_of_format_1_opens_whole(user, kept_sample):
 @rootless_only
 @pytest.mark.parametrize("wanted", [True, False])
 def test_a_workspace_of_a_later_format_is_refused_by_name_and_left_whole(user, kept_sample, wanted):
-    (kept_sample / "record.json").write_text('{"version": 2, "workdir": ["a new shape"]}')
-    if not wanted:  # in format 1, the next job would clear it
+    (kept_sample / "record.json").write_text('{"version": 3, "workdir": ["a new shape"]}')
+    if not wanted:  # in a known format, the next job would clear it
         (kept_sample / "wanted").unlink()
     before = describe(kept_sample), describe(user.home / "app")
 
     user.run(*job("true", flags=["--workdir", user.mkdir("other")])).check()
-    assert "format 2" in user.sandlock("workspace", "list").check().stderr
+    assert "format 3" in user.sandlock("workspace", "list").check().stderr
     for words in (["list"], ["commit"], ["commit", "--force"], ["drop"], ["drop", "--force"]):
-        assert "format 2" in user.sandlock("workspace", *words, kept_sample.name).check(1).stderr
+        assert "format 3" in user.sandlock("workspace", *words, kept_sample.name).check(1).stderr
     assert (describe(kept_sample), describe(user.home / "app")) == before
 
 

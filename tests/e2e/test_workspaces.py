@@ -6,8 +6,6 @@ import os
 import shlex
 import subprocess
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
@@ -15,75 +13,23 @@ from file_operations import describe
 from harness import (
     SANDLOCK,
     Bundle,
-    User,
     assert_no_leaks,
     kernel,
     probe,
     root_only,
     rootless_only,
     scaled,
-    wait_until,
 )
 from harness.doors import write_profile
 from harness.jobs import PYTHON, job, workspaces
-from harness.leaks import processes
 from harness.network import OTHER, REGISTRY, reach, small_internet
 from harness.users import user_namespace
-
-STORE = ".local/state/sandlock-oci"
-KEEP = ["--on-exit", "keep"]
-
-
-@dataclass
-class Project:
-    user: User
-    path: Path
-
-    def command(self, script, *flags):
-        return job("sh", "-ec", script, flags=["--workdir", self.path, "--cwd", self.path, *flags])
-
-    def run(self, script, *flags):
-        return self.user.run(*self.command(script, *flags))
-
-    def on_host(self, script):
-        self.user.run("sh", "-ec", script, cwd=self.path).check()
-
-    def start(self, script, *flags, then=":"):
-        """Returns once the script has run. The job goes on when it is given a line."""
-        command = self.command(f"{script}; echo paused; read -r line; {then}", *flags)
-        child = self.user.popen(*command, stdin=subprocess.PIPE)
-        assert child.stdout.readline() == "paused\n", child.stderr.read()
-        return child
-
-    def workspace(self, *arguments):
-        [name] = workspaces(self.user)
-        return self.user.sandlock("workspace", *arguments, name)
-
-    def text(self, name):
-        return (self.path / name).read_text()
-
-    def names(self):
-        return sorted(os.listdir(self.path))
+from harness.workdirs import KEEP, STORE, Project, finish, kill, make_project
 
 
 @pytest.fixture
 def project(user):
-    path = user.mkdir('a, b:c\\d="e')
-    for name in ("file", "other", "folder/inner"):
-        user.write(path / name, "old\n")
-    return Project(user, path)
-
-
-def finish(child, status):
-    _, errors = child.communicate("\n")
-    assert child.returncode == status, errors
-    return errors
-
-
-def kill(child):
-    child.kill()
-    child.communicate()
-    wait_until(lambda: not processes(), "the job to end")
+    return make_project(user)
 
 
 CHANGES = "echo new >file; rm -r folder; mkdir made; ln -s file link"
@@ -158,10 +104,10 @@ def test_a_job_that_changes_nothing_leaves_nothing_to_keep(project):
 def test_a_workspace_of_another_format_is_neither_read_nor_cleared(project):
     kill(project.start("echo new >file"))
     [record] = project.user.home.glob(f"{STORE}/workspaces/*/record.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 3}))
     project.run("true").check()
     for action in ("commit", "drop"):
-        assert "format 2" in project.user.sandlock("workspace", action, record.parent.name).stderr
+        assert "format 3" in project.user.sandlock("workspace", action, record.parent.name).stderr
     assert record.exists()
 
 
@@ -526,16 +472,9 @@ def test_bad_settings_are_refused(project, flags, words):
 
 
 @rootless_only
-def test_keys_that_do_nothing_without_a_workdir_say_so(user):
-    flags = ["--on-exit", "commit", "--on-error", "abort", "--max-disk", "1G"]
-    errors = user.run(*job("true", flags=flags)).check().stderr
-    assert "--max-disk: limits nothing" in errors and "--on-error: undoes nothing" in errors
-
-
-@rootless_only
 def test_a_dry_run_shows_the_workdir_and_makes_nothing(project):
     output = project.run("true", "--dry-run", *KEEP).check().stdout
-    assert "on_exit keep, on_error abort" in output
+    assert "on_exit keep, on_error keep" in output
     assert not (project.user.home / ".local").exists()
 
 

@@ -1,43 +1,6 @@
 #include "job/workspace/changes.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
 #include "job/report.h"
-
-/*
- * Not the device, whose number a reboot may change. A folder's times change with each entry, and
- * those have stamps of their own.
- */
-static const char *lasting_stamp(struct arena *arena, const struct stat *status)
-{
-    if (!status->st_mode)
-        return "absent";
-    const char *stamp = text_format(arena, "%o,%ju,", status->st_mode, (uintmax_t)status->st_ino);
-    if (S_ISDIR(status->st_mode))
-        return stamp;
-    return text_format(arena, "%s%jd,%jd.%ld,", stamp, (intmax_t)status->st_size,
-                       (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
-}
-
-static const char *full_stamp(struct arena *arena, const struct stat *status)
-{
-    return text_format(arena, "%s%" PRId64 ",", lasting_stamp(arena, status),
-                       nanoseconds_of(status->st_ctim));
-}
-
-/* Replacing one name of a file changes the ctime of its others, which a commit does itself. */
-const char *stamp_of(struct arena *arena, const struct stat *status)
-{
-    bool alone = !S_ISDIR(status->st_mode) && status->st_nlink == 1;
-    return alone ? full_stamp(arena, status) : lasting_stamp(arena, status);
-}
-
-bool stamp_fits(const char *stamp, const struct stat *status)
-{
-    AUTO_ARENA struct arena arena = {0};
-    return text_after(full_stamp(&arena, status), stamp) != NULL;
-}
 
 /* Not JSON, whose reader has a limit that a large build would pass. Each field ends in a NUL. */
 enum field {
@@ -83,10 +46,21 @@ int changes_decode(struct arena *arena, const struct buffer *text, change_list *
             !text_to_uint(fields[FIELD_AFTER], S_IFMT, &after))
             return error_set(err, "the list of changes is damaged");
         VECTOR_PUSH(arena, changes,
-                    (struct change){fields[FIELD_PATH], (mode_t)before, (mode_t)after,
-                                    *fields[FIELD_PASSED], fields[FIELD_STAMP], NULL});
+                    (struct change){.path = fields[FIELD_PATH],
+                                    .before = (mode_t)before,
+                                    .after = (mode_t)after,
+                                    .passed = *fields[FIELD_PASSED],
+                                    .stamp = fields[FIELD_STAMP]});
     }
     return 0;
+}
+
+bool changes_are_empty(const change_list *changes)
+{
+    VECTOR_FOREACH (change, changes)
+        if (!change->passed)
+            return false;
+    return true;
 }
 
 static const char *verb_of(const struct change *change)

@@ -1,9 +1,10 @@
 /*
- * Carries saved changes out. The saved files stay until the end, and each step replaces or removes
- * one name, so after a crash the state of a path says whether it is done. No link is followed.
+ * Carries a plan out, following no link. The job's versions are first brought into a staging folder
+ * in the workdir. Renames then swap them with the host's, which are checked once nobody can open
+ * them any more; up to there a failure is taken back. What cannot be taken back needs no room on
+ * the disk, and comes last. The saved files stay to the end, so a crash loses nothing.
  */
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 
 #include "base/map.h"
@@ -11,135 +12,45 @@
 #include "base/tree.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "job/workspace/plan.h"
+#include "job/workspace/stamp.h"
 
-enum {
-    CONFLICTS_NAMED = 5
-};
-
-enum verdict {
-    PENDING,
-    DONE,
-    CONFLICT,
-};
-
-struct step {
-    const struct change *change;
-    enum verdict verdict;
-    const char *staged; /* its name in the staging folder */
+/* A rename that can be taken back. */
+struct move {
+    const struct step *step;
+    const char *placed; /* the stamp of the job's version */
 };
 
 struct commit {
+    struct plan plan;
     const struct workspace *workspace;
     struct arena *arena;
-    bool force;
-    bool begun; /* by us or before a crash, so a path may be between its two states */
-    int root, files, staging;
-    VECTOR(struct step) steps;
-    struct map by_path;     /* of changes */
+    int root, staging;
     struct map first_names; /* paths in the workdir, by the inode of the saved file */
+    VECTOR(struct move) moves;
 };
-
-/* In the workdir, so that a rename puts each file in place and a full disk is felt before that. */
-static const char *staging_name(const struct workspace *workspace)
-{
-    return text_format(workspace->arena, ".sandlock-commit-%s", workspace->id);
-}
 
 int commit_clear_staging(const struct workspace *workspace, struct error *err)
 {
-    return tree_remove(workspace->lower, staging_name(workspace), err);
+    return tree_remove(workspace->lower, plan_staging_name(workspace), err);
 }
 
-static bool is_cleared_first(const struct change *change)
+static int changed_just_now(void)
 {
-    return !change->after || (change->before && S_ISDIR(change->before) != S_ISDIR(change->after));
+    errno = ESTALE;
+    return -1;
 }
 
-static bool is_the_saved_file(const struct commit *commit, const char *path, const struct stat *now)
+static bool brings_something(const struct step *step)
 {
-    struct stat saved;
-    return node_examine(commit->files, path, &saved) == 0 && saved.st_mode == now->st_mode &&
-           saved.st_size == now->st_size && saved.st_mtim.tv_sec == now->st_mtim.tv_sec &&
-           saved.st_mtim.tv_nsec == now->st_mtim.tv_nsec;
-}
-
-static bool holds_unknown_entries(const struct commit *commit, const char *path)
-{
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int folder = node_open(commit->root, path);
-    folder_entries entries;
-    struct error unlisted;
-    if (folder_list(&arena, folder, ".", &entries, &unlisted) < 0)
-        return true;
-    VECTOR_FOREACH (entry, &entries)
-        if (!map_get(&commit->by_path, path_join(&arena, path, entry->name)))
-            return true;
-    return false;
-}
-
-static enum verdict judge(const struct commit *commit, const struct change *change,
-                          const struct stat *now)
-{
-    if (change->passed)
-        return S_ISDIR(now->st_mode) ? DONE : CONFLICT;
-    if (!now->st_mode && !change->after)
-        return DONE;
-    if (stamp_fits(change->stamp, now)) {
-        bool removes_folder = S_ISDIR(change->before) && is_cleared_first(change);
-        return removes_folder && holds_unknown_entries(commit, change->path) ? CONFLICT : PENDING;
-    }
-    if (!commit->begun || !change->after)
-        return CONFLICT;
-    if (!now->st_mode)
-        return is_cleared_first(change) ? PENDING : CONFLICT;
-    if (S_ISDIR(change->after))
-        return S_ISDIR(now->st_mode) ? PENDING : CONFLICT;
-    return is_the_saved_file(commit, change->path, now) ? DONE : CONFLICT;
-}
-
-static int refuse(const struct commit *commit, string_list *paths, struct error *err)
-{
-    size_t count = paths->count;
-    const char *more = "";
-    if (count > CONFLICTS_NAMED) {
-        paths->count = CONFLICTS_NAMED;
-        more = text_format(commit->arena, " and %zu more", count - CONFLICTS_NAMED);
-    }
-    return error_set(
-        err,
-        "%.900s%s changed on the host meanwhile; merge the job's files from %s/" SAVED_FILES
-        " yourself, or let them win with `" PACKAGE_NAME " workspace commit --force %s`",
-        text_join(commit->arena, paths, ", "), more, commit->workspace->data_path,
-        commit->workspace->id);
-}
-
-static int plan(struct commit *commit, const change_list *changes, struct error *err)
-{
-    VECTOR_FOREACH (change, changes)
-        map_put(commit->arena, &commit->by_path, change->path, change);
-
-    string_list conflicts = {0};
-    VECTOR_FOREACH (change, changes) {
-        struct stat now;
-        if (node_examine(commit->root, change->path, &now) < 0)
-            return error_errno(err, "examine .%.200s", change->path);
-        struct step step = {change, judge(commit, change, &now), NULL};
-        VECTOR_PUSH(commit->arena, &commit->steps, step);
-        if (step.verdict == CONFLICT)
-            VECTOR_PUSH(commit->arena, &conflicts, change->path[1] ? change->path + 1 : ".");
-    }
-    return conflicts.count && !commit->force ? refuse(commit, &conflicts, err) : 0;
-}
-
-static bool is_file(const struct change *change)
-{
-    return change->after && !S_ISDIR(change->after);
+    return step->action == ACTION_ADD || step->action == ACTION_REPLACE ||
+           step->action == ACTION_REPLACE_FOLDER;
 }
 
 /* Notes `path` as a name of the saved file. Returns the one that was noted before, if any. */
 static const char *earlier_name(struct commit *commit, const struct stat *saved, const char *path)
 {
-    if (saved->st_nlink < 2)
+    if (saved->st_nlink < 2 || S_ISDIR(saved->st_mode))
         return NULL;
     const char *key = text_format(commit->arena, "%ju", (uintmax_t)saved->st_ino);
     const char *earlier = map_get(&commit->first_names, key);
@@ -148,116 +59,200 @@ static const char *earlier_name(struct commit *commit, const struct stat *saved,
     return earlier;
 }
 
-static int recall(struct commit *commit, struct step *step)
+/* A file that an earlier commit placed is the one to which its other names must lead. */
+static int recall(struct commit *commit, const struct step *step)
 {
     struct stat saved;
-    if (step->verdict != DONE || !is_file(step->change))
+    if (step->action != ACTION_NONE || !step->change->after)
         return 0;
-    if (node_examine(commit->files, step->change->path, &saved) < 0)
+    if (node_examine(commit->plan.files, step->change->path, &saved) < 0)
         return -1;
     earlier_name(commit, &saved, step->change->path);
     return 0;
 }
 
-static int stage(struct commit *commit, struct step *step)
+static int stage_folder(const struct commit *commit, int saved, const char *name)
 {
-    if (step->verdict == DONE || !is_file(step->change))
+    AUTO_CLOSE int folder =
+        mkdirat(commit->staging, name, 0700) < 0 ? -1 : node_open(commit->staging, name);
+    if (folder < 0 || node_copy_metadata(saved, folder) < 0)
+        return -1;
+    /* Our rights do not pass over the mode of a folder whose group the namespace lacks. */
+    return faccessat(commit->staging, name, W_OK | X_OK, AT_EACCESS) == 0
+               ? 0
+               : fchmodat(commit->staging, name, S_IRWXU, 0);
+}
+
+static int stage(struct commit *commit, const struct step *step)
+{
+    if (!brings_something(step))
         return 0;
-    AUTO_CLOSE int node = node_open(commit->files, step->change->path);
+    AUTO_CLOSE int node = node_open(commit->plan.files, step->change->path);
     struct stat saved;
-    if (node < 0 || fstat(node, &saved) < 0 || node_drop_overlay_marks(node) < 0)
+    if (node < 0 || fstat(node, &saved) < 0)
         return -1;
+    if (S_ISDIR(saved.st_mode))
+        return stage_folder(commit, node, step->staged);
 
-    step->staged = text_format(commit->arena, "%td", step - commit->steps.items);
-    const char *earlier = earlier_name(
-        commit, &saved, path_join(commit->arena, staging_name(commit->workspace), step->staged));
+    const char *earlier =
+        earlier_name(commit, &saved,
+                     path_join(commit->arena, plan_staging_name(commit->workspace), step->staged));
     if (!earlier)
-        return node_link_or_copy(node, commit->staging, step->staged);
+        return node_drop_overlay_marks(node) < 0
+                   ? -1
+                   : node_link_or_copy(node, commit->staging, step->staged);
     AUTO_CLOSE int twin = node_open(commit->root, earlier);
-    return twin < 0 ? -1 : node_link_or_copy(twin, commit->staging, step->staged);
+    return twin < 0 ? -1 : node_link(twin, commit->staging, step->staged);
 }
 
-/* Looks once more, as staging can take long. Returns the folder to act in. */
-static int approach(const struct commit *commit, const struct step *step, struct stat *now)
+/* Returns what the workdir has at the step's path, if that still has the stamp. */
+static int open_unchanged(const struct commit *commit, const struct step *step, const char *stamp)
 {
-    if (node_examine(commit->root, step->change->path, now) < 0)
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int node = -1;
+    struct stat status;
+    if (node_find(commit->root, step->change->path, &node, &status) < 0)
         return -1;
-    if (!commit->force && judge(commit, step->change, now) == CONFLICT) {
-        errno = ESTALE;
-        return -1;
-    }
-    return node_open_parent(commit->root, step->change->path);
+    unsigned parts = S_ISDIR(status.st_mode) ? STAMP_OF_FOLDER : STAMP_OF_FILE;
+    if (node < 0 || stamp_compare(stamp, stamp_of(&arena, node, &status)) & parts)
+        return changed_just_now();
+    return take_fd(&node);
 }
 
-static int clear(struct commit *commit, struct step *step)
+static int rename_step(const struct commit *commit, const struct step *step, bool back)
 {
-    const struct change *change = step->change;
-    if (step->verdict == DONE || (step->verdict == PENDING && !is_cleared_first(change)))
-        return 0;
-    struct stat now;
-    if (node_examine(commit->root, change->path, &now) < 0)
-        return -1;
-    if (!now.st_mode || (change->after && S_ISDIR(change->after) == S_ISDIR(now.st_mode)))
-        return 0;
-
-    AUTO_CLOSE int folder = approach(commit, step, &now);
-    if (folder < 0)
-        return -1;
-    if (step->verdict == PENDING)
-        return unlinkat(folder, path_name(change->path), S_ISDIR(now.st_mode) ? AT_REMOVEDIR : 0);
-    struct error cause = {0};
-    int removed = tree_remove(folder, path_name(change->path), &cause);
-    errno = cause.code;
-    return removed;
-}
-
-static int place(struct commit *commit, struct step *step)
-{
-    if (step->verdict == DONE || !step->change->after)
-        return 0;
-    struct stat now;
-    AUTO_CLOSE int folder = approach(commit, step, &now);
+    AUTO_CLOSE int folder = node_open_parent(commit->root, step->change->path);
     if (folder < 0)
         return -1;
     const char *name = path_name(step->change->path);
-    if (step->staged)
-        return renameat(commit->staging, step->staged, folder, name);
-    return S_ISDIR(now.st_mode) ? 0 : mkdirat(folder, name, 0700);
+    if (step->action == ACTION_REPLACE)
+        return node_exchange(commit->staging, step->staged, folder, name);
+    return (step->action == ACTION_REMOVE) == back
+               ? node_rename(commit->staging, step->staged, folder, name)
+               : node_rename(folder, name, commit->staging, step->staged);
 }
 
-static int finish_folder(struct commit *commit, struct step *step)
+static int move(struct commit *commit, const struct step *step)
+{
+    /* Staging can take long. To look again spares most conflicts a rename and its undoing. */
+    AUTO_CLOSE int old =
+        step->action == ACTION_ADD ? -1 : open_unchanged(commit, step, step->found);
+    AUTO_CLOSE int new = -1;
+    struct stat status;
+    if ((old < 0 && step->action != ACTION_ADD) ||
+        node_find(commit->staging, step->staged, &new, &status) < 0)
+        return -1;
+    const struct move made = {step, stamp_of(commit->arena, new, &status)};
+    if (rename_step(commit, step, false) < 0)
+        return errno == EEXIST || errno == ENOENT || errno == ENOTDIR ? changed_just_now() : -1;
+    VECTOR_PUSH(commit->arena, &commit->moves, made);
+    return 0;
+}
+
+static int move_out(struct commit *commit, const struct step *step)
+{
+    return step->action == ACTION_REMOVE ? move(commit, step) : 0;
+}
+
+static int move_in(struct commit *commit, const struct step *step)
+{
+    return step->action == ACTION_ADD || step->action == ACTION_REPLACE ? move(commit, step) : 0;
+}
+
+static int check_old(struct commit *commit, const struct step *step)
+{
+    if (step->action != ACTION_REMOVE && step->action != ACTION_REPLACE)
+        return 0;
+    return plan_may_discard(&commit->plan, commit->staging, step->staged, step->found)
+               ? 0
+               : changed_just_now();
+}
+
+static bool is_empty(int folder)
+{
+    AUTO_ARENA struct arena arena = {0};
+    folder_entries entries;
+    struct error unlisted;
+    return folder_list(&arena, folder, ".", &entries, &unlisted) == 0 && !entries.count;
+}
+
+/* Not if the host has begun to use the job's version. */
+static int move_back(const struct commit *commit, const struct move *made)
+{
+    const struct step *step = made->step;
+    if (step->action != ACTION_REMOVE) {
+        AUTO_CLOSE int placed = open_unchanged(commit, step, made->placed);
+        if (placed < 0 ||
+            (S_ISDIR(step->change->after) ? !is_empty(placed) : node_is_in_use(placed)))
+            return -1;
+    }
+    return rename_step(commit, step, true);
+}
+
+static int remove_folder(struct commit *commit, const struct step *step)
+{
+    if (step->action != ACTION_REMOVE_FOLDER && step->action != ACTION_REPLACE_FOLDER)
+        return 0;
+    AUTO_CLOSE int parent = node_open_parent(commit->root, step->change->path);
+    const char *name = path_name(step->change->path);
+    if (parent < 0 || unlinkat(parent, name, AT_REMOVEDIR) < 0)
+        return errno == ENOTEMPTY ? changed_just_now() : -1;
+    return step->change->after ? node_rename(commit->staging, step->staged, parent, name) : 0;
+}
+
+/* The overlay's root has another owner than such a workdir, so only its mode says anything. */
+static int set_mode_of_workdir(const struct commit *commit, int saved)
+{
+    struct stat status;
+    if (fstat(saved, &status) < 0)
+        return -1;
+    /* Nor could the job have changed a folder of another user's without the overlay. */
+    const char *path = path_of_descriptor(commit->arena, commit->root);
+    return chmod(path, status.st_mode & ALLPERMS) < 0 && errno != EPERM ? -1 : 0;
+}
+
+static int set_metadata(struct commit *commit, const struct step *step)
 {
     const char *path = step->change->path;
-    if (step->verdict == DONE || !S_ISDIR(step->change->after))
+    bool new_folder = brings_something(step) && S_ISDIR(step->change->after);
+    if (!new_folder && step->action != ACTION_SET_METADATA && step->action != ACTION_SET_TIMES)
         return 0;
-    AUTO_CLOSE int from = node_open(commit->files, path);
-    AUTO_CLOSE int to = from < 0 ? -1 : in_root_open(commit->root, path, LINKS_REFUSED);
-    struct stat saved;
-    if (to < 0 || fstat(from, &saved) < 0)
+    AUTO_CLOSE int from = node_open(commit->plan.files, path);
+    if (from < 0)
         return -1;
+    AUTO_CLOSE int to = step->action == ACTION_SET_METADATA
+                            ? open_unchanged(commit, step, step->found)
+                            : in_root_open(commit->root, path, LINKS_REFUSED);
+    struct stat status;
+    if (to < 0 || fstat(to, &status) < 0)
+        return -1;
+    if (step->action == ACTION_SET_TIMES || (new_folder && (status.st_mode & ALLPERMS) != S_IRWXU))
+        return node_copy_times(from, to) < 0 && errno != EPERM ? -1 : 0;
     if (text_equal(path, "/") && !workspace_has(commit->workspace, MARK_ROOT_COPIED))
-        return chmod(path_of_descriptor(commit->arena, to), saved.st_mode & ALLPERMS);
+        return set_mode_of_workdir(commit, from);
     return node_copy_metadata(from, to);
 }
 
-typedef int action(struct commit *commit, struct step *step);
+typedef int step_function(struct commit *commit, const struct step *step);
 
 enum order {
     FOLDERS_FIRST,
     FOLDERS_LAST,
 };
 
-static int each(struct commit *commit, action *act, enum order order, struct error *err)
+static int each(struct commit *commit, step_function *act, enum order order, struct error *err)
 {
-    size_t count = commit->steps.count;
+    size_t count = commit->plan.steps.count;
     for (size_t i = 0; i < count; i++) {
-        struct step *step = &commit->steps.items[order == FOLDERS_FIRST ? i : count - 1 - i];
+        struct step *step = &commit->plan.steps.items[order == FOLDERS_FIRST ? i : count - 1 - i];
         if (act(commit, step) == 0)
             continue;
-        if (errno == ESTALE)
-            return error_set(err, ".%.200s changed on the host just now; commit it again",
-                             step->change->path);
-        return error_errno(err, "change .%.200s", step->change->path);
+        int code = errno;
+        const char *path = text_printable(commit->arena, step->change->path);
+        errno = code;
+        if (code == ESTALE)
+            return error_set(err, ".%.200s changed on the host just now; commit it again", path);
+        return error_errno(err, "change .%.200s", path);
     }
     return 0;
 }
@@ -269,22 +264,48 @@ static int flush(const struct commit *commit, struct error *err)
     return 0;
 }
 
-static int carry_out(struct commit *commit, struct error *err)
+/* Returns whether the workdir is as this commit found it. */
+static bool take_back(struct commit *commit)
+{
+    bool moved = commit->moves.count;
+    bool whole = true;
+    while (commit->moves.count)
+        whole &= move_back(commit, &commit->moves.items[--commit->moves.count]) == 0;
+    struct error second;
+    if (moved && (workspace_mark_now(commit->workspace, MARK_UNDONE, &second) < 0 ||
+                  flush(commit, &second) < 0))
+        return false;
+    if (whole && !commit->plan.begun)
+        workspace_unmark(commit->workspace, MARK_COMMITTING);
+    return whole;
+}
+
+static int swap(struct commit *commit, struct error *err)
 {
     if (each(commit, recall, FOLDERS_FIRST, err) < 0 ||
         each(commit, stage, FOLDERS_FIRST, err) < 0 ||
-        workspace_mark(commit->workspace, MARK_COMMITTING, err) < 0 || flush(commit, err) < 0)
+        workspace_mark(commit->workspace, MARK_COMMITTING, err) < 0 || flush(commit, err) < 0 ||
+        each(commit, move_out, FOLDERS_FIRST, err) < 0 ||
+        each(commit, move_in, FOLDERS_FIRST, err) < 0)
         return -1;
-    commit->begun = true;
-    if (each(commit, clear, FOLDERS_LAST, err) < 0 || each(commit, place, FOLDERS_FIRST, err) < 0 ||
-        each(commit, finish_folder, FOLDERS_LAST, err) < 0)
+    return each(commit, check_old, FOLDERS_FIRST, err);
+}
+
+/* Removing the staging folder sets the workdir's time, so that comes before the metadata. */
+static int finish(struct commit *commit, struct error *err)
+{
+    if (each(commit, remove_folder, FOLDERS_LAST, err) < 0 ||
+        commit_clear_staging(commit->workspace, err) < 0 ||
+        each(commit, set_metadata, FOLDERS_LAST, err) < 0)
         return -1;
     return flush(commit, err);
 }
 
-static int stage_and_carry_out(struct commit *commit, struct error *err)
+static int carry_out(struct commit *commit, struct error *err)
 {
-    const char *name = staging_name(commit->workspace);
+    const char *name = plan_staging_name(commit->workspace);
+    if (commit_clear_staging(commit->workspace, err) < 0)
+        return -1;
     AUTO_CLOSE int staging =
         mkdirat(commit->root, name, 0700) < 0
             ? -1
@@ -292,9 +313,33 @@ static int stage_and_carry_out(struct commit *commit, struct error *err)
     if (staging < 0)
         return error_errno(err, "make %s", name);
     commit->staging = staging;
-    int result = carry_out(commit, err);
-    struct error second = {0};
-    return commit_clear_staging(commit->workspace, result < 0 ? &second : err) < 0 ? -1 : result;
+    if (swap(commit, err) == 0)
+        return finish(commit, err);
+    struct error second;
+    if (take_back(commit) && commit_clear_staging(commit->workspace, &second) < 0)
+        return error_advise(err, "%.500s", second.message);
+    return -1;
+}
+
+static int commit_in_turn(struct workspace *workspace, const change_list *changes, bool force,
+                          struct error *err)
+{
+    AUTO_CLOSE int files = node_open(workspace->data, SAVED_FILES);
+    if (files < 0)
+        return error_errno(err, "open %s/" SAVED_FILES, workspace->data_path);
+    bool begun = workspace_has(workspace, MARK_COMMITTING);
+    if (workspace_open_workdir(workspace, err) < 0 ||
+        (!begun &&
+         (workspace_check_others(workspace, err) < 0 || commit_clear_staging(workspace, err) < 0)))
+        return -1;
+
+    struct commit commit = {
+        .plan = {.workspace = workspace, .files = files, .force = force, .begun = begun},
+        .workspace = workspace,
+        .arena = workspace->arena,
+        .root = workspace->lower,
+    };
+    return plan_commit(&commit.plan, changes, err) < 0 ? -1 : carry_out(&commit, err);
 }
 
 int commit_changes(struct workspace *workspace, const change_list *changes, bool force,
@@ -304,19 +349,24 @@ int commit_changes(struct workspace *workspace, const change_list *changes, bool
     AUTO_CLOSE int turn = openat(workspace->store, "..", O_RDONLY | O_CLOEXEC);
     if (turn < 0 || flock(turn, LOCK_EX) < 0)
         return error_errno(err, "wait for other commits");
-    AUTO_CLOSE int files = node_open(workspace->data, SAVED_FILES);
-    if (files < 0)
-        return error_errno(err, "open %s/" SAVED_FILES, workspace->data_path);
-    if (workspace_open_workdir(workspace, err) < 0 || commit_clear_staging(workspace, err) < 0)
+    if (commit_in_turn(workspace, changes, force, err) == 0)
+        return 0;
+    if (!workspace_has(workspace, MARK_COMMITTING))
         return -1;
+    return error_advise(
+        err, "the workdir is half committed until `" PACKAGE_NAME " workspace commit %s` succeeds",
+        workspace->id);
+}
 
-    struct commit commit = {
-        .workspace = workspace,
-        .arena = workspace->arena,
-        .force = force,
-        .begun = workspace_has(workspace, MARK_COMMITTING),
-        .root = workspace->lower,
-        .files = files,
-    };
-    return plan(&commit, changes, err) < 0 ? -1 : stage_and_carry_out(&commit, err);
+void commit_times(const struct workspace *workspace, const change_list *changes)
+{
+    VECTOR_FOREACH (change, changes) {
+        AUTO_CLOSE int from = -1;
+        AUTO_CLOSE int to = -1;
+        struct stat status;
+        if (layers_find(workspace, change->source, &from, &status) == 0 &&
+            node_find(workspace->lower, change->path, &to, &status) == 0 &&
+            plan_keeps_times(change, stamp_of(workspace->arena, to, &status)))
+            node_copy_times(from, to);
+    }
 }

@@ -22,14 +22,15 @@ void workspace_discard(struct workspace *workspace);
 MUST_USE int overlay_gain_rights(struct error *err);
 /* Those rights, and a mount namespace from which nothing reaches the host's. */
 MUST_USE int overlay_enter_namespaces(struct error *err);
-/* These open `upper` and `merged`: on new layers, and on those of a launcher that was killed. */
+/* Opens `upper` and `merged`, on new layers. */
 MUST_USE int overlay_create(struct workspace *workspace, uint64_t size, struct error *err);
+/* Opens the `upper` of a launcher that was killed. */
 MUST_USE int overlay_reopen(struct workspace *workspace, struct error *err);
-/* Lays `merged` over the workdir, and takes it off again. It stays open. */
+/* Lays `merged` over the workdir, and takes it off again. */
 MUST_USE int overlay_cover(const struct workspace *workspace, struct error *err);
 MUST_USE int overlay_uncover(const struct workspace *workspace, struct error *err);
 
-/* Needs all three layers. */
+/* Needs `lower` and `upper`. */
 MUST_USE int scan_changes(const struct workspace *workspace, change_list *changes,
                           struct error *err);
 
@@ -42,5 +43,7 @@ MUST_USE int load_changes(const struct workspace *workspace, change_list *change
 /* For saved changes. Changes nothing if any is in conflict. Leaves the workspace to the caller. */
 MUST_USE int commit_changes(struct workspace *workspace, const change_list *changes, bool force,
                             struct error *err);
-/* Removes what a commit that was killed had brought into the workdir but not yet put in place. */
+/* For scanned changes that are all passed: too little to save and sync, or to fail for. */
+void commit_times(const struct workspace *workspace, const change_list *changes);
+/* Removes the staging folder that a commit left in the workdir. */
 MUST_USE int commit_clear_staging(const struct workspace *workspace, struct error *err);

@@ -1,26 +1,24 @@
 /* Listing, committing and dropping a workspace after its job. */
+#include "base/tree.h"
 #include "job/workspace.h"
 #include "job/workspace/internal.h"
+#include "job/workspace/unmapped.h"
 #include "linux/pid.h"
 
 /* Those of an interrupted one are still in the overlay's layers. */
 static int find_changes(struct workspace *workspace, change_list *changes, struct error *err)
 {
-    if (workspace_lock(workspace, err) < 0)
-        return -1;
     if (workspace_has(workspace, MARK_SAVED))
-        return overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0
-                   ? -1
-                   : load_changes(workspace, changes, err);
-    if (overlay_enter_namespaces(err) < 0 || workspace_open_data(workspace, err) < 0 ||
-        workspace_open_workdir(workspace, err) < 0 || overlay_reopen(workspace, err) < 0)
+        return load_changes(workspace, changes, err);
+    if (workspace_open_workdir(workspace, err) < 0 || overlay_reopen(workspace, err) < 0)
         return -1;
     return scan_changes(workspace, changes, err);
 }
 
 int workspace_list_changes(struct workspace *workspace, change_list *changes, struct error *err)
 {
-    if (find_changes(workspace, changes, err) < 0)
+    if (workspace_lock_shared(workspace, err) < 0 || overlay_gain_rights(err) < 0 ||
+        workspace_open_data(workspace, err) < 0 || find_changes(workspace, changes, err) < 0)
         return error_context(err, "list workspace %s", workspace->id);
     return 0;
 }
@@ -40,14 +38,27 @@ static int save_interrupted(struct workspace *workspace, const change_list *chan
                      workspace->data_path);
 }
 
+static int commit(struct workspace *workspace, bool force, struct error *err)
+{
+    if (workspace_lock(workspace, err) < 0 || unmapped_start(err) < 0 ||
+        overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0)
+        return -1;
+    /* Half-saved files would count as further names of those in the layer. */
+    bool saved = workspace_has(workspace, MARK_SAVED);
+    change_list changes;
+    if ((!saved && tree_remove(workspace->data, SAVED_FILES, err) < 0) ||
+        find_changes(workspace, &changes, err) < 0 ||
+        workspace_mark(workspace, MARK_WANTED, err) < 0 ||
+        (!saved && save_interrupted(workspace, &changes, force, err) < 0))
+        return -1;
+    return commit_changes(workspace, &changes, force, err);
+}
+
 int workspace_commit(struct workspace *workspace, bool force, struct error *err)
 {
-    change_list changes;
-    if (find_changes(workspace, &changes, err) < 0 ||
-        workspace_mark(workspace, MARK_WANTED, err) < 0 ||
-        (!workspace_has(workspace, MARK_SAVED) &&
-         save_interrupted(workspace, &changes, force, err) < 0) ||
-        commit_changes(workspace, &changes, force, err) < 0)
+    int result = commit(workspace, force, err);
+    unmapped_stop();
+    if (result < 0)
         return error_context(err, "commit workspace %s to %s", workspace->id, workspace->workdir);
     workspace_discard(workspace);
     return 0;

@@ -1,14 +1,23 @@
 #include "job/workspace/node.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
-#include <sys/xattr.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "linux/cgroup/host.h"
 #include "linux/in_root.h"
+
+enum {
+    /* Linking doubles a file's names for a while, and ext4 allows 65,000. */
+    MANY_NAMES = 10000,
+    COMPARED_AT_ONCE = 64 * 1024,
+};
 
 int node_open(int root, const char *path)
 {
@@ -21,144 +30,98 @@ int node_open_parent(int root, const char *path)
     return in_root_open(root, path_parent(&arena, path), LINKS_REFUSED);
 }
 
-int node_examine(int root, const char *path, struct stat *status)
+int node_find(int root, const char *path, int *node, struct stat *status)
 {
     *status = (struct stat){0};
-    AUTO_CLOSE int node = root < 0 ? -1 : node_open(root, path);
-    if (node >= 0)
-        return fstat(node, status);
+    *node = root < 0 ? -1 : node_open(root, path);
+    if (*node >= 0)
+        return fstat(*node, status);
     return root < 0 || errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
 }
 
-static const char *overlay_prefix(void)
+int node_examine(int root, const char *path, struct stat *status)
 {
-    return host_is_privileged() ? "trusted.overlay." : "user.overlay.";
+    AUTO_CLOSE int node = -1;
+    return node_find(root, path, &node, status);
 }
 
-static int list_attributes(struct arena *arena, const char *path, string_list *names)
+/* For a regular file. Does not wait for another process to give up a lease. */
+static int open_to_read(int node)
 {
-    *names = (string_list){0};
-    ssize_t size = listxattr(path, NULL, 0);
-    if (size <= 0)
-        return size == 0 || errno == EOPNOTSUPP ? 0 : -1;
-    char *list = arena_alloc(arena, (size_t)size, 1);
-    size = listxattr(path, list, (size_t)size);
-    for (ssize_t at = 0; at < size; at += (ssize_t)strlen(list + at) + 1)
-        VECTOR_PUSH(arena, names, list + at);
-    return size < 0 ? -1 : 0;
+    AUTO_ARENA struct arena arena = {0};
+    return open(path_of_descriptor(&arena, node), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* A security module labels each new file itself. */
-static bool travels(const char *name)
+/* The kernel refuses a read lease on a file that is open for writing, or mapped so. */
+static bool has_writer(int file)
 {
-    return !text_after(name, overlay_prefix()) &&
-           (!text_after(name, "security.") || text_equal(name, "security.capability"));
+    /* A writer that comes just now raises a signal, and SIGIO would end this process. */
+    if (fcntl(file, F_SETSIG, SIGURG) < 0 || fcntl(file, F_SETLEASE, F_RDLCK) == 0 ||
+        errno != EAGAIN)
+        return false;
+    /* These also refuse one whenever their server has not lent them the file. */
+    struct statfs disk;
+    return fstatfs(file, &disk) < 0 ||
+           (disk.f_type != NFS_SUPER_MAGIC && disk.f_type != SMB2_SUPER_MAGIC &&
+            disk.f_type != CIFS_SUPER_MAGIC);
 }
 
-static int copy_attribute(struct arena *arena, const char *from, const char *to, const char *name)
+bool node_is_in_use(int node)
 {
-    ssize_t size = getxattr(from, name, NULL, 0);
-    char *value = size < 0 ? NULL : arena_alloc(arena, (size_t)size + 1, 1);
-    if (!value || (size = getxattr(from, name, value, (size_t)size + 1)) < 0)
-        return -1;
-    /* Without the overlay, the job could not have set it there either. */
-    return setxattr(to, name, value, (size_t)size, 0) < 0 && errno != EOPNOTSUPP && errno != EINVAL
-               ? -1
-               : 0;
+    struct stat status;
+    if (fstat(node, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int file = open_to_read(node);
+    if (file < 0)
+        return errno != EACCES;
+    struct flock lock = {.l_type = F_WRLCK};
+    return has_writer(file) || (fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
+           (flock(file, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK);
 }
 
-static int copy_attributes(struct arena *arena, const char *from, const char *to)
+static off_t next_data(int file, off_t at, off_t size)
 {
-    string_list wanted;
-    string_list present; /* such as an access list that it took from its folder */
-    if (list_attributes(arena, from, &wanted) < 0 || list_attributes(arena, to, &present) < 0)
-        return -1;
-    VECTOR_FOREACH (name, &present)
-        if (travels(*name) && !string_list_has(&wanted, *name) && removexattr(to, *name) < 0)
-            return -1;
-    VECTOR_FOREACH (name, &wanted)
-        if (travels(*name) && copy_attribute(arena, from, to, *name) < 0)
-            return -1;
-    return 0;
+    off_t next = lseek(file, at, SEEK_DATA);
+    return next >= 0 ? next : errno == ENXIO ? size : at;
 }
 
-static int dump_attributes(struct arena *arena, int node, struct buffer *dump)
+static bool files_equal(int a, int b, off_t size)
 {
-    const char *path = path_of_descriptor(arena, node);
-    string_list names;
-    if (list_attributes(arena, path, &names) < 0)
-        return -1;
-    string_list_sort(&names);
-    buffer_add_text(arena, dump, "");
-    VECTOR_FOREACH (name, &names) {
-        if (!travels(*name))
-            continue;
-        char value[XATTR_SIZE_MAX];
-        ssize_t size = getxattr(path, *name, value, sizeof(value));
-        if (size < 0)
-            return -1;
-        buffer_add_text(arena, dump, text_format(arena, "%s=%zd:", *name, size));
-        buffer_add(arena, dump, value, (size_t)size);
+    AUTO_CLOSE int one = open_to_read(a);
+    AUTO_CLOSE int other = open_to_read(b);
+    if (one < 0 || other < 0)
+        return false;
+    for (off_t at = 0;;) {
+        off_t in_one = next_data(one, at, size);
+        off_t in_other = next_data(other, at, size);
+        at = MIN(in_one, in_other);
+        if (at >= size)
+            return true;
+        char first[COMPARED_AT_ONCE];
+        char second[COMPARED_AT_ONCE];
+        ssize_t length = pread(one, first, sizeof(first), at);
+        if (length <= 0 || pread(other, second, sizeof(second), at) != length ||
+            memcmp(first, second, (size_t)length) != 0)
+            return false;
+        at += length;
     }
-    return 0;
 }
 
-int node_metadata_equal(int a, int b)
+bool node_content_equal(int a, int b)
 {
     struct stat one;
     struct stat other;
-    if (fstat(a, &one) < 0 || fstat(b, &other) < 0)
-        return -1;
-    if (one.st_mode != other.st_mode || one.st_uid != other.st_uid || one.st_gid != other.st_gid)
-        return 0;
-
+    if (fstat(a, &one) < 0 || fstat(b, &other) < 0 || (one.st_mode ^ other.st_mode) & S_IFMT ||
+        one.st_size != other.st_size)
+        return false;
+    if (S_ISREG(one.st_mode))
+        return files_equal(a, b, one.st_size);
+    if (!S_ISLNK(one.st_mode))
+        return one.st_rdev == other.st_rdev;
     AUTO_ARENA struct arena arena = {0};
-    struct buffer first = {0};
-    struct buffer second = {0};
-    if (dump_attributes(&arena, a, &first) < 0 || dump_attributes(&arena, b, &second) < 0)
-        return -1;
-    return first.length == second.length && memcmp(first.data, second.data, first.length) == 0;
-}
-
-bool node_has_overlay_mark(int node, const char *mark)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *name = text_format(&arena, "%s%s", overlay_prefix(), mark);
-    return getxattr(path_of_descriptor(&arena, node), name, NULL, 0) >= 0;
-}
-
-int node_drop_overlay_marks(int node)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *path = path_of_descriptor(&arena, node);
-    string_list names;
-    if (list_attributes(&arena, path, &names) < 0)
-        return -1;
-    VECTOR_FOREACH (name, &names)
-        if (text_after(*name, overlay_prefix()) && removexattr(path, *name) < 0)
-            return -1;
-    return 0;
-}
-
-int node_copy_metadata(int from, int to)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *path = path_of_descriptor(&arena, to);
-    struct stat status;
-    if (fstat(from, &status) < 0)
-        return -1;
-    /* First, as it clears the setuid bit and capabilities. A user namespace may lack the ids. */
-    if (fchownat(to, "", status.st_uid, status.st_gid, AT_EMPTY_PATH) < 0) {
-        if (errno != EINVAL)
-            return -1;
-        status.st_mode &= ~(mode_t)(S_ISDIR(status.st_mode) ? 0 : S_ISUID | S_ISGID);
-    }
-    if (!S_ISLNK(status.st_mode) &&
-        (copy_attributes(&arena, path_of_descriptor(&arena, from), path) < 0 ||
-         chmod(path, status.st_mode & ALLPERMS) < 0))
-        return -1;
-    const struct timespec times[] = {status.st_atim, status.st_mtim};
-    return utimensat(to, "", times, AT_EMPTY_PATH);
+    const char *first = link_read(&arena, a, "");
+    const char *second = link_read(&arena, b, "");
+    return first && second && text_equal(first, second);
 }
 
 /* Holes stay holes: a sparse file can be far larger than the disk, or than limits.disk. */
@@ -201,7 +164,13 @@ static int copy_node(int node, int folder, const char *name)
     return node_open(folder, name);
 }
 
-static int node_link(int node, int folder, const char *name)
+int node_copy(int node, int folder, const char *name)
+{
+    AUTO_CLOSE int copy = copy_node(node, folder, name);
+    return copy < 0 ? -1 : node_copy_metadata(node, copy);
+}
+
+int node_link(int node, int folder, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
     /* This follows the link in /proc, and no other. */
@@ -210,10 +179,39 @@ static int node_link(int node, int folder, const char *name)
 
 int node_link_or_copy(int node, int folder, const char *name)
 {
+    struct stat status;
+    if (fstat(node, &status) < 0)
+        return -1;
+    if (status.st_nlink > MANY_NAMES)
+        return node_copy(node, folder, name);
     if (node_link(node, folder, name) == 0)
         return 0;
-    if (errno != EXDEV && errno != EPERM)
+    return errno == EXDEV || errno == EPERM ? node_copy(node, folder, name) : -1;
+}
+
+/* NFS and some others answer EINVAL to every flag of a rename, and so need more steps. */
+int node_rename(int from_folder, const char *from, int to_folder, const char *to)
+{
+    if (renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    struct stat status;
+    if (errno != EINVAL || node_examine(to_folder, to, &status) < 0)
         return -1;
-    AUTO_CLOSE int copy = copy_node(node, folder, name);
-    return copy < 0 ? -1 : node_copy_metadata(node, copy);
+    errno = EEXIST;
+    return status.st_mode ? -1 : renameat(from_folder, from, to_folder, to);
+}
+
+int node_exchange(int ours, const char *our_name, int folder, const char *name)
+{
+    const char *aside = "aside";
+    if (renameat2(ours, our_name, folder, name, RENAME_EXCHANGE) == 0)
+        return 0;
+    if (errno != EINVAL || node_rename(folder, name, ours, aside) < 0)
+        return -1;
+    if (node_rename(ours, our_name, folder, name) == 0)
+        return renameat(ours, aside, ours, our_name);
+    int code = errno;
+    if (node_rename(ours, aside, folder, name) == 0)
+        errno = code;
+    return -1;
 }

@@ -1,12 +1,12 @@
 /* The namespaces in which a workspace is worked on, and its overlay. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/xattr.h>
 #include <sched.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include "base/path.h"
-#include "base/tree.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
 #include "linux/cgroup/host.h"
@@ -87,6 +87,32 @@ static int check_attributes(const struct workspace *workspace, struct error *err
     return error_errno(err, "set an extended attribute in %s", workspace->data_path);
 }
 
+static bool has_default_list(struct arena *arena, int folder)
+{
+    return getxattr(path_of_descriptor(arena, folder), XATTR_NAME_POSIX_ACL_DEFAULT, NULL, 0) > 0;
+}
+
+/* New files must get from the overlay's root what they would get from the workdir. */
+static int check_inheritance(const struct workspace *workspace, struct error *err)
+{
+    struct stat host;
+    struct stat upper;
+    if (fstat(workspace->lower, &host) < 0 || fstat(workspace->upper, &upper) < 0)
+        return error_errno(err, "examine %s", workspace->workdir);
+    const char *lost = NULL;
+    if (host.st_mode & S_ISGID && host.st_gid != upper.st_gid)
+        lost = "group";
+    else if (has_default_list(workspace->arena, workspace->lower) &&
+             !has_default_list(workspace->arena, workspace->upper))
+        lost = "default access list";
+    if (!lost)
+        return 0;
+    return error_set(err, "new files would not inherit its %s, which %s; %s", lost,
+                     workspace->in_memory ? "limits.disk cannot hold in memory"
+                                          : "you cannot give to a folder in the storage",
+                     workspace->in_memory ? "remove that key" : "use a write grant instead");
+}
+
 static int create_layers(struct workspace *workspace, int layers, struct error *err)
 {
     if (mkdirat(layers, UPPER_LAYER, 0700) < 0 || mkdirat(layers, OVERLAY_SCRATCH, 0700) < 0 ||
@@ -97,9 +123,10 @@ static int create_layers(struct workspace *workspace, int layers, struct error *
     /* The overlay's root looks as that of its upper layer does. */
     if (node_copy_metadata(workspace->lower, workspace->upper) < 0)
         return error_errno(err, "copy the owner and mode of %s", workspace->workdir);
-    /* A user namespace may lack the ids in its owner or its access lists. */
-    if (node_metadata_equal(workspace->lower, workspace->upper) > 0 &&
-        workspace_mark(workspace, MARK_ROOT_COPIED, err) < 0)
+    /* An ordinary user cannot give it another's owner, nor a tmpfs any id but their own. */
+    if (node_metadata_equal(workspace->lower, workspace->upper) > 0
+            ? workspace_mark(workspace, MARK_ROOT_COPIED, err) < 0
+            : check_inheritance(workspace, err) < 0)
         return -1;
     return mount_layers(workspace, layers, err);
 }
@@ -135,6 +162,8 @@ int overlay_create(struct workspace *workspace, uint64_t size, struct error *err
         return create_in_memory(workspace, size, err);
     if (create_layers(workspace, workspace->data, err) == 0)
         return 0;
+    if (!err->code)
+        return -1;
     return error_advise(err, "the changes need a local file system such as ext4, XFS or Btrfs, "
                              "not NFS or another overlay; name a folder on one with "
                              "config.fs_storage (--fs-storage)");
@@ -145,17 +174,10 @@ int overlay_reopen(struct workspace *workspace, struct error *err)
     if (workspace->in_memory)
         return error_set(err, "under limits.disk its changes were in memory, and were lost when "
                               "the job was interrupted; drop it");
-    AUTO_CLOSE int scratch = node_open(workspace->data, OVERLAY_SCRATCH);
-    workspace->upper = scratch < 0 ? -1 : node_open(workspace->data, UPPER_LAYER);
+    workspace->upper = node_open(workspace->data, UPPER_LAYER);
     if (workspace->upper < 0)
         return error_errno(err, "open the layers in %s", workspace->data_path);
-    /*
-     * The kernel's note that these layers were volatile would stop the mount, and half-saved files
-     * would count as further names of those in the layer.
-     */
-    if (tree_remove(scratch, "work", err) < 0 || tree_remove(workspace->data, SAVED_FILES, err) < 0)
-        return -1;
-    return mount_layers(workspace, workspace->data, err);
+    return 0;
 }
 
 int overlay_cover(const struct workspace *workspace, struct error *err)

@@ -10,6 +10,7 @@
 #include "base/tree.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
+#include "job/workspace/stamp.h"
 
 #define DRAFT MARK_SAVED ".draft"
 
@@ -19,11 +20,17 @@ struct saving {
     struct map first_names; /* changes, by identity */
 };
 
-/* A file of the upper layer can be linked to. One in a renamed folder is still the host's. */
-static int open_content(const struct workspace *workspace, const char *path)
+/* What is in a folder that the job renamed is still the host's, which may just have changed it. */
+static int open_source(const struct saving *saving, struct change *change, int *node)
 {
-    int node = node_open(workspace->upper, path);
-    return node < 0 && errno == ENOENT ? node_open(workspace->merged, path) : node;
+    struct stat status;
+    if (layers_find(saving->workspace, change->source, node, &status) < 0)
+        return -1;
+    if ((status.st_mode & S_IFMT) != change->after) {
+        close_fd(node);
+        change->stamp = STAMP_CONFLICT;
+    }
+    return 0;
 }
 
 static int save_one(struct saving *saving, struct change *change)
@@ -37,18 +44,28 @@ static int save_one(struct saving *saving, struct change *change)
 
     const struct change *first =
         change->identity ? map_get(&saving->first_names, change->identity) : NULL;
-    if (change->identity && !first)
+    AUTO_CLOSE int node = first ? node_open(saving->files, first->path) : -1;
+    if (first)
+        return node < 0 ? -1 : node_link(node, folder, name);
+    if (open_source(saving, change, &node) < 0)
+        return -1;
+    if (node < 0) {
+        change->after = 0;
+        return 0;
+    }
+    if (change->identity)
         map_put(saving->workspace->arena, &saving->first_names, change->identity, change);
-    AUTO_CLOSE int node = first ? node_open(saving->files, first->path)
-                                : open_content(saving->workspace, change->path);
-    return node < 0 ? -1 : node_link_or_copy(node, folder, name);
+    return change->source.layer == LAYER_LOWER ? node_copy(node, folder, name)
+                                               : node_link_or_copy(node, folder, name);
 }
 
-static int finish_folder(const struct saving *saving, const char *path)
+static int finish_folder(const struct saving *saving, struct change *change)
 {
-    AUTO_CLOSE int from = node_open(saving->workspace->merged, path);
-    AUTO_CLOSE int to = from < 0 ? -1 : node_open(saving->files, path);
-    return to < 0 ? -1 : node_copy_metadata(from, to);
+    AUTO_CLOSE int from = -1;
+    AUTO_CLOSE int to = node_open(saving->files, change->path);
+    if (to < 0 || open_source(saving, change, &from) < 0)
+        return -1;
+    return from < 0 ? 0 : node_copy_metadata(from, to);
 }
 
 static int save_files(const struct workspace *workspace, const change_list *changes,
@@ -65,7 +82,7 @@ static int save_files(const struct workspace *workspace, const change_list *chan
         if (change->after && save_one(&saving, change) < 0)
             return error_errno(err, "save .%.200s", change->path);
     VECTOR_FOREACH (change, changes)
-        if (S_ISDIR(change->after) && finish_folder(&saving, change->path) < 0)
+        if (S_ISDIR(change->after) && finish_folder(&saving, change) < 0)
             return error_errno(err, "save .%.200s", change->path);
     return 0;
 }
@@ -73,9 +90,10 @@ static int save_files(const struct workspace *workspace, const change_list *chan
 int save_changes(struct workspace *workspace, const change_list *changes, struct error *err)
 {
     int folder = workspace->folder;
+    if (save_files(workspace, changes, err) < 0)
+        return -1;
     struct buffer list = changes_encode(workspace->arena, changes);
-    if (save_files(workspace, changes, err) < 0 ||
-        file_replace(folder, DRAFT, 0600, list.data, list.length, err) < 0)
+    if (file_replace(folder, DRAFT, 0600, list.data, list.length, err) < 0)
         return -1;
     if (syncfs(workspace->data) < 0 || syncfs(folder) < 0 ||
         renameat(folder, DRAFT, folder, MARK_SAVED) < 0 || fsync(folder) < 0)

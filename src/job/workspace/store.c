@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/clock.h"
 #include "base/json_reader.h"
 #include "base/json_text.h"
 #include "base/log.h"
@@ -15,9 +16,8 @@
 #define DATA "data"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2, /* format 1 lacks `prepared`, and its stamps are shorter */
     ID_LENGTH = 8,
-    PATIENCE_MS = 5000,
 };
 
 static bool is_id(const char *text)
@@ -62,6 +62,38 @@ int workspace_mark(const struct workspace *workspace, const char *mark, struct e
     return 0;
 }
 
+void workspace_unmark(const struct workspace *workspace, const char *mark)
+{
+    unlinkat(workspace->folder, mark, 0);
+}
+
+void workspace_await_time(int64_t time)
+{
+    /* Files are dated by a clock that lags. The loop also ends if the time is set back. */
+    while (clock_nanoseconds(CLOCK_REALTIME_COARSE) <= time &&
+           clock_nanoseconds(CLOCK_REALTIME) >= time)
+        usleep(100);
+}
+
+int workspace_mark_now(const struct workspace *workspace, const char *mark, struct error *err)
+{
+    const int64_t second = nanoseconds_of((struct timespec){.tv_sec = 1});
+    int64_t now = clock_nanoseconds(CLOCK_REALTIME);
+    workspace_await_time(now);
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {now / second, now % second}};
+    if (workspace_mark(workspace, mark, err) < 0)
+        return -1;
+    if (utimensat(workspace->folder, mark, times, 0) < 0)
+        return error_errno(err, "date %s/%s", workspace->path, mark);
+    return 0;
+}
+
+int64_t workspace_mark_time(const struct workspace *workspace, const char *mark)
+{
+    struct stat status;
+    return fstatat(workspace->folder, mark, &status, 0) < 0 ? 0 : nanoseconds_of(status.st_mtim);
+}
+
 /* Whoever works on it holds the lock alone. This look shares it for an instant. */
 static bool is_in_use(const struct workspace *workspace)
 {
@@ -71,16 +103,28 @@ static bool is_in_use(const struct workspace *workspace)
     return false;
 }
 
+static int refuse_in_use(struct error *err)
+{
+    return error_set(err, "its job or a commit is running; wait for that to end");
+}
+
 int workspace_lock(const struct workspace *workspace, struct error *err)
 {
-    for (int waited = 0; flock(workspace->folder, LOCK_EX | LOCK_NB) < 0; waited++) {
-        if (errno != EWOULDBLOCK || waited == PATIENCE_MS)
+    while (flock(workspace->folder, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
             return error_errno(err, "lock %s", workspace->path);
         if (is_in_use(workspace))
-            return error_set(err, "its job or a commit is running; wait for that to end");
+            return refuse_in_use(err);
         usleep(1000);
     }
     return 0;
+}
+
+int workspace_lock_shared(const struct workspace *workspace, struct error *err)
+{
+    if (flock(workspace->folder, LOCK_SH | LOCK_NB) == 0)
+        return 0;
+    return errno == EWOULDBLOCK ? refuse_in_use(err) : error_errno(err, "lock %s", workspace->path);
 }
 
 const char *workspace_state(const struct workspace *workspace)
@@ -102,6 +146,7 @@ int workspace_record(const struct workspace *workspace, struct error *err)
     json_add(record, "created", json_string(arena, workspace->created));
     json_add(record, "boot", json_string(arena, workspace->boot));
     json_add(record, "started", json_int(arena, workspace->started));
+    json_add(record, "prepared", json_int(arena, workspace->prepared));
     json_add(record, "in_memory", json_bool(arena, workspace->in_memory));
     json_add(record, "placeholders", json_strings(arena, &workspace->placeholders));
     const char *text = json_format(arena, record, JSON_INDENTED);
@@ -116,16 +161,18 @@ static int read_record(struct workspace *workspace, struct error *err)
         return -1;
     const struct json *record = json_read_object(&reader, document, NULL);
     unsigned version = (unsigned)json_read_uint(&reader, record, "version", UINT32_MAX, 0);
-    if (version != FORMAT_VERSION)
-        return error_set(err,
-                         "it has format %u, and this program reads format %d; use the version "
-                         "of " PACKAGE_NAME " that made it",
-                         version, FORMAT_VERSION);
+    if (version < 1 || version > FORMAT_VERSION)
+        return error_set(
+            err,
+            "it has format %u, and this program reads formats 1 to %d; use the version "
+            "of " PACKAGE_NAME " that made it",
+            version, FORMAT_VERSION);
     workspace->workdir = json_need_string(&reader, record, "workdir");
     workspace->inode = json_read_uint(&reader, record, "inode", UINT64_MAX, 0);
     workspace->created = json_need_string(&reader, record, "created");
     workspace->boot = json_read_string(&reader, record, "boot");
     workspace->started = json_read_int(&reader, record, "started", 0, INT64_MAX, 0);
+    workspace->prepared = json_read_int(&reader, record, "prepared", 0, INT64_MAX, 0);
     workspace->in_memory = json_read_bool(&reader, record, "in_memory");
     workspace->placeholders = json_read_strings(&reader, record, "placeholders");
     return reader.failed ? -1 : 0;
@@ -167,6 +214,35 @@ int workspace_ids(struct arena *arena, const char *home, string_list *ids, struc
     return 0;
 }
 
+/* One that is in use is being finished. */
+static bool is_half_committed_to(struct workspace *other, const char *workdir)
+{
+    struct error unreadable;
+    return other->folder >= 0 && workspace_has(other, MARK_COMMITTING) && !is_in_use(other) &&
+           read_record(other, &unreadable) == 0 &&
+           (path_below(other->workdir, workdir) || path_below(workdir, other->workdir));
+}
+
+int workspace_check_others(const struct workspace *workspace, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    folder_entries entries;
+    if (folder_list(&arena, workspace->store, ".", &entries, err) < 0)
+        return -1;
+    VECTOR_FOREACH (entry, &entries) {
+        struct workspace *other =
+            attach(&arena, workspace->store, path_parent(&arena, workspace->path), entry->name);
+        bool half = is_id(entry->name) && is_half_committed_to(other, workspace->workdir);
+        workspace_close(other);
+        if (half)
+            return error_set(err,
+                             "%s is half committed; finish that with `" PACKAGE_NAME
+                             " workspace commit %s`, or give it up with `drop --force`",
+                             other->workdir, other->id);
+    }
+    return 0;
+}
+
 static bool is_stored_elsewhere(const struct workspace *workspace)
 {
     return !path_below(workspace->data_path, workspace->path);
@@ -193,6 +269,9 @@ int workspace_open_workdir(struct workspace *workspace, struct error *err)
                          "drop the workspace",
                          workspace->workdir);
     workspace->inode = status.st_ino;
+    /* One time would not tell: a clock that moves in ticks can land on the second. */
+    workspace->whole_seconds =
+        !status.st_atim.tv_nsec && !status.st_mtim.tv_nsec && !status.st_ctim.tv_nsec;
     return 0;
 }
 

@@ -15,6 +15,7 @@
 #define MARK_ROOT_COPIED "root"      /* the overlay's root began with all the workdir's metadata */
 #define MARK_SAVED "changes"         /* the list of changes; data/files/ is complete */
 #define MARK_COMMITTING "committing" /* the workdir may hold some of them */
+#define MARK_UNDONE "undone"         /* dated when a commit was last taken back */
 
 #define SAVED_FILES "files" /* in data/: the job's version of each changed path */
 
@@ -28,10 +29,13 @@ struct workspace {
     const char *workdir; /* on the host, without links */
     uint64_t inode;      /* of that folder */
     const char *created;
-    const char *boot;         /* of the machine, in which its job ran; NULL if that is not known */
-    int64_t started;          /* in nanoseconds: what changed after this, the host changed */
-    bool in_memory;           /* the upper layer is a tmpfs, which goes with the launcher */
-    string_list placeholders; /* folders that we made in the overlay, to mount on */
+    const char *boot;          /* of the machine, in which its job ran; NULL if that is not known */
+    int64_t started;           /* in nanoseconds: what changed after this, the host changed */
+    int64_t prepared;          /* what changed in the upper layer after this, the job changed */
+    bool whole_seconds;        /* are all that the workdir's disk counts */
+    bool in_memory;            /* the upper layer is a tmpfs, which goes with the launcher */
+    string_list placeholders;  /* folders that we made in the overlay, to mount on */
+    struct removals *removals; /* NULL but in the job's own launcher */
 };
 
 /* Adds the folders that are to be hidden from every job. */
@@ -56,12 +60,25 @@ MUST_USE struct workspace *workspace_open(struct arena *arena, const char *home,
 void workspace_close(struct workspace *workspace);
 /* Fails if it is in use. */
 MUST_USE int workspace_lock(const struct workspace *workspace, struct error *err);
+/* The same, but only to read it: others may too, and whoever wants the lock waits. */
+MUST_USE int workspace_lock_shared(const struct workspace *workspace, struct error *err);
 MUST_USE int workspace_open_data(struct workspace *workspace, struct error *err);
 /* Opens `lower`, unless another folder has taken the workdir's place. */
 MUST_USE int workspace_open_workdir(struct workspace *workspace, struct error *err);
 
 bool workspace_has(const struct workspace *workspace, const char *mark);
 MUST_USE int workspace_mark(const struct workspace *workspace, const char *mark, struct error *err);
+void workspace_unmark(const struct workspace *workspace, const char *mark);
+/* Dates the mark before any later change of a file. Its time is 0 where it is absent. */
+MUST_USE int workspace_mark_now(const struct workspace *workspace, const char *mark,
+                                struct error *err);
+int64_t workspace_mark_time(const struct workspace *workspace, const char *mark);
+/* Returns once any file that changes gets a later time than this, in nanoseconds. */
+void workspace_await_time(int64_t time);
+
+/* Fails if another workspace is half committed to a part of the same workdir. */
+MUST_USE int workspace_check_others(const struct workspace *workspace, struct error *err);
+
 /* "running", "interrupted", "kept" or "half-committed". */
 const char *workspace_state(const struct workspace *workspace);
 
