@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, INSTALLED, assert_no_leaks, root_only, scaled, wait_until
+from harness import IMAGE, INSTALLED, root_only, scaled, wait_until
 from harness.engine import one_podman, ways
 from harness.jobs import installed, job
 from harness.network import REGISTRY, small_internet
@@ -57,5 +57,5 @@ def test_pasta_is_stopped_without_a_signal_that_its_profile_denies(user, root):
     with small_internet():
         connect = ("bash", "-c", f": </dev/tcp/{REGISTRY}/7")
         user.run(*job(*connect, flags=["--net-allow", f"{REGISTRY}:7"])).check()
-    assert_no_leaks()
+    wait_until(lambda: root.run("pgrep", "^pas(ta|st)").returncode, "pasta to end")
     assert denials() <= before
