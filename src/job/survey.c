@@ -251,8 +251,8 @@ static struct finding check_podman_build(const struct policy_context *context)
     const struct toml *runtime = podman_settings(context).runtime;
     const char *profile =
         runtime && runtime->text ? text_after(path_name(runtime->text), PACKAGE_NAME "@") : NULL;
-    return finding("podman build", profile, text_format(arena, "by the profile %s", profile ?: ""),
-                   "it takes no profile from an annotation; link " PACKAGE_NAME
+    return finding("image builds", profile, text_format(arena, "by the profile %s", profile ?: ""),
+                   "podman build takes no profile from an annotation; link " PACKAGE_NAME
                    "@PROFILE to this program, and pass --runtime /PATH/" PACKAGE_NAME "@PROFILE");
 }
 

@@ -79,7 +79,7 @@ def test_a_confinement_annotation_holds_or_is_refused(engine):
 def test_a_build_is_confined_in_the_way_that_check_gives(probe_in_the_image, podman, user):
     def advice():
         output = user.sandlock("check", env=podman.environment).stdout
-        return next(line for line in output.splitlines() if "podman build" in line)
+        return next(line for line in output.splitlines() if "image builds" in line)
 
     def build(*flags):
         return podman("build", "--no-cache", *flags, context).check().stdout
