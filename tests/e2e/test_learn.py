@@ -322,6 +322,32 @@ def test_a_socket_of_the_host_is_granted_by_name(alice):
         assert learned.run().check().stdout == "ok\n"
 
 
+@pytest.mark.parametrize("name", ["run/docker.sock", "run/named-by-variable"])
+def test_the_socket_of_an_engine_or_an_agent_is_reported_and_never_granted(alice, name):
+    path = alice.mkdir("run").parent / name
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path))
+        server.listen()
+        alice.own(path)
+        env = {"SSH_AUTH_SOCK": alice.home / "run/named-by-variable"}
+        learned = learn(alice, *try_command(("connect", path)), env=env)
+    assert (learned.result.stdout, learned.write) == ("ok\n", [])
+    assert f"does not let the command connect to {path}" in learned.result.stderr
+
+
+def test_a_folder_of_the_home_is_not_granted_for_a_look_at_it(alice):
+    folder = alice.write("Documents/diary").parent
+    learned = learn(alice, "test", "-d", folder)
+    assert in_home(learned.read) == []
+    assert f"does not let the command find {folder}" in learned.result.stderr
+
+
+def test_a_look_inside_a_folder_that_is_granted_anyway_gets_no_warning(alice):
+    inner = alice.mkdir("out/inner")
+    learned = learn(alice, "sh", "-c", f"test -d {inner} && touch out/new")
+    assert "does not let" not in learned.result.stderr
+
+
 def test_a_dangling_link_is_kept_and_the_profile_is_written_behind_it(alice):
     real = alice.mkdir("dotfiles") / "p.toml"
     links = [

@@ -146,15 +146,6 @@ static bool can_be_written(const struct planner *planner, const char *path)
     return utf8_is_valid(rest, strlen(rest));
 }
 
-static void note_if_wide(struct planner *planner, const struct wish *wish)
-{
-    const char *in_home = path_below(wish->path, planner->terrain->real_home);
-    if (in_home && wish->only_looked_at && wish->is_folder &&
-        !terrain_is_in_checkout(planner->terrain, wish->path))
-        lesson_note(planner->lesson,
-                    "all of %s is granted, though the command only saw that it exists", wish->path);
-}
-
 static void write_down(struct planner *planner, bool writable)
 {
     const struct terrain *terrain = planner->terrain;
@@ -170,7 +161,6 @@ static void write_down(struct planner *planner, bool writable)
             continue;
         }
         VECTOR_PUSH(planner->arena, &paths, path);
-        note_if_wide(planner, wish);
     }
     string_list_sort(&paths);
     VECTOR_FOREACH (path, &paths)

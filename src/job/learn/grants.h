@@ -29,7 +29,6 @@ struct wish {
     const char *path;     /* without links */
     const char *spelling; /* through a link that must be made again; NULL for the path itself */
     bool writable, is_folder;
-    bool only_looked_at;
     bool given; /* by the profile that is added to */
 };
 typedef VECTOR(struct wish *) wish_list;

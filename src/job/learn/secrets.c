@@ -40,6 +40,7 @@ static const struct {
     {".npmrc", "NPM_CONFIG_USERCONFIG", "."},
     {".password-store", "PASSWORD_STORE_DIR", "."},
     {".pgpass", "PGPASSFILE", "."},
+    {".ssh/agent", "SSH_AUTH_SOCK", "."},
     {".Xauthority", "XAUTHORITY", "."},
 };
 

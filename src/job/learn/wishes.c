@@ -1,4 +1,5 @@
 /* What each use of a file asks for. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,15 @@
 /* Caches in /tmp that runtimes fill and read back, and make again where they are missing. */
 static const char *const scratch_caches[] = {"hsperfdata_", "node-compile-cache", "pytest-of-",
                                              "v8-compile-cache"};
+
+/* Their servers run commands, or use the caller's keys, for whoever connects. */
+static const char *const powerful_sockets[] = {
+    "*/docker.sock",     "*/podman.sock",       "*/containerd.sock", "*/crio.sock",
+    "*/buildkitd.sock",  "*/libvirt-sock",      "*/lxd/unix.socket", "*/incus/unix.socket",
+    "*/systemd/private", "*/system_bus_socket", "/run/user/*/bus",   "*/S.gpg-agent*",
+    "*/keyring/*",       "*/gcr/ssh",           "*/ssh-agent*",      "*/openssh_agent",
+    "*/tmux-*/*",
+};
 
 static struct resolution look_now(const struct planner *planner, const char *path)
 {
@@ -99,9 +109,22 @@ static void ask_for_folder(struct planner *planner, const struct file_use *use)
                     use->path, NULL);
 }
 
+static bool is_powerful_socket(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(powerful_sockets); i++)
+        if (fnmatch(powerful_sockets[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
 static void ask_for_socket(struct planner *planner, const char *path)
 {
-    if (!planner_covers(planner, path, true) && terrain_scratch_entry(planner->arena, path))
+    if (planner_covers(planner, path, true))
+        return;
+    if (is_powerful_socket(path))
+        lesson_find(planner->lesson, "connect to", path,
+                    "its server would run commands or use keys for the job");
+    else if (terrain_scratch_entry(planner->arena, path))
         lesson_find(planner->lesson, "connect to", path, "the name of a socket there seldom lasts");
     else if (ask(planner, "connect to", path, true))
         lesson_note(planner->lesson, "the socket %s is granted, and so is all that its server does",
@@ -147,6 +170,15 @@ static bool is_idle_look(const struct planner *planner, const struct file_use *u
     return (folder && folder->read) || is_same(use->path, planner->terrain->former_directory);
 }
 
+/* Whether it is in the home, and part of neither the checkout, a cache nor a given grant. */
+static bool is_private(const struct planner *planner, const char *path)
+{
+    const struct terrain *terrain = planner->terrain;
+    return path_below(path, terrain->real_home) && !terrain_is_in_checkout(terrain, path) &&
+           terrain_cache_around(planner->arena, terrain, path) == path &&
+           !planner_covers(planner, path, false);
+}
+
 /* Only a grant makes a path exist, but a mere look does not justify every grant. */
 static void read_look(struct planner *planner, const struct file_use *use)
 {
@@ -161,9 +193,11 @@ static void read_look(struct planner *planner, const struct file_use *use)
         map_get(&planner->on_the_way, at.path) || map_nearest(&planner->denied, at.path) ||
         terrain_objection(planner->arena, planner->terrain, at.path))
         return;
-    struct wish *wish = ask(planner, "find", at.path, false);
-    if (wish)
-        wish->only_looked_at = !is_start;
+    if (S_ISDIR(at.file.type) && !is_start && is_private(planner, at.path))
+        lesson_find(planner->lesson, "find", at.path,
+                    "it only saw that the folder exists, and a grant would open all of it");
+    else
+        ask(planner, "find", at.path, false);
 }
 
 /* Cargo's record of what it used is a database, whose journal would take a grant of ~/.cargo. */
@@ -195,6 +229,7 @@ void planner_read_uses(struct planner *planner)
         read_use(planner, *use);
     VECTOR_FOREACH (link, &planner->record->links)
         planner_mark_way_to(planner, *link);
+    planner_settle(planner);
     /* From the inside out, since a folder needs no grant once something in it has one. */
     for (size_t i = uses.count; i > 0; i--)
         if (is_only_looked_at(uses.items[i - 1]))
