@@ -170,6 +170,8 @@ static int run_job(struct invocation *invocation, const struct grant_flags *flag
     if (given->report &&
         report_begin(&report, invocation->arena, &context.machine->host, given->report, err) < 0)
         return -1;
+    if (outcome.reported && report_remove_earlier(&report, err) < 0)
+        return -1;
     int status = carry_out(&context, &order, &outcome, err);
     return outcome.reported ? report_finish(&report, &outcome, status, err) : status;
 }

@@ -35,3 +35,11 @@ int deadline_enforce(struct deadline *deadline, struct relay *relay)
     }
     return -1;
 }
+
+int64_t deadline_overdue_after(unsigned seconds)
+{
+    int64_t time = seconds * INT64_C(1000);
+    for (size_t i = 0; seconds && i < ARRAY_LENGTH(blows); i++)
+        time += blows[i].grace;
+    return time;
+}

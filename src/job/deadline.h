@@ -18,3 +18,6 @@ struct deadline deadline_after(unsigned seconds);
 
 /* Signals the job if that is due. Returns the time until the next call, as poll(2) takes it. */
 int deadline_enforce(struct deadline *deadline, struct relay *relay);
+
+/* The milliseconds after which the last signal is overdue; 0 for no deadline. */
+int64_t deadline_overdue_after(unsigned seconds);

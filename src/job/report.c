@@ -88,6 +88,26 @@ int report_begin(struct report *report, struct arena *arena, struct host *host, 
     return check_place(report, host, file, err) < 0 ? error_context(err, "--report %s", file) : 0;
 }
 
+/* By path each time: the job may have moved the folder aside, and left a forgery under its name. */
+static int open_folder(const struct report *report, struct error *err)
+{
+    const char *parent = path_parent(report->arena, report->path);
+    int folder = in_host_open_folder(parent);
+    if (folder < 0 && errno == ELOOP)
+        return error_set(err, "a link has appeared on the way to %s", parent);
+    return folder < 0 ? error_errno(err, "open %s", parent) : folder;
+}
+
+int report_remove_earlier(const struct report *report, struct error *err)
+{
+    AUTO_CLOSE int folder = open_folder(report, err);
+    if (folder < 0)
+        return -1;
+    if (unlinkat(folder, path_name(report->path), 0) < 0 && errno != ENOENT)
+        return error_errno(err, "remove the earlier report %s", report->path);
+    return 0;
+}
+
 struct json *report_text(struct arena *arena, const char *text)
 {
     bool valid = utf8_is_valid(text, strlen(text));
@@ -119,9 +139,9 @@ static struct json *describe_memory(struct arena *arena, const struct job_outcom
 {
     if (outcome->ending == ENDING_SETUP)
         return NULL;
-    /* The kernel's figure for the largest process has a peak that came between two measurements. */
-    uint64_t peak = outcome->cgroup_peak
-                        ?: MAX(outcome->watched_peak, (uint64_t)outcome->usage.ru_maxrss * 1024);
+    /* The kernel's figures have a peak that came between two of the init's measurements. */
+    uint64_t peak = MAX(outcome->watched_peak,
+                        outcome->cgroup_peak ?: (uint64_t)outcome->usage.ru_maxrss * 1024);
     bool of_job = outcome->cgroup_peak || outcome->watched_peak;
     struct json *memory = json_object(arena);
     json_add(memory, "peak_bytes", json_uint(arena, peak));
@@ -149,15 +169,11 @@ static struct json *describe(const struct report *report, const struct job_outco
     return document;
 }
 
-/* By path again: the job may have moved the folder aside, and left a forgery under its name. */
 static int save(const struct report *report, const char *text, struct error *err)
 {
-    const char *parent = path_parent(report->arena, report->path);
-    AUTO_CLOSE int folder = in_host_open_folder(parent);
-    if (folder < 0 && errno == ELOOP)
-        return error_set(err, "a link has appeared on the way to %s", parent);
+    AUTO_CLOSE int folder = open_folder(report, err);
     if (folder < 0)
-        return error_errno(err, "open %s", parent);
+        return -1;
     return file_replace(folder, path_name(report->path), 0666, text, strlen(text), err);
 }
 

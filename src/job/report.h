@@ -15,6 +15,9 @@ struct report {
 MUST_USE int report_begin(struct report *report, struct arena *arena, struct host *host,
                           const char *file, struct error *err);
 
+/* Should the launcher be killed, the report of an earlier job must not pass for this one's. */
+MUST_USE int report_remove_earlier(const struct report *report, struct error *err);
+
 /*
  * Replaces whatever the job left at the path, and follows no link on the way. `status` is the job's
  * exit status, or -1 for the failure in `err`. Returns that, or -1 if there is no report.

@@ -40,6 +40,9 @@ static void take_event(struct supervision *job, const struct init_event *event)
         error_set(&job->outcome->why, "%.*s", (int)sizeof(event->message), event->message);
         job->outcome->ending = event->kind == INIT_OVER_MEMORY ? ENDING_MEMORY : ENDING_PROCESSES;
         break;
+    case INIT_OVER_TIME:
+        job->outcome->ending = ENDING_TIMEOUT;
+        break;
     case INIT_MEMORY_PEAK:
         job->outcome->watched_peak = event->bytes;
         break;
@@ -81,7 +84,7 @@ static void release_descriptors(unsigned preserved)
 static int conclude(struct supervision *job, int status)
 {
     struct job_outcome *outcome = job->outcome;
-    if (job->deadline.struck) {
+    if (job->deadline.struck || outcome->ending == ENDING_TIMEOUT) {
         outcome->ending = ENDING_TIMEOUT;
         error_set(&outcome->why, "ended the job: its time of %u s was up; raise --timeout",
                   job->timeout);
@@ -114,10 +117,21 @@ static pid_t reap(struct supervision *job, int *status, struct rusage *usage)
                        : wait4(job->relay.init, status, 0, usage);
 }
 
+/* A job on a terminal can stop us, as Ctrl-Z does, while some of its processes run on. */
+static int instruct_init(const struct supervision *job, struct error *err)
+{
+    const struct init_request request = {job->outcome->reported,
+                                         deadline_overdue_after(job->timeout)};
+    if ((request.peak || request.time_ms) &&
+        send(job->events, &request, sizeof(request), MSG_NOSIGNAL) < 0)
+        return error_errno(err, "instruct the job's init");
+    return 0;
+}
+
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
     if ((job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
-        start(job, err) < 0)
+        instruct_init(job, err) < 0 || start(job, err) < 0)
         return -1;
     job->deadline = deadline_after(job->timeout);
     release_descriptors(preserved);
@@ -212,8 +226,6 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
     int init_end = start_listening(&signals, &events, err);
     if (init_end < 0)
         return -1;
-    if (outcome->reported)
-        init_ask_for_peak(events);
 
     struct create_options job_options = *options;
     job_options.supervisor = init_end;

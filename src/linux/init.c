@@ -44,11 +44,6 @@ static void report_signal(const struct init *init, enum init_event_kind kind, in
            &(struct init_event){.kind = kind, .signal = signal, .continues = init->continues});
 }
 
-void init_ask_for_peak(int events)
-{
-    send(events, "", 1, MSG_NOSIGNAL);
-}
-
 /*
  * The kernel would end these too, but would drop their times and peaks of memory. The wait is
  * bounded for what `exec` has left under another uid, which we cannot kill.
@@ -82,8 +77,12 @@ _Noreturn static void end_job(const struct init *init, const struct error *why)
     /* First, since the job may have filled the pipe that the message goes to. */
     if (getpid() == 1)
         kill(-1, SIGKILL);
-    struct init_event event = {.kind = init->watch.last == WATCHED_MEMORY ? INIT_OVER_MEMORY
-                                                                          : INIT_OVER_PROCESSES};
+    static const enum init_event_kind kinds[] = {
+        [WATCHED_PROCESSES] = INIT_OVER_PROCESSES,
+        [WATCHED_MEMORY] = INIT_OVER_MEMORY,
+        [WATCHED_TIME] = INIT_OVER_TIME,
+    };
+    struct init_event event = {.kind = kinds[init->watch.last]};
     snprintf(event.message, sizeof(event.message), "%.255s", why->message);
     if (!report(init, &event))
         log_error(why);
@@ -244,9 +243,12 @@ static int become(const struct confinement *confinement, int supervisor, pid_t l
 
     struct init init = {.launcher = launcher, .supervisor = supervisor};
     init.oom_kills = supervisor ? 0 : usage_oom_kills();
-    if (watch_start(&init.watch, confinement, err) < 0)
+    struct init_request request = {0};
+    if (supervisor)
+        recv(supervisor, &request, sizeof(request), MSG_DONTWAIT);
+    if (watch_start(&init.watch, confinement, request.time_ms, err) < 0)
         return -1;
-    init.watch.wants_peak = supervisor && recv(supervisor, &(char){0}, 1, MSG_DONTWAIT) == 1;
+    init.watch.wants_peak = request.peak;
 
     sigset_t signals;
     sigfillset(&signals);

@@ -20,7 +20,8 @@ enum init_event_kind {
     INIT_PROGRAM_KILLED,  /* by `signal` */
     INIT_OVER_PROCESSES,  /* it has ended the job for this limit, as `message` tells the user */
     INIT_OVER_MEMORY,     /* likewise */
-    INIT_MEMORY_PEAK,     /* of `bytes`; sent last, if the supervisor asked before the start */
+    INIT_OVER_TIME,       /* likewise, for the time in the request */
+    INIT_MEMORY_PEAK,     /* of `bytes`; sent last, on request */
 };
 
 /* One packet from the init to its supervisor, which is out of the reach of its signals. */
@@ -32,8 +33,11 @@ struct init_event {
     char message[256];
 };
 
-/* Asks, on the supervisor's end of the socket, for INIT_MEMORY_PEAK. */
-void init_ask_for_peak(int events);
+/* The one packet from the supervisor. If there is one, it is sent before the start. */
+struct init_request {
+    bool peak;       /* send INIT_MEMORY_PEAK */
+    int64_t time_ms; /* end the job after so long, should the supervisor be stopped; 0 for never */
+};
 
 /*
  * The way from the init's child to the program. No signal is blocked or ignored there. Until `run`

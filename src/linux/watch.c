@@ -84,13 +84,15 @@ static bool watch_is_needed(const struct confinement *limits)
     return limits->processes || limits->memory;
 }
 
-int watch_start(struct watch *watch, const struct confinement *limits, struct error *err)
+int watch_start(struct watch *watch, const struct confinement *limits, int64_t time_ms,
+                struct error *err)
 {
     int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
     *watch = (struct watch){
         .limits = limits,
         .next_count = limits->processes ? now + COUNT_INTERVAL : INT64_MAX,
         .next_measure = limits->memory ? now + SHORTEST_INTERVAL : INT64_MAX,
+        .end = time_ms ? now + time_ms * MILLISECOND : INT64_MAX,
     };
     if (watch_is_needed(limits) && getpid() == 1 && usage_check_proc(err) < 0)
         return -1;
@@ -102,15 +104,19 @@ int watch_start(struct watch *watch, const struct confinement *limits, struct er
 int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err)
 {
     *timeout = NULL;
-    if (!watch_is_needed(watch->limits))
+    if (!watch_is_needed(watch->limits) && watch->end == INT64_MAX)
         return 0;
 
     int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
+    if (now >= watch->end) {
+        watch->last = WATCHED_TIME;
+        return error_set(err, "ended the job: its time was up; raise --timeout");
+    }
     if (now >= watch->next_count && check_processes(watch, err) < 0)
         return -1;
     if (now >= watch->next_measure && check_memory(watch, err) < 0)
         return -1;
-    int64_t left = MIN(watch->next_count, watch->next_measure) - now;
+    int64_t left = MIN(MIN(watch->next_count, watch->next_measure), watch->end) - now;
     watch->timeout = (struct timespec){left / SECOND, left % SECOND};
     *timeout = &watch->timeout;
     return 0;

@@ -9,12 +9,13 @@
 enum watched_limit {
     WATCHED_PROCESSES,
     WATCHED_MEMORY,
+    WATCHED_TIME,
 };
 
 struct watch {
     const struct confinement *limits;
-    int64_t next_count, next_measure; /* in nanoseconds, on the monotonic clock */
-    bool crowded;                     /* the last count was over the limit */
+    int64_t next_count, next_measure, end; /* in nanoseconds, on the monotonic clock */
+    bool crowded;                          /* the last count was over the limit */
     struct timespec timeout;
     enum watched_limit last; /* that was looked at, and so the one that a failure is about */
     struct memory_meter meter;
@@ -22,8 +23,9 @@ struct watch {
     uint64_t peak;   /* the largest of those, in bytes */
 };
 
-/* Fails if there are limits and they could not be watched. */
-MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, struct error *err);
+/* Fails if there are limits and they could not be watched. A `time_ms` of 0 is no limit. */
+MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, int64_t time_ms,
+                         struct error *err);
 
 /*
  * Looks, if it is time to. Fails, with the message for the user, on excess or where it cannot see.

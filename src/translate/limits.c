@@ -78,13 +78,35 @@ static string_list scratch_folders(struct translation *t)
     return folders;
 }
 
+static bool has_memory_cgroup_v1(struct translation *t)
+{
+    struct error unlisted;
+    const mount_table *mounts = t->host->mounts(t->host, &unlisted);
+    for (size_t i = 0; mounts && i < mounts->count; i++) {
+        if (!text_equal(mounts->items[i].type, "cgroup"))
+            continue;
+        string_list options = text_split(t->arena, mounts->items[i].super_options, ',');
+        if (string_list_has(&options, "memory"))
+            return true;
+    }
+    return false;
+}
+
+static int watch_memory(struct translation *t, const struct profile_number *limit)
+{
+    t->confinement.memory_folders = scratch_folders(t);
+    t->confinement.memory_sockets = translation_unshares(t, "network");
+    return watch(t, &t->confinement.memory, limit->value, &limit->origin);
+}
+
 static int limit_memory(struct translation *t, const struct profile_number *limit)
 {
-    if (!has_cgroup(t, "memory")) {
-        t->confinement.memory_folders = scratch_folders(t);
-        t->confinement.memory_sockets = translation_unshares(t, "network");
-        return watch(t, &t->confinement.memory, limit->value, &limit->origin);
-    }
+    if (!has_cgroup(t, "memory"))
+        return watch_memory(t, limit);
+    /* Version 1 leaves out the buffers of TCP and UDP, and its limit for them is no hard one. */
+    if (t->is_job && t->request->target == TARGET_OWN && has_memory_cgroup_v1(t) &&
+        watch_memory(t, limit) < 0)
+        return -1;
     struct json *memory = resource(t, "memory", &limit->origin);
     if (!memory)
         return -1;

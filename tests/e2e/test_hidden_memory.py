@@ -3,10 +3,11 @@
 import errno
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import BOB, SCRATCH, kernel
+from harness import BOB, ROOT, SCRATCH, kernel
 from harness.jobs import PYTHON, job, shared_memory_alone  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("shared_memory_alone")
@@ -131,6 +132,14 @@ threading.Thread(target=work, args=[{mebibytes}]).start()"""
 def test_a_job_is_ended_before_it_holds_twice_its_limit(way):
     assert "limits.memory" in BOB.run(*holding(way, 2 * LIMIT)).check(137).stderr
     assert BOB.run(*holding(way, LIMIT // 4)).check().stderr == ""
+
+
+@pytest.mark.parametrize("way", ["tcp", "udp"])
+def test_network_buffers_count_where_cgroup_v1_leaves_them_out(way):
+    if not Path("/sys/fs/cgroup/memory/memory.limit_in_bytes").exists():
+        pytest.skip("the memory controller is not on cgroup v1")
+    assert "limits.memory" in ROOT.run(*holding(WAYS[way], 2 * LIMIT)).check(137).stderr
+    ROOT.run(*holding(WAYS[way], LIMIT // 4)).check()
 
 
 def test_idle_pipes_and_sockets_cost_little():

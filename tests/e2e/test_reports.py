@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import INSTALLED, assert_no_leaks, rootless_only, scaled
+from harness import INSTALLED, assert_no_leaks, leaks, rootless_only, scaled, wait_until
 from harness.jobs import PYTHON, job, shared_memory_alone  # noqa: F401
 
 SCHEMA = INSTALLED / "share/sandlock-oci/schemas/report.schema.json"
@@ -166,3 +166,28 @@ def test_a_watched_job_reports_the_peak_of_all_its_processes(bob):
     memory = reported(bob, PYTHON, "-c", program, flags=["-m", "200M"])["memory"]
     assert memory["of"] == "job"
     assert 80 << 20 < memory["peak_bytes"] < 110 << 20
+
+
+@rootless_only
+def test_a_killed_launcher_leaves_no_earlier_report(user):
+    reported(user, "true")
+    file = user.home / "report.json"
+    with user.popen(*job("sh", "-c", "echo; sleep 60", flags=["--report", file])) as child:
+        child.stdout.readline()
+        child.kill()
+    assert not file.exists()
+
+
+@rootless_only
+def test_the_time_is_up_for_a_job_whose_launcher_is_stopped(user):
+    def is_running():
+        return "sandlock-init" in leaks.processes().values()
+
+    with user.popen(*job("sleep", "60", flags=SOON)) as child:
+        wait_until(is_running, "the job runs")
+        child.send_signal(signal.SIGSTOP)
+        try:
+            wait_until(lambda: not is_running(), "the job has ended")
+        finally:
+            child.send_signal(signal.SIGCONT)
+        assert child.wait() == 124
