@@ -21,9 +21,11 @@ static int open_at_once(const char *path, int flags)
 static int open_named_pipe(const char *path, int flags)
 {
     bool writes = (flags & O_ACCMODE) == O_WRONLY;
-    AUTO_CLOSE int reader = writes ? open_at_once(path, O_RDONLY) : -1;
+    int other_end = writes ? open_at_once(path, O_RDONLY) : -1;
     int opened = open_at_once(path, flags);
-    AUTO_CLOSE int writer = opened >= 0 && !writes ? open_at_once(path, O_WRONLY) : -1;
+    if (opened >= 0 && !writes)
+        other_end = open_at_once(path, O_WRONLY);
+    close_fd(&other_end);
     return opened;
 }
 
