@@ -264,10 +264,12 @@ def last_descendant(pid):
 )
 def test_a_forged_passwd_bound_over_the_generated_one_is_refused(root, alice, forged, cause):
     forged = forged.format(alice.home)
-    script = f"echo '{entry(alice, '/etc/ssh')}' > {forged}; echo; read _ < go; exec \"$@\""
+    script = (
+        f"echo '{entry(alice, '/etc/ssh')}' > {forged}; echo; read _ < {alice.home}/go; exec \"$@\""
+    )
     os.mkfifo(alice.home / "go")
     alice.own(alice.home / "go")
-    command = [*JOB, "-w", alice.home, "--cwd", alice.home, "--env", "HOME=", "--"]
+    command = [*JOB, "-w", alice.home, "--env", "HOME=", "--"]
 
     with alice.popen(SANDLOCK, *command, "sh", "-c", script, "sh", *CHECK) as job:
         try:

@@ -191,7 +191,9 @@ def test_makes_jobserver_can_be_passed(user):
     inner = user.write("src/inner.mk", "all:\n\t@echo $(MAKEFLAGS)\n")
 
     def make(*flags):
-        command = shlex.join(job("make", "-sf", inner, flags=["-r", inner.parent, *flags]))
+        command = shlex.join(
+            job("make", "-sf", inner, flags=["-r", inner.parent, "--env", "MAKEFLAGS", *flags])
+        )
         return user.run("make", "-sj2", "-f", user.write("outer.mk", f"all:\n\t+{command}\n"))
 
     assert "jobserver unavailable" in make().check().stderr
@@ -202,10 +204,10 @@ def test_makes_jobserver_can_be_passed(user):
 def test_a_token_in_the_callers_environment_is_found_nowhere(user):
     script = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/1/task/1/environ; echo; env"
     token = {"TOKEN": "hunter2"}
-    assert "hunter2" in user.run(*sh(script), env=token).stdout
-    assert "hunter2" not in user.run(*sh(script, "--clean-env"), env=token).stdout
+    assert "hunter2" in user.run(*sh(script, "--env", "TOKEN"), env=token).stdout
+    assert "hunter2" not in user.run(*sh(script), env=token).stdout
 
-    process = start(user, sh("echo up; cat"), env=token, stdin=subprocess.PIPE)
+    process = start(user, sh("echo up; cat", "--env", "TOKEN"), env=token, stdin=subprocess.PIPE)
     assert leaks.state()
     user.run("grep", "-rls", "hunter2", *{state.parent for state in leaks.state()}).check(1)
     finish(process)
