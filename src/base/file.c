@@ -17,13 +17,14 @@ int file_too_large(const char *name, size_t limit, struct error *err)
                      limit >> (in_mib ? 20 : 10), in_mib ? "MiB" : "KiB");
 }
 
-int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, struct buffer *content,
-                struct error *err)
+static int read_to_end(struct arena *arena, int fd, const char *name, size_t expected, size_t limit,
+                       struct buffer *content, struct error *err)
 {
     enum {
         LEAST_READ = 2048
     };
-    *content = (struct buffer){0};
+    *content = (struct buffer){.capacity = expected + LEAST_READ};
+    content->data = arena_alloc(arena, content->capacity, 1);
     for (;;) {
         content->data =
             arena_grow(arena, content->data, content->length + LEAST_READ, &content->capacity, 1);
@@ -39,6 +40,12 @@ int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, str
     }
 }
 
+int fd_read_all(struct arena *arena, int fd, const char *name, size_t limit, struct buffer *content,
+                struct error *err)
+{
+    return read_to_end(arena, fd, name, 0, limit, content, err);
+}
+
 int file_read(struct arena *arena, int dir, const char *path, size_t limit, struct buffer *content,
               struct error *err)
 {
@@ -46,6 +53,21 @@ int file_read(struct arena *arena, int dir, const char *path, size_t limit, stru
     if (fd < 0)
         return error_errno(err, "open %s", path);
     return fd_read_all(arena, fd, path, limit, content, err);
+}
+
+int file_read_regular(struct arena *arena, int dir, const char *path, size_t limit,
+                      struct buffer *content, struct error *err)
+{
+    AUTO_CLOSE int fd =
+        openat(dir, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_errno(err, "open %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, "%s is no regular file", path);
+    if ((uintmax_t)status.st_size > limit)
+        return file_too_large(path, limit, err);
+    return read_to_end(arena, fd, path, (size_t)status.st_size, limit, content, err);
 }
 
 int fd_write_all(int fd, const void *data, size_t length)

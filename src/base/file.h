@@ -20,6 +20,10 @@ MUST_USE int fd_read_all(struct arena *arena, int fd, const char *name, size_t l
 MUST_USE int file_read(struct arena *arena, int dir, const char *path, size_t limit,
                        struct buffer *content, struct error *err);
 
+/* The same for one that another may have chosen: follows no last link, and waits for no pipe. */
+MUST_USE int file_read_regular(struct arena *arena, int dir, const char *path, size_t limit,
+                               struct buffer *content, struct error *err);
+
 /* Returns -1 with errno set. */
 MUST_USE int fd_write_all(int fd, const void *data, size_t length);
 

@@ -224,8 +224,10 @@ int arguments_parse_verb(const struct invocation *invocation, const char *forms,
             continue;
         operand_list form = operands_of_form(arena, *text);
         struct syntax chosen = {*text, .most = form.count};
-        VECTOR_FOREACH (operand, &form)
+        VECTOR_FOREACH (operand, &form) {
             chosen.least += !operand->optional;
+            chosen.most = operand->repeats ? SIZE_MAX : chosen.most;
+        }
         return check_count(invocation, &chosen, operands, err) < 0 ? -1 : (int)(text - texts.items);
     }
     return reject_verb(invocation, &verbs, operands, err);

@@ -90,7 +90,8 @@ const struct command commands[] = {
     {"hook", command_hook, .summary = "apply a container's profile in front of crun or runc",
      .description = "podman calls this where its `hooks_dir` is set. It reads a config.json from "
                     "standard input and prints it, confined by the profile that the annotation "
-                    "`io.sandlock.profile` names.",
+                    "`io.sandlock.profile` names. Such a config, like a converted one, has the "
+                    "runtime call `poststart`, which watches the container's protected paths.",
      .examples = "# See what the hook makes of a config\n"
                  "sandlock-oci hook precreate <box/config.json"},
     {"create", command_create, .summary = "create a container from a bundle",

@@ -1,4 +1,4 @@
-/* `hook precreate`: what podman calls in front of a stock runtime. */
+/* `hook`: what podman calls in front of a stock runtime, and what that runtime calls later. */
 #include <stdio.h>
 
 #include "base/file.h"
@@ -7,14 +7,19 @@
 #include "base/path.h"
 #include "cli/arguments.h"
 #include "job/engine.h"
+#include "job/watcher/watcher.h"
+
+static const struct json *read_input(struct arena *arena, const char *name, struct error *err)
+{
+    struct buffer text;
+    if (fd_read_all(arena, STDIN_FILENO, name, JSON_SIZE_LIMIT, &text, err) < 0)
+        return NULL;
+    return json_parse(arena, name, text.data, text.length, err);
+}
 
 static int filter_config(struct invocation *invocation, struct error *err)
 {
-    struct buffer text;
-    if (fd_read_all(invocation->arena, STDIN_FILENO, "the config", JSON_SIZE_LIMIT, &text, err) < 0)
-        return -1;
-    const struct json *config =
-        json_parse(invocation->arena, "config.json", text.data, text.length, err);
+    const struct json *config = read_input(invocation->arena, "config.json", err);
     const char *confined =
         config ? engine_precreate(&invocation->runtime, invocation->profile, config, err) : NULL;
     if (!confined)
@@ -36,10 +41,28 @@ static int precreate(struct invocation *invocation, struct error *err)
     return -1;
 }
 
+static int poststart(struct arena *arena, const string_list *operands, struct error *err)
+{
+    const struct json *state = read_input(arena, "state", err);
+    struct json_reader reader = {.arena = arena, .err = err, .failed = !state};
+    json_require(&reader, json_read_object(&reader, state, NULL), "pid");
+    pid_t pid = (pid_t)json_read_int(&reader, state, "pid", 1, INT32_MAX, 0);
+    protected_paths paths = {0};
+    for (size_t i = 1; i < operands->count && !reader.failed; i++) {
+        const char *text = operands->items[i];
+        const struct json *path = json_parse(arena, "PATH", text, strlen(text), err);
+        reader.failed = !path;
+        VECTOR_PUSH(arena, &paths, protected_path_read(&reader, path));
+    }
+    return reader.failed ? -1 : watcher_start_detached(&paths, pid, err);
+}
+
 int command_hook(struct invocation *invocation, struct error *err)
 {
     string_list operands;
-    if (arguments_parse_verb(invocation, "precreate", NULL, &operands, err) < 0)
+    int verb =
+        arguments_parse_verb(invocation, "precreate|poststart JSON...", NULL, &operands, err);
+    if (verb < 0)
         return -1;
-    return precreate(invocation, err);
+    return verb == 0 ? precreate(invocation, err) : poststart(invocation->arena, &operands, err);
 }

@@ -67,9 +67,10 @@ static int record(struct arena *arena, const char *state_root, const char *path)
 static int make(int folder, const struct anchor *anchor)
 {
     const char *name = path_name(anchor->path);
+    mode_t placeholder = anchor->readable ? EMPTY_PLACEHOLDER_MODE : PLACEHOLDER_MODE;
     int made = S_ISDIR(anchor->mode)
                    ? mkdirat(folder, name, anchor->mode & ALLPERMS)
-                   : mknodat(folder, name, anchor->lasting ? anchor->mode : PLACEHOLDER_MODE, 0);
+                   : mknodat(folder, name, anchor->lasting ? anchor->mode : placeholder, 0);
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 
@@ -88,7 +89,7 @@ static int hold(struct arena *arena, const char *state_root, int folder,
 
     struct stat status;
     bool exists = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (exists && status.st_mode != PLACEHOLDER_MODE)
+    if (exists && !is_placeholder(&status))
         return 0;
     return record(arena, state_root, anchor->path) < 0 ? -1 : make(folder, anchor);
 }
@@ -127,6 +128,19 @@ int anchors_hold(struct arena *arena, const char *state_root, const anchor_list 
     return 0;
 }
 
+int placeholder_remove(int folder, const char *name)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    if (S_ISDIR(status.st_mode) || is_placeholder(&status))
+        return unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
+    AUTO_CLOSE int file = status.st_mode == EMPTY_PLACEHOLDER_MODE
+                              ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                              : -1;
+    return file < 0 ? 0 : fchmod(file, EMPTY_PLACEHOLDER_MODE & ACCESSPERMS);
+}
+
 static void remove_unless_held(struct arena *arena, const char *state_root, const char *path)
 {
     const char *name = path_name(path);
@@ -138,10 +152,7 @@ static void remove_unless_held(struct arena *arena, const char *state_root, cons
         return;
 
     /* Whatever else is there now, and a folder that is no longer empty, is the user's. */
-    struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (S_ISDIR(status.st_mode) || status.st_mode == PLACEHOLDER_MODE) &&
-        unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0 && errno == EACCES)
+    if (placeholder_remove(folder, name) < 0 && errno == EACCES)
         return;
     unlink(record_path(arena, state_root, path));
 }

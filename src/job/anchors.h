@@ -10,6 +10,17 @@
 
 /* git, tar and build tools pass over a socket. The sticky bit says that it is ours. */
 #define PLACEHOLDER_MODE (S_IFSOCK | S_ISVTX)
+/* For a file that the host's programs may read or write. It is ours only while it is empty. */
+#define EMPTY_PLACEHOLDER_MODE (S_IFREG | S_ISVTX | 0600)
+
+static inline bool is_placeholder(const struct stat *status)
+{
+    return status->st_mode == PLACEHOLDER_MODE ||
+           (status->st_mode == EMPTY_PLACEHOLDER_MODE && status->st_size == 0);
+}
+
+/* Removes it, or takes the mark off one that the host has written to. Returns -1 with errno set. */
+int placeholder_remove(int folder, const char *name);
 
 /* Open folders, whose locks tell every other job that these anchors are in use. */
 typedef VECTOR(int) anchor_locks;

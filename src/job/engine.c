@@ -8,6 +8,7 @@
 #include "job/effective.h"
 #include "job/export.h"
 #include "job/network.h"
+#include "job/watcher/watcher.h"
 #include "oci/confinement.h"
 
 static const struct json *annotation_of(const struct json *config)
@@ -60,7 +61,9 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     struct container *container = NULL;
     if (anchors_hold(runtime->arena, state_root, &plan.anchors, &locks, err) == 0)
         container = container_create(runtime, &confined, &with_memo, err);
-    if (container && anchors_hand_over(state_root, &locks, container_pid(container), err) < 0) {
+    if (container &&
+        (anchors_hand_over(state_root, &locks, container_pid(container), err) < 0 ||
+         watcher_start_detached(&plan.protected_paths, container_pid(container), err) < 0)) {
         struct error leftover;
         if (container_delete(container, true, &leftover) < 0)
             error_advise(err, "%s", leftover.message);

@@ -39,7 +39,6 @@ static int launch_container(const struct policy_context *context, const struct t
     if (!state_root)
         return -1;
 
-    const struct bundle bundle = {.folder = "/", .config = plan->config, .files = plan->files};
     const struct create_options create = {.id = name,
                                           .memo = options->profiles,
                                           .preserve_fds = options->preserve_fds,
@@ -57,7 +56,7 @@ static int launch_container(const struct policy_context *context, const struct t
     anchor_locks locks = {0};
     int status = anchors_hold(runtime->arena, state_root, &anchors, &locks, err);
     if (status == 0)
-        status = job_supervise(runtime, &bundle, &create, options, &streams, outcome, err);
+        status = job_supervise(runtime, plan, &create, options, &streams, outcome, err);
     if (workspace)
         status = workspace_end(workspace, &plan->workdir, status, outcome, err);
     anchors_release(state_root, &locks);

@@ -25,7 +25,7 @@ struct host_file machine_examine(struct arena *arena, const char *path)
     if (lstat(path, &status) < 0 ||
         (S_ISLNK(status.st_mode) && !(target = link_read(arena, AT_FDCWD, path))))
         return (struct host_file){.problem = errno};
-    if (status.st_mode == PLACEHOLDER_MODE) /* another job's, and gone when that ends */
+    if (is_placeholder(&status)) /* another job's, and gone when that ends */
         return (struct host_file){.problem = ENOENT};
     return (struct host_file){status.st_mode & S_IFMT, 0, target, status.st_rdev};
 }
@@ -46,6 +46,12 @@ static const struct host_file *examine(struct host *host, const char *path)
 static int list(struct host *host, const char *path, folder_entries *entries, struct error *err)
 {
     return folder_list(machine_of(host)->arena, AT_FDCWD, path, entries, err);
+}
+
+static int read_file(struct host *host, const char *path, size_t limit, struct buffer *content,
+                     struct error *err)
+{
+    return file_read_regular(machine_of(host)->arena, AT_FDCWD, path, limit, content, err);
 }
 
 static bool may_change(struct host *host, const char *path)
@@ -115,6 +121,7 @@ struct machine *machine_new(struct arena *arena, enum cgroup_manager cgroup_mana
         .landlock_abi = landlock_abi(),
         .examine = examine,
         .list = list,
+        .read = read_file,
         .may_change = may_change,
         .mounts = mounts,
         .sockets = sockets,

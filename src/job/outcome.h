@@ -13,6 +13,7 @@ enum job_ending {
     ENDING_MEMORY,
     ENDING_PROCESSES,
     ENDING_TIMEOUT,
+    ENDING_PROTECTION, /* it may have reached a protected path, or could not be disarmed */
 };
 
 /* Starts as {0}, but for `reported`. */

@@ -109,6 +109,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
     string_list *unwritable = &request->unwritable;
     VECTOR_PUSH(arena, unwritable, program);
     VECTOR_PUSH(arena, unwritable, helpers);
+    request->program = program;
     request->init_program = path_join(arena, helpers, "sandlock-init");
     request->network_program = path_join(arena, helpers, NETWORK_HELPER);
 

@@ -9,9 +9,11 @@
 #include "base/log.h"
 #include "job/deadline.h"
 #include "job/network.h"
+#include "job/watcher/watcher.h"
 #include "linux/signals.h"
 
 struct supervision {
+    const struct translated *plan;
     struct container *container;
     struct keeper *keeper;   /* in its place, under --isolation=landlock */
     struct streams *streams; /* NULL under --isolation=landlock */
@@ -22,6 +24,7 @@ struct supervision {
     struct explainer *explainer;
     unsigned timeout;
     struct deadline deadline;
+    struct watcher watcher;
     struct job_outcome *outcome;
 };
 
@@ -53,8 +56,10 @@ static void take_event(struct supervision *job, const struct init_event *event)
 static int relay_until_end(struct supervision *job, struct error *err)
 {
     for (;;) {
-        struct pollfd sources[] = {{job->signals, POLLIN, 0}, {job->events, POLLIN, 0}};
         int patience = deadline_enforce(&job->deadline, &job->relay);
+        struct pollfd sources[] = {{job->signals, POLLIN, 0},
+                                   {job->events, POLLIN, 0},
+                                   {watcher_attend(&job->watcher, &patience), POLLIN, 0}};
         if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), patience)) < 0)
             return error_errno(err, "wait for the job");
 
@@ -62,6 +67,8 @@ static int relay_until_end(struct supervision *job, struct error *err)
         struct init_event event;
         if (sources[0].revents && read(job->signals, &info, sizeof(info)) == sizeof(info))
             relay_signal(&job->relay, &info);
+        if (sources[2].revents)
+            watcher_hear(&job->watcher);
         if (!sources[1].revents)
             continue;
         ssize_t size = recv(job->events, &event, sizeof(event), 0);
@@ -84,6 +91,10 @@ static void release_descriptors(unsigned preserved)
 static int conclude(struct supervision *job, int status)
 {
     struct job_outcome *outcome = job->outcome;
+    if (watcher_finish(&job->watcher, &outcome->why) < 0) {
+        outcome->ending = ENDING_PROTECTION;
+        return error_exit_status(&outcome->why, true);
+    }
     if (job->deadline.struck || outcome->ending == ENDING_TIMEOUT) {
         outcome->ending = ENDING_TIMEOUT;
         error_set(&outcome->why, "ended the job: its time of %u s was up; raise --timeout",
@@ -130,7 +141,8 @@ static int instruct_init(const struct supervision *job, struct error *err)
 
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
-    if ((job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
+    if ((job->container && watcher_prepare(&job->watcher, job->plan, job->relay.init, err) < 0) ||
+        (job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
         instruct_init(job, err) < 0 || start(job, err) < 0)
         return -1;
     job->deadline = deadline_after(job->timeout);
@@ -161,6 +173,10 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
         if (!job->keeper)
             kill(init, SIGKILL);
         reap(job, NULL, NULL);
+        struct error further;
+        if (watcher_finish(&job->watcher, &further) < 0 &&
+            !text_equal(further.message, err->message))
+            log_error(&further);
     }
     terminal_close(&job->relay.terminal);
     job->outcome->blocked = network_finish(job->arena, job->network_folder);
@@ -217,7 +233,7 @@ int job_supervise_landlocked(struct runtime *runtime, const struct translated *p
     return created < 0 ? -1 : supervise(&job, asked->preserve_fds, err);
 }
 
-int job_supervise(struct runtime *runtime, const struct bundle *bundle,
+int job_supervise(struct runtime *runtime, const struct translated *plan,
                   const struct create_options *options, const struct job_options *asked,
                   struct streams *streams, struct job_outcome *outcome, struct error *err)
 {
@@ -227,15 +243,17 @@ int job_supervise(struct runtime *runtime, const struct bundle *bundle,
     if (init_end < 0)
         return -1;
 
+    const struct bundle bundle = {.folder = "/", .config = plan->config, .files = plan->files};
     struct create_options job_options = *options;
     job_options.supervisor = init_end;
-    const char *network_folder = network_ask_for_record(runtime, bundle->config, options->id);
+    const char *network_folder = network_ask_for_record(runtime, plan->config, options->id);
     streams_substitute(streams);
     struct supervision job = {
+        .plan = plan,
         .streams = streams,
         .network_folder = network_folder,
         .arena = runtime->arena,
-        .container = container_create(runtime, bundle, &job_options, err),
+        .container = container_create(runtime, &bundle, &job_options, err),
         .signals = signals,
         .events = events,
         .timeout = asked->timeout,

@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "translate/sightings.h"
 
-void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
-                  struct barrier barrier)
+void barriers_add_links(struct translation *t, barrier_list *barriers, const struct resolution *at,
+                        struct barrier barrier)
 {
     VECTOR_FOREACH (link, &at->waypoints) {
         struct barrier on_link = barrier;
@@ -16,6 +16,12 @@ void barriers_add(struct translation *t, barrier_list *barriers, const struct re
         if (link->target && link->source)
             VECTOR_PUSH(t->arena, barriers, on_link);
     }
+}
+
+void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
+                  struct barrier barrier)
+{
+    barriers_add_links(t, barriers, at, barrier);
     barrier.source = at->source;
     if (at->source)
         VECTOR_PUSH(t->arena, barriers, barrier);
@@ -40,6 +46,19 @@ static void pin(struct translation *t, const struct place *tree, const char *pat
     }
     place->is.writable &= writable;
     place->is.pinned = true;
+}
+
+/* A write grant inside another has no mount, and needs one once a folder between is read-only. */
+static void mount_inner_grants(const struct place *folder)
+{
+    for (struct place *place = folder->first_child; place; place = place->next_sibling) {
+        if (place->is.kind != PLACE_PLAIN)
+            continue;
+        if (place_is_written_by_name(place))
+            place->is.kind = PLACE_TREE;
+        else
+            mount_inner_grants(place);
+    }
 }
 
 /* Landlock's rights reach all that is below a rule, other mounts included. */
@@ -96,18 +115,19 @@ static int raise_in_read_only(struct translation *t, const struct site *site)
         return 0;
     }
 
-    if (barrier->kind == BARRIER_DENY && !site->tree->is.image) {
-        const char *folder = path_parent(t->arena, site->path);
-        if (landlock_can_except(t, site->tree))
-            VECTOR_PUSH(t->arena, &t->file_rules.except, site->path);
-        else if (layout_unfold(t, site->tree, folder) < 0)
-            return -1;
-    }
+    bool lasting = barrier->kind == BARRIER_DENY && !site->tree->is.image;
+    bool by_landlock = lasting && landlock_can_except(t, site->tree);
+    if (by_landlock)
+        VECTOR_PUSH(t->arena, &t->file_rules.except, site->path);
+    else if (lasting && layout_unfold(t, site->tree, path_parent(t->arena, site->path)) < 0)
+        return -1;
 
     /* A stock runtime would follow a link, whose target has a mask of its own. */
     bool on_link = S_ISLNK(site->type) && view_mount_of(t->view, site->path)->is.kind == PLACE_TREE;
-    if (!site->problem && !(on_link && t->request->target != TARGET_OWN))
-        barrier_mask(t, site->path, site->type, barrier->origin);
+    if (site->problem || (on_link && t->request->target != TARGET_OWN))
+        return 0;
+    barrier_mask(t, site->path, site->type, barrier->origin);
+    view_find(t->view, site->path)->is.closed_by_landlock = by_landlock;
     return 0;
 }
 
@@ -145,6 +165,10 @@ static int raise_in_writable(struct translation *t, const struct site *site)
 
     if (S_ISLNK(type) && stock && site->tree->is.image && barrier->kind == BARRIER_PIN)
         return 0; /* replacing it uncovers nothing, and changes nothing of the host's */
+    if (S_ISLNK(type) && stock && barrier->reason)
+        return refuse_for_stock(t, site,
+                                text_format(t->arena, "%s, and is a link", barrier->reason),
+                                "put what it leads to in its place");
     if (S_ISLNK(type) && stock && !barrier->origin)
         return refuse_for_stock(
             t, site, "leads to profiles, a bundle or sandlock-oci's own files, and is a link",
@@ -154,8 +178,12 @@ static int raise_in_writable(struct translation *t, const struct site *site)
 
     if (barrier->kind >= BARRIER_HIDE)
         barrier_mask(t, path, type, barrier->origin);
+    else if (site->problem == ENOENT && barrier->is_file)
+        view_generate(t->view, path, "");
     else
         pin(t, site->tree, path, type, barrier->kind == BARRIER_PIN);
+    if (barrier->kind == BARRIER_FREEZE && barrier->spares_inner_grants)
+        mount_inner_grants(view_find(t->view, path));
     return 0;
 }
 
@@ -167,11 +195,12 @@ static int refuse_for_landlock(struct translation *t, const struct site *site)
         [BARRIER_HIDE] = "holds sandlock-oci's state",
         [BARRIER_DENY] = "is denied",
     };
-    return translation_refuse(t, site->barrier->origin ?: site->tree->is.origin,
-                              "%s %s, and --isolation=landlock cannot protect it inside the write "
-                              "grant %s; " NARROW_THE_GRANT,
-                              site->path, site->barrier->reason ?: needs[site->barrier->kind],
-                              site->tree->path);
+    const struct barrier *barrier = site->barrier;
+    translation_refuse(t, barrier->origin ?: site->tree->is.origin,
+                       "%s %s, and --isolation=landlock cannot protect it inside the write grant "
+                       "%s; " NARROW_THE_GRANT,
+                       site->path, barrier->reason ?: needs[barrier->kind], site->tree->path);
+    return barrier->advice ? error_advise(t->err, "or, %s", barrier->advice) : -1;
 }
 
 /* The mask is never mounted. It takes the grants below it out of the view. */
@@ -219,6 +248,12 @@ static int raise_inside_trees(struct translation *t, const struct sightings *sig
     return 0;
 }
 
+/* As a grant by name or an engine's volume is, and a pin is not. */
+static bool is_asked_for(const struct place *tree)
+{
+    return !tree->is.by_link && !tree->is.by_annotation && (tree->is.origin || !tree->is.pinned);
+}
+
 /* Trees that show nothing but what is behind a barrier. */
 static void raise_over_trees(struct translation *t, const struct map *by_source)
 {
@@ -226,7 +261,8 @@ static void raise_over_trees(struct translation *t, const struct map *by_source)
         struct place *tree = *each;
         const struct barrier *barrier =
             tree->is.kind == PLACE_TREE ? map_nearest(by_source, tree->is.source) : NULL;
-        if (!barrier || !applies_to(t, barrier, tree))
+        if (!barrier || !applies_to(t, barrier, tree) ||
+            (barrier->spares_inner_grants && is_asked_for(tree)))
             continue;
         if (barrier->kind == BARRIER_FREEZE)
             tree->is.writable = false;
@@ -238,7 +274,7 @@ static void raise_over_trees(struct translation *t, const struct map *by_source)
 static int raise_kind(struct translation *t, struct sightings *sightings,
                       const barrier_list *barriers, enum barrier_kind kind)
 {
-    struct map by_source[2] = {0}; /* by `spares_image`, so that neither hides the other */
+    struct map by_source[4] = {0}; /* by what they spare, so that none hides another */
     VECTOR_FOREACH (barrier, barriers) {
         if (barrier->kind != kind)
             continue;
@@ -248,12 +284,15 @@ static int raise_kind(struct translation *t, struct sightings *sightings,
             alias.source = *source;
             if (raise_inside_trees(t, sightings, &alias) < 0)
                 return -1;
-            if (kind != BARRIER_PIN && !barrier->spares_inner_grants)
-                map_put(t->arena, &by_source[barrier->spares_image], *source, barrier);
+            if (kind != BARRIER_PIN)
+                map_put(t->arena,
+                        &by_source[2 * barrier->spares_image + barrier->spares_inner_grants],
+                        *source, barrier);
         }
     }
-    raise_over_trees(t, &by_source[0]);
-    raise_over_trees(t, &by_source[1]);
+    for (size_t i = 0; i < ARRAY_LENGTH(by_source); i++)
+        if (by_source[i].count)
+            raise_over_trees(t, &by_source[i]);
     return 0;
 }
 
@@ -262,7 +301,7 @@ int barriers_raise(struct translation *t, const barrier_list *barriers)
     struct sightings sightings;
     if (sightings_begin(&sightings, t->view, t->err) < 0)
         return -1;
-    for (enum barrier_kind kind = BARRIER_PIN; kind <= BARRIER_DENY; kind++)
+    for (enum barrier_kind kind = BARRIER_FREEZE; kind <= BARRIER_DENY; kind++)
         if (raise_kind(t, &sightings, barriers, kind) < 0)
             return -1;
     return 0;

@@ -3,10 +3,10 @@
 
 #include "translate/translation.h"
 
-/* From weakest to strongest. */
+/* In the order in which they are raised. A link in a folder that is read-only needs no pin. */
 enum barrier_kind {
-    BARRIER_PIN,    /* a link that must go on leading where it does */
     BARRIER_FREEZE, /* read-only */
+    BARRIER_PIN,    /* a link that must go on leading where it does */
     BARRIER_HIDE,   /* masked, if it is there */
     BARRIER_DENY,   /* masked, whatever the host puts there later */
 };
@@ -18,6 +18,8 @@ struct barrier {
     bool spares_image;           /* meant as a host path, not as a path of the container */
     bool spares_inner_grants;    /* a grant that names something inside it is left alone */
     const char *reason; /* completes a sentence about its path; NULL for that of its kind */
+    const char *advice; /* a further way out, where it cannot be raised; or NULL */
+    bool is_file;       /* if it is missing, an empty file takes its place, and not a folder */
 };
 typedef VECTOR(struct barrier) barrier_list;
 
@@ -25,6 +27,9 @@ typedef VECTOR(struct barrier) barrier_list;
 void barriers_add(struct translation *t, barrier_list *barriers, const struct resolution *at,
                   struct barrier barrier);
 
+/* The same for the links alone. */
+void barriers_add_links(struct translation *t, barrier_list *barriers, const struct resolution *at,
+                        struct barrier barrier);
 /* Adds ours: on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
 MUST_USE int barriers_add_guards(struct translation *t, barrier_list *barriers);
 

@@ -3,7 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/barriers.h"
+#include "translate/git.h"
+#include "translate/sightings.h"
 
 /* A rule of `deny`, and where it leads in the world. */
 struct denial {
@@ -106,6 +107,70 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
     return 0;
 }
 
+static bool holds_a_grant(const struct translation *t, const string_list *folders)
+{
+    VECTOR_FOREACH (place, &t->view->places)
+        VECTOR_FOREACH (folder, folders)
+            if ((*place)->is.origin && (*place)->is.source &&
+                path_below((*place)->is.source, *folder))
+                return true;
+    return false;
+}
+
+/*
+ * What the host mounts into a denied folder is denied at its other names too. Not if one of them is
+ * or holds a grant, as the /usr of a chroot would.
+ */
+static int add_mounts_inside(struct translation *t, barrier_list *barriers)
+{
+    struct map denied = {0};
+    VECTOR_FOREACH (barrier, barriers)
+        if (barrier->kind == BARRIER_DENY)
+            map_put(t->arena, &denied, barrier->source, barrier);
+    struct sightings sightings = {0};
+    if (denied.count && sightings_begin(&sightings, t->view, t->err) < 0)
+        return -1;
+    for (size_t i = 0; denied.count && i < sightings.mounts->count; i++) {
+        const char *point = sightings.mounts->items[i].point;
+        const struct barrier *around = map_nearest(&denied, path_parent(t->arena, point));
+        string_list names = around ? sightings_aliases(&sightings, point) : (string_list){0};
+        if (names.count < 2 || holds_a_grant(t, &names))
+            continue;
+        struct barrier inside = *around;
+        inside.source = point;
+        inside.spares_image = true;
+        VECTOR_PUSH(t->arena, barriers, inside);
+    }
+    return 0;
+}
+
+/*
+ * A read grant inside a write grant takes something away, as a denial does. So it holds wherever
+ * else its files show, and the links by which it is named must go on leading to them.
+ */
+static void add_read_grants(struct translation *t, barrier_list *barriers)
+{
+    struct map written = {0};
+    VECTOR_FOREACH (place, &t->view->places)
+        if ((*place)->is.source && place_is_written_by_name(*place))
+            map_put(t->arena, &written, (*place)->is.source, *place);
+
+    VECTOR_FOREACH (grant, &t->read_grants) {
+        const struct place *mount = view_mount_of(t->view, grant->at.path);
+        const struct place *outer = place_enclosing(mount);
+        const struct barrier barrier = {.kind = BARRIER_FREEZE,
+                                        .origin = &grant->written->origin,
+                                        .spares_image = true,
+                                        .spares_inner_grants = true};
+        if (mount->is.writable)
+            continue;
+        bool narrows = outer && outer->is.kind == PLACE_TREE && outer->is.writable &&
+                       text_equal(mount->path, grant->at.path) && grant->at.source &&
+                       !map_get(&written, grant->at.source) && !t->request->landlock_only;
+        (narrows ? barriers_add : barriers_add_links)(t, barriers, &grant->at, barrier);
+    }
+}
+
 static void mask_path(struct translation *t, struct map *masked, const char *path)
 {
     struct json *paths = json_get(t->platform, "maskedPaths");
@@ -188,7 +253,9 @@ int translate_denials(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies)
         if (resolve_denials(t, *policy, &denials, &barriers) < 0)
             return -1;
-    if (refuse_under_overlays(t, &barriers) < 0 || barriers_add_guards(t, &barriers) < 0)
+    add_read_grants(t, &barriers);
+    if (refuse_under_overlays(t, &barriers) < 0 || add_mounts_inside(t, &barriers) < 0 ||
+        barriers_add_guards(t, &barriers) < 0 || barriers_add_git(t, &barriers) < 0)
         return -1;
 
     place_copies grants = {0};
@@ -203,6 +270,7 @@ int translate_denials(struct translation *t)
         if (deny_path(t, denial, &masked) < 0)
             return -1;
     note_dead_grants(t, &grants);
+    git_list_protected(t);
 
     /* In a shared pid namespace, /proc/PID/root leads into a neighbour's view, past the masks. */
     if (denials.count && !translation_unshares(t, "pid")) {

@@ -100,6 +100,8 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     content.by_link |= grant->by_link;
     content.sockets =
         content.writable && !content.by_link && (t->view == t->world || content.sockets);
+    const struct place *before = view_find(t->view, at->path);
+    content.by_annotation = t->view != t->world && !(before && place_is_written_by_name(before));
     content.origin = &grant->written->origin;
     content.granted = true;
     content.pinned = true;
@@ -166,8 +168,11 @@ static int apply_policy(struct translation *t, const struct profile *policy)
     VECTOR_FOREACH (grant, &grants)
         if (map_get(&by_path, grant->at.path) == grant)
             place_grant(t, view, grant);
-    VECTOR_FOREACH (grant, &grants)
+    VECTOR_FOREACH (grant, &grants) {
         place_waypoints(view, &grant->at);
+        if (!grant->writable)
+            VECTOR_PUSH(t->arena, &t->read_grants, *grant);
+    }
     VECTOR_FOREACH (grant, &all)
         if (grant->mounted)
             place_waypoints(view, &grant->way_in);

@@ -27,6 +27,9 @@ struct host {
     /* Paths are absolute, and hold no link before their last component, which is not followed. */
     const struct host_file *(*examine)(struct host *host, const char *path);
     int (*list)(struct host *host, const char *path, folder_entries *entries, struct error *err);
+    /* Of a regular file. */
+    int (*read)(struct host *host, const char *path, size_t limit, struct buffer *content,
+                struct error *err);
     /* Whether a job could add to this folder, if need be after a chmod. */
     bool (*may_change)(struct host *host, const char *path);
     const mount_table *(*mounts)(struct host *host, struct error *err);

@@ -56,7 +56,7 @@ static bool can_mount_on(const struct place *place, const struct host_file *poin
 static void anchor(struct translation *t, const struct place *tree, struct place *place,
                    const struct place *wanted)
 {
-    if (place->parent != tree)
+    if (place->parent != tree && !place->parent->held)
         anchor(t, tree, place->parent, wanted);
 
     /* An engine leaves its own mount points behind, and nobody clears up after a stock runtime. */
@@ -65,9 +65,13 @@ static void anchor(struct translation *t, const struct place *tree, struct place
     mode_t mode = S_ISDIR(place->is.type) ? S_IFDIR | 0755 : S_IFREG | 0644;
     if (place->is.kind == PLACE_MASK)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
-    VECTOR_PUSH(t->arena, &t->result->anchors, (struct anchor){source, mode, lasting});
-
-    if (place != wanted && wanted->is.pinned && tree->is.writable) {
+    VECTOR_PUSH(t->arena, &t->result->anchors,
+                (struct anchor){source, mode, lasting, place->is.kind == PLACE_FILE});
+    if (place == wanted || !wanted->is.pinned || !tree->is.writable)
+        return;
+    /* No runtime mounts onto the root, so there the folder is a mount point in plain sight. */
+    place->held = tree->parent != NULL;
+    if (!place->held) {
         bool sockets = place->is.sockets;
         place->is = tree_part(t->arena, tree, place->path, S_IFDIR);
         place->is.sockets = sockets;

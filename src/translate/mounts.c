@@ -121,6 +121,56 @@ static struct json *tree_entry(struct writer *writer, const struct place *tree)
     return mount;
 }
 
+/*
+ * Where the root is ours the file lies in it, so that the watcher can bind it again. There /proc
+ * covers it, which is mounted after /etc.
+ */
+static struct json *file_entry(struct writer *writer, struct place *file)
+{
+    struct translation *t = writer->t;
+    const char *name = numbered_name(writer, file);
+    const struct place *proc = view_find(t->view, "/proc");
+    if (proc && proc->is.kind == PLACE_OWN && proc->parent->skeleton &&
+        path_compare(file->path, proc->path) < 0) {
+        add_file(writer, SKELETON "/proc", S_IFDIR | 0755, NULL);
+        file->original = path_join(t->arena, "/proc", path_name(name));
+        name = path_join(t->arena, SKELETON, file->original);
+    }
+    return bind_entry(t, file, add_file(writer, name, S_IFREG | 0644, file->is.text));
+}
+
+static void list_held(struct translation *t, const struct place *folder, place_list *held)
+{
+    for (struct place *place = folder->first_child; place; place = place->next_sibling) {
+        if (!place->held)
+            continue;
+        list_held(t, place, held);
+        VECTOR_PUSH(t->arena, held, place);
+    }
+}
+
+/*
+ * The kernel refuses to rename a folder that is a mount point anywhere in the namespace. So the
+ * tree is bound twice, and its folders are mounted on in the first copy, which the second covers.
+ * The job sees no mount on them, and a rename into or out of one does not answer EXDEV.
+ */
+static void hold_folders(struct writer *writer, const struct place *tree)
+{
+    struct translation *t = writer->t;
+    place_list held = {0};
+    list_held(t, tree, &held);
+    if (!held.count)
+        return;
+    struct place covered = *tree;
+    covered.is.writable = false;
+    json_append(writer->mounts, tree_entry(writer, &covered));
+    VECTOR_FOREACH (folder, &held) {
+        const struct place mask = {.path = (*folder)->path, .is.kind = PLACE_MASK};
+        json_append(writer->mounts,
+                    bind_entry(t, &mask, add_file(writer, FOLDER_MASK, S_IFDIR, NULL)));
+    }
+}
+
 /* Returns NULL for a place that needs no mount. */
 static struct json *mount_entry(struct writer *writer, struct place *place, bool holds_links)
 {
@@ -131,6 +181,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
     case PLACE_LINK:
         break;
     case PLACE_TREE:
+        hold_folders(writer, place);
         return tree_entry(writer, place);
     case PLACE_OWN:
         mount = adapt_entry(t, place);
@@ -143,9 +194,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
         place->skeleton = numbered_name(writer, place);
         return bind_entry(t, place, add_file(writer, place->skeleton, S_IFDIR | 0755, NULL));
     case PLACE_FILE:
-        return bind_entry(
-            t, place,
-            add_file(writer, numbered_name(writer, place), S_IFREG | 0644, place->is.text));
+        return file_entry(writer, place);
     case PLACE_MASK:
         return bind_entry(t, place,
                           S_ISDIR(place->is.type) ? add_file(writer, FOLDER_MASK, S_IFDIR, NULL)

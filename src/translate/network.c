@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "oci/hooks.h"
 #include "profile/keys.h"
 #include "profile/network_rule.h"
 #include "translate/translation.h"
@@ -195,18 +194,13 @@ static const char *engine_resolver(struct translation *t)
     return S_ISREG(at.file.type) ? at.source : NULL;
 }
 
-static void append_hook(struct translation *t, const char *stage, const string_list *args)
+static int append_hook(struct translation *t, const char *stage, const string_list *args)
 {
-    struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
-    struct json *hook =
-        json_append(json_ensure(t->arena, hooks, stage, JSON_ARRAY), json_object(t->arena));
-    json_add(hook, "path", json_string(t->arena, t->request->network_program));
-    json_add(hook, "args", json_strings(t->arena, args));
+    struct json *hook = translation_add_hook(t, stage, t->request->network_program, args);
     /* A launcher holds signals back while its hooks run. Stock runtimes can be interrupted. */
-    if (t->request->target == TARGET_OWN)
+    if (hook && t->request->target == TARGET_OWN)
         json_add(hook, "timeout", json_int(t->arena, HOOK_PATIENCE_SECONDS));
-    /* Some runtimes give a hook with no variables their own. */
-    translation_include(t, hook, "env", "LC_ALL=C");
+    return hook ? 0 : -1;
 }
 
 static int add_hook(struct translation *t, const struct profile *policy)
@@ -239,11 +233,11 @@ static int add_hook(struct translation *t, const struct profile *policy)
     /* See network/door.h. */
     if (t->request->target == TARGET_STOCK && t->host->uid != 0) {
         string_list knock = text_split(t->arena, NETWORK_HELPER " filter door=knocks", ' ');
-        append_hook(t, "createContainer", &knock);
+        if (append_hook(t, "createContainer", &knock) < 0)
+            return -1;
         add_argument(t, &args, "door", "awaits");
     }
-    append_hook(t, "createRuntime", &args);
-    return 0;
+    return append_hook(t, "createRuntime", &args);
 }
 
 /* A job has no capability, yet may ping, and listen on the ports that it is allowed. */
@@ -288,10 +282,7 @@ int translate_network(struct translation *t)
 {
     if (!t->network.filtered)
         return 0;
-    struct json_reader reader = {.arena = t->arena, .err = t->err};
-    struct oci_hooks given;
-    oci_hooks_read(&reader, json_read_object(&reader, t->config, "hooks"), &given);
-    if (reader.failed || (t->is_job && set_kernel_parameters(t, t->request->policy) < 0))
+    if (t->is_job && set_kernel_parameters(t, t->request->policy) < 0)
         return -1;
 
     VECTOR_FOREACH (policy, &t->policies) {

@@ -105,6 +105,7 @@ static translation_step *const steps[] = {
     translate_mounts,
     translate_nosuid, /* these two once the root has its path */
     translate_network,
+    translate_protected_paths,
 };
 
 static translation_step *const landlock_only_steps[] = {

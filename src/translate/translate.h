@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oci/bundle.h"
+#include "oci/protected_path.h"
 #include "profile/profile.h"
 #include "translate/host.h"
 
@@ -28,6 +29,7 @@ struct translate_request {
     string_list command;     /* in place of the profile's */
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
+    const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
     const char *init_program;    /* sandlock-init, unless the target is our own runtime */
     const char *network_program; /* NETWORK_HELPER */
 
@@ -47,6 +49,7 @@ struct anchor {
     const char *path; /* on the host */
     mode_t mode;      /* its type and permissions, should it be missing */
     bool lasting;     /* it may stay afterwards; otherwise the host must be left as it was */
+    bool readable; /* the host's programs must be able to read its placeholder, as an empty file */
 };
 typedef VECTOR(struct anchor) anchor_list;
 
@@ -64,6 +67,21 @@ struct workdir {
     enum workdir_fate on_exit, on_error;
 };
 
+struct git_checkout {
+    const char *top;      /* NULL for a bare repository */
+    const char *folder;   /* $GIT_DIR */
+    size_t id_size;       /* of its objects */
+    string_list gitlinks; /* when the job starts; sorted */
+};
+
+/* Where a job may commit, the caller disarms afterwards what git would run. Paths are the host's.
+ */
+struct git_access {
+    string_list folders;   /* to search; none if the job may not commit */
+    string_list protected; /* what the job cannot change in them, or is meant to */
+    VECTOR(struct git_checkout) checkouts;
+};
+
 /* A line of the plan, for people. */
 struct sight {
     const char *access; /* "read", "write", "deny", ... */
@@ -76,13 +94,16 @@ struct translated {
     bundle_files files;
     const char *start;   /* where the profile's relative paths started */
     anchor_list anchors; /* parents first */
+    protected_paths protected_paths;
+    bool watch_from_start; /* the profile names some of them */
+    struct git_access git;
     struct workdir workdir;
     VECTOR(struct sight) sights;
     bool landlock_only;
-    const char *scratch;     /* with that: a folder for the caller to make, or NULL */
+    const char *scratch;            /* with that: a folder for the caller to make, or NULL */
     string_list withheld_variables; /* their names, sorted */
-    string_list notes;       /* for whoever runs it */
-    string_list dead_grants; /* for whoever checks it */
+    string_list notes;              /* for whoever runs it */
+    string_list dead_grants;        /* for whoever checks it */
 };
 
 MUST_USE int translate(struct arena *arena, struct host *host,

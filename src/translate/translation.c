@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/path.h"
+#include "oci/hooks.h"
 
 void translation_blame(struct translation *t, const struct origin *origin)
 {
@@ -129,4 +130,23 @@ uid_t translation_uid(const struct translation *t)
 gid_t translation_gid(const struct translation *t)
 {
     return (gid_t)inner_id(t, &t->request->policy->program.gid, t->host->gid);
+}
+
+struct json *translation_add_hook(struct translation *t, const char *stage, const char *program,
+                                  const string_list *args)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    struct oci_hooks given;
+    oci_hooks_read(&reader, json_read_object(&reader, t->config, "hooks"), &given);
+    if (reader.failed)
+        return NULL;
+
+    struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
+    struct json *hook =
+        json_append(json_ensure(t->arena, hooks, stage, JSON_ARRAY), json_object(t->arena));
+    json_add(hook, "path", json_string(t->arena, program));
+    json_add(hook, "args", json_strings(t->arena, args));
+    /* Some runtimes give a hook with no variables their own. */
+    translation_include(t, hook, "env", "LC_ALL=C");
+    return hook;
 }

@@ -44,6 +44,8 @@ struct translation {
     struct view *view;       /* what the program will see; `world` itself if nothing is granted */
     const char *start;       /* where relative paths start, in the world */
     grant_list host_sources; /* of `chroot` and `mount` */
+    grant_list read_grants;
+    struct map git_configs; /* by their paths on the host */
     struct file_rules file_rules;
     bool uses_landlock;
     struct {
@@ -78,6 +80,7 @@ translation_step translate_workdir_bypasses;
 translation_step translate_confinement;
 translation_step translate_mounts;
 translation_step translate_nosuid;
+translation_step translate_protected_paths;
 translation_step translate_network;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
@@ -115,6 +118,9 @@ void translation_include(struct translation *t, struct json *object, const char 
 void translation_filter(struct translation *t, struct json *object, const char *key,
                         bool (*keep)(struct translation *t, const struct json *item));
 
+/* Appends a hook to those of `stage`, and returns it. NULL if the config's own are malformed. */
+MUST_USE struct json *translation_add_hook(struct translation *t, const char *stage,
+                                           const char *program, const string_list *args);
 /* Sets a resource limit, unless the config has a lower one. */
 void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value);
 

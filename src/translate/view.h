@@ -29,18 +29,22 @@ struct content {
     const struct json *mount;    /* the base config's entry, whose options are kept */
     const struct origin *origin; /* the rule that asked for it */
     bool writable;
-    bool always;  /* needs no grant */
-    bool granted; /* gets a Landlock rule */
-    bool sockets; /* the host's sockets in it may be reached */
-    bool pinned;  /* must not be moved aside by renaming a folder above it */
-    bool by_link; /* granted through a link that may be planted, and so not by its name */
-    bool image;   /* of an engine's root file system, which only the container changes */
+    bool always;        /* needs no grant */
+    bool granted;       /* gets a Landlock rule */
+    bool sockets;       /* the host's sockets in it may be reached */
+    bool pinned;        /* must not be moved aside by renaming a folder above it */
+    bool by_link;       /* granted through a link that may be planted, and so not by its name */
+    bool by_annotation; /* only a profile that may not loosen the one before it names this path */
+    bool closed_by_landlock; /* as well as by its mask */
+    bool image;              /* of an engine's root file system, which only the container changes */
 };
 
 struct place {
     const char *path;
     struct place *parent, *first_child, *next_sibling;
     struct content is;
+    bool held;            /* a plain folder that must not be renamed: see mounts.c */
+    const char *original; /* where a generated file also lies, in the root's own mount; or NULL */
     const char *skeleton; /* where the places in it are laid out among the bundle's files */
 };
 typedef VECTOR(struct place *) place_list;
@@ -76,6 +80,12 @@ static inline bool place_is_mount(const struct place *place)
     return place->is.kind >= PLACE_TREE;
 }
 
+/* Whether a write grant names it, which lifts the protection that it has by default. */
+static inline bool place_is_written_by_name(const struct place *place)
+{
+    const struct content *is = &place->is;
+    return is->origin && is->writable && !is->by_link && !is->by_annotation;
+}
 /* The mount on which this place sits. NULL for the root. */
 struct place *place_enclosing(const struct place *place);
 /* The host path that `mount` shows at `path`, or NULL if it shows none. */

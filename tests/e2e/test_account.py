@@ -254,7 +254,7 @@ def test_a_job_is_refused_another_home_too(alice):
 
 def last_descendant(pid):
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return last_descendant(children[-1]) if children else pid
+    return last_descendant(children[0]) if children else pid
 
 
 @pytest.mark.parametrize(

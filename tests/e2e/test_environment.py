@@ -8,10 +8,8 @@ import pytest
 from harness import SANDLOCK, SCRATCH
 from harness.doors import write_profile
 
-HARMLESS = {
-    name: "x"
-    for name in "LOGNAME TERM COLORTERM NO_COLOR LANGUAGE LC_ALL LC_MESSAGES TZ CI".split()
-}
+NAMES = ["LOGNAME", "TERM", "COLORTERM", "NO_COLOR", "LANGUAGE", "LC_ALL", "LC_TIME", "TZ", "CI"]
+HARMLESS = dict.fromkeys(NAMES, "x")
 SECRETS = {"TOKEN": "hunter2", "GITHUB_SHA": "abc", "GITHUB_TOKEN": "hunter3", "CIPHER": "aes"}
 
 

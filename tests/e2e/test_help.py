@@ -77,7 +77,7 @@ def test_the_man_page_of_profiles_has_every_key_and_no_markdown(alice):
         ("profile list c", 'unexpected argument "c"'),
         ("workspace", "expected list, commit or drop"),
         ("workspace list --force", "--force is for commit and drop"),
-        ("hook poststop", 'expected precreate, found "poststop"'),
+        ("hook cleanup", 'expected precreate or poststart, found "cleanup"'),
         ("--rot /x list", "did you mean --root?"),
         ("list --root /x", "--root is a global flag; put it before `list`"),
         ("list --fromat=json", "unknown flag --fromat; did you mean --format?"),

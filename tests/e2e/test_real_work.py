@@ -72,8 +72,9 @@ def test_this_project_is_built_and_committed_inside_a_job(user, root, app):
     assert "sandlock-oci" in user.run(app / "bin/sandlock-oci", "--version").check().stdout
 
     git = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.com")
-    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Built in a job"]):
-        in_job(user, app, *git, *step).check()
+    in_job(user, app, "git", "init", "-q").check()
+    for step in (["add", "-A"], ["commit", "-qm", "Built in a job"]):
+        user.sandlock("run", "-p", "example", "-w", ".git", "--", *git, *step, cwd=app).check()
     committed = user.run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=app).check().stdout
     assert "Makefile.am" in committed.split()
     assert ".env" not in committed.split()

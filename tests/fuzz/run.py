@@ -11,6 +11,7 @@ import re
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -100,6 +101,18 @@ def mounts():
     return [json.dumps(entry).encode() for entry in entries] + json_parts() + [b"/a:${HOME}/b:ro"]
 
 
+def git_files():
+    """The unit tests' configs, and an index in each form that git writes."""
+    seeds = literals("tests/unit/git_test.c")
+    with tempfile.TemporaryDirectory() as folder:
+        gitlinks = [f"--cacheinfo=160000,{'1' * 40},deps/{name}".split("=") for name in "ab"]
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        for words in (*gitlinks, ["--index-version=4"], ["--split-index"], gitlinks[0]):
+            subprocess.run(["git", "-C", folder, "update-index", "--add", *words], check=True)
+            seeds.append(Path(folder, ".git/index").read_bytes())
+    return seeds
+
+
 # For each target: its seeds, and the sources whose strings are its dictionary.
 TARGETS = {
     "toml": (profiles, "src/base/toml*.c"),
@@ -113,6 +126,7 @@ TARGETS = {
     "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
     "translate": (translations, "src/profile/keys.c src/translate/*.c tests/unit/made_up_host.c"),
     "dns": (lambda: literals("tests/unit/dns_test.c"), "src/job/learn/dns.c"),
+    "git": (git_files, "src/git/*.c"),
 }
 
 

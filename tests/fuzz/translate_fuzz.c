@@ -41,6 +41,7 @@ void fuzz(char *input, size_t length)
         .target = choice & 1 ? TARGET_STOCK : TARGET_OWN,
         .policy = &profile,
         .base_folder = "/",
+        .program = "/init",
         .init_program = "/init",
         .network_program = "/init",
         .scratch_name = "scratch",

@@ -48,6 +48,15 @@ static int list(struct host *host, const char *path, folder_entries *entries, st
     return 0;
 }
 
+static int read_file(struct host *host, const char *path, size_t limit, struct buffer *content,
+                     struct error *error)
+{
+    (void)limit;
+    *content = (struct buffer){0};
+    errno = examine(host, path)->problem;
+    return errno ? error_errno(error, "open %s", path) : 0;
+}
+
 static bool may_change(struct host *host, const char *path)
 {
     (void)host;
@@ -97,6 +106,7 @@ struct host made_up_host(struct arena *memory, int landlock_abi)
         .landlock_abi = landlock_abi,
         .examine = examine,
         .list = list,
+        .read = read_file,
         .may_change = may_change,
         .mounts = mounts,
         .sockets = sockets,

@@ -254,7 +254,7 @@ TEST(all_gpus_take_in_any_list_of_them)
 }
 
 static const char *const wrong_flags[][2] = {
-    {"fs-read", ""}, {"fs-mount", "/a"}, {"env", "NAME"},      {"env", "=b"},
+    {"fs-read", ""}, {"fs-mount", "/a"}, {"env", "A*B"},       {"env", "=b"},
     {"user", "5"},   {"user", "5:x"},    {"cpu", "0"},         {"max-memory", "lots"},
     {"gpu", ""},     {"on-exit", "x"},   {"cpu-cores", "all"}, {"cpu-cores", "1,,2"},
 };

@@ -17,7 +17,7 @@ static int translate_text(int landlock_abi, enum translate_target target, const 
     struct profile profile;
     assert_ok(profile_parse(arena, "p.toml", text, strlen(text), &profile, err));
     struct translate_request request = {
-        .target = target, .policy = &profile, .init_program = "/init"};
+        .target = target, .policy = &profile, .program = "/init", .init_program = "/init"};
     VECTOR_PUSH(arena, &request.command, "true");
     return translate(arena, &host, &request, &result, err);
 }
@@ -94,7 +94,13 @@ TEST(a_missing_denial_in_a_write_grant_is_anchored_from_the_top_down)
     VECTOR_FOREACH (anchor, &result.anchors)
         VECTOR_PUSH(arena, &paths, anchor->path);
     ck_assert_str_eq(text_join(arena, &paths, " "), "/ws/a /ws/a/b /ws/a/b/c");
-    ck_assert_str_eq(mount_member("/ws/a/b", "source"), "\"/ws/a/b\"");
+
+    /* The folders are mounted on in a first copy of the grant, which the second covers. */
+    paths = (string_list){0};
+    JSON_FOREACH (mount, json_get(result.config, "mounts"))
+        if (path_below(json_get(mount, "destination")->text, "/ws"))
+            VECTOR_PUSH(arena, &paths, json_get(mount, "destination")->text);
+    ck_assert_str_eq(text_join(arena, &paths, " "), "/ws /ws/a/b /ws/a /ws /ws/a/b/c");
 }
 
 TEST(memory_goes_to_a_cgroup_or_else_to_the_init)
@@ -103,7 +109,7 @@ TEST(memory_goes_to_a_cgroup_or_else_to_the_init)
     assert_ok(translate_text(9, TARGET_OWN, "limits.memory = '1M'"));
     ck_assert_str_eq(platform_member("resources"),
                      "{\"memory\":{\"limit\":1048576,\"swap\":1048576}}");
-    ck_assert_ptr_null(strstr(confinement(), "\"memory\""));
+    ck_assert_ptr_null(strstr(confinement(), "memoryFolders"));
 
     has_cgroups = false;
     assert_ok(translate_text(9, TARGET_OWN, "limits.memory = '1M'"));

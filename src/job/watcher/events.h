@@ -1,0 +1,50 @@
+/*
+ * What was done under each protected name, as inotify tells. It does not tell by whom. Only the
+ * host can take a mount point away, but from then until the next mount either side may have acted.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/map.h"
+#include "base/text.h"
+
+/* Since the name was last known to be covered. Starts as {0}. */
+struct history {
+    bool uncovered;      /* its file was removed, renamed or replaced */
+    bool backed_up;      /* to NAME~, which an editor does just before it writes the new one */
+    bool created;        /* a file was made in its place */
+    bool moved_in;       /* or renamed into it, */
+    uint64_t moved_from; /* from the name with this hash; 0 if that was not seen */
+    bool disturbed;      /* anything more was done to the name */
+    /* Done to other files of that name than the one that was covered. */
+    unsigned opens, writes, closed_readers, closed_writers;
+};
+
+struct watched_name {
+    struct history history;
+    int folder_watch, file_watch; /* not above 0 where there is none */
+};
+
+struct events {
+    struct arena *arena;
+    int inotify; /* -1 where none is wanted, or the account has none left */
+    int procfs;
+    struct map names; /* lists of them, by "WATCH/NAME" */
+    bool noticed;     /* a history has changed; the reader clears it */
+    bool lost;        /* so have some events been; the same */
+    struct {
+        uint32_t cookie;
+        char key[NAME_MAX + 16];
+    } renamed;
+};
+
+/* Unless they are `wanted`, no name can be watched. */
+struct events events_new(struct arena *arena, int procfs, bool wanted);
+/* Without `with_use`, only what is done to the name itself is told. Returns whether it could. */
+bool events_watch_name(struct events *events, struct watched_name *watched, int folder,
+                       const char *name, bool with_use);
+/* Says which file is covered, or none with -1, so that the host's use of that one is left out. */
+void events_watch_file(struct events *events, struct watched_name *watched, int file);
+/* Takes all that has happened up to now. Never waits. */
+void events_read(struct events *events);

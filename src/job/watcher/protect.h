@@ -1,0 +1,31 @@
+/*
+ * Keeps a job's protected paths covered while the host replaces their files. Between a replacement
+ * and the new mount the file is open to the job. Whatever may have happened to it then is a
+ * failure, upon which the caller ends the job.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "oci/protected_path.h"
+
+struct protector;
+
+/*
+ * For a process in the job's mount namespace. `root` is the job's root; `host_root` and `procfs`
+ * are the host's. They stay the caller's.
+ */
+struct protector *protector_new(struct arena *arena, const protected_paths *paths, int root,
+                                int host_root, int procfs);
+/* What to wait for. */
+struct pollfd protector_source(const struct protector *protector);
+/* Does that, and sets the time until the next call, as poll(2) takes it. */
+MUST_USE int protector_step(struct protector *protector, int *patience, struct error *err);
+/* Once the job has ended. Also removes the placeholders that it made. */
+MUST_USE int protector_finish(struct protector *protector, struct error *err);
+
+/* Whether that takes an inotify instance. An account has few, so generated files alone take none.
+ */
+bool protected_paths_need_events(const protected_paths *paths);
+/* In place of a protector, for a job that ended before it was watched. Works from any namespace. */
+MUST_USE int protected_paths_check(const protected_paths *paths, int root, struct error *err);

@@ -1,0 +1,35 @@
+/*
+ * A process beside a job or a container, out of its reach. It keeps the protected paths covered
+ * (protect.h), ends the job where that came too late, and afterwards disarms what a job that may
+ * commit has left (disarm.h). It does so even if the launcher is stopped or killed.
+ */
+#pragma once
+
+#include "translate/translate.h"
+
+/* Starts as {0}, which watches nothing. */
+struct watcher {
+    const protected_paths *paths; /* NULL while there is nothing to finish */
+    const struct git_access *git; /* or NULL */
+    int process, mounts, root;    /* the job's init, its mount namespace and its root */
+    int channel;                  /* -1 unless the process runs */
+    pid_t child;
+    int64_t due;          /* when to start that, or 0 */
+    struct error failure; /* the first; no message if there was none */
+};
+
+/* Before the job `pid` starts. Call watcher_finish even after a failure. */
+MUST_USE int watcher_prepare(struct watcher *watcher, const struct translated *plan, pid_t pid,
+                             struct error *err);
+/*
+ * Starts the process if that is due, and lowers `*patience`, a time as poll(2) takes it, to the
+ * next call. Returns a descriptor to call watcher_hear for, or -1. Either kills the job on a
+ * failure.
+ */
+int watcher_attend(struct watcher *watcher, int *patience);
+void watcher_hear(struct watcher *watcher);
+/* Once the job has ended. Fails if it may have reached a protected path, or was not disarmed. */
+MUST_USE int watcher_finish(struct watcher *watcher, struct error *err);
+
+/* For a container, which has nobody to report to. It is told why on its standard error. */
+MUST_USE int watcher_start_detached(const protected_paths *paths, pid_t pid, struct error *err);

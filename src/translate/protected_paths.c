@@ -1,0 +1,103 @@
+/* Lists the mounts that the host could undo by replacing their files, for the watcher. */
+#include <sys/stat.h>
+
+#include "base/json_text.h"
+#include "base/path.h"
+#include "translate/translation.h"
+
+enum {
+    HOOK_ARGUMENTS_LIMIT = 1024 * 1024
+};
+
+/* Returns whether the place keeps anything from the job that `tree` would give it. */
+static bool classify(struct translation *t, const struct place *place, const struct place *tree,
+                     enum protection *kind)
+{
+    const struct content *is = &place->is;
+    const char *source = place_source(t->arena, tree, place->path);
+    *kind = map_get(&t->git_configs, source) ? PROTECT_GIT_CONFIG : PROTECT_READ_ONLY;
+    if (is->kind == PLACE_FILE) { /* an empty one stands in for a file that is missing */
+        if (*is->text && place->original)
+            *kind = PROTECT_GENERATED;
+        return *kind == PROTECT_GENERATED || tree->is.writable;
+    }
+    if (is->kind == PLACE_MASK) {
+        *kind = PROTECT_DENIED;
+        return !is->closed_by_landlock;
+    }
+    if (is->kind == PLACE_FOLDER) { /* rebuilt entry by entry, around a denial */
+        *kind = PROTECT_NAME;
+        return tree->is.writable;
+    }
+    if (is->kind != PLACE_TREE || !tree->is.writable || !text_equal(is->source, source))
+        return false;
+    if (S_ISLNK(is->type) || is->writable)
+        *kind = S_ISDIR(is->type) ? PROTECT_FOLDER : PROTECT_NAME;
+    return is->pinned;
+}
+
+/* A mount that the watcher made there would appear on the host. */
+static bool propagates(const struct place *tree)
+{
+    JSON_FOREACH (option, json_get(tree->is.mount, "options"))
+        if (text_equal(option->text, "shared") || text_equal(option->text, "rshared"))
+            return tree->is.writable;
+    return false;
+}
+
+static void add(struct translation *t, struct map *added, const struct place *tree,
+                struct place *place, enum protection kind)
+{
+    if (place == tree || map_get(added, place->path))
+        return;
+    add(t, added, tree, place->parent, PROTECT_FOLDER);
+    map_put(t->arena, added, place->path, place);
+    VECTOR_PUSH(t->arena, &t->result->protected_paths,
+                (struct protected_path){
+                    .kind = propagates(tree) && kind != PROTECT_FOLDER ? PROTECT_NAME : kind,
+                    .path = place->path,
+                    .source = place_source(t->arena, tree, place->path),
+                    .original = place->original,
+                    .is_folder = S_ISDIR(place->is.type),
+                    .in_write_grant = tree->is.writable});
+}
+
+/* Not at createRuntime, when a rootless crun keeps its process closed to hooks. */
+static int add_hook(struct translation *t)
+{
+    string_list args = text_split(t->arena, PACKAGE_NAME " hook poststart", ' ');
+    size_t size = 0;
+    VECTOR_FOREACH (path, &t->result->protected_paths) {
+        const char *text =
+            json_format(t->arena, protected_path_to_json(t->arena, path), JSON_COMPACT);
+        VECTOR_PUSH(t->arena, &args, text);
+        size += strlen(text) + sizeof(text);
+    }
+    if (size > HOOK_ARGUMENTS_LIMIT)
+        return error_set(t->err,
+                         "the list of the paths that are denied or read-only takes more "
+                         "than a hook's limit of 1 MiB; name their folders, or use `run -p`");
+    return translation_add_hook(t, "poststart", t->request->program, &args) ? 0 : -1;
+}
+
+int translate_protected_paths(struct translation *t)
+{
+    const char *workdir = t->result->workdir.path;
+    struct map added = {0};
+    place_list places = view_sorted(t->view);
+    VECTOR_FOREACH (each, &places) {
+        struct place *place = *each;
+        const struct place *tree = place_enclosing(place);
+        enum protection kind = PROTECT_NAME;
+        if (!tree || tree->is.kind != PLACE_TREE || tree->is.image ||
+            !classify(t, place, tree, &kind))
+            continue;
+        /* A mount in an overlay is on the overlay's own file, which the host cannot replace. */
+        if (workdir && path_below(place_source(t->arena, tree, place->parent->path), workdir))
+            continue;
+        add(t, &added, tree, place, kind);
+        t->result->watch_from_start |= place->is.origin != NULL;
+    }
+    bool needs_hook = t->request->target != TARGET_OWN && t->result->protected_paths.count;
+    return needs_hook ? add_hook(t) : 0;
+}
