@@ -64,9 +64,8 @@ int error_exit_status(const struct error *err, bool of_job)
 {
     static const int statuses[] = {
         [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = EXIT_ACCOUNT,
-        [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127,
+        [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127, [ERROR_NO_NAMESPACES] = 1,
     };
     /* A job's program may exit with 1 or 2 itself. */
-    bool generic = err->kind == ERROR_FAILED || err->kind == ERROR_USAGE;
-    return of_job && generic ? 125 : statuses[err->kind];
+    return of_job && statuses[err->kind] <= 2 ? 125 : statuses[err->kind];
 }

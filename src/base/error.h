@@ -15,6 +15,7 @@ enum error_kind {
     ERROR_ACCOUNT,
     ERROR_NOT_EXECUTABLE,
     ERROR_NOT_FOUND,
+    ERROR_NO_NAMESPACES, /* a failure whose message names the way to do without them */
 };
 
 enum {

@@ -69,9 +69,9 @@ int job_launch(const struct policy_context *context, const struct translated *pl
     if (plan->landlock_only)
         return job_supervise_landlocked(context->runtime, plan, options, outcome, err);
     int status = launch_container(context, plan, options, outcome, err);
-    /* There, the state folder may be closed to us before any namespace is. */
+    /* Inside another job, opening the state folder fails first, so suggest the same fix. */
     if (status < 0 && outcome->ending == ENDING_SETUP && err->kind == ERROR_FAILED &&
-        !strstr(err->message, "--isolation") && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
         return error_advise(err, "inside another job, use --isolation=landlock");
     return status;
 }

@@ -97,11 +97,12 @@ int mount_tree_create(struct arena *arena, const struct mount_recipe *recipe, st
         return tree;
     error_errno(err, "mount it");
     if (errno == EPERM && text_equal(recipe->type, "proc"))
-        return error_advise(err, "the kernel allows no new /proc while parts of the present one "
+        return namespaces_advise(err,
+                                 "the kernel allows no new /proc while parts of the present one "
                                  "are masked, as they are inside a container; start that container "
                                  "with --security-opt systempaths=unconfined (Docker), "
                                  "--security-opt unmask=ALL (podman) or procMount: Unmasked "
-                                 "(Kubernetes)" OR_LANDLOCK);
+                                 "(Kubernetes)");
     return explain(context, err);
 }
 

@@ -18,20 +18,28 @@ static const struct named_value files[] = {
     {"user", CLONE_NEWUSER},     {"uts", CLONE_NEWUTS}, {0},
 };
 
+int namespaces_advise(struct error *err, const char *advice)
+{
+    err->kind = ERROR_NO_NAMESPACES;
+    return error_advise(
+        err, "%s; or run a job with the weaker --isolation=landlock, which needs none of this",
+        advice);
+}
+
 /* The kernel says only EPERM or ENOSPC, whichever of several switches is the cause. */
 static int explain_refusal(struct error *err)
 {
     if (err->code == ENOSPC)
-        return error_advise(err, "namespaces are switched off or used up here: raise "
-                                 "user.max_user_namespaces and its like with sysctl" OR_LANDLOCK);
+        return namespaces_advise(err, "namespaces are switched off or used up here: raise "
+                                      "user.max_user_namespaces and its like with sysctl");
     if (err->code == EPERM || err->code == EACCES || err->code == ENOSYS)
-        return error_advise(
+        return namespaces_advise(
             err,
             "anyone but root needs a user namespace, and those may be blocked here: on Ubuntu, by "
             "kernel.apparmor_restrict_unprivileged_userns (load the profile that is installed in "
             "share/sandlock-oci/apparmor, or set it to 0); on Debian, by "
             "kernel.unprivileged_userns_clone (set it to 1); inside a container or a job, by its "
-            "seccomp filter" OR_LANDLOCK);
+            "seccomp filter");
     return -1;
 }
 

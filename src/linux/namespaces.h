@@ -6,7 +6,7 @@
 #include "oci/namespaces.h"
 
 /* Ends the advice wherever namespaces cannot be had. */
-#define OR_LANDLOCK "; or run a job with the weaker --isolation=landlock, which needs none of this"
+MUST_USE int namespaces_advise(struct error *err, const char *advice);
 
 /* A way into namespaces that exist: a file of /proc/PID/ns, or a pidfd. */
 struct namespace_door {

@@ -10,7 +10,7 @@
 static int take_failure(const struct message *message, ssize_t size, struct error *err)
 {
     if (size != sizeof(*message) || message->type != MESSAGE_FAILED ||
-        (unsigned)message->error.kind > ERROR_NOT_FOUND)
+        (unsigned)message->error.kind > ERROR_NO_NAMESPACES)
         return error_set(err, "the container's process died before its program could start; "
                               "its memory limit or its seccomp rules may be too tight");
     *err = message->error;
