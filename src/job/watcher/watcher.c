@@ -65,11 +65,15 @@ static void tell(const struct watch *watch, enum message_kind kind, const char *
 static int open_job(struct watcher *watcher, pid_t pid, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    close_fd(&watcher->mounts);
     watcher->mounts = open(text_format(&arena, "/proc/%d/ns/mnt", pid), O_RDONLY | O_CLOEXEC);
-    if (watcher->mounts >= 0)
-        watcher->root = open(text_format(&arena, "/proc/%d/root", pid), O_PATH | O_CLOEXEC);
-    return watcher->root < 0 ? error_errno(err, "open the job's mounts, to watch them") : 0;
+    return watcher->mounts < 0 ? error_errno(err, "open the job's mounts, to watch them") : 0;
+}
+
+static int open_root(struct watcher *watcher, pid_t pid, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    watcher->root = open(text_format(&arena, "/proc/%d/root", pid), O_PATH | O_CLOEXEC);
+    return watcher->root < 0 ? error_errno(err, "open the job's root, to watch it") : 0;
 }
 
 static void close_job(struct watcher *watcher)
@@ -93,7 +97,8 @@ static int enter_job(struct watch *watch, struct error *err)
         setns(watch->watcher.mounts, CLONE_NEWNS) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return error_errno(err, "enter the job's mounts, to watch them");
     umask(0);
-    return 0;
+    watch->watcher.root = open("/", O_PATH | O_CLOEXEC);
+    return watch->watcher.root < 0 ? error_errno(err, "open the job's root, to watch it") : 0;
 }
 
 /* Returns once the job has ended, or has to be. */
@@ -168,8 +173,7 @@ static void serve(struct watch *watch)
 static void detach(const struct watch *watch)
 {
     const struct watcher *watcher = &watch->watcher;
-    const int keep[] = {watcher->process, watcher->mounts, watcher->root, watcher->channel,
-                        watch->stream};
+    const int keep[] = {watcher->process, watcher->mounts, watcher->channel, watch->stream};
     struct error ignored;
     sigset_t all;
     sigfillset(&all);
@@ -226,6 +230,7 @@ static void start(struct watcher *watcher)
     if (child == 0) {
         struct watch watch = {*watcher, .host_root = -1, .host_mounts = -1, .stream = -1};
         watch.watcher.channel = ends[1];
+        watch.watcher.root = -1;
         detach(&watch);
         serve(&watch);
         leave(&watch);
@@ -257,7 +262,7 @@ int watcher_prepare(struct watcher *watcher, const struct translated *plan, pid_
         return -1;
     if (!plan->watch_from_start && !git) {
         watcher->due = clock_milliseconds() + START_DELAY_MS;
-        return 0;
+        return protected_paths_need_events(watcher->paths) ? open_root(watcher, pid, err) : 0;
     }
 
     start(watcher);
