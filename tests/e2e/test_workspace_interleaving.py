@@ -34,6 +34,8 @@ NAMES = "abc"
 LONG_AGO = 10**9  # every time that the test sets is before this
 CONFLICT = re.compile("changed on the host|open for writing or locked|is half committed;")
 CALLS = ["?renameat,renameat2"] * 5 + ["unlinkat", "linkat", "mkdirat", "syncfs", "utimensat"]
+# The overlay's answers to renaming an old folder, or one name of a file to another, if rootless.
+LIMITS = [errno.EXDEV, errno.ESTALE]
 FAULTS = ["signal=KILL", "error=ENOSPC", "error=EIO", "signal=STOP"]
 
 
@@ -219,7 +221,7 @@ class Case:
         return errors
 
     def commit(self, side, faulty=False):
-        gate = ["sh", "-c", 'read -r line; exec "$@"', "sh"] if faulty else []
+        gate = ["sh", "-c", 'read -r line; exec "$@"', "sh"]
         command = [*gate, SANDLOCK, "workspace", "commit", side.workspace]
         return self.wait(side, self.user.popen(*command, stdin=subprocess.PIPE), faulty)
 
@@ -289,7 +291,7 @@ class Case:
                 touches_denial = side.denied and any(
                     is_within(str(path), side.denied) for path in operation[1:3]
                 )
-                if not touches_denial and code != errno.EXDEV:
+                if not touches_denial and code not in LIMITS:
                     assert actor.perform(*operation)[0] == code, operation
             actor.release()
         if missing and not os.listdir(placeholder):
@@ -360,9 +362,10 @@ def test_nothing_is_lost_without_a_conflict(numbers, tally):
     if has_tmpfs and batch % 10 > 1:  # most cases are spared the syncing of a real disk
         kernel.mount("tmpfs", user.home, f"uid={user.uid},gid={user.gid},mode=755")
     elsewhere = user.mkdir("storage")
-    kernel.mount("tmpfs", elsewhere, f"uid={user.uid}") if has_tmpfs else kernel.bind(
-        elsewhere, elsewhere
-    )
+    if has_tmpfs:
+        kernel.mount("tmpfs", elsewhere, f"uid={user.uid}")
+    else:
+        kernel.bind(elsewhere, elsewhere)
     storage = [[], ["--fs-storage", elsewhere], *[["--max-disk", "10M"]] * has_tmpfs]
     for number in numbers:
         case = Case(number, user, tally)

@@ -176,13 +176,22 @@ def test_not_even_force_deletes_what_the_job_never_saw(project, case, flags):
     assert (key.read_text(), project.text("other")) == ("precious\n", "job\n")
 
 
-def test_force_puts_no_file_in_the_place_of_a_folder_that_the_job_never_saw(project):
-    project.run("echo job >new", *KEEP).check()
-    project.on_host("mkdir new; echo precious >new/key")
+@pytest.mark.parametrize(
+    ("in_job", "on_host", "key"),
+    [
+        ("echo job >new", "mkdir new", "new/key"),
+        ("echo job >folder/new", "rm -r folder", "folder"),
+    ],
+)
+def test_force_puts_nothing_in_the_place_of_files_that_the_job_never_saw(
+    project, in_job, on_host, key
+):
+    project.run(in_job, *KEEP).check()
+    project.on_host(f"{on_host}; echo precious >{key}")
     assert "move those away" in project.workspace("commit", "--force").check(1).stderr
-    project.on_host("mv new/key .")
+    project.on_host(f"mv {key} key")
     project.workspace("commit", "--force").check()
-    assert (project.text("new"), project.text("key")) == ("job\n", "precious\n")
+    assert (project.text(in_job.split(">")[1]), project.text("key")) == ("job\n", "precious\n")
 
 
 @pytest.mark.parametrize("first", ["echo job >>folder/inner", "cat folder/inner >/dev/null"])
@@ -378,6 +387,15 @@ def test_new_files_inherit_another_group_of_the_users(project):
     project.user.run(*command, extra_groups=[7]).check()
     assert {(project.path / name).stat().st_gid for name in ("new", "a", "a/b", "a/b/c")} == {7}
     assert (project.path / "a/b").stat().st_mode & 0o777 == 0o555
+
+
+@rootless_only
+def test_another_users_files_can_be_replaced_by_equal_ones(project, root):
+    root.write(project.path / "roots", "same\n")
+    root.mkdir(project.path / "empty")
+    result = project.run("sed -i s/x/y/ roots 2>/dev/null; rmdir empty; mkdir empty")
+    assert "empty is not yours to change" in result.check().stderr
+    assert (project.path / "roots").stat().st_uid == project.user.uid
 
 
 @rootless_only

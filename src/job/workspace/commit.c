@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/log.h"
 #include "base/map.h"
 #include "base/path.h"
 #include "base/tree.h"
@@ -138,9 +139,9 @@ static int move(struct commit *commit, const struct step *step)
     AUTO_CLOSE int old =
         step->action == ACTION_ADD ? -1 : open_unchanged(commit, step, step->found);
     AUTO_CLOSE int new = -1;
-    struct stat status;
+    struct stat status = {0};
     if ((old < 0 && step->action != ACTION_ADD) ||
-        node_find(commit->staging, step->staged, &new, &status) < 0)
+        (brings_something(step) && node_find(commit->staging, step->staged, &new, &status) < 0))
         return -1;
     const struct move made = {step, stamp_of(commit->arena, new, &status)};
     if (rename_step(commit, step, false) < 0)
@@ -200,15 +201,27 @@ static int remove_folder(struct commit *commit, const struct step *step)
     return step->change->after ? node_rename(commit->staging, step->staged, parent, name) : 0;
 }
 
-/* The overlay's root has another owner than such a workdir, so only its mode says anything. */
-static int set_mode_of_workdir(const struct commit *commit, int saved)
+/* Where the overlay's root has another owner than the workdir, only its mode says anything. */
+static int copy_mode(const struct commit *commit, int from, int to)
 {
     struct stat status;
-    if (fstat(saved, &status) < 0)
+    if (fstat(from, &status) < 0)
         return -1;
-    /* Nor could the job have changed a folder of another user's without the overlay. */
-    const char *path = path_of_descriptor(commit->arena, commit->root);
-    return chmod(path, status.st_mode & ALLPERMS) < 0 && errno != EPERM ? -1 : 0;
+    return chmod(path_of_descriptor(commit->arena, to), status.st_mode & ALLPERMS);
+}
+
+static int copy_metadata(const struct commit *commit, const struct step *step, int from, int to)
+{
+    struct stat status;
+    if (fstat(to, &status) < 0)
+        return -1;
+    /* A new folder has the rest already, unless stage_folder had to open it up. */
+    if (step->action == ACTION_SET_TIMES ||
+        (brings_something(step) && (status.st_mode & ALLPERMS) != S_IRWXU))
+        return node_copy_times(from, to);
+    if (text_equal(step->change->path, "/") && !workspace_has(commit->workspace, MARK_ROOT_COPIED))
+        return copy_mode(commit, from, to);
+    return node_copy_metadata(from, to);
 }
 
 static int set_metadata(struct commit *commit, const struct step *step)
@@ -223,14 +236,15 @@ static int set_metadata(struct commit *commit, const struct step *step)
     AUTO_CLOSE int to = step->action == ACTION_SET_METADATA
                             ? open_unchanged(commit, step, step->found)
                             : in_root_open(commit->root, path, LINKS_REFUSED);
-    struct stat status;
-    if (to < 0 || fstat(to, &status) < 0)
+    if (to >= 0 && copy_metadata(commit, step, from, to) == 0)
+        return 0;
+    /* No second try would do better, and the workdir would stay half committed. */
+    if (errno != EPERM)
         return -1;
-    if (step->action == ACTION_SET_TIMES || (new_folder && (status.st_mode & ALLPERMS) != S_IRWXU))
-        return node_copy_times(from, to) < 0 && errno != EPERM ? -1 : 0;
-    if (text_equal(path, "/") && !workspace_has(commit->workspace, MARK_ROOT_COPIED))
-        return set_mode_of_workdir(commit, from);
-    return node_copy_metadata(from, to);
+    if (step->action != ACTION_SET_TIMES)
+        log_warning(".%s is not yours to change, so it keeps its mode and times",
+                    text_printable(commit->arena, path));
+    return 0;
 }
 
 typedef int step_function(struct commit *commit, const struct step *step);

@@ -75,8 +75,9 @@ static bool can_stay(const struct versions *now)
 {
     if (S_ISDIR(now->host_status.st_mode))
         return S_ISDIR(now->saved_status.st_mode);
-    /* Another name could be outside the workdir, where the job may change nothing. */
+    /* Another name could be outside the workdir, and another user's file is not ours to alter. */
     return now->host_status.st_nlink == 1 && now->saved_status.st_nlink == 1 &&
+           now->host_status.st_uid == now->saved_status.st_uid &&
            node_content_equal(now->host, now->saved);
 }
 
@@ -179,6 +180,9 @@ static int plan_step(struct planner *planner, struct step *step)
     else if ((step->action == ACTION_REMOVE || step->action == ACTION_REPLACE) &&
              node_is_in_use(host))
         add_path(planner, &planner->in_use, path);
+    /* The job did not change this path, so it has no claim to a file of the host's there. */
+    if (step->change->passed && S_ISREG(now.host_status.st_mode))
+        add_path(planner, &planner->in_the_way, path);
     check_moved_aside(planner, step);
     return 0;
 }
@@ -232,8 +236,8 @@ static int refuse_conflicts(struct planner *planner, struct error *err)
     if (planner->plan->force)
         return planner->in_the_way.count
                    ? error_set(err,
-                               "the job has a file in the place of %.900s, where the host has "
-                               "files that the job may not have seen; move those away first",
+                               "the job's version of %.900s would take the place of files that it "
+                               "may not have seen; move those away first",
                                name_some(planner->arena, &planner->in_the_way))
                    : 0;
     if (planner->changed.count)
