@@ -31,8 +31,8 @@ from harness.workdirs import finish, kill
 WORKSPACES = ".local/state/sandlock-oci/workspaces"
 
 
-def sample(name, **values):
-    return Template((SOURCE / "tests/fixtures/format1" / name).read_text()).substitute(values)
+def sample(name, version=1, **values):
+    return Template((SOURCE / f"tests/fixtures/format{version}" / name).read_text()).substitute(values)
 
 
 @pytest.fixture
@@ -186,12 +186,12 @@ def test_a_container_of_format_1_opens_whole(ours, confined):
     assert not record.parent.exists()
 
 
-@pytest.fixture
-def kept_sample(user):
+@pytest.fixture(params=[1, 2], ids="format {}".format)
+def kept_sample(request, user):
     """The folder of the sample workspace, whose workdir is ~/app."""
     file, inner = (user.write(f"app/{name}", "old\n") for name in ("file", "folder/inner"))
     facts = {"workdir": file.parent, "inode": file.parent.stat().st_ino}
-    facts["folder"] = inner.parent.stat().st_ino
+    facts |= {"folder": inner.parent.stat().st_ino, "version": request.param}
     for path in (file, inner):
         os.utime(path, (1700000000.5, 1700000000.5))
         facts |= {path.name: path.stat().st_ino, f"{path.name}_ctime": path.stat().st_ctime_ns}
@@ -210,7 +210,7 @@ def kept_sample(user):
 
 
 @rootless_only
-def test_a_workspace_of_format_1_opens_whole(user, kept_sample):
+def test_a_workspace_of_each_format_opens_whole(user, kept_sample):
     app, name = user.home / "app", kept_sample.name
     row = user.sandlock("workspace", "list").check().stdout.splitlines()[1]
     assert row.split() == [name, "kept", "2027-01-02T05:04:40Z", str(app)]

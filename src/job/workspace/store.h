@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "runtime/runtime.h"
 #include "translate/translate.h"
 
 #define MARK_WANTED "wanted"         /* not to be cleared if its launcher is killed */
@@ -41,6 +42,10 @@ struct workspace {
 /* Adds the folders that are to be hidden from every job. */
 MUST_USE int workspace_add_stores(struct arena *arena, const char *home, string_list *hidden,
                                   struct error *err);
+
+/* Fails if a store is yet to be made where a running job would see it: its view is fixed. */
+MUST_USE int workspace_check_new_stores(struct runtime *runtime, const char *home,
+                                        const struct workdir *workdir, struct error *err);
 
 /* Makes the stores that `workdir` needs. Returns 1 if any is new, and so was not yet hidden. */
 MUST_USE int workspace_make_stores(struct arena *arena, const char *home,

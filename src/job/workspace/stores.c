@@ -1,6 +1,8 @@
 /* The folders that hold workspaces. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -56,6 +58,51 @@ int store_open(const char *path, enum link_rule links, struct error *err)
         return error_set(err, "%s must be a folder of yours that nobody else can write; mend it",
                          path);
     return take_fd(&store);
+}
+
+static bool would_see(struct runtime *runtime, const char *id, const char *path)
+{
+    struct error gone;
+    struct container *container = container_open(runtime, id, &gone);
+    if (!container)
+        return false;
+    bool ended = container_status(container) == STATUS_STOPPED;
+    const struct json *config = ended ? NULL : container_config(container, &gone);
+    container_close(container);
+    JSON_FOREACH (mount, config ? json_get(config, "mounts") : NULL) {
+        const struct json *source = json_get(mount, "source");
+        if (source && source->type == JSON_STRING && *source->text == '/' &&
+            path_below(path, source->text))
+            return true;
+    }
+    return false;
+}
+
+static int check_new_store(struct runtime *runtime, const char *path, struct error *err)
+{
+    string_list ids;
+    if (access(path, F_OK) == 0)
+        return 0;
+    if (runtime_list(runtime, &ids, err) < 0)
+        return -1;
+    /* A job that has just made the store itself does not see it. */
+    VECTOR_FOREACH (id, &ids)
+        if (would_see(runtime, *id, path) && access(path, F_OK) < 0)
+            return error_set(err,
+                             "%s is needed for the workdir's changes, and cannot be hidden from "
+                             "%s, which is running; wait for that to end, or stop it",
+                             path, *id);
+    return 0;
+}
+
+int workspace_check_new_stores(struct runtime *runtime, const char *home,
+                               const struct workdir *workdir, struct error *err)
+{
+    struct arena *arena = runtime->arena;
+    char real[PATH_MAX];
+    if (check_new_store(runtime, state_path(arena, realpath(home, real) ?: home, ""), err) < 0)
+        return -1;
+    return workdir->storage ? check_new_store(runtime, store_of_data(arena, workdir), err) : 0;
 }
 
 /* Returns whether it is new. */
