@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "job/anchors.h"
 #include "job/report.h"
+#include "job/workspace/baseline.h"
 #include "job/workspace/internal.h"
 #include "job/workspace/node.h"
 #include "job/workspace/removals.h"
@@ -70,7 +71,7 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir, an
         workspace_open_data(workspace, err) < 0 || workspace_open_workdir(workspace, err) < 0)
         return -1;
     removals_open(workspace);
-    workspace->started = clock_nanoseconds(CLOCK_REALTIME);
+    baseline_start(workspace);
     if (overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0 ||
         take_anchors(workspace, anchors, err) < 0)
         return -1;

@@ -32,7 +32,9 @@ WORKSPACES = ".local/state/sandlock-oci/workspaces"
 
 
 def sample(name, version=1, **values):
-    return Template((SOURCE / f"tests/fixtures/format{version}" / name).read_text()).substitute(values)
+    return Template((SOURCE / f"tests/fixtures/format{version}" / name).read_text()).substitute(
+        values
+    )
 
 
 @pytest.fixture

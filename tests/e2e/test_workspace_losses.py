@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import mmap
 import os
 import shlex
@@ -17,7 +18,7 @@ from file_operations import describe
 from harness import SANDLOCK, kernel, root_only, rootless_only, wait_until
 from harness.jobs import PYTHON, installed, job, workspaces
 from harness.leaks import processes
-from harness.workdirs import KEEP, Project, finish, kill, make_project
+from harness.workdirs import KEEP, STORE, Project, finish, kill, make_project
 
 CONFLICT = "changed on the host meanwhile"
 RENAMES = "?renameat,renameat2"
@@ -216,6 +217,17 @@ def test_the_hosts_work_in_the_same_folders_is_no_conflict(project):
     assert texts == ["job\n", "host\n", "old\n", "job\n"]
 
 
+@rootless_only
+def test_without_inotify_doubt_counts_as_a_conflict(project):
+    used_up = [installed("strace"), "-o", os.devnull, "-e", "inject=inotify_init1:error=EMFILE"]
+    command = project.command("sed -i s/o/0/ file; echo paused; read -r line")
+    project.user.run(*used_up, *command, input="\n").check()
+    child = project.user.popen(*used_up, *command, stdin=subprocess.PIPE)
+    assert child.stdout.readline() == "paused\n", child.stderr.read()
+    project.on_host("rm file")
+    assert CONFLICT in finish(child, 125)
+
+
 @pytest.mark.parametrize("path", ["file", "folder/inner"])
 @pytest.mark.parametrize("edit", ["sed -i s/old/job/ $f", "rm $f; echo job >$f", "echo job >>$f"])
 def test_a_file_that_the_job_edits_and_the_host_removes_is_a_conflict(project, edit, path):
@@ -230,6 +242,17 @@ def test_a_file_that_the_job_edits_and_the_host_removes_is_a_conflict(project, e
 def test_a_removal_after_the_launcher_was_killed_is_a_conflict_too(project):
     kill(project.start("sed -i s/old/job/ file", "--on-error", "keep"))
     project.on_host("rm file")
+    assert CONFLICT in project.workspace("commit").check(1).stderr
+
+
+def test_a_change_after_the_clock_was_set_back_is_a_conflict(project):
+    """The machine's clock stays, and the record says what one that was an hour ahead would have."""
+    kill(project.start("echo job >file", "--on-error", "keep"))
+    [path] = project.user.home.glob(f"{STORE}/workspaces/*/record.json")
+    record = json.loads(path.read_text())
+    times = record.keys() & {"started", "prepared", "booted"}
+    path.write_text(json.dumps(record | {key: record[key] + 3600 * 10**9 for key in times}))
+    project.on_host("echo host >file")
     assert CONFLICT in project.workspace("commit").check(1).stderr
 
 

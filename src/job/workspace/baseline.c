@@ -7,6 +7,32 @@
 #include "job/anchors.h"
 #include "job/workspace/node.h"
 #include "job/workspace/removals.h"
+#include "linux/pid.h"
+
+/* This changes only when the clock is set. A delay between the two readings makes it later. */
+static int64_t latest_boot_time(void)
+{
+    int64_t uptime = clock_nanoseconds(CLOCK_BOOTTIME);
+    return clock_nanoseconds(CLOCK_REALTIME) - uptime;
+}
+
+void baseline_start(struct workspace *workspace)
+{
+    workspace->started = clock_nanoseconds(CLOCK_REALTIME);
+    workspace->booted = workspace->started - clock_nanoseconds(CLOCK_BOOTTIME);
+}
+
+void baseline_follow_clock(struct workspace *workspace)
+{
+    struct error unknown;
+    const char *boot = boot_id(workspace->arena, &unknown);
+    int64_t set_back = workspace->booted - latest_boot_time();
+    if (!workspace->booted || set_back <= 0 || !boot || !text_equal(boot, workspace->boot ?: ""))
+        return;
+    workspace->started -= set_back;
+    workspace->prepared -= set_back;
+    removals_dismiss(workspace->removals); /* its notes went by the old time */
+}
 
 bool baseline_is_after_start(const struct workspace *workspace, struct timespec time)
 {

@@ -22,6 +22,11 @@ struct host_folder {
     int fd;
 };
 
+/* Dates the start. */
+void baseline_start(struct workspace *workspace);
+/* Where the clock was set back since, moves the start back as far, or changes would seem older. */
+void baseline_follow_clock(struct workspace *workspace);
+
 bool baseline_is_after_start(const struct workspace *workspace, struct timespec time);
 
 /* Those that return an int return -1 with errno set. */

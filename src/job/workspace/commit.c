@@ -286,8 +286,10 @@ static bool take_back(struct commit *commit)
     while (commit->moves.count)
         whole &= move_back(commit, &commit->moves.items[--commit->moves.count]) == 0;
     struct error second;
-    if (moved && (workspace_mark_now(commit->workspace, MARK_UNDONE, &second) < 0 ||
-                  flush(commit, &second) < 0))
+    /* Without the mark, the next commit takes these renames for changes of the host's. */
+    if (moved && workspace_mark_now(commit->workspace, MARK_UNDONE, &second) < 0)
+        log_warning("%s", second.message);
+    if (moved && flush(commit, &second) < 0)
         return false;
     if (whole && !commit->plan.begun)
         workspace_unmark(commit->workspace, MARK_COMMITTING);

@@ -31,8 +31,7 @@ MUST_USE int overlay_cover(const struct workspace *workspace, struct error *err)
 MUST_USE int overlay_uncover(const struct workspace *workspace, struct error *err);
 
 /* Needs `lower` and `upper`. */
-MUST_USE int scan_changes(const struct workspace *workspace, change_list *changes,
-                          struct error *err);
+MUST_USE int scan_changes(struct workspace *workspace, change_list *changes, struct error *err);
 
 /* Returns once they are on the disk. The layers are then gone. */
 MUST_USE int save_changes(struct workspace *workspace, const change_list *changes,

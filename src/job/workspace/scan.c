@@ -411,8 +411,9 @@ static int compare_changes(const void *a, const void *b)
     return path_compare(((const struct change *)a)->path, ((const struct change *)b)->path);
 }
 
-int scan_changes(const struct workspace *workspace, change_list *changes, struct error *err)
+int scan_changes(struct workspace *workspace, change_list *changes, struct error *err)
 {
+    baseline_follow_clock(workspace);
     struct scan scan = {.workspace = workspace, .arena = workspace->arena, .changes = changes};
     VECTOR_FOREACH (path, &workspace->placeholders)
         map_put(scan.arena, &scan.placeholders, *path, &scan);

@@ -16,7 +16,7 @@
 #define DATA "data"
 
 enum {
-    FORMAT_VERSION = 2, /* format 1 lacks `prepared`, and its stamps are shorter */
+    FORMAT_VERSION = 2, /* format 1 lacks `prepared` and `booted`, and has shorter stamps */
     ID_LENGTH = 8,
 };
 
@@ -147,6 +147,7 @@ int workspace_record(const struct workspace *workspace, struct error *err)
     json_add(record, "boot", json_string(arena, workspace->boot));
     json_add(record, "started", json_int(arena, workspace->started));
     json_add(record, "prepared", json_int(arena, workspace->prepared));
+    json_add(record, "booted", json_int(arena, workspace->booted));
     json_add(record, "in_memory", json_bool(arena, workspace->in_memory));
     json_add(record, "placeholders", json_strings(arena, &workspace->placeholders));
     const char *text = json_format(arena, record, JSON_INDENTED);
@@ -173,6 +174,7 @@ static int read_record(struct workspace *workspace, struct error *err)
     workspace->boot = json_read_string(&reader, record, "boot");
     workspace->started = json_read_int(&reader, record, "started", 0, INT64_MAX, 0);
     workspace->prepared = json_read_int(&reader, record, "prepared", 0, INT64_MAX, 0);
+    workspace->booted = json_read_int(&reader, record, "booted", INT64_MIN, INT64_MAX, 0);
     workspace->in_memory = json_read_bool(&reader, record, "in_memory");
     workspace->placeholders = json_read_strings(&reader, record, "placeholders");
     return reader.failed ? -1 : 0;
