@@ -152,6 +152,14 @@ def test_two_jobs_that_make_one_folder_both_keep_their_files(project, flags):
     assert sorted(describe(project.path / "out")) == expected
 
 
+def test_a_folder_that_the_job_makes_joins_an_older_one_that_the_host_moves_in(project):
+    project.user.write("out/deep/one", "1\n")
+    child = project.start("mkdir -p out/deep; echo 2 >out/deep/two")
+    project.on_host("mv ../out .")
+    finish(child, 0)
+    assert sorted(os.listdir(project.path / "out/deep")) == ["one", "two"]
+
+
 UNSEEN = {
     "a removed folder": ("rm -r folder", "echo precious >folder/key"),
     "a folder made anew": ("rm -r folder; mkdir folder", "mv ../spare/key folder"),

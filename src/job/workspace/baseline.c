@@ -89,10 +89,10 @@ static bool is_original(const struct workspace *workspace, const struct host_fol
     const struct watched_folder *own = watch_of(workspace, entry);
     if (own && own->seen)
         return true;
-    if (!parent->entry->original || entry->born_later)
+    if (!parent->entry->original || entry->arrived_later)
         return false;
     const struct watched_folder *above = watch_of(workspace, parent->entry);
-    if (above && removals_include(workspace->removals, above, path_name(entry->path)))
+    if (above && removals_events(workspace->removals, above, path_name(entry->path)))
         return false;
     return (above && above->from_start) || (own && own->from_start);
 }
@@ -104,6 +104,18 @@ static bool is_born_later(const struct workspace *workspace, int node)
            status.stx_mask & STATX_BTIME &&
            baseline_is_after_start(
                workspace, (struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
+}
+
+/* Another job's commit makes its folders a while before it renames them into place. */
+static bool arrived_later(const struct workspace *workspace, const struct host_entry *parent,
+                          const struct host_entry *entry, int node)
+{
+    if (parent->arrived_later || entry->unchanged)
+        return parent->arrived_later;
+    const struct watched_folder *above = watch_of(workspace, parent);
+    return is_born_later(workspace, node) ||
+           (above &&
+            removals_events(workspace->removals, above, path_name(entry->path)) == IN_MOVED_TO);
 }
 
 int baseline_examine(const struct workspace *workspace, const struct host_folder *folder,
@@ -120,7 +132,7 @@ int baseline_examine(const struct workspace *workspace, const struct host_folder
     bool changed = baseline_is_after_start(workspace, entry->status.st_ctim);
     entry->unchanged = folder->entry->original && !changed;
     if (S_ISDIR(entry->status.st_mode)) {
-        entry->born_later = changed && is_born_later(workspace, node);
+        entry->arrived_later = arrived_later(workspace, folder->entry, entry, node);
         entry->original = is_original(workspace, folder, entry);
     }
     return 0;
@@ -134,6 +146,6 @@ bool baseline_may_have_removed(const struct workspace *workspace, const struct h
     if (has_same_entries(workspace, folder))
         return false;
     const struct watched_folder *watched = watch_of(workspace, folder->entry);
-    return !watched || removals_include(workspace->removals, watched, name) ||
+    return !watched || removals_events(workspace->removals, watched, name) ||
            (copied && !(watched->from_start && folder->entry->original));
 }

@@ -13,7 +13,7 @@ struct host_entry {
     struct stat status; /* the mode is 0 where there is nothing */
     bool original;      /* a folder that is the one that the job saw here, whatever it holds now */
     bool unchanged;     /* since the start, as is the way to it: so the job saw it as it is */
-    bool born_later;    /* it did not exist anywhere at the start */
+    bool arrived_later; /* a folder that came to this path after the start */
 };
 
 /* An open folder of the host's. `fd` is -1 where it has none, or has just moved it away. */

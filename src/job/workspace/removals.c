@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/inotify.h>
 
 #include "base/map.h"
 #include "base/path.h"
@@ -38,6 +37,7 @@ struct record {
         RECORD_END,
     } type;
     struct watched_folder folder;
+    uint32_t events; /* all that the name has had */
 };
 
 static const char *name_key(struct arena *arena, int id, const char *name)
@@ -45,22 +45,22 @@ static const char *name_key(struct arena *arena, int id, const char *name)
     return text_format(arena, "%d/%s", id, name);
 }
 
-static bool has_name(const struct removals *removals, int id, const char *name)
+static uint32_t events_of(const struct removals *removals, int id, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
-    return map_get(&removals->names, name_key(&arena, id, name));
+    const struct record *record = map_get(&removals->names, name_key(&arena, id, name));
+    return record ? record->events : 0;
 }
 
 static void note(struct removals *removals, struct record record, const char *text)
 {
     struct arena *arena = removals->arena;
-    if (record.type == RECORD_FOLDER) {
-        struct watched_folder *folder = ARENA_NEW(arena, struct watched_folder);
-        *folder = record.folder;
-        map_put(arena, &removals->folders, text, folder);
-    } else if (record.type == RECORD_NAME) {
-        map_put(arena, &removals->names, name_key(arena, record.folder.id, text), removals);
-    }
+    struct record *kept = ARENA_NEW(arena, struct record);
+    *kept = record;
+    if (record.type == RECORD_FOLDER)
+        map_put(arena, &removals->folders, text, &kept->folder);
+    else if (record.type == RECORD_NAME)
+        map_put(arena, &removals->names, name_key(arena, record.folder.id, text), kept);
     buffer_add(arena, &removals->records, &record, sizeof(record));
     buffer_add(arena, &removals->records, text, strlen(text) + 1);
 }
@@ -70,12 +70,14 @@ static void take_event(struct removals *removals, const struct inotify_event *ev
     AUTO_ARENA struct arena arena = {0};
     const char *name = event->len ? event->name : "";
     const char *upper = map_get(&removals->upper_paths, name_key(&arena, event->wd, ""));
+    uint32_t before = events_of(removals, event->wd, name);
+    uint32_t events = before | (event->mask & ~(uint32_t)IN_ISDIR);
     if (event->mask & IN_Q_OVERFLOW || removals->names.count >= NAME_LIMIT)
         removals->incomplete = true;
     else if (upper && event->mask & IN_ISDIR)
         VECTOR_PUSH(removals->arena, &removals->pending, path_join(removals->arena, upper, name));
-    else if (!upper && !has_name(removals, event->wd, name))
-        note(removals, (struct record){RECORD_NAME, {.id = event->wd}}, name);
+    else if (!upper && events != before)
+        note(removals, (struct record){RECORD_NAME, {.id = event->wd}, events}, name);
 }
 
 static void read_events(struct removals *removals)
@@ -132,7 +134,7 @@ static void watch_host(struct removals *removals, const char *path, int host, in
     folder.inode = status.st_ino;
     folder.from_start = upper < 0 || !baseline_is_after_start(removals->workspace, status.st_ctim);
     folder.seen = !folder.from_start && is_shown(removals->workspace, path, host, upper);
-    note(removals, (struct record){RECORD_FOLDER, folder}, path);
+    note(removals, (struct record){.type = RECORD_FOLDER, .folder = folder}, path);
 }
 
 /* The overlay copies a folder up by renaming it into place. */
@@ -255,12 +257,12 @@ const struct watched_folder *removals_find_folder(struct removals *removals, con
     read_events(removals);
     const struct watched_folder *folder = map_get(&removals->folders, path);
     bool known = !removals->incomplete && folder && folder->inode == inode &&
-                 !has_name(removals, folder->id, "");
+                 !events_of(removals, folder->id, "");
     return known ? folder : NULL;
 }
 
-bool removals_include(const struct removals *removals, const struct watched_folder *folder,
-                      const char *name)
+uint32_t removals_events(const struct removals *removals, const struct watched_folder *folder,
+                         const char *name)
 {
-    return has_name(removals, folder->id, name);
+    return events_of(removals, folder->id, name);
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/inotify.h>
+
 #include "job/workspace/store.h"
 
 struct watched_folder {
@@ -30,6 +32,6 @@ void removals_close(struct removals *removals);
  */
 const struct watched_folder *removals_find_folder(struct removals *removals, const char *path,
                                                   ino_t inode);
-/* Whether the host removed this name, or renamed anything from it or to it. */
-bool removals_include(const struct removals *removals, const struct watched_folder *folder,
-                      const char *name);
+/* What the host did to this name: IN_DELETE, IN_MOVED_FROM and IN_MOVED_TO. */
+uint32_t removals_events(const struct removals *removals, const struct watched_folder *folder,
+                         const char *name);

@@ -225,7 +225,8 @@ static int read_upper_folder(const struct scan *scan, const struct pair *pair)
         return -1;
     entry->idle = is_idle(scan, entry);
     /* Neither a placeholder nor a folder that both sides made stands in the place of another. */
-    if (map_get(&scan->placeholders, path) || (!entry->copied && entry->host.born_later))
+    bool both_made = !entry->copied && entry->host.arrived_later && !entry->host.original;
+    if (both_made || map_get(&scan->placeholders, path))
         entry->shown = path;
 
     struct stat origin = entry->host.status;
