@@ -126,7 +126,7 @@ static int open_index(struct index *index, git_file_reader *read, void *context,
 /* The content of the extension that names a shared index; empty without one. */
 static struct cursor take_link(struct index *index)
 {
-    struct cursor *bytes = &index->bytes, link = {0};
+    struct cursor *bytes = &index->bytes, link = {bytes->end, bytes->end, false};
     while (!bytes->damaged && left(bytes) > index->id_size) {
         bool is_link = take_signature(bytes, "link");
         struct cursor content = take_bytes(bytes, take_number(bytes, 4));
