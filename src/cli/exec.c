@@ -1,4 +1,5 @@
 #include "cli/containers.h"
+#include "job/streams.h"
 #include "linux/sealed_exe.h"
 #include "oci/config.h"
 
@@ -91,6 +92,23 @@ static struct json *process_for(struct arena *arena, const struct container *con
     return process;
 }
 
+/* The command is as a rule the job's own, so it gets no more from a descriptor than the job does.
+ */
+static int exec_in_job(struct arena *arena, struct container *container, const struct json *process,
+                       const struct create_options *options, struct error *err)
+{
+    AUTO_STREAMS struct streams streams = {0};
+    if (streams_prepare(&streams, arena, NULL, options->preserve_fds, err) < 0)
+        return -1;
+    if (streams.copier && !options->attached)
+        return error_set(err, "--detach: nobody would stay to copy the output to its file; send it "
+                              "to a pipe or /dev/null, or leave the flag out");
+    streams_substitute(&streams);
+    int status = container_exec(container, process, options, err);
+    streams_restore(&streams);
+    return status < 0 || streams_finish(&streams, err) < 0 ? -1 : status;
+}
+
 static int execute(struct invocation *invocation, struct exec_arguments *given,
                    const string_list *operands, struct error *err)
 {
@@ -116,6 +134,8 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
                                           : process_for(arena, container, &command, err);
     if (!process || apply_flags(arena, given, process, err) < 0)
         return -1;
+    if (container_is_job(container))
+        return exec_in_job(arena, container, process, &given->options, err);
     return container_exec(container, process, &given->options, err);
 }
 

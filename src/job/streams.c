@@ -16,6 +16,8 @@
 /* Whether the job can write this very file at its path anyway. */
 static bool is_granted(const struct translated *plan, const struct stream *stream)
 {
+    if (!plan)
+        return false;
     const struct sight *nearest = NULL;
     VECTOR_FOREACH (sight, &plan->sights)
         if (*sight->path == '/' && path_below(stream->path, sight->path) &&
@@ -88,7 +90,7 @@ static int examine(struct arena *arena, const struct translated *plan, struct st
     if (fstat(stream->number, &stream->file) < 0)
         return error_errno(err, "examine descriptor %d", stream->number);
     /* The init puts the job's own /dev/null in place, which needs no further process. */
-    if (stream->number <= STDERR_FILENO && is_null_device(&stream->file))
+    if (plan && stream->number <= STDERR_FILENO && is_null_device(&stream->file))
         return 0;
     stream->path = link_read(arena, AT_FDCWD, path_of_descriptor(arena, stream->number));
     if (!stream->path)

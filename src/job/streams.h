@@ -35,7 +35,10 @@ struct streams {
     int copier_socket;
 };
 
-/* Refuses a descriptor that can have no substitute. It comes before the workdir is covered. */
+/*
+ * Refuses a descriptor that can have no substitute. It comes before the workdir is covered. `plan`
+ * is NULL for a further process of a running job, for which no file counts as granted.
+ */
 MUST_USE int streams_prepare(struct streams *streams, struct arena *arena,
                              const struct translated *plan, unsigned preserved, struct error *err);
 

@@ -59,7 +59,7 @@ struct profile {
     struct {
         struct profile_text exec, cwd;
         profile_texts args;
-        profile_texts env; /* NAME=VALUE; of two with one name, the later holds */
+        profile_texts env;      /* NAME=VALUE; of two with one name, the later holds */
         profile_texts pass_env; /* names, or prefixes with a star after them */
         struct profile_number uid, gid;
         struct profile_switch clean_env, no_coredump, no_huge_pages, no_supervisor;

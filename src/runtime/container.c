@@ -189,3 +189,8 @@ struct cgroup *container_cgroup(const struct container *container)
 {
     return container->cgroup;
 }
+
+bool container_is_job(const struct container *container)
+{
+    return entry_is_job(&container->entry);
+}

@@ -91,6 +91,8 @@ MUST_USE int container_require(const struct container *container, unsigned allow
 #define STATUS_ALIVE \
     (STATUS_BIT(STATUS_CREATED) | STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_PAUSED))
 
+bool container_is_job(const struct container *container);
+
 struct json *container_state(const struct container *container);
 /* A fresh copy of the config that it was created with, or NULL. */
 MUST_USE struct json *container_config(const struct container *container, struct error *err);

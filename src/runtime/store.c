@@ -163,14 +163,20 @@ int entry_claim(struct entry *entry, bool job, struct error *err)
     return -1;
 }
 
+bool entry_is_job(const struct entry *entry)
+{
+    struct stat status;
+    return fstat(entry->folder, &status) == 0 && status.st_mode & JOB_MARK;
+}
+
 bool entry_seize_abandoned_job(struct entry *entry)
 {
     struct stat status;
     struct error ignored;
     return lstat(entry->path, &status) == 0 && status.st_mode & JOB_MARK &&
-           entry_open(entry, &ignored) == 0 && fstat(entry->folder, &status) == 0 &&
-           status.st_mode & JOB_MARK && flock(entry->folder, LOCK_EX | LOCK_NB) == 0 &&
-           is_in_place(entry) && !is_locked(entry->folder, RECORD);
+           entry_open(entry, &ignored) == 0 && entry_is_job(entry) &&
+           flock(entry->folder, LOCK_EX | LOCK_NB) == 0 && is_in_place(entry) &&
+           !is_locked(entry->folder, RECORD);
 }
 
 int entry_read(struct entry *entry, struct error *err)

@@ -34,6 +34,7 @@ MUST_USE int entry_lock(struct entry *entry, struct error *err);
 void entry_unlock(struct entry *entry);
 bool entry_is_locked_by_another(const struct entry *entry);
 
+bool entry_is_job(const struct entry *entry);
 /* Opens and locks the entry if it is a job's whose launcher has gone. Never waits. */
 bool entry_seize_abandoned_job(struct entry *entry);
 

@@ -199,3 +199,19 @@ def test_output_arrives_while_the_launcher_is_stopped_and_after_it_is_killed(use
         child.stdin.close()
         wait_until(lambda: log.read_text().endswith("\n50000\n"), "all is written")
         child.kill()
+
+
+@pytest.mark.parametrize("redirection", ["0<", "1>>"])
+def test_a_command_that_joins_a_job_cannot_change_a_files_metadata_either(user, redirection):
+    file = user.write("outside", "text")
+    before = description(file)
+    words = [PYTHON, "-c", ALTER, redirection[0]]
+    command = job("sh", "-c", "echo; read _", flags=["--name", "j"])
+    with user.popen(*command, stdin=subprocess.PIPE) as running:
+        running.stdout.readline()
+        shell(user, f"JOB {redirection}{file}", ["sandlock-oci", "exec", "j", *words]).check()
+        assert description(file) == before
+        shell(user, "JOB >log", ["sandlock-oci", "exec", "j", "/bin/echo", "out"]).check()
+    assert (user.home / "log").read_text() == "out\n"
+    shell(user, f"JOB {redirection}{file}", words).check()
+    assert description(file) != before

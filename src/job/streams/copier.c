@@ -20,8 +20,8 @@ enum {
 };
 
 struct copier {
-    VECTOR(struct pollfd) sources;          /* the pipes, and last the launcher's socket */
-    VECTOR(const struct stream *) streams;  /* one for each pipe */
+    VECTOR(struct pollfd) sources;         /* the pipes, and last the launcher's socket */
+    VECTOR(const struct stream *) streams; /* one for each pipe */
     struct error failure;
 };
 
@@ -124,7 +124,8 @@ static int fork_copier(struct copier *copier, struct streams *streams, struct ar
 int copier_start(struct streams *streams, struct arena *arena, struct error *err)
 {
     struct copier copier = {0};
-    bool failed = make_pipes(&copier, streams, arena) < 0 || fork_copier(&copier, streams, arena) < 0;
+    bool failed =
+        make_pipes(&copier, streams, arena) < 0 || fork_copier(&copier, streams, arena) < 0;
     VECTOR_FOREACH (source, &copier.sources)
         close_fd(&source->fd);
     return failed ? error_errno(err, "start copying the job's output") : 0;

@@ -41,15 +41,16 @@ static pid_t task_of(const char *folder)
 static int copy_descriptor(struct scan *scan, const char *number)
 {
     if (scan->pidfd < 0)
-        scan->pidfd = pidfd_open(task_of(scan->folder),
-                                 strstr(scan->folder, "/task/") ? PIDFD_OF_THREAD : 0);
+        scan->pidfd =
+            pidfd_open(task_of(scan->folder), strstr(scan->folder, "/task/") ? PIDFD_OF_THREAD : 0);
     return scan->pidfd < 0 ? -1 : pidfd_getfd(scan->pidfd, (int)strtol(number, NULL, 10), 0);
 }
 
 static bool is_new(struct scan *scan, const struct statx *file)
 {
     struct arena *arena = scan->survey->arena;
-    const char *key = text_format(arena, "%x:%x:%llx", file->stx_dev_major, file->stx_dev_minor, file->stx_ino);
+    const char *key =
+        text_format(arena, "%x:%x:%llx", file->stx_dev_major, file->stx_dev_minor, file->stx_ino);
     if (map_get(&scan->seen, key))
         return false;
     map_put(arena, &scan->seen, key, scan);
@@ -87,7 +88,8 @@ static int add_socket(struct scan *scan, const char *number, uint64_t inode)
         return 0;
 
     AUTO_ARENA struct arena arena = {0};
-    const char *details = read_proc(&arena, scan->folder, text_format(&arena, "fdinfo/%s", number), survey->err);
+    const char *details =
+        read_proc(&arena, scan->folder, text_format(&arena, "fdinfo/%s", number), survey->err);
     if (!details)
         return -1;
     uint64_t in_transit = proc_number(details, "\nscm_fds:");
@@ -96,14 +98,17 @@ static int add_socket(struct scan *scan, const char *number, uint64_t inode)
     return 0;
 }
 
-static void add_nameless(struct scan *scan, const char *number, const char *link, const struct statx *file)
+static void add_nameless(struct scan *scan, const char *number, const char *link,
+                         const struct statx *file)
 {
     AUTO_ARENA struct arena arena = {0};
     struct survey *survey = scan->survey;
     const char *target = link_read(&arena, AT_FDCWD, link) ?: "";
     if (text_after(target, "/memfd:"))
-        VECTOR_PUSH(survey->arena, &survey->memfds, (struct object){file->stx_ino, file->stx_blocks * S_BLKSIZE});
-    AUTO_CLOSE int queue = text_equal(target, "anon_inode:inotify") ? copy_descriptor(scan, number) : -1;
+        VECTOR_PUSH(survey->arena, &survey->memfds,
+                    (struct object){file->stx_ino, file->stx_blocks * S_BLKSIZE});
+    AUTO_CLOSE int queue =
+        text_equal(target, "anon_inode:inotify") ? copy_descriptor(scan, number) : -1;
     int unread = 0;
     /* The kernel's record of an event is about twice what a reader gets. */
     if (queue >= 0 && ioctl(queue, FIONREAD, &unread) == 0)
@@ -116,13 +121,15 @@ static int add_descriptor(struct scan *scan, const char *number, const char *lin
     struct statx file;
     /* Asking a file system's server could take for ever. */
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0)
-        return errno == EPERM || errno == ENOSYS ? error_errno(scan->survey->err, "statx %s", link) : 0;
+        return errno == EPERM || errno == ENOSYS ? error_errno(scan->survey->err, "statx %s", link)
+                                                 : 0;
     mode_t type = file.stx_mode & S_IFMT;
     if (type == S_IFSOCK && is_new(scan, &file))
         return add_socket(scan, number, file.stx_ino);
     if (type == S_IFIFO && is_new(scan, &file))
         scan->survey->other += BYTES_PER_PIPE + measure_pipe(scan, number);
-    else if (type == S_IFCHR && file.stx_rdev_major == TTYAUX_MAJOR && file.stx_rdev_minor == PTMX_MINOR)
+    else if (type == S_IFCHR && file.stx_rdev_major == TTYAUX_MAJOR &&
+             file.stx_rdev_minor == PTMX_MINOR)
         scan->survey->other += BYTES_PER_TERMINAL;
     else if (type == 0 || (type == S_IFREG && file.stx_nlink == 0))
         add_nameless(scan, number, link, &file);

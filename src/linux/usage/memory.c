@@ -90,14 +90,22 @@ static uint64_t sum_column(const char *table, unsigned column)
 
 static int add_system_v(struct survey *survey)
 {
-    enum { SEGMENT_RESIDENT = 14, SEGMENT_SWAPPED = 15, QUEUE_BYTES = 3, QUEUE_MESSAGES = 4, SET_SEMAPHORES = 3 };
+    enum {
+        SEGMENT_RESIDENT = 14,
+        SEGMENT_SWAPPED = 15,
+        QUEUE_BYTES = 3,
+        QUEUE_MESSAGES = 4,
+        SET_SEMAPHORES = 3
+    };
     const char *segments = read_proc(survey->arena, "/proc/sysvipc", "shm", survey->err);
     const char *queues = read_proc(survey->arena, "/proc/sysvipc", "msg", survey->err);
     const char *sets = read_proc(survey->arena, "/proc/sysvipc", "sem", survey->err);
     if (!segments || !queues || !sets)
         return -1;
     survey->files += sum_column(segments, SEGMENT_RESIDENT) + sum_column(segments, SEGMENT_SWAPPED);
-    survey->other += sum_column(queues, QUEUE_BYTES) + (sum_column(queues, QUEUE_MESSAGES) + sum_column(sets, SET_SEMAPHORES)) * BYTES_PER_IPC_ITEM;
+    survey->other += sum_column(queues, QUEUE_BYTES) +
+                     (sum_column(queues, QUEUE_MESSAGES) + sum_column(sets, SET_SEMAPHORES)) *
+                         BYTES_PER_IPC_ITEM;
     return 0;
 }
 
@@ -108,7 +116,8 @@ bool mapping_parse(const char *text, struct mapping *mapping)
     char sharing = 0;
     int name = 0;
     /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-    if (sscanf(text, "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %x:%x %" SCNu64 " %n", &start, &end, &sharing, &offset, &high, &low, &mapping->inode, &name) != 7)
+    if (sscanf(text, "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %x:%x %" SCNu64 " %n", &start,
+               &end, &sharing, &offset, &high, &low, &mapping->inode, &name) != 7)
         return false;
     mapping->reach = offset + end - start;
     mapping->shared = sharing == 's';

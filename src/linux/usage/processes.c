@@ -28,8 +28,7 @@ uint64_t proc_bytes(const char *text, const char *label)
     return proc_number(text, label) * 1024;
 }
 
-int list_tasks(struct arena *arena, const char *parent, string_list *folders,
-                      struct error *err)
+int list_tasks(struct arena *arena, const char *parent, string_list *folders, struct error *err)
 {
     folder_entries entries;
     if (folder_list(arena, AT_FDCWD, parent, &entries, err) < 0)

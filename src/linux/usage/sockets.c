@@ -22,10 +22,8 @@ static const struct kind {
     const char *rows[2]; /* of /proc/net/protocols */
     uint8_t family, protocol;
 } kinds[] = {
-    {{"\nUNIX ", "\nUNIX-STREAM "}, AF_UNIX, 0},
-    {{"\nTCP "}, AF_INET, IPPROTO_TCP},
-    {{"\nTCPv6 "}, AF_INET6, IPPROTO_TCP},
-    {{"\nUDP "}, AF_INET, IPPROTO_UDP},
+    {{"\nUNIX ", "\nUNIX-STREAM "}, AF_UNIX, 0}, {{"\nTCP "}, AF_INET, IPPROTO_TCP},
+    {{"\nTCPv6 "}, AF_INET6, IPPROTO_TCP},       {{"\nUDP "}, AF_INET, IPPROTO_UDP},
     {{"\nUDPv6 "}, AF_INET6, IPPROTO_UDP},
 };
 static const struct kind *const unix_sockets = &kinds[0];
@@ -101,7 +99,8 @@ static void take_unix(struct listing *listing, const struct nlmsghdr *message)
     uint64_t bytes = socket_bytes(meminfo);
     listing->unix_sockets++;
     if (is_stream && peer && !*peer) {
-        bytes += BYTES_PER_SOCKET + MAX(*unread, MIN((uint64_t)*unread * BYTES_PER_PACKET, *largest));
+        bytes +=
+            BYTES_PER_SOCKET + MAX(*unread, MIN((uint64_t)*unread * BYTES_PER_PACKET, *largest));
         listing->unix_sockets++;
     }
     add_socket(listing, socket->udiag_ino, bytes);
@@ -123,10 +122,10 @@ static int ask(int diag, const struct kind *kind)
                  .idiag_states = ~(1U << TCP_TIME_WAIT)},
     };
     if (kind == unix_sockets)
-        request.local = (struct unix_diag_req){
-            .sdiag_family = AF_UNIX,
-            .udiag_states = ~0U,
-            .udiag_show = UDIAG_SHOW_MEMINFO | UDIAG_SHOW_PEER | UDIAG_SHOW_RQLEN};
+        request.local = (struct unix_diag_req){.sdiag_family = AF_UNIX,
+                                               .udiag_states = ~0U,
+                                               .udiag_show = UDIAG_SHOW_MEMINFO | UDIAG_SHOW_PEER |
+                                                             UDIAG_SHOW_RQLEN};
     return send(diag, &request, sizeof(request), 0) < 0 ? -1 : 0;
 }
 

@@ -42,8 +42,9 @@ static int find_objects(struct survey *survey, const struct process *process, ui
         if (!mapping_parse(line, &mapping) || !is_without_size(survey, &mapping))
             continue;
         const struct object *known = objects_find(&survey->meter->bounds, mapping.inode);
-        VECTOR_PUSH(survey->arena, found,
-                    (struct object){mapping.inode, MAX(mapping.reach, known ? known->bytes : growth)});
+        VECTOR_PUSH(
+            survey->arena, found,
+            (struct object){mapping.inode, MAX(mapping.reach, known ? known->bytes : growth)});
     }
     return 0;
 }
