@@ -84,13 +84,6 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir, an
     return 0;
 }
 
-static void stop_helpers(struct workspace *workspace)
-{
-    if (workspace)
-        removals_close(workspace->removals);
-    unmapped_stop();
-}
-
 /* The runtime would write the job's state into the overlay. */
 static int check_state_root(const char *state_root, const char *workdir, struct error *err)
 {
@@ -110,9 +103,11 @@ struct workspace *workspace_begin(struct arena *arena, const char *home, const c
         workspace = workspace_create(arena, home, workdir, err);
     if (workspace && set_up(workspace, workdir, anchors, err) == 0)
         return workspace;
-    if (workspace)
+    if (workspace) {
+        removals_dismiss(workspace->removals);
         workspace_discard(workspace);
-    stop_helpers(workspace);
+    }
+    unmapped_stop();
     error_context(err, "make %s copy-on-write", workdir->path);
     return NULL;
 }
@@ -181,7 +176,7 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
     if (!stays || lost)
         workspace_discard(workspace);
-    stop_helpers(workspace);
+    unmapped_stop();
     const char *result = stays ? "kept" : fate == FATE_COMMIT ? "committed" : "aborted";
     if (outcome->reported)
         outcome->workspace =

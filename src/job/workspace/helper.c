@@ -6,7 +6,7 @@
 #include "linux/descriptors.h"
 #include "linux/signals.h"
 
-/* An inherited descriptor would keep the workspace locked after the launcher was killed. */
+/* An inherited descriptor would keep the workspace locked, or the caller's pipe open. */
 static int keep_only(int socket, const int *keep, size_t keep_count)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -15,7 +15,9 @@ static int keep_only(int socket, const int *keep, size_t keep_count)
     for (size_t i = 0; i < keep_count; i++)
         VECTOR_PUSH(&arena, &kept, keep[i]);
     struct error err;
-    return descriptors_sweep(0, kept.items, kept.count, &err);
+    if (chdir("/") < 0 || descriptors_sweep(0, kept.items, kept.count, &err) < 0)
+        return -1;
+    return close_range(STDIN_FILENO, STDERR_FILENO, 0);
 }
 
 int helper_start(struct helper *helper, helper_main *run, void *context, const int *keep,

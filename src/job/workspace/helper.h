@@ -14,7 +14,7 @@ struct helper {
 /* Must return once `socket` is at its end. */
 typedef void helper_main(int socket, void *context);
 
-/* The child blocks all signals, and has no descriptors but the standard ones and `keep`. */
+/* The child blocks all signals, and has no descriptors but its socket and `keep`. */
 MUST_USE int helper_start(struct helper *helper, helper_main *run, void *context, const int *keep,
                           size_t keep_count, struct error *err);
 /* Tells it to end, without waiting for that. */

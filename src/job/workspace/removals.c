@@ -184,6 +184,11 @@ static void follow_job(int socket, void *context)
 
     if (!removals->incomplete && waited[0].revents)
         note(removals, (struct record){.type = RECORD_END}, "");
+    /* This process outlives the launcher's descriptor of inotify, and must hold nothing else. */
+    const struct workspace *workspace = removals->workspace;
+    close(workspace->lower);
+    close(workspace->upper);
+    close(workspace->merged);
     char byte;
     if (fd_write_all(socket, removals->records.data, removals->records.length) == 0 &&
         shutdown(socket, SHUT_WR) == 0)
@@ -232,7 +237,6 @@ void removals_collect(struct removals *removals)
     }
 }
 
-/* The helper closes the last descriptor, so the wait is its own. */
 void removals_dismiss(struct removals *removals)
 {
     if (!removals)
@@ -240,13 +244,6 @@ void removals_dismiss(struct removals *removals)
     removals->incomplete = true;
     close_fd(&removals->inotify);
     helper_dismiss(&removals->helper);
-}
-
-void removals_close(struct removals *removals)
-{
-    removals_dismiss(removals);
-    if (removals)
-        helper_stop(&removals->helper);
 }
 
 const struct watched_folder *removals_find_folder(struct removals *removals, const char *path,

@@ -22,9 +22,8 @@ void removals_open(struct workspace *workspace);
 MUST_USE int removals_start(struct workspace *workspace, struct error *err);
 /* Once the job has ended, and before any question. The folders stay watched. */
 void removals_collect(struct removals *removals);
-/* Ends the watching, which can take the kernel milliseconds, and waits for that. */
+/* Ends the watching. That takes the kernel milliseconds, which the helper spends on its own. */
 void removals_dismiss(struct removals *removals);
-void removals_close(struct removals *removals);
 
 /*
  * NULL unless all that the host did in this folder since its watch began is known, up to this call.
