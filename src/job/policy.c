@@ -143,10 +143,12 @@ int policy_translate_to_run(const struct policy_context *context, struct transla
 {
     if (policy_translate(context, request, result, err) < 0)
         return -1;
-    int made = result->workdir.path
-                   ? workspace_make_stores(context->runtime->arena, context->account.home,
-                                           &result->workdir, err)
-                   : 0;
+    if (!result->workdir.path)
+        return 0;
+    const char *home = context->account.home;
+    if (workspace_check_new_stores(context->runtime, home, &result->workdir, err) < 0)
+        return -1;
+    int made = workspace_make_stores(context->runtime->arena, home, &result->workdir, err);
     if (made <= 0)
         return made;
     context->machine->examined = (struct map){0};

@@ -349,6 +349,29 @@ def test_no_job_reaches_the_stored_changes(project, grant, elsewhere):
     assert list(user.home.glob("storage/*/*")) == []
 
 
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_no_store_is_made_where_a_running_job_would_see_it(project, elsewhere):
+    user, storage = project.user, project.user.mkdir("storage")
+    flags = ["--fs-storage", storage] if elsewhere else []
+    grant = ["-w", storage] if elsewhere else ["-r", user.home]
+
+    def start(*grants):
+        command = job("sh", "-c", "echo paused; read -r line", flags=grants)
+        child = user.popen(*command, stdin=subprocess.PIPE)
+        assert child.stdout.readline() == "paused\n"
+        return child
+
+    blind, seeing = start("-w", user.mkdir("other")), start(*grant, "--name", "early")
+    assert "cannot be hidden from early" in project.run("true", *flags).check(125).stderr
+    assert os.listdir(storage) == [] and not (user.home / STORE).exists()
+    finish(seeing, 0)
+    project.run("true", *flags).check()
+    later = start(*grant)
+    project.run("true", *flags).check()
+    finish(later, 0)
+    finish(blind, 0)
+
+
 def test_the_disk_limit_is_felt_as_a_full_disk(project):
     fill = "head -c 3M /dev/zero >big"
     if not kernel.is_at_least(6, 6):
