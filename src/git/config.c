@@ -190,6 +190,11 @@ const char *git_setting_key(struct arena *arena, const struct git_setting *setti
     return text_format(arena, "%s.%s", setting->section, setting->name);
 }
 
+const char *git_setting_line(struct arena *arena, const struct git_setting *setting)
+{
+    return text_format(arena, "%s=%s", git_setting_key(arena, setting), setting->value ?: "");
+}
+
 const char *git_pointer_target(struct buffer *text, const char *prefix)
 {
     while (text->length &&

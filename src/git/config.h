@@ -22,6 +22,8 @@ const char *git_config_format(struct arena *arena, const git_settings *settings)
 
 /* "remote.origin.url" */
 const char *git_setting_key(struct arena *arena, const struct git_setting *setting);
+/* "remote.origin.url=VALUE" */
+const char *git_setting_line(struct arena *arena, const struct git_setting *setting);
 
 /* The path after `prefix` in a file that holds only that, such as .git or commondir; or NULL. */
 const char *git_pointer_target(struct buffer *text, const char *prefix);

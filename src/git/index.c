@@ -9,7 +9,7 @@ enum {
     AFTER_MODE = 12, /* up to the object's id */
     LONG_NAME = 0xfff,
     EXTENDED_FLAGS = 0x4000,
-    PATH_LIMIT = 64 * 1024,
+    PATH_LIMIT = 8192, /* twice what can be checked out */
 };
 
 /* Reading past the end sets `damaged`, and gives zeros. */
@@ -99,13 +99,28 @@ static bool take_entry(struct index *index)
     return is_gitlink;
 }
 
-static void add_gitlink(struct index *index, string_list *paths)
+static void add_path(struct index *index, string_list *paths, size_t length)
 {
-    AUTO_ARENA struct arena arena = {0};
-    string_list names = text_split(&arena, index->name.data, '/');
-    VECTOR_FOREACH (name, &names)
-        index->bytes.damaged |= !**name || text_equal(*name, ".") || text_equal(*name, "..");
-    VECTOR_PUSH(index->arena, paths, text_duplicate(index->arena, index->name.data));
+    const char *path = text_copy(index->arena, index->name.data, length);
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    index->bytes.damaged |= !*name || text_equal(name, ".") || text_equal(name, "..");
+    VECTOR_PUSH(index->arena, paths, path);
+}
+
+/* Entries are sorted, so a folder that is new is none of those of the last one that was added. */
+static void add_entry(struct index *index, bool is_gitlink, struct git_index *paths)
+{
+    const char *name = index->name.data;
+    const char *last = paths->folders.count ? paths->folders.items[paths->folders.count - 1] : "";
+    size_t known = strlen(last);
+    for (const char *end = name; !index->bytes.damaged && (end = strchr(end, '/')); end++) {
+        size_t length = (size_t)(end - name);
+        if (!length || length > known || memcmp(last, name, length) != 0 ||
+            (last[length] && last[length] != '/'))
+            add_path(index, &paths->folders, length);
+    }
+    if (is_gitlink)
+        add_path(index, &paths->gitlinks, index->name.length);
 }
 
 static int open_index(struct index *index, git_file_reader *read, void *context, const char *name,
@@ -179,20 +194,20 @@ static const char *take_shared_name(struct index *index, struct cursor *link)
     return is_null ? NULL : name;
 }
 
-int git_index_gitlinks(struct arena *arena, size_t id_size, git_file_reader *read, void *context,
-                       string_list *paths, struct error *err)
+int git_index_read(struct arena *arena, size_t id_size, git_file_reader *read, void *context,
+                   struct git_index *paths, struct error *err)
 {
     struct index index = {.arena = arena, .id_size = id_size}, shared = index;
     change_list replacements = {0};
-    *paths = (string_list){0};
+    *paths = (struct git_index){0};
     if (open_index(&index, read, context, "index", err) < 0)
         return err->code == ENOENT ? 0 : -1;
     for (uint64_t i = 0; i < index.count && !index.bytes.damaged; i++) {
         bool is_gitlink = take_entry(&index);
         if (!index.name.length)
             VECTOR_PUSH(arena, &replacements, is_gitlink ? GITLINK : NO_GITLINK);
-        else if (is_gitlink)
-            add_gitlink(&index, paths);
+        else if (!index.bytes.damaged)
+            add_entry(&index, is_gitlink, paths);
     }
 
     struct cursor link = take_link(&index);
@@ -204,12 +219,13 @@ int git_index_gitlinks(struct arena *arena, size_t id_size, git_file_reader *rea
     take_bitmap(&link, &replacements, &changes);
     for (size_t i = 0; i < changes.count && !shared.bytes.damaged; i++) {
         bool was_gitlink = take_entry(&shared);
-        if (!shared.bytes.damaged && (changes.items[i] ? changes.items[i] == GITLINK : was_gitlink))
-            add_gitlink(&shared, paths);
+        if (!shared.bytes.damaged && shared.name.length)
+            add_entry(&shared, changes.items[i] ? changes.items[i] == GITLINK : was_gitlink, paths);
     }
 
     if (index.bytes.damaged || shared.bytes.damaged)
         return error_set(err, "the index is damaged");
-    string_list_sort(paths);
+    string_list_sort(&paths->gitlinks);
+    string_list_sort(&paths->folders);
     return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * The gitlinks in a git index (gitformat-index(5)). git runs itself in the folder of each, whether
- * or not .gitmodules names it.
+ * A git index (gitformat-index(5)). git runs itself in the folder of each gitlink, whether or not
+ * .gitmodules names it.
  */
 #pragma once
 
@@ -11,9 +11,13 @@
 typedef int git_file_reader(void *context, const char *name, size_t limit, struct buffer *content,
                             struct error *err);
 
-/*
- * The paths are relative to the top of the checkout, and cannot lead out of it. A repository
- * without an index has none.
- */
-MUST_USE int git_index_gitlinks(struct arena *arena, size_t id_size, git_file_reader *read,
-                                void *context, string_list *paths, struct error *err);
+/* Sorted paths from the top of the checkout, which cannot lead out of it. */
+struct git_index {
+    string_list gitlinks;
+    string_list
+        folders; /* that hold tracked files, at any depth; the top itself is not among them */
+};
+
+/* A repository without an index has no paths. */
+MUST_USE int git_index_read(struct arena *arena, size_t id_size, git_file_reader *read,
+                            void *context, struct git_index *paths, struct error *err);

@@ -1,89 +1,64 @@
 #include "git/settings.h"
 
-/* The sections that git reads and that matter, with their names between spaces. */
-static const struct section {
-    const char *name;
-    const char *harmless;  /* NULL for all but the dangerous ones */
-    const char *dangerous; /* NULL for all but the harmless ones */
-} sections[] = {
-    {"core",
-     .harmless = " abbrev autocrlf bare compression eol filemode ignorecase logallrefupdates "
-                 "longpaths precomposeunicode protectntfs quotepath repositoryformatversion "
-                 "safecrlf sparsecheckout sparsecheckoutcone symlinks ",
-     .dangerous = " alternaterefscommand askpass editor fsmonitor gitproxy hookspath pager "
-                  "sshcommand worktree "},
-    {"extensions", .harmless = " objectformat partialclone refstorage worktreeconfig "},
-    {"remote",
-     .harmless = " fetch mirror partialclonefilter promisor prune push pushdefault "
-                 "pushurl tagopt url ",
-     .dangerous = " receivepack uploadpack vcs "},
-    {"branch", .harmless = " description merge pushremote rebase remote "},
-    {"submodule", .harmless = " active branch url ", .dangerous = " update "},
-    {"gc", .harmless = " auto autodetach ", .dangerous = " recentobjectshook "},
-    {"init", .harmless = " defaultbranch "},
-    {"lfs", .harmless = " access repositoryformatversion "},
-    {"pull", .harmless = " ff rebase "},
-    {"user", .harmless = " email name "},
-    {"advice", .dangerous = ""},
-    {"color", .dangerous = ""},
-    {"commit", .harmless = " gpgsign "},
-    {"diff", .harmless = "", .dangerous = " command external textconv "},
-    {"merge", .harmless = "", .dangerous = " driver "},
-    {"gpg", .harmless = "", .dangerous = " defaultkeycommand program "},
-    {"credential", .harmless = "", .dangerous = " helper "},
-    {"alias", .harmless = ""},
-    {"difftool", .harmless = ""},
-    {"filter", .harmless = ""},
-    {"hook", .harmless = ""},
-    {"include", .harmless = ""},
-    {"includeif", .harmless = ""},
-    {"interactive", .harmless = ""},
-    {"mergetool", .harmless = ""},
-    {"pager", .harmless = ""},
-    {"protocol", .harmless = ""},
-    {"sequence", .harmless = ""},
-    {"trailer", .harmless = ""},
-    {"url", .harmless = ""},
+/* Lists of "SECTION.NAME" between spaces, where a NAME of * stands for all. The first one holds. */
+static const struct {
+    enum git_effect effect;
+    const char *keys;
+} effects[] = {
+    {GIT_COMMAND,
+     " core.alternaterefscommand core.askpass core.editor core.fsmonitor core.gitproxy "
+     "core.pager core.sshcommand credential.helper diff.command diff.external "
+     "diff.textconv filter.clean filter.process filter.smudge gc.recentobjectshook "
+     "gpg.defaultkeycommand gpg.program hook.command interactive.difffilter "
+     "merge.driver pager.* remote.receivepack remote.uploadpack sequence.editor "
+     "submodule.update trailer.cmd trailer.command "},
+    {GIT_INDIRECT, " core.hookspath core.worktree difftool.cmd difftool.path include.path "
+                   "includeif.path init.templatedir lfs.clean lfs.path lfs.smudge mergetool.cmd "
+                   "mergetool.path protocol.allow pull.octopus pull.twohead remote.vcs "},
+    {GIT_HARMLESS,
+     " advice.* branch.description branch.merge branch.pushremote branch.rebase branch.remote "
+     "color.* commit.gpgsign core.abbrev core.autocrlf core.bare core.compression core.eol "
+     "core.filemode core.ignorecase core.logallrefupdates core.longpaths core.precomposeunicode "
+     "core.protectntfs core.quotepath core.repositoryformatversion core.safecrlf "
+     "core.sparsecheckout core.sparsecheckoutcone core.symlinks extensions.objectformat "
+     "extensions.partialclone extensions.refstorage extensions.relativeworktrees "
+     "extensions.worktreeconfig feature.* fetch.prune gc.auto gc.autodetach index.* "
+     "init.defaultbranch lfs.access lfs.repositoryformatversion log.* maintenance.auto pack.* "
+     "pull.ff pull.rebase push.* rebase.autosquash rebase.autostash remote.fetch remote.mirror "
+     "remote.partialclonefilter remote.promisor remote.prune remote.push remote.pushdefault "
+     "remote.pushurl remote.tagopt remote.url rerere.* status.* submodule.active submodule.branch "
+     "submodule.url tag.* user.email user.name "},
 };
 
-static const struct section *section_of(const struct git_setting *setting)
+static bool lists(const char *keys, const struct git_setting *setting)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(sections); i++)
-        if (text_equal(sections[i].name, setting->section))
-            return &sections[i];
-    return NULL;
-}
-
-static bool lists(const char *names, const char *name)
-{
-    for (const char *found = names; (found = strstr(found, name)); found++)
-        if (found[-1] == ' ' && found[strlen(name)] == ' ')
+    for (const char *key = keys; (key = strchr(key, ' ')); key++) {
+        const char *name = text_after(text_after(key + 1, setting->section) ?: "", ".");
+        if (name && (*name == '*' || *(text_after(name, setting->name) ?: "") == ' '))
             return true;
+    }
     return false;
 }
 
 /* An address of the form TRANSPORT::ADDRESS is handed to a helper program. */
-static bool names_a_helper(const struct git_setting *setting)
+static bool names_a_helper(const char *address)
 {
-    const char *value = setting->value ?: "";
-    size_t length = strcspn(value, ":/@ ");
-    return length > 0 && text_after(value + length, "::");
+    size_t length = address ? strcspn(address, ":/@ ") : 0;
+    return length > 0 && text_after(address + length, "::");
 }
 
-bool git_setting_is_harmless(const struct git_setting *setting)
+enum git_effect git_setting_effect(const struct git_setting *setting)
 {
-    const struct section *section = section_of(setting);
-    return section && !names_a_helper(setting) &&
-           (section->harmless ? lists(section->harmless, setting->name)
-                              : !lists(section->dangerous, setting->name));
-}
-
-bool git_setting_is_dangerous(const struct git_setting *setting)
-{
-    const struct section *section = section_of(setting);
-    return section && !git_setting_is_harmless(setting) &&
-           (!section->dangerous || names_a_helper(setting) ||
-            lists(section->dangerous, setting->name));
+    if (text_equal(setting->section, "alias"))
+        return setting->value && *setting->value == '!' ? GIT_INDIRECT : GIT_UNKNOWN;
+    if (names_a_helper(text_equal(setting->section, "url") ? setting->subsection : NULL))
+        return GIT_INDIRECT;
+    for (size_t i = 0; i < ARRAY_LENGTH(effects); i++)
+        if (lists(effects[i].keys, setting))
+            return effects[i].effect == GIT_HARMLESS && names_a_helper(setting->value)
+                       ? GIT_INDIRECT
+                       : effects[i].effect;
+    return GIT_UNKNOWN;
 }
 
 bool git_setting_is(const struct git_setting *setting, const char *section, const char *name)

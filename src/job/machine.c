@@ -27,7 +27,8 @@ struct host_file machine_examine(struct arena *arena, const char *path)
         return (struct host_file){.problem = errno};
     if (is_placeholder(&status)) /* another job's, and gone when that ends */
         return (struct host_file){.problem = ENOENT};
-    return (struct host_file){status.st_mode & S_IFMT, 0, target, status.st_rdev};
+    return (struct host_file){status.st_mode & S_IFMT, 0, target, status.st_rdev,
+                              S_ISREG(status.st_mode) && status.st_nlink > 1};
 }
 
 static const struct host_file *examine(struct host *host, const char *path)

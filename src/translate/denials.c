@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/git.h"
+#include "translate/git/git.h"
 #include "translate/sightings.h"
 
 /* A rule of `deny`, and where it leads in the world. */
@@ -223,12 +223,13 @@ static void note_dead_grants(struct translation *t, const place_copies *grants)
     VECTOR_FOREACH (grant, grants) {
         const struct content *now = &view_mount_of(t->view, grant->path)->is;
         bool frozen = now->kind == PLACE_TREE && grant->is.writable && !now->writable;
+        frozen &= !text_equal(path_name(grant->path), ".git"); /* a file that leads to the folder */
         if (now->kind != PLACE_MASK && !frozen)
             continue;
         struct error note;
         error_set(&note, "%s %s", grant->path,
-                  frozen ? "stays read-only, as it lies in a bundle, a profile or sandlock-oci's "
-                           "own files; keep those elsewhere"
+                  frozen ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
+                           "sandlock-oci's own files; keep those elsewhere"
                          : "is denied, so this grant is dead");
         origin_blame(grant->is.origin, &note);
         const char *text = text_format(t->arena, "%s", note.message);

@@ -11,6 +11,7 @@ struct host_file {
     int problem;        /* then why not: ENOENT, ENOTDIR, EACCES, ... */
     const char *target; /* of a link */
     dev_t device;       /* that a device node stands for */
+    bool has_other_names;
 };
 
 struct host {

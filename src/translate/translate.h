@@ -1,6 +1,7 @@
 /* The one translator: base config + policy + facts about the host → a bundle. */
 #pragma once
 
+#include "git/index.h"
 #include "oci/bundle.h"
 #include "oci/protected_path.h"
 #include "profile/profile.h"
@@ -68,17 +69,19 @@ struct workdir {
 };
 
 struct git_checkout {
-    const char *top;      /* NULL for a bare repository */
-    const char *folder;   /* $GIT_DIR */
-    size_t id_size;       /* of its objects */
-    string_list gitlinks; /* when the job starts; sorted */
+    const char *top;        /* NULL for a bare repository */
+    const char *folder;     /* $GIT_DIR */
+    size_t id_size;         /* of its objects */
+    struct git_index index; /* when the job starts */
 };
 
-/* Where a job may commit, the caller disarms afterwards what git would run. Paths are the host's.
- */
+/* Where the caller disarms, after the job, what git would run. Paths are the host's. */
 struct git_access {
-    string_list folders;   /* to search; none if the job may not commit */
-    string_list protected; /* what the job cannot change in them, or is meant to */
+    bool may_commit; /* then all of `folders` is searched, and otherwise what has changed */
+    bool has_relative_commands; /* so that a new worktree would run files of its own */
+    string_list folders;        /* the parts of the checkouts that the job can write */
+    string_list protected;      /* what it cannot change in them, or is meant to */
+    string_list missing;        /* files that git would read or run, and that have no placeholder */
     VECTOR(struct git_checkout) checkouts;
 };
 

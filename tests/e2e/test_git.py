@@ -169,6 +169,45 @@ ATTACKS = {
         "git checkout other; git status",
     ),
     "gitlink-to-an-earlier-jobs-repository": ("repo evil", "gitlink evil", ""),
+    "tracked-file-replaced": ("", "rm src/f; repo src/f", "git commit -am x; git status"),
+    "repository-in-a-tracked-folder": ("", "repo src", "git -C src status"),
+    "repository-moved-into-a-tracked-folder": ("repo a", "mv a/.git src", "git -C src status"),
+    "tracked-folder-as-a-bare-repository": (
+        "",
+        "cp -r .git/* src; git config -f src/config core.worktree .; arm src/config",
+        "git -C src status",
+    ),
+    "pointer-in-a-tracked-folder": (
+        "repo a",
+        "echo gitdir: ../a/.git >src/.git",
+        "git -C src status",
+    ),
+    "repository-that-is-added-later": (
+        "",
+        "repo a/b; chmod 311 a",
+        "chmod 755 a; git add -A; git status",
+    ),
+    "submodule-of-another-branch": (
+        "git checkout -qb other" + SUBMODULE + "git checkout -q main; rm -r deps",
+        "repo deps/lib",
+        "git checkout other; git status",
+    ),
+    "missing-filter": (
+        "echo '* filter=x' >.gitattributes; git config filter.x.clean build/tool",
+        "hook out/tool; ln -s out build",
+        "git add -A",
+    ),
+    "script-of-a-filter": (
+        """echo '* filter=x' >.gitattributes; echo cat >'a b'; git config filter.x.clean "sh 'a b'" """,
+        "hook './a b'",
+        "git add -A",
+    ),
+    "strategy-of-a-rebase": (
+        "git checkout -qb o; git commit -qm o --allow-empty; git checkout -q main",
+        """echo 2 >src/f; git commit -qam 2; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi o
+        echo x/y >.git/rebase-merge/strategy; hook git-merge-x/y""",
+        "git rebase --continue",
+    ),
     "rebase": (
         "",
         "GIT_SEQUENCE_EDITOR=\"printf 'break\\nexec %s\\n' '$RUN' >\" git rebase -qi --root",
@@ -201,7 +240,7 @@ def test_each_attack_works_where_nothing_confines_it(checkout, name):
 @pytest.mark.parametrize("name", ATTACKS)
 def test_no_later_git_runs_what_a_job_left(checkout, grants, name):
     attack, later = prepare(checkout, name)
-    if name == "git-is-a-link" and grants is COMMIT:
+    if name.startswith("git-is-a-") and grants is COMMIT:
         grants = [*READ, "-w", "real"]
     checkout.job(attack + "\necho done", grants).check()
     assert not checkout.git_runs_something(later)
@@ -266,12 +305,12 @@ def test_reading_works_and_so_does_a_repository_of_the_jobs_own(checkout):
     checkout.sh(SUBMODULE + "git tag -am v v1; git config include.path ../.git/none").check()
     script = """set -e; echo 2 >src/f; git status --short; git diff --name-only; git describe
         git log --format=%s -1; git -C deps/lib status --short
-        git init -q own; cd own; git config alias.x '!echo own'
-        git commit -qm 1 --allow-empty; git x
+        git init -q own; cd own; git remote add o ../x; git commit -qm own --allow-empty
+        git log --format=%s
     """
     result = checkout.job(script).check()
     assert (result.stdout, result.stderr) == (" M src/f\nsrc/f\nv1\n2\nown\n", "")
-    assert checkout.sh("git -C own x").check().stdout == "own\n"
+    assert checkout.sh("git -C own remote").check().stdout == "o\n"
     assert "Read-only" in checkout.job("git commit -am 3").check(128).stderr
 
 
@@ -280,12 +319,12 @@ def test_a_job_that_names_git_may_commit_branch_stash_and_fetch(checkout):
     script = """set -e; git checkout -qb topic; git mv src/f deps/f; git commit -qm moved
         echo 2 >deps/f; git stash -q; git stash pop -q; git fetch -q origin; git gc -q
         git -C deps/lib commit -qm 2 --allow-empty; git commit -qam all
-        git clone -q --recursive ../origin build/clone
+        git clone -q --recursive ../origin build/clone; git worktree add -q build/tree
     """
     result = checkout.job(script, [*COMMIT, "-r", "../origin", "-r", "../lib"]).check()
-    assert all("core.worktree" in line for line in result.stderr.splitlines())
+    assert result.stderr == ""
     assert checkout.sh("git log --format=%s").check().stdout == "all\nmoved\n2\n1\n"
-    checkout.sh("git fsck; git -C build/clone/deps/lib log; git -C build/clone status").check()
+    checkout.sh("git fsck; git -C build/clone/deps/lib log; git -C build/tree status").check()
 
 
 def test_hooks_and_config_are_writable_where_they_are_named(checkout):
@@ -415,3 +454,83 @@ def test_an_annotation_cannot_open_the_hooks_of_a_volume(checkout, podman):
     profile("open", ".", ".git", ".git/hooks", ".git/config")
     assert not run("closed")
     assert run("open")
+
+
+@modes
+def test_the_users_own_repositories_are_left_as_they_are(checkout, grants):
+    script = "git clone -q . v; hook v/.git/hooks/pre-push; git -C v config alias.x '!x'\n"
+    checkout.sh(checkout.prelude() + script + "git -C v config a.b c; sleep 0.1").check()
+    work = "chmod -R u+w v; git -C v status; git -C v config user.name B; touch v/f src/.git; "
+    assert checkout.job(work + "git add v 2>/dev/null; :", grants).check().stderr == ""
+    checkout.sh(
+        "test -x v/.git/hooks/pre-push; git -C v config a.b; git -C v config alias.x"
+    ).check()
+
+
+def test_a_disarmed_config_keeps_its_mode_and_the_users_settings(checkout):
+    checkout.sh("git clone -q . v; git -C v config a.b c; chmod 600 v/.git/config").check()
+    checkout.job("arm v/.git/config", COMMIT).check()
+    script = "git -C v config a.b; stat -c %a v/.git/config; ! git -C v config core.fsmonitor"
+    assert checkout.sh(script).check().stdout == "c\n600\n"
+
+
+def test_a_switch_to_a_branch_with_the_users_submodule_leaves_that_whole(checkout):
+    checkout.sh("git checkout -qb s" + SUBMODULE + "git checkout -q main").check()
+    assert checkout.job("git checkout -q s", COMMIT).check().stderr == ""
+    assert checkout.sh("git -C deps/lib log --format=%s").check().stdout == "1\n"
+
+
+@modes
+def test_what_the_host_does_meanwhile_is_neither_disarmed_nor_in_the_way(checkout, grants):
+    command = checkout.command("repo src; echo; read _", grants)
+    with checkout.user.popen(*command, cwd=checkout.top, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        checkout.sh("git worktree add -q wt; git -C wt status").check()
+        checkout.top = checkout.top.rename(checkout.user.home / "moved")
+        errors = job.communicate("\n")[1]
+    assert job.returncode == 0 and "src/.git/config" in errors
+    assert not checkout.git_runs_something("git -C src status")
+    assert (checkout.top / "wt/.git").exists()
+
+
+def test_a_missing_include_is_not_committed(checkout):
+    checkout.sh("git config include.path ../local; echo 2 >src/f").check()
+    assert checkout.job("git add -A; git status --short", COMMIT).check().stdout == "M  src/f\n"
+
+
+def test_a_linked_worktree_commits_by_a_grant_of_its_repository(checkout):
+    checkout.sh("git worktree add -q ../wt").check()
+    script, tree = "git commit -qm 2 --allow-empty", checkout.user.home / "wt"
+    assert (
+        f"grant {checkout.top}/.git for" in checkout.job(script, COMMIT, cwd=tree).check(125).stderr
+    )
+    flags = [*COMMIT, "-w", checkout.top / ".git"]
+    assert checkout.job(script, flags, cwd=tree).check().stderr == ""
+
+
+def test_hooks_stay_read_only_for_a_job_that_starts_among_them(checkout):
+    checkout.sh("git config core.hooksPath src").check()
+    assert (
+        "stays read-only"
+        in checkout.job("! hook ./pre-commit", cwd=checkout.top / "src").check().stderr
+    )
+    checkout.job("hook src/pre-commit", [*READ, "-w", "src"]).check()
+
+
+def test_a_hook_that_is_a_hard_link_is_refused(checkout):
+    checkout.sh("ln src/f .git/hooks/pre-commit").check()
+    assert "pre-commit is a hard link" in checkout.job(":").check(125).stderr
+
+
+@rootless_only
+def test_explain_and_learn_name_git_only_for_a_commit(checkout):
+    commit = "touch made; git commit -qm 2 --allow-empty"
+    assert 'write = [".git"]' in checkout.job(commit, [*READ, "--explain"]).check(128).stderr
+    said = checkout.job("git config a.b c", [*COMMIT, "--explain"]).stderr
+    assert ".git/config (that would let the job have git run any command)" in said
+
+    def learn(script):
+        return checkout.user.sandlock("learn", "--", "sh", "-c", script, cwd=checkout.top).check()
+
+    assert 'write = [".", ".git"]' in learn(commit).stdout
+    assert 'write = ["."]' in learn("touch src/f other; git status >/dev/null").stdout

@@ -337,3 +337,17 @@ def test_what_the_host_mounts_into_a_denied_folder_is_denied_at_its_other_name(d
     assert is_refusal(*read(read=[app], deny=["private"]))
     assert is_refusal(*read(write=[app], deny=["private"]))
     assert read(read=[app / "svc"], deny=["private"]) == ["ok old"]
+
+
+@pytest.mark.parametrize("flags", [DENY, ["-w", ".", "-r", "svc/.env"]])
+def test_an_editor_that_takes_its_time_does_not_end_a_busy_job(user, app, flags):
+    save = """if 1: import os, time; os.rename("svc/.env", "svc/.env~")
+with open("svc/.env", "w") as new: time.sleep(0.002); new.write("x"); os.fchmod(new.fileno(), 0o600)
+"""
+    script = "echo; (while :; do :; done) & read _"
+    command = job_command("sh", "-c", script, flags=[*flags, "--cwd", app])
+    with user.popen(*command, cwd=app, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        user.run(PYTHON, "-c", save, cwd=app).check()
+        await_cover(app / "svc/.env")
+        assert job.communicate("\n") == ("", "") and job.returncode == 0

@@ -16,9 +16,9 @@ void fuzz(char *input, size_t length)
 {
     struct buffer text = {memcpy(arena_alloc(arena, length, 1), input, length), length, length};
     struct error problem = {0};
-    string_list gitlinks;
-    if (git_index_gitlinks(arena, 20, give, &text, &gitlinks, &problem) == 0)
-        VECTOR_FOREACH (path, &gitlinks)
+    struct git_index paths;
+    if (git_index_read(arena, 20, give, &text, &paths, &problem) == 0)
+        VECTOR_FOREACH (path, &paths.gitlinks)
             REQUIRE(!strstr(text_format(arena, "/%s/", *path), "/../"));
 
     /* What is left of a disarmed config must be harmless when it is read again. */
@@ -26,12 +26,12 @@ void fuzz(char *input, size_t length)
     if (git_config_parse(arena, &text, &settings, &problem) < 0)
         REQUIRE(*problem.message);
     VECTOR_FOREACH (setting, &settings)
-        if (git_setting_is_harmless(setting))
+        if (git_setting_effect(setting) == GIT_HARMLESS)
             VECTOR_PUSH(arena, &harmless, *setting);
     struct buffer written = {0};
     buffer_add_text(arena, &written, git_config_format(arena, &harmless));
     REQUIRE(git_config_parse(arena, &written, &again, &problem) == 0);
     REQUIRE(again.count == harmless.count);
     VECTOR_FOREACH (setting, &again)
-        REQUIRE(git_setting_is_harmless(setting));
+        REQUIRE(git_setting_effect(setting) == GIT_HARMLESS);
 }

@@ -56,24 +56,26 @@ LOOP_TEST(a_line_that_git_stops_at_is_named, ARRAY_LENGTH(malformed))
 
 static const struct {
     const char *text;
-    bool harmless, dangerous;
+    enum git_effect effect;
 } kinds[] = {
-    {"[core]bare=false", true, false},
-    {"[remote \"o\"]url=https://[::1]/x", true, false},
-    {"[color]ui=auto", true, false},
-    {"[core]fsmonitor=x", false, true},
-    {"[remote \"o\"]url=ext::sh", false, true},
-    {"[filter \"x\"]clean=x", false, true},
-    {"[includeIf \"onbranch:x\"]path=x", false, true},
-    {"[core]bar=x", false, false},
-    {"[unknown]name=x", false, false},
+    {"[core]bare=false", GIT_HARMLESS},
+    {"[remote \"o\"]url=https://[::1]/x", GIT_HARMLESS},
+    {"[color]ui=auto", GIT_HARMLESS},
+    {"[core]fsmonitor=x", GIT_COMMAND},
+    {"[remote \"o\"]url=ext::sh", GIT_INDIRECT},
+    {"[filter \"x\"]clean=x", GIT_COMMAND},
+    {"[includeIf \"onbranch:x\"]path=x", GIT_INDIRECT},
+    {"[alias]a=!b", GIT_INDIRECT},
+    {"[alias]a=b", GIT_UNKNOWN},
+    {"[user]signingkey=~/key", GIT_UNKNOWN},
+    {"[core]bar=x", GIT_UNKNOWN},
+    {"[unknown]name=x", GIT_UNKNOWN},
 };
 
 LOOP_TEST(only_a_known_setting_is_harmless_or_dangerous, ARRAY_LENGTH(kinds))
 {
     assert_ok(parse(kinds[_i].text));
-    ck_assert(git_setting_is_harmless(settings.items) == kinds[_i].harmless);
-    ck_assert(git_setting_is_dangerous(settings.items) == kinds[_i].dangerous);
+    ck_assert_int_eq(git_setting_effect(settings.items), kinds[_i].effect);
 }
 
 static int give_index(void *index, const char *name, size_t limit, struct buffer *content,
@@ -96,18 +98,19 @@ static struct buffer index_with(const char *name)
     return (struct buffer){data, size, size};
 }
 
-static string_list gitlinks;
+static struct git_index paths;
 
 static int read_index(struct buffer index)
 {
-    return git_index_gitlinks(arena, 20, give_index, &index, &gitlinks, err);
+    return git_index_read(arena, 20, give_index, &index, &paths, err);
 }
 
 TEST(a_gitlink_is_found_unless_its_entry_is_cut_short)
 {
     struct buffer index = index_with("deps/lib");
     assert_ok(read_index(index));
-    ck_assert_str_eq(text_join(arena, &gitlinks, " "), "deps/lib");
+    ck_assert_str_eq(text_join(arena, &paths.gitlinks, " "), "deps/lib");
+    ck_assert_str_eq(text_join(arena, &paths.folders, " "), "deps");
     for (index.length -= 21; index.length > 0; index.length--)
         ck_assert_int_lt(read_index(index), 0);
 }

@@ -149,8 +149,10 @@ static void print_withheld_variables(struct arena *arena, const string_list *nam
 static void report(const struct refusals *refusals)
 {
     const struct host *host = &refusals->explainer->context->machine->host;
-    struct lesson lesson = {
-        .arena = refusals->arena, .home = host->home, .given = refusals->explainer->policy};
+    struct lesson lesson = {.arena = refusals->arena,
+                            .home = host->home,
+                            .given = refusals->explainer->policy,
+                            .from_failures = true};
     struct terrain terrain = terrain_new(refusals->arena, host);
     grants_learn(&lesson, &terrain, &refusals->files->record, &(struct folding){0});
     VECTOR_FOREACH (name, &refusals->calls)

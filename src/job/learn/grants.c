@@ -96,7 +96,9 @@ void planner_settle(struct planner *planner)
         qsort(all.items, all.count, sizeof(struct wish *), compare_wishes);
     VECTOR_FOREACH (each, &all) {
         struct wish *wish = *each;
-        if (!wish->given && planner_covers(planner, wish->path, wish->writable))
+        bool is_covered = wish->by_name ? map_get(&planner->granted, wish->path) != NULL
+                                        : planner_covers(planner, wish->path, wish->writable);
+        if (!wish->given && is_covered)
             continue;
         if (!map_get(&planner->granted, wish->path))
             map_put(planner->arena, &planner->granted, wish->path, wish);
@@ -117,7 +119,8 @@ static void join_for_move(struct planner *planner, const struct file_move *move)
     const char *common = common_folder(planner->arena, move->from, move->to);
     const struct wish *from = map_nearest(&planner->granted, move->from);
     const struct wish *to = map_nearest(&planner->granted, move->to);
-    if (from == to || planner_covers(planner, common, true))
+    if (from == to || strstr(text_format(planner->arena, "%s/", common), "/.git/") ||
+        planner_covers(planner, common, true))
         return;
     if (from && to && from->writable && to->writable && path_name(common) != common + 1 &&
         terrain_may_fold(planner->arena, planner->terrain, common)) {

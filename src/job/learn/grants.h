@@ -29,7 +29,8 @@ struct wish {
     const char *path;     /* without links */
     const char *spelling; /* through a link that must be made again; NULL for the path itself */
     bool writable, is_folder;
-    bool given; /* by the profile that is added to */
+    bool given;   /* by the profile that is added to */
+    bool by_name; /* a grant of a folder around it would not do */
 };
 typedef VECTOR(struct wish *) wish_list;
 

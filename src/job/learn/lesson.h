@@ -16,6 +16,7 @@ struct lesson {
     const char *home;
     subnet_list host_addresses;
     const struct profile *given; /* expanded; empty for a new profile */
+    bool from_failures;          /* of a job, which stopped at the first that mattered */
     struct profile additions;
     VECTOR(struct finding) findings;
     string_list notes;

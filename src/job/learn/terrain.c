@@ -38,7 +38,7 @@ static const struct host_file *examine(struct host *host, const char *path)
     const struct live_host *live = (const struct live_host *)host;
     struct host_file *file = ARENA_NEW(live->arena, struct host_file);
     if (text_equal(path, "/proc/self") || text_equal(path, "/proc/thread-self"))
-        *file = (struct host_file){S_IFLNK, 0, text_format(live->arena, "%d", live->task), 0};
+        *file = (struct host_file){S_IFLNK, .target = text_format(live->arena, "%d", live->task)};
     else
         *file = machine_examine(live->arena, path);
     return file;

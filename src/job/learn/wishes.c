@@ -136,11 +136,60 @@ static bool is_only_looked_at(const struct file_use *use)
     return !use->read && !use->changed && !use->connected && !use->made && !use->removed;
 }
 
+/* The .git of a checkout that the caller is in, if `path` lies in it and the command found it
+ * there. */
+static const char *git_folder_around(const struct planner *planner, const char *path)
+{
+    const char *end = strstr(path, "/.git/");
+    if (!end || !planner->terrain->directory)
+        return NULL;
+    const char *folder = text_copy(planner->arena, path, (size_t)(end - path) + strlen("/.git"));
+    const struct file_use *use = map_get(&planner->record->by_path, folder);
+    return path_below(planner->terrain->directory, path_parent(planner->arena, folder)) &&
+                   !(use && use->made)
+               ? folder
+               : NULL;
+}
+
+static bool is_written_by_name(const struct planner *planner, const char *path)
+{
+    const struct wish *grant = map_get(&planner->granted, path);
+    return grant && grant->writable;
+}
+
+/* No grant of a checkout lets a job write there: see translate/git/git.h. */
+static void ask_for_git(struct planner *planner, const char *folder, const char *path)
+{
+    const char *within = path_below(path, folder);
+    const char *setting = path_below(path, path_join(planner->arena, folder, "hooks")) ? "hooks"
+                          : text_after(within, "config")                               ? "config"
+                                                                                       : NULL;
+    if (setting) {
+        const char *named = path_join(planner->arena, folder, setting);
+        if (!is_written_by_name(planner, named))
+            lesson_find(planner->lesson, "write", named,
+                        "that would let the job have git run any command");
+    } else if (!planner->lesson->from_failures && text_after(within, "index")) {
+        ask(planner, "read", folder, false); /* `git status` refreshes it, and can do without */
+    } else if (!is_written_by_name(planner, folder)) {
+        struct wish *wish = planner_wish(planner, folder, true);
+        if (wish)
+            wish->by_name = true;
+        lesson_find(planner->lesson, "write", path, NULL);
+        lesson_note(planner->lesson, "%s is granted for writing, so the job may commit", folder);
+    }
+}
+
 static void read_use(struct planner *planner, const struct file_use *use)
 {
     const char *denial = map_nearest(&planner->denied, use->path);
     if (denial) {
         lesson_find(planner->lesson, "use", use->path, denial);
+        return;
+    }
+    const char *git_folder = git_folder_around(planner, use->path);
+    if (git_folder && (use->made || use->removed || use->changed)) {
+        ask_for_git(planner, git_folder, use->path);
         return;
     }
     if (use->made || use->removed ||

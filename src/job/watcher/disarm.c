@@ -1,250 +1,172 @@
 #include "job/watcher/disarm.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/index.h"
 #include "git/settings.h"
-#include "linux/in_root.h"
-
-#define SUFFIX ".disarmed"
+#include "job/watcher/git_files.h"
 
 enum {
-    TEXT_LIMIT = 16 * 1024 * 1024
+    TEXT_LIMIT = 256 * 1024 /* of a file that is compared by its content */
 };
 
-enum role {
-    NO_ROLE,
-    ROLE_HOOK,
-    ROLE_REDIRECTION, /* commondir, or a link in a git folder */
-    ROLE_CONFIG,
-    ROLE_INDEX,
-    ROLE_REBASE_STEPS,
-    ROLE_POINTER, /* a .git that is no folder */
-};
-
-/* A file that matters to git. */
-struct finding {
-    enum role role;
-    const char *path;
-    const char *git_folder; /* the nearest that it lies in, or NULL */
-    const char *version;
-};
-
-struct folder {
-    const char *path, *git_folder;
-};
-
-struct search {
-    struct disarmer *disarmer;
+struct disarmer {
     struct arena *arena;
-    struct map protected, checkouts; /* the latter by their git folders */
-    VECTOR(struct folder) pending;
-    VECTOR(struct finding) findings;
-    struct map git_folders; /* their paths, by their inodes */
+    struct git_tree tree;
+    int64_t since;
+    struct map before;  /* the version of each file, by its path, where the job may commit */
+    struct map added;   /* the folders that the job added to an index as submodules */
+    struct map checked; /* the git folders in which all is the job's, and so gets checked */
     string_list *done;
-    struct error *err; /* the first */
-    bool failed;
+    struct error failure; /* the first */
 };
 
-static void note_failure(struct search *search, const char *verb, const char *path)
+static int read_text(const struct disarmer *disarmer, struct arena *arena, const char *path,
+                     size_t limit, struct buffer *text, struct error *err)
 {
-    if (!search->failed)
-        error_errno(search->err, "%s %s", verb, path);
-    search->failed = true;
-}
-
-static int open_folder(const struct search *search, const char *path)
-{
-    return in_root_open(search->disarmer->root, path, LINKS_REFUSED);
-}
-
-static const char *inode_of(struct arena *arena, int folder, const char *name, bool with_version)
-{
-    struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
-        return "";
-    return text_format(arena, "%jx %jx %" PRId64, (uintmax_t)status.st_dev,
-                       (uintmax_t)status.st_ino,
-                       with_version ? nanoseconds_of(status.st_ctim) + status.st_size : 0);
-}
-
-/* Also a bare one: git takes the current folder for that if it finds no valid .git there. */
-static bool is_git_folder(const struct search *search, const char *path,
-                          const folder_entries *entries)
-{
-    bool head = false, redirected = false, objects = false, refs = false;
-    VECTOR_FOREACH (entry, entries) {
-        head |= text_equal(entry->name, "HEAD");
-        redirected |= text_equal(entry->name, "commondir");
-        objects |= text_equal(entry->name, "objects");
-        refs |= text_equal(entry->name, "refs");
-    }
-    return (head && (redirected || (objects && refs))) || text_equal(path_name(path), ".git") ||
-           map_get(&search->checkouts, path);
-}
-
-static enum role role_of(const struct folder *folder, const struct folder_entry *entry)
-{
-    const char *name = entry->name;
-    if (text_equal(name, ".git") && !S_ISDIR(entry->type))
-        return ROLE_POINTER;
-    if (!folder->git_folder || fnmatch("*" SUFFIX "*", name, 0) == 0)
-        return NO_ROLE;
-    const char *within = path_below(folder->path, folder->git_folder);
-    if (text_equal(within, "hooks") && fnmatch("*.sample", name, 0) != 0)
-        return ROLE_HOOK;
-    if (S_ISLNK(entry->type) || (!*within && text_equal(name, "commondir")))
-        return ROLE_REDIRECTION;
-    if (!*within && (text_equal(name, "config") || text_equal(name, "config.worktree")))
-        return ROLE_CONFIG;
-    if (!*within && text_equal(name, "index"))
-        return ROLE_INDEX;
-    return text_equal(within, "rebase-merge") && text_equal(name, "git-rebase-todo")
-               ? ROLE_REBASE_STEPS
-               : NO_ROLE;
-}
-
-static void add_finding(struct search *search, const struct folder *folder, int fd,
-                        const struct folder_entry *entry, const char *path)
-{
-    VECTOR_PUSH(search->arena, &search->findings,
-                (struct finding){role_of(folder, entry), path, folder->git_folder,
-                                 inode_of(search->arena, fd, entry->name, true)});
-}
-
-static void search_folder(struct search *search, struct folder folder)
-{
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int fd = open_folder(search, folder.path);
-    folder_entries entries;
-    struct error unlisted;
-    if (fd < 0 || folder_list(&arena, fd, ".", &entries, &unlisted) < 0) {
-        /* What is gone or cannot be entered hides nothing from git. */
-        if (fd < 0 ? errno == ENAMETOOLONG : faccessat(fd, ".", X_OK, AT_EACCESS) == 0)
-            note_failure(search, "list", folder.path);
-        return;
-    }
-
-    /* A git folder may also be the hooks folder of the one around it. */
-    const struct folder outer = folder;
-    if (is_git_folder(search, folder.path, &entries)) {
-        folder.git_folder = folder.path;
-        map_put(search->arena, &search->git_folders, inode_of(search->arena, fd, "", false),
-                (void *)folder.path);
-    }
-    VECTOR_FOREACH (entry, &entries) {
-        const struct folder *deciding = role_of(&outer, entry) ? &outer : &folder;
-        enum role role = role_of(deciding, entry);
-        if (!role && !S_ISDIR(entry->type))
-            continue;
-        const char *path = path_join(search->arena, folder.path, entry->name);
-        if (map_get(&search->protected, path))
-            continue;
-        if (role)
-            add_finding(search, deciding, fd, entry, path);
-        if (S_ISDIR(entry->type))
-            VECTOR_PUSH(search->arena, &search->pending, (struct folder){path, folder.git_folder});
-    }
-}
-
-static struct search search_new(struct disarmer *disarmer, struct error *err)
-{
-    struct search search = {.disarmer = disarmer, .arena = disarmer->arena, .err = err};
-    VECTOR_FOREACH (path, &disarmer->access->protected)
-        map_put(search.arena, &search.protected, *path, disarmer);
-    VECTOR_FOREACH (checkout, &disarmer->access->checkouts)
-        map_put(search.arena, &search.checkouts, checkout->folder, checkout);
-    return search;
-}
-
-static void search_all(struct search *search)
-{
-    VECTOR_FOREACH (path, &search->disarmer->access->folders) {
-        const struct git_checkout *around = map_nearest(&search->checkouts, *path);
-        VECTOR_PUSH(search->arena, &search->pending,
-                    (struct folder){*path, around ? around->folder : NULL});
-    }
-    while (search->pending.count)
-        search_folder(search, search->pending.items[--search->pending.count]);
-}
-
-void disarmer_begin(struct disarmer *disarmer)
-{
-    struct error told_afterwards;
-    struct search search = search_new(disarmer, &told_afterwards);
-    search_all(&search);
-    VECTOR_FOREACH (finding, &search.findings)
-        map_put(disarmer->arena, &disarmer->before, finding->path, (void *)finding->version);
-}
-
-static int read_text(struct search *search, struct arena *arena, const char *path, size_t limit,
-                     struct buffer *text, struct error *err)
-{
-    AUTO_CLOSE int folder = open_folder(search, path_parent(arena, path));
+    *text = (struct buffer){0};
+    AUTO_CLOSE int folder = git_tree_folder(&disarmer->tree, path_parent(arena, path));
     if (folder < 0)
         return error_errno(err, "open the folder of %s", path);
     return file_read_regular(arena, folder, path_name(path), limit, text, err);
 }
 
-/* Puts `replacement` in its place, unless that is NULL. */
-static void set_aside(struct search *search, const char *path, const char *what,
-                      const char *replacement)
+/* The text of a small file, after a line that says whether it runs; or else its last change. */
+static const char *version_of(const struct disarmer *disarmer, const struct git_file *file)
 {
-    struct arena *arena = search->arena;
-    AUTO_CLOSE int folder = open_folder(search, path_parent(arena, path));
-    const char *name = path_name(path), *new_name = text_format(arena, "%.200s" SUFFIX, name);
-    for (unsigned n = 2; faccessat(folder, new_name, F_OK, AT_SYMLINK_NOFOLLOW) == 0; n++)
-        new_name = text_format(arena, "%.200s" SUFFIX "-%u", name, n);
-    if (folder < 0 || renameat(folder, name, folder, new_name) < 0) {
-        if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
-            note_failure(search, "rename", path);
-        return;
-    }
-    struct error unwritten;
-    if (replacement &&
-        file_replace(folder, name, 0644, replacement, strlen(replacement), &unwritten) < 0)
-        note_failure(search, "write", path);
-    VECTOR_PUSH(arena, search->done,
-                text_format(arena, "disarmed %s, %s; it is kept as %s", path, what, new_name));
+    struct buffer text;
+    struct error unread;
+    if (file->role != ROLE_INDEX &&
+        read_text(disarmer, disarmer->arena, file->path, TEXT_LIMIT, &text, &unread) == 0 &&
+        strlen(text.data) == text.length)
+        return text_format(disarmer->arena, "#%s\n%s", file->status.st_mode & 0111 ? "x" : "",
+                           text.data);
+    return text_format(disarmer->arena, "#%jx %jd %" PRId64, (uintmax_t)file->status.st_ino,
+                       (intmax_t)file->status.st_size, nanoseconds_of(file->status.st_ctim));
 }
 
-static int read_config(struct search *search, struct arena *arena, const char *path,
-                       git_settings *settings)
+struct disarmer *disarmer_begin(struct arena *arena, const struct git_access *access, int root,
+                                int64_t since)
+{
+    struct disarmer *disarmer = ARENA_NEW(arena, struct disarmer);
+    *disarmer = (struct disarmer){arena, git_tree_open(arena, access, root), .since = since};
+    git_file_list files = {0};
+    struct error told_afterwards;
+    if (access->may_commit)
+        git_tree_search(&disarmer->tree, &files, &told_afterwards);
+    VECTOR_FOREACH (file, &files)
+        map_put(arena, &disarmer->before, file->path, (void *)version_of(disarmer, file));
+    return disarmer;
+}
+
+/* Puts `replacement` in its place, with the same mode, unless that is NULL. */
+static void set_aside(struct disarmer *disarmer, const char *path, const char *what,
+                      const char *replacement)
+{
+    struct arena *arena = disarmer->arena;
+    AUTO_CLOSE int folder = git_tree_folder(&disarmer->tree, path_parent(arena, path));
+    const char *name = path_name(path);
+    const char *new_name = text_format(arena, "%.200s" DISARMED_SUFFIX, name);
+    for (unsigned n = 2; faccessat(folder, new_name, F_OK, AT_SYMLINK_NOFOLLOW) == 0; n++)
+        new_name = text_format(arena, "%.200s" DISARMED_SUFFIX "-%u", name, n);
+
+    struct error err = {0};
+    struct stat old;
+    if (folder < 0 || fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
+        renameat(folder, name, folder, new_name) < 0) {
+        if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+            error_errno(&err, "rename %s", path);
+    } else if (!replacement || file_replace(folder, name, old.st_mode & 0666, replacement,
+                                            strlen(replacement), &err) == 0) {
+        VECTOR_PUSH(arena, disarmer->done,
+                    text_format(arena, "disarmed %s, %s; it is kept as %s", path, what, new_name));
+    }
+    if (!*disarmer->failure.message)
+        disarmer->failure = err;
+}
+
+/* Where `target` leads from `folder`, if no link is on the way; or NULL. */
+static const char *follow(const struct disarmer *disarmer, const char *folder, const char *target)
+{
+    struct arena *arena = disarmer->arena;
+    const char *path = *target == '/' ? "/" : folder;
+    string_list names = text_split(arena, target, '/');
+    VECTOR_FOREACH (name, &names) {
+        path = text_equal(*name, "..") ? path_parent(arena, path) : path_join(arena, path, *name);
+        AUTO_CLOSE int passed = git_tree_folder(&disarmer->tree, path);
+        if (passed < 0)
+            return NULL;
+    }
+    return path;
+}
+
+/* The folder that a .git or commondir file names, or NULL. Sets `*names_one` if it names any. */
+static const char *follow_file(const struct disarmer *disarmer, const char *path,
+                               const char *prefix, bool *names_one)
+{
+    struct buffer text;
+    struct error unread;
+    bool is_read = read_text(disarmer, disarmer->arena, path, TEXT_LIMIT, &text, &unread) == 0;
+    const char *target = is_read ? git_pointer_target(&text, prefix) : NULL;
+    *names_one = !is_read || target;
+    return target ? follow(disarmer, path_parent(disarmer->arena, path), target) : NULL;
+}
+
+static int read_config(const struct disarmer *disarmer, const char *path, git_settings *settings)
 {
     struct buffer text;
     struct error err;
-    *settings = (git_settings){0};
-    if (read_text(search, arena, path, GIT_CONFIG_LIMIT, &text, &err) < 0)
+    if (read_text(disarmer, disarmer->arena, path, GIT_CONFIG_LIMIT, &text, &err) < 0)
         return -1;
-    return git_config_parse(arena, &text, settings, &err);
+    return git_config_parse(disarmer->arena, &text, settings, &err);
 }
 
-static void check_config(struct search *search, const char *path)
+/* A submodule's config leads back to its checkout. */
+static bool is_own_worktree(const struct disarmer *disarmer, const struct git_file *config,
+                            const struct git_setting *setting)
 {
-    AUTO_ARENA struct arena arena = {0};
-    git_settings settings, harmless = {0};
-    const char *what =
-        read_config(search, &arena, path, &settings) < 0 ? "which is no valid config" : NULL;
+    if (!git_setting_is(setting, "core", "worktree") || !setting->value)
+        return false;
+    const char *top = follow(disarmer, config->git_folder, setting->value);
+    return top && map_nearest(&disarmer->tree.tops, top);
+}
+
+/* The user's earlier settings stay, unless they run a command in a submodule that the job added. */
+static void check_config(struct disarmer *disarmer, const struct git_file *file, bool is_jobs)
+{
+    struct arena *arena = disarmer->arena;
+    struct buffer earlier = {.data = map_get(&disarmer->before, file->path)};
+    git_settings settings = {0}, old = {0}, kept = {0};
+    struct map users = {0};
+    struct error err;
+    earlier.length = earlier.data ? strlen(earlier.data) : 0;
+    if (git_config_parse(arena, &earlier, &old, &err) == 0)
+        VECTOR_FOREACH (setting, &old)
+            map_put(arena, &users, git_setting_line(arena, setting), setting);
+
+    bool invalid = read_config(disarmer, file->path, &settings) < 0;
+    const char *what = invalid && is_jobs ? "which is no valid config" : NULL;
     VECTOR_FOREACH (setting, &settings) {
-        if (git_setting_is_harmless(setting))
-            VECTOR_PUSH(&arena, &harmless, *setting);
+        bool is_users =
+            (!is_jobs || map_get(&users, git_setting_line(arena, setting))) &&
+            !(map_nearest(&disarmer->added, file->path) && git_setting_is_dangerous(setting) &&
+              !text_equal(setting->section, "alias"));
+        if (is_users || git_setting_effect(setting) == GIT_HARMLESS ||
+            is_own_worktree(disarmer, file, setting))
+            VECTOR_PUSH(arena, &kept, *setting);
         else if (!what)
-            what = text_format(&arena, "which set %.100s", git_setting_key(&arena, setting));
+            what = text_format(arena, "which set %.100s", git_setting_key(arena, setting));
     }
     if (what)
-        set_aside(search, path, what, git_config_format(&arena, &harmless));
+        set_aside(disarmer, file->path, what, git_config_format(arena, &kept));
 }
 
 struct index_source {
-    struct search *search;
+    const struct disarmer *disarmer;
     struct arena *arena;
     const char *folder;
 };
@@ -253,130 +175,176 @@ static int read_beside_index(void *context, const char *name, size_t limit, stru
                              struct error *err)
 {
     const struct index_source *source = context;
-    return read_text(source->search, source->arena, path_join(source->arena, source->folder, name),
-                     limit, content, err);
+    return read_text(source->disarmer, source->arena,
+                     path_join(source->arena, source->folder, name), limit, content, err);
 }
 
-static string_list check_index(struct search *search, struct arena *arena, const char *folder,
-                               size_t id_size)
+/* `checkout` says what the index held before. It has no top where that is not known. */
+static void check_index(struct disarmer *disarmer, const struct git_checkout *checkout)
 {
-    string_list gitlinks;
+    AUTO_ARENA struct arena arena = {0};
+    struct git_index index;
     struct error err = {0};
-    if (git_index_gitlinks(arena, id_size, read_beside_index,
-                           &(struct index_source){search, arena, folder}, &gitlinks, &err) == 0)
-        return gitlinks;
-    if (err.code != EACCES)
-        set_aside(search, path_join(arena, folder, "index"), "which is no valid index", NULL);
-    return (string_list){0};
-}
-
-static void check_other_index(struct search *search, const char *folder)
-{
-    AUTO_ARENA struct arena arena = {0};
-    git_settings settings;
-    read_config(search, &arena, path_join(&arena, folder, "config"), &settings);
-    if (!map_get(&search->checkouts, folder))
-        check_index(search, &arena, folder, git_id_size(&settings));
-}
-
-/* Whoever made the repository that a new gitlink leads to, `git status` would now run in it. */
-static void check_gitlinks(struct search *search, const struct git_checkout *checkout)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct map known = {0}, writable = {0};
-    VECTOR_FOREACH (path, &checkout->gitlinks)
-        map_put(&arena, &known, *path, search);
-    VECTOR_FOREACH (path, &search->disarmer->access->folders)
-        map_put(&arena, &writable, *path, search);
-
-    string_list gitlinks = check_index(search, &arena, checkout->folder, checkout->id_size);
-    VECTOR_FOREACH (gitlink, &gitlinks) {
-        const char *path =
-            text_format(&arena, "%s/.git", path_join(&arena, checkout->top, *gitlink));
-        if (!map_get(&known, *gitlink) && map_nearest(&writable, path) &&
-            !map_nearest(&search->protected, path))
-            set_aside(search, path, "a repository that the job added to the index", NULL);
+    if (git_index_read(&arena, checkout->id_size, read_beside_index,
+                       &(struct index_source){disarmer, &arena, checkout->folder}, &index,
+                       &err) < 0) {
+        if (err.code != EACCES)
+            set_aside(disarmer, path_join(&arena, checkout->folder, "index"),
+                      "which is no valid index", NULL);
+        return;
     }
+    struct map known = {0};
+    VECTOR_FOREACH (path, &checkout->index.gitlinks)
+        map_put(&arena, &known, *path, path);
+    VECTOR_FOREACH (path, &index.gitlinks)
+        if (checkout->top && !map_get(&known, *path))
+            map_put(disarmer->arena, &disarmer->added,
+                    path_join(disarmer->arena, checkout->top, *path), disarmer);
 }
 
-static void check_rebase_steps(struct search *search, const char *path)
+static void check_other_index(struct disarmer *disarmer, const char *folder)
 {
-    AUTO_ARENA struct arena arena = {0};
+    git_settings settings = {0};
+    bool is_worktree = text_equal(path_name(path_parent(disarmer->arena, folder)), "worktrees");
+    const char *common =
+        is_worktree ? path_parent(disarmer->arena, path_parent(disarmer->arena, folder)) : folder;
+    read_config(disarmer, path_join(disarmer->arena, common, "config"), &settings);
+    if (!map_get(&disarmer->tree.checkouts, folder))
+        check_index(disarmer,
+                    &(struct git_checkout){.folder = folder, .id_size = git_id_size(&settings)});
+}
+
+/* A step can be a command, and a strategy with a slash in its name is a program in the checkout. */
+static void check_unfinished(struct disarmer *disarmer, const struct git_file *file)
+{
     struct buffer text;
     struct error err;
-    bool runs = read_text(search, &arena, path, TEXT_LIMIT, &text, &err) < 0 ||
-                strlen(text.data) != text.length;
-    for (char *line; !runs && (line = strsep(&text.data, "\n"));) {
+    bool runs = read_text(disarmer, disarmer->arena, file->path, TEXT_LIMIT, &text, &err) < 0 ||
+                strlen(text.data) != text.length ||
+                (file->role == ROLE_STRATEGY && strchr(text.data, '/'));
+    for (char *line;
+         !runs && file->role == ROLE_REBASE_STEPS && (line = strsep(&text.data, "\n"));) {
         line += strspn(line, " \t\r");
         runs = *line == 'x' || text_after(line, "exec");
     }
     if (runs)
-        set_aside(search, path, "a rebase that would run commands", NULL);
+        set_aside(disarmer, file->path, "by which an unfinished rebase would run a command", NULL);
 }
 
-/* As for the submodule of a clone, it may lead to a repository that is all the job's, and checked.
+/* That of a linked worktree leads to the git folder that lists it. */
+static void check_commondir(struct disarmer *disarmer, const struct git_file *file)
+{
+    bool names_one = false;
+    const char *common = follow_file(disarmer, file->path, "", &names_one);
+    const char *list = path_parent(disarmer->arena, file->git_folder);
+    if (!common || !text_equal(list, path_join(disarmer->arena, common, "worktrees")))
+        set_aside(disarmer, file->path, "which leads git to another repository", NULL);
+}
+
+/*
+ * It may lead to a repository that the job made, which is checked here, or to one that is kept in
+ * the checkout's own: a worktree or a submodule.
  */
-static void check_pointer(struct search *search, const char *path, const struct map *older)
+static void check_pointer(struct disarmer *disarmer, const struct git_file *file)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct buffer text = {0};
-    struct error err;
-    const char *target = read_text(search, &arena, path, PATH_MAX, &text, &err) < 0
-                             ? NULL
-                             : git_pointer_target(&text, "gitdir: ");
-    AUTO_CLOSE int folder =
-        target ? open_folder(search, path_absolute(&arena, path_parent(&arena, path), target)) : -1;
-    const char *found =
-        folder < 0 ? NULL : map_get(&search->git_folders, inode_of(&arena, folder, "", false));
-    if (!found || map_get(older, found) || map_get(&search->checkouts, found))
-        set_aside(search, path, "which leads git to another repository", NULL);
+    const struct git_tree *tree = &disarmer->tree;
+    bool names_one = false;
+    const char *target = follow_file(disarmer, file->path, "gitdir: ", &names_one);
+    const struct git_checkout *around = target ? map_nearest(&tree->checkouts, target) : NULL;
+    bool is_safe = around ? !text_equal(around->folder, target) &&
+                                (!tree->access->has_relative_commands || !tree->access->may_commit)
+                          : target && map_get(&disarmer->checked, target);
+    if (names_one && !is_safe)
+        set_aside(disarmer, file->path, "which leads git to another repository", NULL);
 }
 
-static bool is_new(const struct search *search, const struct finding *finding)
+/* Neither the file nor a link on the way to it was there before. */
+static void check_missing(struct disarmer *disarmer, const char *path)
 {
-    const char *version = map_get(&search->disarmer->before, finding->path);
-    return !version || !text_equal(version, finding->version);
+    const char *what = "which git's settings name";
+    for (const char *step = path; map_nearest(&disarmer->tree.tops, step);
+         step = path_parent(disarmer->arena, step)) {
+        AUTO_CLOSE int folder =
+            git_tree_folder(&disarmer->tree, path_parent(disarmer->arena, step));
+        struct stat status;
+        if (fstatat(folder, path_name(step), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (step == path || S_ISLNK(status.st_mode)))
+            set_aside(disarmer, step, what, NULL);
+        if (map_get(&disarmer->tree.tops, step))
+            break;
+    }
+}
+
+static void check_file(struct disarmer *disarmer, const struct git_file *file)
+{
+    /* `git status` runs this hook, and reads the config, in each submodule. */
+    bool is_added =
+        map_nearest(&disarmer->added, file->path) &&
+        (file->role == ROLE_CONFIG || text_equal(path_name(file->path), "post-index-change"));
+    switch (file->is_jobs || is_added ? file->role : NO_ROLE) {
+    case ROLE_HOOK:
+        set_aside(disarmer, file->path, "a hook", NULL);
+        break;
+    case ROLE_LINK:
+        set_aside(disarmer, file->path, "a link that git would follow", NULL);
+        break;
+    case ROLE_COMMONDIR:
+        check_commondir(disarmer, file);
+        break;
+    case ROLE_CONFIG:
+        check_config(disarmer, file, file->is_jobs);
+        break;
+    case ROLE_INDEX:
+        check_other_index(disarmer, file->git_folder);
+        break;
+    case ROLE_REBASE_STEPS:
+    case ROLE_STRATEGY:
+        check_unfinished(disarmer, file);
+        break;
+    case ROLE_POINTER:
+        check_pointer(disarmer, file);
+        break;
+    case NO_ROLE:
+        break;
+    }
+}
+
+static int find_files(struct disarmer *disarmer, git_file_list *files, struct error *err)
+{
+    const struct git_access *access = disarmer->tree.access;
+    if (!access->may_commit)
+        return git_tree_search_changed(&disarmer->tree, disarmer->since, files, err);
+
+    VECTOR_FOREACH (checkout, &access->checkouts)
+        check_index(disarmer, checkout);
+    int result = git_tree_search(&disarmer->tree, files, err);
+    VECTOR_FOREACH (file, files) {
+        const char *version = map_get(&disarmer->before, file->path);
+        file->is_jobs = !version || !text_equal(version, version_of(disarmer, file));
+    }
+    return result;
 }
 
 int disarmer_finish(struct disarmer *disarmer, string_list *done, struct error *err)
 {
-    struct search search = search_new(disarmer, err);
-    search.done = done;
-    VECTOR_FOREACH (checkout, &disarmer->access->checkouts)
-        if (checkout->top)
-            check_gitlinks(&search, checkout);
-    search_all(&search);
+    disarmer->done = done;
+    VECTOR_FOREACH (path, &disarmer->tree.access->missing)
+        check_missing(disarmer, *path);
+    git_file_list files = {0};
+    struct error unlisted;
+    if (find_files(disarmer, &files, &unlisted) < 0)
+        disarmer->failure = unlisted;
 
-    struct map older = {0}; /* the git folders that hold something which is not checked here */
-    VECTOR_FOREACH (finding, &search.findings)
-        if (finding->git_folder && !is_new(&search, finding))
-            map_put(search.arena, &older, finding->git_folder, finding);
-    VECTOR_FOREACH (finding, &search.findings) {
-        switch (is_new(&search, finding) ? finding->role : NO_ROLE) {
-        case ROLE_HOOK:
-            set_aside(&search, finding->path, "a hook", NULL);
-            break;
-        case ROLE_REDIRECTION:
-            set_aside(&search, finding->path, "which leads git elsewhere", NULL);
-            break;
-        case ROLE_CONFIG:
-            check_config(&search, finding->path);
-            break;
-        case ROLE_INDEX:
-            check_other_index(&search, finding->git_folder);
-            break;
-        case ROLE_REBASE_STEPS:
-            check_rebase_steps(&search, finding->path);
-            break;
-        case ROLE_POINTER:
-            check_pointer(&search, finding->path, &older);
-            break;
-        case NO_ROLE:
-            break;
-        }
-    }
-    if (!search.failed)
+    for (int users = 0; users <= 1; users++)
+        VECTOR_FOREACH (file, &files)
+            if (file->git_folder && file->is_jobs != users)
+                map_put(disarmer->arena, &disarmer->checked, file->git_folder, users ? NULL : file);
+    VECTOR_FOREACH (file, &files)
+        check_file(disarmer, file);
+
+    if (!*disarmer->failure.message)
         return 0;
+    *err = disarmer->failure;
     error_context(err, "disarm what the job left for git");
     return error_advise(err, "look there before you run git in this checkout");
 }

@@ -60,22 +60,13 @@ static bool leads_to(int proc, const char *link, const struct file_identity *fil
            held.inode == file->inode;
 }
 
-/* The descriptors of a process that is ending are closed to us as well. */
-static bool has_memory(struct arena *arena, int proc, const char *pid)
-{
-    struct buffer sizes;
-    struct error gone;
-    return file_read(arena, proc, path_join(arena, pid, "statm"), STAT_LIMIT, &sizes, &gone) == 0 &&
-           !text_after(sizes.data, "0 ");
-}
-
 static bool holds(struct arena *arena, int proc, const char *pid, const void *file)
 {
     const char *folder = path_join(arena, pid, "fd");
     folder_entries descriptors;
-    struct error err;
-    if (folder_list(arena, proc, folder, &descriptors, &err) < 0)
-        return err.code == EACCES && !text_equal(pid, "1") && has_memory(arena, proc, pid);
+    struct error closed;
+    if (folder_list(arena, proc, folder, &descriptors, &closed) < 0)
+        return false;
     VECTOR_FOREACH (descriptor, &descriptors)
         if (leads_to(proc, path_join(arena, folder, descriptor->name), file))
             return true;

@@ -5,8 +5,5 @@
 
 /* Whether any of its threads may be in the middle of a system call on a file. */
 bool processes_are_busy(int root);
-/*
- * Whether one has this file open or as its directory, through this very mount. So says one that
- * cannot be looked into, unless it is our init.
- */
+/* Whether one that we may look into has this file open or as its directory, through this mount. */
 bool processes_hold(int root, const struct file_identity *file);

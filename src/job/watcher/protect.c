@@ -142,7 +142,7 @@ static int check_settings(struct protector *protector, struct entry *entry, stru
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         VECTOR_FOREACH (setting, &lists[i]) {
             const char *key = git_setting_key(&arena, setting);
-            const char *line = text_format(&arena, "%s=%s", key, setting->value ?: "");
+            const char *line = git_setting_line(&arena, setting);
             if (i > 0 && git_setting_is_dangerous(setting) && !map_get(&before, line))
                 return fail(
                     entry->is,
@@ -300,7 +300,7 @@ static int settle(struct protector *protector, struct entry *entry, struct error
         watch_file(protector, entry);
     } else {
         /* It is a mount point again, so the next to take it away is the host. */
-        *history = (struct history){.opens = history->created ? 0 : history->opens};
+        history->uncovered = history->moved_in = false;
     }
 
     /* No event tells of a descriptor for a path alone, or of one opened under another name. */

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "job/watcher/disarm.h"
+#include "job/watcher/git_files.h"
 #include "job/watcher/protect.h"
 #include "linux/descriptors.h"
 #include "linux/pid.h"
@@ -152,9 +153,9 @@ static void serve(struct watch *watch)
         end_job(watch, &err);
         return;
     }
-    struct disarmer disarmer = {&watch->arena, watcher->git, watch->host_root, {0}};
-    if (watcher->git)
-        disarmer_begin(&disarmer);
+    struct disarmer *disarmer =
+        watcher->git ? disarmer_begin(&watch->arena, watcher->git, watch->host_root, watcher->since)
+                     : NULL;
     struct protector *protector = protector_new(&watch->arena, watcher->paths, watcher->root,
                                                 watch->host_root, watch->procfs);
     int patience = -1;
@@ -165,8 +166,8 @@ static void serve(struct watch *watch)
         end_job(watch, &err);
     if (protector_finish(protector, &err) < 0 && !failed)
         tell(watch, MESSAGE_FAILED, err.message);
-    if (watcher->git)
-        disarm(watch, &disarmer);
+    if (disarmer)
+        disarm(watch, disarmer);
 }
 
 /* Whoever reads the launcher's output waits for its end, so none of that stays open here. */
@@ -260,7 +261,8 @@ int watcher_prepare(struct watcher *watcher, const struct translated *plan, pid_
         return error_errno(err, "open process %d", pid);
     if (open_job(watcher, pid, err) < 0)
         return -1;
-    if (!plan->watch_from_start && !git) {
+    watcher->since = clock_nanoseconds(CLOCK_REALTIME_COARSE);
+    if (!plan->watch_from_start && !plan->git.may_commit) {
         watcher->due = clock_milliseconds() + START_DELAY_MS;
         return protected_paths_need_events(watcher->paths) ? open_root(watcher, pid, err) : 0;
     }
@@ -288,6 +290,8 @@ int watcher_finish(struct watcher *watcher, struct error *err)
     struct error unwatched;
     if (watcher->root >= 0 && protected_paths_check(watcher->paths, watcher->root, &unwatched) < 0)
         fail(watcher, &unwatched);
+    if (watcher->due && watcher->git && git_folders_have_changed(watcher->git, watcher->since))
+        start(watcher);
     while (watcher->channel >= 0)
         watcher_hear(watcher);
     /* Closing an inotify descriptor takes the kernel some 10 ms, which the caller is spared. */

@@ -1,7 +1,7 @@
 /*
  * A process beside a job or a container, out of its reach. It keeps the protected paths covered
- * (protect.h), ends the job where that came too late, and afterwards disarms what a job that may
- * commit has left (disarm.h). It does so even if the launcher is stopped or killed.
+ * (protect.h), ends the job where that came too late, and afterwards disarms what the job has
+ * left for git (disarm.h). It does so even if the launcher is stopped or killed.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct watcher {
     int process, mounts, root;    /* the job's init, its mount namespace and its root */
     int channel;                  /* -1 unless the process runs */
     pid_t child;
+    int64_t since;        /* when the job started, as files are dated */
     int64_t due;          /* when to start that, or 0 */
     struct error failure; /* the first; no message if there was none */
 };

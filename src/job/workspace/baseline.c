@@ -125,7 +125,7 @@ int baseline_examine(const struct workspace *workspace, const struct host_folder
     if (node >= 0 && fstat(node, &entry->status) < 0)
         return -1;
     /* That of a running job without a workdir. */
-    if (entry->status.st_mode == PLACEHOLDER_MODE)
+    if (is_placeholder(&entry->status))
         entry->status = (struct stat){0};
     if (!entry->status.st_mode)
         return 0;

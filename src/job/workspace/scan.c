@@ -253,7 +253,7 @@ static int read_lower(const struct scan *scan, const struct folder *folder, stru
         if (node_find(folder->shown, name, &pair->job, &entry->job) < 0)
             return -1;
     }
-    if (entry->job.st_mode == PLACEHOLDER_MODE)
+    if (is_placeholder(&entry->job))
         entry->job = (struct stat){0};
     if (S_ISDIR(entry->job.st_mode))
         entry->shown = entry->source.path;
@@ -302,7 +302,7 @@ static int compare_pair(struct scan *scan, const struct folder *folder, const st
     struct entry *entry = pair->entry;
     mode_t host = entry->host.status.st_mode;
     mode_t job = entry->job.st_mode;
-    if (job == PLACEHOLDER_MODE || (!job && (!host || !compare_deleted(scan, pair))))
+    if (is_placeholder(&entry->job) || (!job && (!host || !compare_deleted(scan, pair))))
         return 0;
     if (S_ISDIR(job) && S_ISDIR(host)) {
         if (compare_folders(scan, pair) < 0)
