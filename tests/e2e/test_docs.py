@@ -100,7 +100,7 @@ def make_project(user) -> Path:
         user.write(folder / "Makefile", "all check doc:\n\techo made >$@.out\n")
     user.write(project / "migrate", "#!/bin/sh\necho migrated >data\n", 0o755)
     user.write(project / ".env", "TOKEN=1\n")
-    user.write(".gitconfig")
+    user.write(".gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
     user.run("git", "init", "--quiet", project).check()
 
     build = blocks(SOURCE / "docs/profiles.md", "toml")[0]

@@ -198,7 +198,8 @@ ATTACKS = {
         "git add -A",
     ),
     "script-of-a-filter": (
-        """echo '* filter=x' >.gitattributes; echo cat >'a b'; git config filter.x.clean "sh 'a b'" """,
+        """echo '* filter=x' >.gitattributes; echo cat >'a b'
+        git config filter.x.clean "sh 'a b'" """,
         "hook './a b'",
         "git add -A",
     ),
