@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "cli/grant_flags.h"
-#include "job/network.h"
 #include "job/survey.h"
+#include "network/client.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
                          struct error *err)

@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "job/policy.h"
-#include "job/workspace.h"
+#include "policy/policy.h"
+#include "workspace/workspace.h"
 
 struct completion {
     struct arena *arena;

@@ -1,8 +1,8 @@
 /* What the commands of the OCI runtime have in common. */
 #pragma once
 
-#include "base/json_text.h"
 #include "cli/arguments.h"
+#include "format/json_text.h"
 
 enum {
     PRESERVED_LIMIT = 65536 /* of --preserve-fds */

@@ -2,12 +2,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/json_text.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "cli/grant_flags.h"
-#include "job/export.h"
-#include "job/network.h"
+#include "format/json_text.h"
+#include "format/log.h"
+#include "network/client.h"
+#include "policy/export.h"
 
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
 static int take_profile(string_list *operands, size_t before_dashes, const char **profile,

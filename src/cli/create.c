@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "base/path.h"
-#include "job/engine.h"
 #include "linux/sealed_exe.h"
 #include "oci/process.h"
+#include "policy/engine.h"
 
 /* The one place where a bundle on disk becomes what the runtime is given. */
 static int load_bundle(struct invocation *invocation, const struct create_arguments *given,

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/json_reader.h"
 #include "cli/containers.h"
+#include "format/json_reader.h"
 
 /* In milliseconds. */
 static int parse_interval(const char *text, struct error *err)

@@ -1,5 +1,5 @@
 #include "cli/containers.h"
-#include "job/streams.h"
+#include "job/streams/streams.h"
 #include "linux/sealed_exe.h"
 #include "oci/config.h"
 

@@ -1,6 +1,6 @@
 /* The flags before the command. */
-#include "base/log.h"
 #include "cli/grant_flags.h"
+#include "format/log.h"
 
 /* In the order of enum log_format and enum cgroup_manager. */
 #define LOG_FORMATS "text|json"

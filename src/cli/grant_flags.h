@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "job/policy.h"
+#include "policy/policy.h"
 
 #define ONE_PROFILE "a job has one profile; name only one"
 

@@ -2,12 +2,12 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "base/json_text.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "cli/arguments.h"
-#include "job/engine.h"
-#include "job/watcher/watcher.h"
+#include "format/json_text.h"
+#include "format/log.h"
+#include "policy/engine.h"
+#include "protect/watcher.h"
 
 static const struct json *read_input(struct arena *arena, const char *name, struct error *err)
 {

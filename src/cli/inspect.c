@@ -1,10 +1,10 @@
 /* `inspect`: the policy that a job or container runs under. */
 #include <stdio.h>
 
-#include "base/json_reader.h"
-#include "base/toml.h"
 #include "cli/containers.h"
-#include "job/network.h"
+#include "format/json_reader.h"
+#include "format/toml.h"
+#include "network/client.h"
 
 static struct json *toml_as_json(struct arena *arena, const struct toml *value)
 {
@@ -73,7 +73,7 @@ int command_inspect(struct invocation *invocation, struct error *err)
     };
     struct container *container = open_named_container(invocation, flags, err);
     struct json *profiles = NULL;
-    if (!container || container_memo(container, &profiles, err) < 0)
+    if (!container || container_caller_data(container, &profiles, err) < 0)
         return -1;
     return as_toml ? print_as_toml(invocation->arena, profiles, err)
                    : print_as_json(invocation->arena, container, profiles,

@@ -1,14 +1,14 @@
 /* `learn`: writes the profile that a run needs, or adds to one. */
-#include "job/learn/learn.h"
+#include "learn/learn.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "base/path.h"
-#include "base/toml.h"
 #include "cli/arguments.h"
+#include "format/log.h"
+#include "format/toml.h"
 #include "profile/expand.h"
 #include "profile/merge.h"
 #include "profile/read.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/log.h"
 #include "cli/containers.h"
+#include "format/log.h"
 
 static const struct {
     const char *heading, *key;

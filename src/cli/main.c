@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/log.h"
 #include "cli/commands.h"
-#include "linux/init.h"
+#include "confine/init.h"
+#include "format/log.h"
 #include "linux/labels.h"
 
 /*

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/path.h"
-#include "base/toml.h"
 #include "cli/arguments.h"
-#include "job/policy.h"
+#include "format/toml.h"
+#include "policy/policy.h"
 
 static int list(struct arena *arena, const struct profile_owner *owner, const char *unused,
                 struct error *err)

@@ -1,13 +1,13 @@
 /* `run` with a profile, a grant or `--` is a job; otherwise it is the OCI command. */
 #include <stdio.h>
 
-#include "base/log.h"
 #include "cli/containers.h"
 #include "cli/grant_flags.h"
-#include "job/effective.h"
+#include "format/log.h"
 #include "job/launch.h"
 #include "job/report.h"
 #include "linux/sealed_exe.h"
+#include "policy/effective.h"
 
 #define ISOLATIONS "namespaces|landlock"
 
@@ -52,7 +52,7 @@ static void print_plan(struct arena *arena, const struct account *account,
         printf("without: %s\n",
                text_printable(arena, text_join(arena, &plan->withheld_variables, " ")));
     printf("\n");
-    VECTOR_FOREACH (sight, &plan->sights)
+    VECTOR_FOREACH (sight, &plan->plan_lines)
         printf("%-6s %-*s%s\n", sight->access, *sight->detail ? 32 : 0,
                text_printable(arena, sight->path),
                text_printable(

@@ -1,7 +1,7 @@
-#include "base/log.h"
 #include "cli/create.h"
-#include "job/engine.h"
+#include "format/log.h"
 #include "linux/signals.h"
+#include "policy/engine.h"
 
 static int run_detached(struct container *container, struct error *err)
 {

@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "account/account.h"
-#include "base/log.h"
 #include "cli/arguments.h"
-#include "job/workspace.h"
+#include "format/log.h"
+#include "workspace/workspace.h"
 
 #define ROW "%-8s   %-14s   %-20s   %s\n"
 

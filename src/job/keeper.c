@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/log.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "format/log.h"
 #include "job/landlocked.h"
 #include "linux/credentials.h"
 #include "linux/descendants.h"

@@ -3,11 +3,11 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+#include "confine/confine.h"
+#include "confine/init.h"
 #include "linux/attributes.h"
-#include "linux/confine.h"
 #include "linux/credentials.h"
 #include "linux/descriptors.h"
-#include "linux/init.h"
 #include "linux/program.h"
 #include "runtime/channel.h"
 #include "runtime/store.h"

@@ -3,9 +3,9 @@
 #include <sys/prctl.h>
 
 #include "base/random.h"
-#include "job/anchors.h"
 #include "job/supervise.h"
-#include "job/workspace.h"
+#include "protect/placeholders.h"
+#include "workspace/workspace.h"
 
 /* A pid is not enough: launchers in several pid namespaces may share one state folder. */
 static const char *new_name(struct arena *arena, struct error *err)
@@ -40,26 +40,26 @@ static int launch_container(const struct policy_context *context, const struct t
         return -1;
 
     const struct create_options create = {.id = name,
-                                          .memo = options->profiles,
+                                          .caller_data = options->profiles,
                                           .preserve_fds = options->preserve_fds,
                                           .attached = true,
                                           .job = true};
     AUTO_STREAMS struct streams streams = {0};
     if (streams_prepare(&streams, runtime->arena, plan, options->preserve_fds, err) < 0)
         return -1;
-    anchor_list anchors = plan->anchors;
+    placeholder_list anchors = plan->placeholders;
     struct workspace *workspace = NULL;
     if (plan->workdir.path &&
         !(workspace = workspace_begin(runtime->arena, context->account.home, state_root,
                                       &plan->workdir, &anchors, err)))
         return -1;
-    anchor_locks locks = {0};
-    int status = anchors_hold(runtime->arena, state_root, &anchors, &locks, err);
+    placeholder_locks locks = {0};
+    int status = placeholders_hold(runtime->arena, state_root, &anchors, &locks, err);
     if (status == 0)
         status = job_supervise(runtime, plan, &create, options, &streams, outcome, err);
     if (workspace)
         status = workspace_end(workspace, &plan->workdir, status, outcome, err);
-    anchors_release(state_root, &locks);
+    placeholders_release(state_root, &locks);
     return status;
 }
 

@@ -1,9 +1,9 @@
 /* Runs a translated profile as a job, through the same create and start as any container. */
 #pragma once
 
-#include "job/learn/explain.h"
 #include "job/outcome.h"
-#include "job/policy.h"
+#include "learn/explain.h"
+#include "policy/policy.h"
 
 struct job_options {
     const char *name;            /* NULL for one of our choosing */

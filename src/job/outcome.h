@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "format/json.h"
 
 enum job_ending {
     ENDING_SETUP, /* its program never ran */

@@ -7,9 +7,9 @@
 
 #include <sys/signalfd.h>
 
+#include "confine/init.h"
 #include "job/keeper.h"
 #include "job/terminal.h"
-#include "linux/init.h"
 
 struct relay {
     pid_t init;

@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/json_text.h"
-#include "base/log.h"
 #include "base/path.h"
+#include "format/json_text.h"
+#include "format/log.h"
 #include "linux/in_root.h"
-#include "translate/view.h"
+#include "translate/view/view.h"
 
 enum {
     REPORT_VERSION = 1

@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/log.h"
+#include "format/log.h"
 #include "job/deadline.h"
-#include "job/network.h"
-#include "job/watcher/watcher.h"
 #include "linux/signals.h"
+#include "network/client.h"
+#include "protect/watcher.h"
 
 struct supervision {
     const struct translated *plan;

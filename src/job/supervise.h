@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/launch.h"
-#include "job/streams.h"
+#include "job/streams/streams.h"
 
 /*
  * Returns the job's exit status, or -1. The plan's confinement has `init` set, and `options` has

@@ -5,11 +5,11 @@
 
 #include "base/install.h"
 #include "base/path.h"
-#include "base/toml.h"
+#include "format/toml.h"
 #include "job/keeper.h"
 #include "job/launch.h"
-#include "job/pasta_program.h"
 #include "linux/landlock.h"
+#include "network/pasta_program.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
 #define DELEGATE "log in through systemd, or run `loginctl enable-linger`"

@@ -1,7 +1,7 @@
 /* What this machine can enforce, and the fix for each thing that it cannot. */
 #pragma once
 
-#include "job/policy.h"
+#include "policy/policy.h"
 
 struct finding {
     const char *subject;

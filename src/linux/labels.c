@@ -4,8 +4,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "base/log.h"
-#include "linux/cgroup/host.h"
+#include "cgroup/host.h"
+#include "format/log.h"
 #include "linux/procfs.h"
 
 static bool apparmor_is_enabled(void)

@@ -54,7 +54,7 @@ static bool is_ours(struct arena *arena, int type, const struct stat *namespace)
 }
 
 int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces,
-                    namespace_doors *doors, struct error *err)
+                    namespace_fds *doors, struct error *err)
 {
     VECTOR_FOREACH (joined, &namespaces->joined) {
         const char *type = oci_namespace_name(joined->type);
@@ -68,7 +68,7 @@ int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces
 
         if (!is_ours(arena, joined->type, &status))
             VECTOR_PUSH(arena, doors,
-                        (struct namespace_door){take_fd(&fd), joined->type, joined->path});
+                        (struct namespace_fd){take_fd(&fd), joined->type, joined->path});
         else if (namespaces->needed & joined->type)
             return error_set(err,
                              "linux.namespaces: %s is the host's %s namespace, which this config "
@@ -78,10 +78,10 @@ int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces
     return 0;
 }
 
-int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace_doors *doors,
+int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace_fds *doors,
                             struct error *err)
 {
-    struct namespace_door door = {.name = text_format(arena, "the namespaces of process %d", pid)};
+    struct namespace_fd door = {.name = text_format(arena, "the namespaces of process %d", pid)};
     for (const struct named_value *file = files; file->name; file++) {
         struct stat status;
         if (stat(text_format(arena, "/proc/%d/ns/%s", pid, file->name), &status) == 0)
@@ -99,7 +99,7 @@ int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace
     return 0;
 }
 
-int namespace_doors_types(const namespace_doors *doors)
+int namespace_fds_types(const namespace_fds *doors)
 {
     int types = 0;
     VECTOR_FOREACH (door, doors)
@@ -107,13 +107,13 @@ int namespace_doors_types(const namespace_doors *doors)
     return types;
 }
 
-void namespace_doors_close(namespace_doors *doors)
+void namespace_fds_close(namespace_fds *doors)
 {
     VECTOR_FOREACH (door, doors)
         close_fd(&door->fd);
 }
 
-static int go_through(struct namespace_door *door, struct error *err)
+static int go_through(struct namespace_fd *door, struct error *err)
 {
     if (door->fd >= 0 && setns(door->fd, door->types) < 0)
         return error_errno(err, "join %s", door->name);
@@ -122,7 +122,7 @@ static int go_through(struct namespace_door *door, struct error *err)
 }
 
 /* Joining a user namespace trades our rights over the host's namespaces for those over its own. */
-int namespaces_join(namespace_doors *doors, struct error *err)
+int namespaces_join(namespace_fds *doors, struct error *err)
 {
     VECTOR_FOREACH (door, doors)
         if (!(door->types & CLONE_NEWUSER) && go_through(door, err) < 0 && err->code != EPERM)

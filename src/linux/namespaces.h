@@ -9,29 +9,29 @@
 MUST_USE int namespaces_advise(struct error *err, const char *advice);
 
 /* A way into namespaces that exist: a file of /proc/PID/ns, or a pidfd. */
-struct namespace_door {
+struct namespace_fd {
     int fd;
     int types; /* CLONE_NEW flags */
     const char *name;
 };
-typedef VECTOR(struct namespace_door) namespace_doors;
+typedef VECTOR(struct namespace_fd) namespace_fds;
 
 /*
  * Opens the namespaces that a config joins by path. One that we are in already needs no door, and
  * is refused if the config would change it. The caller closes the doors, after a failure too.
  */
 MUST_USE int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces,
-                             namespace_doors *doors, struct error *err);
+                             namespace_fds *doors, struct error *err);
 
 /* A door to each namespace of the process `pid`, held by `pidfd`, that we are not in. */
 MUST_USE int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd,
-                                     namespace_doors *doors, struct error *err);
+                                     namespace_fds *doors, struct error *err);
 
-int namespace_doors_types(const namespace_doors *doors);
-void namespace_doors_close(namespace_doors *doors);
+int namespace_fds_types(const namespace_fds *doors);
+void namespace_fds_close(namespace_fds *doors);
 
 /* Goes through each door and closes it. A pid namespace is entered by children only. */
-MUST_USE int namespaces_join(namespace_doors *doors, struct error *err);
+MUST_USE int namespaces_join(namespace_fds *doors, struct error *err);
 
 /* As fork(2), with clone3's `flags`, and into the v2 cgroup `cgroup` unless that is -1. */
 MUST_USE pid_t namespaces_fork(uint64_t flags, int cgroup, struct error *err);

@@ -25,7 +25,7 @@ const char *boot_id(struct arena *arena, struct error *err)
     return known;
 }
 
-const char *pid_birthmark(struct arena *arena, pid_t pid, struct error *err)
+const char *pid_start_stamp(struct arena *arena, pid_t pid, struct error *err)
 {
     const char *path = text_format(arena, "/proc/%d/stat", pid);
     struct buffer status;
@@ -61,7 +61,7 @@ int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err)
         return pid_is_gone(errno) ? 0 : error_errno(err, "open process %d", pid);
 
     AUTO_ARENA struct arena arena = {0};
-    const char *found = pid_birthmark(&arena, pid, err);
+    const char *found = pid_start_stamp(&arena, pid, err);
     if (!found)
         return err->code == ENOENT || err->code == ESRCH ? 0 : -1;
     if (text_equal(found, birthmark))

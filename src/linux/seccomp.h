@@ -4,7 +4,7 @@
 #include <linux/filter.h>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "format/json.h"
 
 struct seccomp_filter {
     struct sock_fprog program;

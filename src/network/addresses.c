@@ -2,7 +2,7 @@
 
 #include <linux/rtnetlink.h>
 
-#include "job/special_addresses.h"
+#include "network/special_addresses.h"
 
 /* slirp4netns can show the host's loopback there. */
 static const char *const engine_aliases[] = {"10.0.2.2", "fd00::2", NULL};

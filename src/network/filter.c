@@ -9,7 +9,7 @@
 #include <netinet/in.h>
 #include <nftables/libnftables.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 
 enum {
     /* In a user namespace, a transaction must fit the default buffer of a socket. */

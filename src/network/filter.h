@@ -1,8 +1,8 @@
 /* The nftables table in the container's network. One thread at a time may use it. */
 #pragma once
 
-#include "base/json.h"
 #include "base/map.h"
+#include "format/json.h"
 #include "network/sandbox.h"
 #include "network/settings.h"
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "job/special_addresses.h"
+#include "network/special_addresses.h"
 
 enum {
     LINE_SIZE = 512,

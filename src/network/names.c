@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "job/special_addresses.h"
+#include "network/special_addresses.h"
 
 enum {
     HOSTS_SIZE_LIMIT = 16 * 1024 * 1024,

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "job/pasta_program.h"
 #include "linux/signals.h"
 #include "network/listeners.h"
+#include "network/pasta_program.h"
 
 /*
  * The job gets addresses that are nobody's (RFC 7335, RFC 4193), not the host's, so that a rule can

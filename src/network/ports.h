@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 #include "network/sandbox.h"
 #include "network/settings.h"
 

@@ -4,8 +4,8 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "base/json_text.h"
-#include "job/network.h"
+#include "format/json_text.h"
+#include "network/client.h"
 
 int record_open(struct keeper *keeper, struct error *err)
 {

@@ -1,4 +1,4 @@
-/* Writes the files that job/network.h describes, where the settings name a folder for them. */
+/* Writes the files that network/client.h describes, where the settings name a folder for them. */
 #pragma once
 
 #include "network/keeper.h"

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/json_reader.h"
-#include "base/json_text.h"
+#include "format/json_reader.h"
+#include "format/json_text.h"
 
 int sandbox_read_state(struct arena *arena, struct sandbox *sandbox, struct error *err)
 {

@@ -1,6 +1,6 @@
 #include "network/settings.h"
 
-#include "job/special_addresses.h"
+#include "network/special_addresses.h"
 
 enum {
     LISTED_RANGE_LIMIT = 64,

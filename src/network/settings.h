@@ -26,7 +26,7 @@ struct settings {
     const char *hosts;       /* in the container: where names are pinned */
     const char *resolver;    /* in the container: where its resolv.conf goes */
     const char *nameservers; /* on the host: the resolv.conf that an engine gave it */
-    const char *record;      /* the folder for job/network.h's files */
+    const char *record;      /* the folder for network/client.h's files */
     const char *port_remap;
 
     rule_list allow, deny;

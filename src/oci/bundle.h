@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "format/json.h"
 
 /* A file of a bundle that is held in memory. */
 struct bundle_file {

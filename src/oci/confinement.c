@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 
 /* A restriction that this version does not know must not be taken as applied. */
 static void reject_unknown(struct json_reader *reader, const struct json *object,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 #define CONFINEMENT_ANNOTATION "io.sandlock.confinement"
 

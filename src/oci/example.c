@@ -1,6 +1,6 @@
 #include "oci/example.h"
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 
 /* Written with single quotes, for the eye. The version is one that every stock runtime takes. */
 #define CAPABILITIES "['CAP_AUDIT_WRITE', 'CAP_KILL', 'CAP_NET_BIND_SERVICE']"

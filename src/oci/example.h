@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
+#include "format/json.h"
 
 /* A rootless one maps the caller to root in a user namespace, and shares the host's network. */
 MUST_USE struct json *oci_example_config(struct arena *arena, bool rootless, struct error *err);

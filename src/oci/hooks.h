@@ -1,7 +1,7 @@
 /* The `hooks` object of a config. */
 #pragma once
 
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 enum hook_stage {
     HOOK_PRESTART,

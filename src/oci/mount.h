@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/id_map.h"
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 /* MOUNT_ATTR_* flags, as mount_setattr(2) takes them. */
 struct mount_attributes {

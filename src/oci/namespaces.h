@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/id_map.h"
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 /* Each type's name in a config, with its CLONE_NEW flag. */
 extern const struct named_value oci_namespace_types[];

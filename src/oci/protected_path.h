@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 enum protection {
     PROTECT_FOLDER, /* on the way to the others */

@@ -3,7 +3,7 @@
 
 #include <seccomp.h>
 
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 enum {
     SYSCALL_ARGUMENTS = 6,

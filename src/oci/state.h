@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/json.h"
+#include "format/json.h"
 
 enum container_status {
     STATUS_CREATING,

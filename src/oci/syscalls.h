@@ -1,7 +1,7 @@
 /* The names of system calls, and the words of linux.seccomp. */
 #pragma once
 
-#include "base/json_reader.h"
+#include "format/json_reader.h"
 
 /* Whether a filter can name it. It may exist only on another architecture. */
 bool syscall_is_known(const char *name);

@@ -10,8 +10,8 @@
 #include "base/install.h"
 #include "base/path.h"
 #include "base/spelling.h"
-#include "base/toml.h"
 #include "base/trusted_path.h"
+#include "format/toml.h"
 #include "profile/private_group.h"
 #include "profile/read.h"
 

@@ -1,7 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/text_file.h"
-#include "base/toml.h"
+#include "format/toml.h"
 #include "profile/read.h"
 #include "profile/write.h"
 

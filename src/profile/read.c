@@ -1,6 +1,6 @@
 #include "profile/read.h"
 
-#include "base/toml.h"
+#include "format/toml.h"
 #include "profile/suggest.h"
 #include "profile/values.h"
 

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <strings.h>
 
-#include "base/toml.h"
+#include "format/toml.h"
 #include "profile/network_rule.h"
 
 enum {

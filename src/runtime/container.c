@@ -62,7 +62,7 @@ static void load_plan(struct json_reader *reader, const struct json *plan,
 int container_record_process(struct container *container, struct error *err)
 {
     struct arena *arena = container->arena;
-    const char *birthmark = pid_birthmark(arena, container->pid, err);
+    const char *birthmark = pid_start_stamp(arena, container->pid, err);
     if (!birthmark)
         return -1;
     struct json *process = json_object(arena);
@@ -141,7 +141,7 @@ struct json *container_config(const struct container *container, struct error *e
     return config;
 }
 
-int container_memo(const struct container *container, struct json **memo, struct error *err)
+int container_caller_data(const struct container *container, struct json **memo, struct error *err)
 {
     return entry_get(&container->entry, "memo", memo, err);
 }

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 
-#include "base/log.h"
+#include "format/log.h"
 #include "linux/pid.h"
 #include "oci/confinement.h"
 #include "runtime/container.h"

@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "base/path.h"
+#include "format/log.h"
 #include "runtime/launch.h"
 #include "runtime/notify.h"
 
@@ -43,7 +43,8 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
     };
     container->cgroup = cgroup_plan(launch->arena, &request, err);
     if (!container->cgroup ||
-        namespaces_open(launch->arena, &launch->config.namespaces, &launch->doors, err) < 0 ||
+        namespaces_open(launch->arena, &launch->config.namespaces, &launch->namespace_fds, err) <
+            0 ||
         launch_plan(launch, true, err) < 0)
         return -1;
 
@@ -81,7 +82,7 @@ static int record_config(struct launch *launch, struct json *config, struct erro
     int result = entry_put(&launch->container->entry, "config", config, err);
     if (env)
         json_set(process, "env", env);
-    const struct json *memo = launch->options->memo;
+    const struct json *memo = launch->options->caller_data;
     return result < 0 || !memo ? result : entry_put(&launch->container->entry, "memo", memo, err);
 }
 

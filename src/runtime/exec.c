@@ -115,7 +115,7 @@ static int open_namespaces(struct launch *launch, struct error *err)
     const struct container *container = launch->container;
     if (geteuid() == 0 || !launch->config.confinement.init)
         return namespaces_open_process(launch->arena, container->pid, container->pidfd,
-                                       &launch->doors, err);
+                                       &launch->namespace_fds, err);
 
     /* An init is non-dumpable, which shuts out an ordinary user. Its program is not. */
     pid_t program = first_child(launch->arena, container->pid);
@@ -123,7 +123,7 @@ static int open_namespaces(struct launch *launch, struct error *err)
     if (pidfd < 0 || first_child(launch->arena, container->pid) != program ||
         container_has_ended(container, 0))
         return error_set(err, "the program of container %s has ended", container->state.id);
-    return namespaces_open_process(launch->arena, program, pidfd, &launch->doors, err);
+    return namespaces_open_process(launch->arena, program, pidfd, &launch->namespace_fds, err);
 }
 
 static int run(struct launch *launch, struct error *err)

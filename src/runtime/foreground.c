@@ -3,7 +3,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "base/log.h"
+#include "format/log.h"
 #include "linux/signals.h"
 #include "runtime/notify.h"
 

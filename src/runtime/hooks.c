@@ -1,6 +1,6 @@
-#include "base/json_text.h"
-#include "base/log.h"
 #include "base/subprocess.h"
+#include "format/json_text.h"
+#include "format/log.h"
 #include "runtime/container.h"
 
 static const enum container_status statuses[HOOK_STAGE_COUNT] = {

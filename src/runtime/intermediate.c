@@ -32,7 +32,8 @@ static int fork_process(struct launch *launch, struct error *err)
         (!first && prepare_exec(launch, err) < 0))
         return -1;
     /* Joining a user namespace can make a process dumpable again. */
-    if (hide(launch, err) < 0 || namespaces_join(&launch->doors, err) < 0 || hide(launch, err) < 0)
+    if (hide(launch, err) < 0 || namespaces_join(&launch->namespace_fds, err) < 0 ||
+        hide(launch, err) < 0)
         return -1;
     if (!first && descriptors_sweep(launch->options->preserve_fds, &launch->channel, 1, err) < 0)
         return -1;

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "linux/namespaces.h"
-#include "linux/rootfs.h"
 #include "linux/seccomp.h"
 #include "oci/config.h"
+#include "rootfs/rootfs.h"
 #include "runtime/container.h"
 
 struct launch {
@@ -19,7 +19,7 @@ struct launch {
     const struct create_options *options;
     struct oci_config config; /* for `exec`, with the new process in place of the first */
     struct rootfs *rootfs;    /* only for the first process */
-    namespace_doors doors;
+    namespace_fds namespace_fds;
 
     /* Worked out by launch_plan. */
     int namespaces; /* all in which the process will differ from the launcher */

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "linux/attributes.h"
 #include "linux/descriptors.h"
 #include "linux/interfaces.h"
@@ -31,7 +31,7 @@ static pid_t fork_child(struct launch *launch, struct error *err)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "make a channel to the container's process");
 
-    bool joins = launch->doors.count > 0;
+    bool joins = launch->namespace_fds.count > 0;
     pid_t child = namespaces_fork(joins ? 0 : launch_clone_flags(launch), cgroup, err);
     launch->channel = ends[child == 0];
     close(ends[child != 0]);
@@ -83,7 +83,7 @@ static void give_pipes_to_user(const struct launch *launch)
 int launch_place(struct launch *launch, struct error *err)
 {
     const struct oci_process *process = &launch->config.process;
-    bool inherits_score = launch->doors.count > 0;
+    bool inherits_score = launch->namespace_fds.count > 0;
     if ((!inherits_score &&
          attributes_set_oom_score(launch->procfs, launch->pid, process, err) < 0) ||
         attributes_make_room(launch->pid, &process->rlimits, err) < 0 ||

@@ -1,5 +1,5 @@
 /* What is decided about a process before there is one. */
-#include "base/log.h"
+#include "format/log.h"
 #include "linux/credentials.h"
 #include "linux/labels.h"
 #include "linux/procfs.h"
@@ -22,7 +22,7 @@ struct launch launch_new(struct container *container, const struct create_option
 
 void launch_close(struct launch *launch)
 {
-    namespace_doors_close(&launch->doors);
+    namespace_fds_close(&launch->namespace_fds);
     close_fd(&launch->procfs);
     close_fd(&launch->channel);
     close_fd(&launch->start_fifo);
@@ -120,7 +120,7 @@ int launch_plan(struct launch *launch, bool first, struct error *err)
         compile_filters(launch, err) < 0)
         return -1;
 
-    int joined = namespace_doors_types(&launch->doors);
+    int joined = namespace_fds_types(&launch->namespace_fds);
     launch->namespaces = joined | (first ? launch->config.namespaces.created : 0);
     /*
      * An ordinary user can neither write the id maps of a non-dumpable child nor, for a hook or a

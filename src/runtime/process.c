@@ -3,11 +3,11 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "confine/confine.h"
+#include "confine/init.h"
 #include "linux/attributes.h"
-#include "linux/confine.h"
 #include "linux/credentials.h"
 #include "linux/descriptors.h"
-#include "linux/init.h"
 #include "linux/interfaces.h"
 #include "linux/labels.h"
 #include "linux/landlock.h"

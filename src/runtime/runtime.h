@@ -1,7 +1,7 @@
 /* The OCI lifecycle. Engines and jobs go through the same create, start and delete. */
 #pragma once
 
-#include "linux/cgroup.h"
+#include "cgroup/cgroup.h"
 #include "oci/bundle.h"
 #include "oci/state.h"
 
@@ -18,7 +18,8 @@ struct create_options {
     const char *console_socket;
     const char *pidfd_socket;
     const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
-    const struct json *memo;   /* anything that the caller wants container_memo to give back */
+    const struct json
+        *caller_data; /* anything that the caller wants container_caller_data to give back */
     unsigned preserve_fds;
     bool activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID names the program */
     bool no_pivot, no_new_keyring;
@@ -97,8 +98,8 @@ struct json *container_state(const struct container *container);
 /* A fresh copy of the config that it was created with, or NULL. */
 MUST_USE struct json *container_config(const struct container *container, struct error *err);
 /* Sets `*memo` to NULL where it was created without one. */
-MUST_USE int container_memo(const struct container *container, struct json **memo,
-                            struct error *err);
+MUST_USE int container_caller_data(const struct container *container, struct json **memo,
+                                   struct error *err);
 /* Whether its first process has ended, or does within `milliseconds`. */
 bool container_has_ended(const struct container *container, int milliseconds);
 

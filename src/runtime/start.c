@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "base/log.h"
+#include "format/log.h"
 #include "runtime/channel.h"
 #include "runtime/container.h"
 #include "runtime/notify.h"

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/json_text.h"
 #include "base/tree.h"
+#include "format/json_text.h"
 
 #define RECORD "record"
 /* Every later format must begin its record alike, or this one would take it for a leftover. */

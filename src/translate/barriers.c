@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/sightings.h"
+#include "translate/view/sightings.h"
 
 void barriers_add_links(struct translation *t, barrier_list *barriers, const struct resolution *at,
                         struct barrier barrier)

@@ -1,7 +1,7 @@
 /* The config that translation starts from: a job's built-in one, or an engine's made safe. */
 #include <sys/stat.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "oci/config.h"
 #include "oci/seccomp_rules.h"
 #include "translate/translation.h"

@@ -1,7 +1,7 @@
 /* What OCI has no field for goes to our runtime by annotation, and to others by sandlock-init. */
 #include <sys/stat.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "translate/translation.h"
 
 #define INIT_PROGRAM INIT_FOLDER "/init"

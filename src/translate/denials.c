@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "translate/git/git.h"
-#include "translate/sightings.h"
+#include "translate/view/sightings.h"
 
 /* A rule of `deny`, and where it leads in the world. */
 struct denial {

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 static void place_entry(struct translation *t, const struct place *tree, const char *path)
 {
@@ -65,8 +65,8 @@ static void anchor(struct translation *t, const struct place *tree, struct place
     mode_t mode = S_ISDIR(place->is.type) ? S_IFDIR | 0755 : S_IFREG | 0644;
     if (place->is.kind == PLACE_MASK)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
-    VECTOR_PUSH(t->arena, &t->result->anchors,
-                (struct anchor){source, mode, lasting, place->is.kind == PLACE_FILE});
+    VECTOR_PUSH(t->arena, &t->result->placeholders,
+                (struct placeholder){source, mode, lasting, place->is.kind == PLACE_FILE});
     if (place == wanted || !wanted->is.pinned || !tree->is.writable)
         return;
     /* No runtime mounts onto the root, so there the folder is a mount point in plain sight. */

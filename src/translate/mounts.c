@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 #define SKELETON BUNDLE_FILES "/rootfs"
 /* A socket cannot be opened, even with every capability, and it is no device node. */

@@ -265,13 +265,14 @@ static void describe(struct translation *t, const char *access, const char *deta
                      const profile_texts *rules)
 {
     VECTOR_FOREACH (rule, rules)
-        VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){access, rule->value, detail});
+        VECTOR_PUSH(t->arena, &t->result->plan_lines,
+                    (struct plan_line){access, rule->value, detail});
 }
 
 static void summarize(struct translation *t, const struct profile *policy)
 {
     if (profile_allows_all_but_denied(policy))
-        VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){"reach", "*", ""});
+        VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){"reach", "*", ""});
     describe(t, "reach", "", &policy->network.allow);
     describe(t, "deny", "as a destination", &policy->network.deny);
     describe(t, "listen", "", &policy->network.allow_bind);

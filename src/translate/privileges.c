@@ -3,8 +3,8 @@
 #include <sys/sysmacros.h>
 
 #include "oci/process.h"
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 /* With one of these a container's root could mount, read around or lift what a profile holds. */
 static const char *const undoing_capabilities[] = {

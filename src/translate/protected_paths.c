@@ -1,8 +1,8 @@
 /* Lists the mounts that the host could undo by replacing their files, for the watcher. */
 #include <sys/stat.h>
 
-#include "base/json_text.h"
 #include "base/path.h"
+#include "format/json_text.h"
 #include "translate/translation.h"
 
 enum {

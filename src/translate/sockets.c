@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 static bool is_handed_over(const struct translation *t, const char *path)
 {

@@ -1,10 +1,10 @@
 /* Says the view again for people. */
 #include "translate/translation.h"
 
-static struct sight describe(struct translation *t, const struct place *place)
+static struct plan_line describe(struct translation *t, const struct place *place)
 {
     const struct content *content = &place->is;
-    struct sight sight = {.path = place->path, .detail = ""};
+    struct plan_line sight = {.path = place->path, .detail = ""};
     switch (content->kind) {
     case PLACE_TREE:
     case PLACE_FOLDER:
@@ -53,6 +53,6 @@ int translate_summary(struct translation *t)
     place_list places = view_sorted(t->view);
     VECTOR_FOREACH (place, &places)
         if ((*place)->is.kind != PLACE_PLAIN && !adds_nothing(*place))
-            VECTOR_PUSH(t->arena, &t->result->sights, describe(t, *place));
+            VECTOR_PUSH(t->arena, &t->result->plan_lines, describe(t, *place));
     return 0;
 }

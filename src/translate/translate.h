@@ -46,18 +46,18 @@ struct translate_request {
  * A mount point inside a folder of the host. The caller sees to it that it exists: the kernel drops
  * a mount whose mount point is removed.
  */
-struct anchor {
+struct placeholder {
     const char *path; /* on the host */
     mode_t mode;      /* its type and permissions, should it be missing */
     bool lasting;     /* it may stay afterwards; otherwise the host must be left as it was */
     bool readable; /* the host's programs must be able to read its placeholder, as an empty file */
 };
-typedef VECTOR(struct anchor) anchor_list;
+typedef VECTOR(struct placeholder) placeholder_list;
 
-enum workdir_fate {
-    FATE_COMMIT,
-    FATE_ABORT,
-    FATE_KEEP,
+enum workdir_action {
+    ACTION_COMMIT,
+    ACTION_ABORT,
+    ACTION_KEEP,
 };
 
 /* A folder of the host that the caller covers with an overlay, before any source is opened. */
@@ -65,7 +65,7 @@ struct workdir {
     const char *path;    /* NULL for none */
     const char *storage; /* NULL for the default */
     uint64_t disk;       /* in bytes; 0 for no limit */
-    enum workdir_fate on_exit, on_error;
+    enum workdir_action on_exit, on_error;
 };
 
 struct git_checkout {
@@ -86,7 +86,7 @@ struct git_access {
 };
 
 /* A line of the plan, for people. */
-struct sight {
+struct plan_line {
     const char *access; /* "read", "write", "deny", ... */
     const char *path;
     const char *detail; /* its source, target or file system; may be empty */
@@ -95,13 +95,13 @@ struct sight {
 struct translated {
     struct json *config;
     bundle_files files;
-    const char *start;   /* where the profile's relative paths started */
-    anchor_list anchors; /* parents first */
+    const char *start;             /* where the profile's relative paths started */
+    placeholder_list placeholders; /* parents first */
     protected_paths protected_paths;
     bool watch_from_start; /* the profile names some of them */
     struct git_access git;
     struct workdir workdir;
-    VECTOR(struct sight) sights;
+    VECTOR(struct plan_line) plan_lines;
     bool landlock_only;
     const char *scratch;            /* with that: a folder for the caller to make, or NULL */
     string_list withheld_variables; /* their names, sorted */

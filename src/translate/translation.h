@@ -3,7 +3,7 @@
 
 #include "oci/confinement.h"
 #include "translate/translate.h"
-#include "translate/view.h"
+#include "translate/view/view.h"
 
 /* Where sandlock-init and its settings are mounted. */
 #define INIT_FOLDER "/dev/.sandlock"

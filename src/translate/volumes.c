@@ -1,8 +1,8 @@
 /* An engine's volumes, where a profile's other rules would pass over them. */
 #include <sys/stat.h>
 
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 bool place_is_volume(const struct place *place)
 {

@@ -2,17 +2,17 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/sightings.h"
 #include "translate/translation.h"
+#include "translate/view/sightings.h"
 
 static const char *const fate_names[] = {
-    [FATE_COMMIT] = "commit", [FATE_ABORT] = "abort", [FATE_KEEP] = "keep"};
+    [ACTION_COMMIT] = "commit", [ACTION_ABORT] = "abort", [ACTION_KEEP] = "keep"};
 
-static enum workdir_fate fate_of(const struct profile_text *action, enum workdir_fate fallback)
+static enum workdir_action fate_of(const struct profile_text *action, enum workdir_action fallback)
 {
     for (size_t fate = 0; action->value && fate < ARRAY_LENGTH(fate_names); fate++)
         if (text_equal(action->value, fate_names[fate]))
-            return (enum workdir_fate)fate;
+            return (enum workdir_action)fate;
     return fallback;
 }
 
@@ -23,7 +23,7 @@ static int check_idle_keys(struct translation *t, const struct profile *policy)
                                                 &policy->filesystem.on_error};
     const struct origin *idle = policy->limits.disk.origin.key ? &policy->limits.disk.origin : NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(fates); i++)
-        if (fate_of(fates[i], FATE_COMMIT) != FATE_COMMIT)
+        if (fate_of(fates[i], ACTION_COMMIT) != ACTION_COMMIT)
             idle = &fates[i]->origin;
     if (!idle)
         return 0;
@@ -65,18 +65,18 @@ int translate_workdir(struct translation *t)
                                   at.path);
 
     /* Whoever wants to review the changes of a success wants those of a failure too. */
-    enum workdir_fate on_exit = fate_of(&policy->filesystem.on_exit, FATE_COMMIT);
+    enum workdir_action on_exit = fate_of(&policy->filesystem.on_exit, ACTION_COMMIT);
     t->result->workdir = (struct workdir){
         .path = at.source,
         .disk = policy->limits.disk.value,
         .on_exit = on_exit,
-        .on_error =
-            fate_of(&policy->filesystem.on_error, on_exit == FATE_KEEP ? FATE_KEEP : FATE_ABORT),
+        .on_error = fate_of(&policy->filesystem.on_error,
+                            on_exit == ACTION_KEEP ? ACTION_KEEP : ACTION_ABORT),
     };
     const char *fates =
         text_format(t->arena, "on_exit %s, on_error %s", fate_names[t->result->workdir.on_exit],
                     fate_names[t->result->workdir.on_error]);
-    VECTOR_PUSH(t->arena, &t->result->sights, (struct sight){"copy", at.path, fates});
+    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){"copy", at.path, fates});
     return policy->config.fs_storage.value ? find_storage(t, &policy->config.fs_storage) : 0;
 }
 

@@ -1,8 +1,8 @@
 /* A config.json, with the parts that are read only where they are used. */
-#include "base/json_text.h"
+#include "cgroup/device_rules.h"
+#include "cgroup/settings.h"
+#include "format/json_text.h"
 #include "fuzz.h"
-#include "linux/cgroup/device_rules.h"
-#include "linux/cgroup/settings.h"
 #include "oci/config.h"
 #include "oci/seccomp_rules.h"
 

@@ -1,6 +1,6 @@
 /* A name server's answer, as `learn` sees it in a traced program's memory. */
 #include "fuzz.h"
-#include "job/learn/dns.h"
+#include "learn/dns.h"
 
 void fuzz(char *input, size_t length)
 {

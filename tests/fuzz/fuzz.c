@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 
 static struct arena input_arena;
 static struct error input_error;

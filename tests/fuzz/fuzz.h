@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. Each is one file that defines `fuzz`. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 #include "profile/profile.h"
 
 /* Fresh for each input. */

@@ -1,7 +1,7 @@
 /* Changing bytes of JSON mostly gives a syntax error, so half of the mutations change its tree. */
 #include <stdlib.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "fuzz.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);

@@ -44,17 +44,17 @@ def profiles():
     ]
     tested = [
         node.value.encode(errors="replace")
-        for path in files("tests/e2e/test_*.py")
+        for path in files("tests/e2e/*/test_*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and re.search(r"^\[\w+]\n", str(node.value), re.MULTILINE)
     ]
     ready = [path.read_bytes() for path in files("profiles/*.toml")]
-    return ready + shown + tested + literals("tests/unit/toml_test.c tests/unit/[pm][re]*_test.c")
+    return ready + shown + tested + literals("tests/unit/format/toml_test.c tests/unit/profile/[pm][re]*_test.c")
 
 
 def json_parts():
     """The unit tests write JSON with single quotes, and often only some members of an object."""
-    texts = [text.replace(b"'", b'"').lstrip(b", ") for text in literals("tests/unit/*_test.c")]
+    texts = [text.replace(b"'", b'"').lstrip(b", ") for text in literals("tests/unit/*/*_test.c")]
     return [text if text[:1] == b"{" else b"{%s}" % text for text in texts if b'":' in text]
 
 
@@ -103,7 +103,7 @@ def mounts():
 
 def git_files():
     """The unit tests' configs, and an index in each form that git writes."""
-    seeds = literals("tests/unit/git_test.c")
+    seeds = literals("tests/unit/git/git_test.c")
     with tempfile.TemporaryDirectory() as folder:
         gitlinks = [f"--cacheinfo=160000,{'1' * 40},deps/{name}".split("=") for name in "ab"]
         subprocess.run(["git", "init", "-q", folder], check=True)
@@ -115,17 +115,17 @@ def git_files():
 
 # For each target: its seeds, and the sources whose strings are its dictionary.
 TARGETS = {
-    "toml": (profiles, "src/base/toml*.c"),
+    "toml": (profiles, "src/format/toml*.c"),
     "home": (homes, "src/profile/expand.c"),
     "mount": (mounts, "src/oci/mount.c src/oci/namespaces.c src/profile/values.c"),
-    "network_rule": (lambda: literals("tests/unit/network_rule_test.c"), "src/profile/network*.c"),
-    "passwd": (lambda: literals("tests/unit/account_test.c"), "src/account/passwd.c"),
-    "mountinfo": (lambda: literals("tests/unit/mountinfo_test.c"), "src/base/mountinfo.c"),
-    "config": (configs, "src/oci/*.c src/linux/cgroup/settings.c src/linux/cgroup/device_rules.c"),
+    "network_rule": (lambda: literals("tests/unit/profile/network_rule_test.c"), "src/profile/network*.c"),
+    "passwd": (lambda: literals("tests/unit/account/account_test.c"), "src/account/passwd.c"),
+    "mountinfo": (lambda: literals("tests/unit/base/mountinfo_test.c"), "src/base/mountinfo.c"),
+    "config": (configs, "src/oci/*.c src/cgroup/settings.c src/cgroup/device_rules.c"),
     "state": (records, "src/runtime/container.c"),
     "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
     "translate": (translations, "src/profile/keys.c src/translate/*.c tests/unit/made_up_host.c"),
-    "dns": (lambda: literals("tests/unit/dns_test.c"), "src/job/learn/dns.c"),
+    "dns": (lambda: literals("tests/unit/learn/dns_test.c"), "src/learn/dns.c"),
     "git": (git_files, "src/git/*.c"),
 }
 

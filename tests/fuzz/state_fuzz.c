@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "fuzz.h"
 #include "runtime/container.h"
 
@@ -45,7 +45,7 @@ static void use(const struct container *container)
     struct oci_hooks hooks;
     struct json *memo = NULL;
     oci_hooks_read(&reader, container->hooks, &hooks);
-    accepted(container_memo(container, &memo, err));
+    accepted(container_caller_data(container, &memo, err));
     accepted(container_config(container, err) ? 0 : -1);
     json_format(arena, oci_state_to_json(arena, &container->state, container->reached, 1),
                 JSON_INDENTED);

@@ -1,5 +1,5 @@
 /* Any bytes as TOML. */
-#include "base/toml.h"
+#include "format/toml.h"
 #include "fuzz.h"
 
 static void require_same(const struct toml *a, const struct toml *b)

@@ -3,7 +3,7 @@
  * profile is lines of "KEY VALUE", of which a wrong one is passed over, so most inputs get far.
  */
 #include "../unit/made_up_host.h"
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "fuzz.h"
 #include "oci/config.h"
 #include "profile/expand.h"

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/json_text.h"
 #include "base/path.h"
+#include "format/json_text.h"
 #include "unit.h"
 
 static struct arena test_arena;

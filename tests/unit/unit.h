@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/json.h"
+#include "format/json.h"
 
 /* Fresh for each test. */
 extern struct arena *const arena;

@@ -1,7 +1,7 @@
 /* The two kinds of substitute. Each is made for the streams of its kind that have no twin. */
 #pragma once
 
-#include "job/streams.h"
+#include "job/streams/streams.h"
 
 static inline bool stream_needs(const struct stream *stream, enum substitute_kind kind)
 {

@@ -3,7 +3,7 @@
 
 #include "git/config.h"
 #include "translate/barriers.h"
-#include "translate/sightings.h"
+#include "translate/view/sightings.h"
 
 struct search {
     struct translation *t;

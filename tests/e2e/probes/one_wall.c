@@ -1,7 +1,7 @@
 /* Linked into a test build of sandlock-oci. WITHOUT="mounts landlock" takes those walls away. */
 #include <stdlib.h>
 
-#include "base/json_text.h"
+#include "format/json_text.h"
 #include "linux/landlock.h"
 #include "translate/translate.h"
 

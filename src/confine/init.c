@@ -1,0 +1,281 @@
+#include "confine/init.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "confine/usage/usage.h"
+#include "confine/watch.h"
+#include "format/log.h"
+#include "linux/descendants.h"
+#include "linux/descriptors.h"
+#include "linux/signals.h"
+
+#define INIT_NAME "sandlock-init"
+
+enum {
+    CHILD_STACK_SIZE = 1024 * 1024,
+    SECONDS_TO_DIE = 2,
+};
+
+struct init {
+    pid_t program;
+    pid_t launcher; /* 0 for a pid 1, to which a sender outside has no pid */
+    int supervisor;
+    unsigned continues;
+    uint64_t oom_kills; /* before the program, where there is no supervisor */
+    struct watch watch;
+};
+
+/* Never waits: a supervisor that is stopped must not hold up the watch. */
+static bool report(const struct init *init, const struct init_event *event)
+{
+    return init->supervisor &&
+           send(init->supervisor, event, sizeof(*event), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+static void report_signal(const struct init *init, enum init_event_kind kind, int signal)
+{
+    report(init,
+           &(struct init_event){.kind = kind, .signal = signal, .continues = init->continues});
+}
+
+/*
+ * The kernel would end these too, but would drop their times and peaks of memory. The wait is
+ * bounded for what `exec` has left under another uid, which we cannot kill.
+ */
+static void reap_the_rest(void)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    bool killed = false;
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (!killed)
+            kill(-1, SIGKILL);
+        killed = true;
+        if (pid == 0 && sigtimedwait(&child, NULL, &(struct timespec){SECONDS_TO_DIE, 0}) < 0)
+            return;
+    }
+}
+
+_Noreturn static void finish(const struct init *init, int status)
+{
+    if (init->watch.wants_peak && getpid() == 1) {
+        reap_the_rest();
+        report(init, &(struct init_event){.kind = INIT_MEMORY_PEAK, .bytes = init->watch.peak});
+    }
+    _exit(status);
+}
+
+_Noreturn static void end_job(const struct init *init, const struct error *why)
+{
+    /* First, since the job may have filled the pipe that the message goes to. */
+    if (getpid() == 1)
+        kill(-1, SIGKILL);
+    static const enum init_event_kind kinds[] = {
+        [WATCHED_PROCESSES] = INIT_OVER_PROCESSES,
+        [WATCHED_MEMORY] = INIT_OVER_MEMORY,
+        [WATCHED_TIME] = INIT_OVER_TIME,
+    };
+    struct init_event event = {.kind = kinds[init->watch.last]};
+    snprintf(event.message, sizeof(event.message), "%.255s", why->message);
+    if (!report(init, &event))
+        log_error(why);
+    finish(init, 128 + SIGKILL);
+}
+
+/* A supervisor asks the cgroup. Without one, only the machine's count is in sight. */
+static void explain_kill(const struct init *init)
+{
+    struct error why;
+    if (init->supervisor || usage_oom_kills() <= init->oom_kills)
+        return;
+    error_set(&why, "the kernel killed the program for lack of memory; raise limits.memory");
+    log_error(&why);
+}
+
+/* The key that ended the program is also meant for the script that waits for the launcher. */
+static void report_unseen_keys(const struct init *init)
+{
+    static const int keys[] = {SIGINT, SIGQUIT, SIGHUP};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        sigset_t one;
+        siginfo_t info;
+        sigemptyset(&one);
+        sigaddset(&one, keys[i]);
+        if (sigtimedwait(&one, &info, &(struct timespec){0}) > 0 && info.si_code == SI_KERNEL)
+            report_signal(init, INIT_TERMINAL_SIGNAL, keys[i]);
+    }
+}
+
+/* Returns whether a child had anything to tell. */
+static bool reap_one(const struct init *init)
+{
+    int status = 0;
+    pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+    if (pid != init->program)
+        return pid > 0;
+    if (WIFSTOPPED(status)) {
+        /* Outside the job's group, being lent the terminal would not help it on. */
+        report_signal(init, INIT_PROGRAM_STOPPED,
+                      getpgid(pid) == getpid() ? WSTOPSIG(status) : SIGSTOP);
+        return true;
+    }
+    report_unseen_keys(init);
+    if (WIFSIGNALED(status))
+        report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
+    if (exit_status_of(status) == 128 + SIGKILL)
+        explain_kill(init);
+    finish(init, exit_status_of(status));
+}
+
+/* `timeout` and shells leave the init's process group for one of their own. */
+static void signal_moved_program(const struct init *init, int signal)
+{
+    pid_t group = getpgid(init->program);
+    if (group <= 1 || group == getpid())
+        return;
+    /* Without a pid namespace, a group that the program does not lead may be the caller's. */
+    kill(!init->launcher || group == init->program ? -group : init->program, signal);
+}
+
+static void pass_on(struct init *init, const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    if (info->si_code == SI_KERNEL) {
+        report_signal(init, INIT_TERMINAL_SIGNAL, signal);
+        signal_moved_program(init, signal);
+        return;
+    }
+    /* What the job sends to its group, the program has had. */
+    if (info->si_code > 0 || info->si_pid != init->launcher)
+        return;
+    if (info->si_code != SI_QUEUE || signal != INIT_SIGNAL_THE_GROUP) {
+        kill(init->program, signal);
+        return;
+    }
+    /* Only a pid 1 is spared its own SIGKILL. */
+    kill(init->launcher && info->si_int == SIGKILL ? init->program : 0, info->si_int);
+    signal_moved_program(init, info->si_int);
+    init->continues += info->si_int == SIGCONT;
+}
+
+_Noreturn static void serve(struct init *init, const sigset_t *signals)
+{
+    for (;;) {
+        struct error why = {0};
+        const struct timespec *timeout = NULL;
+        if (watch_poll(&init->watch, &timeout, &why) < 0)
+            end_job(init, &why);
+        siginfo_t info;
+        if (!reap_one(init) && sigtimedwait(signals, &info, timeout) > 0)
+            pass_on(init, &info);
+    }
+}
+
+/* The streams too: whoever reads the program's output sees the end when the program closes it. */
+static void close_descriptors(int supervisor)
+{
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    if (supervisor > STDERR_FILENO + 1)
+        close_range(STDERR_FILENO + 1, (unsigned)supervisor - 1, 0);
+    close_range((unsigned)(supervisor ? supervisor : STDERR_FILENO) + 1, ~0U, 0);
+}
+
+void init_move_arguments(struct arena *arena, char **argv)
+{
+    char **const lists[] = {argv, environ};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        for (char **string = lists[i]; *string; string++)
+            *string = text_copy(arena, *string, strlen(*string));
+}
+
+/*
+ * Anyone may read /proc/1/cmdline, so it is blanked before there is a child to do so. The kernel
+ * lays out the arguments, the environment and the name of the executable in that order.
+ */
+static void blank_arguments(void)
+{
+    char *arguments = program_invocation_name;
+    size_t size = getauxval(AT_EXECFN) - (uintptr_t)arguments;
+    memset(arguments, 0, size);
+    snprintf(arguments, size, INIT_NAME);
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+static int child_main(void *argument)
+{
+    const struct program_start *start = argument;
+    signals_reset();
+    /* Until the execve, which ends this handler, the launcher waits and could relay no stop. */
+    signal(SIGTSTP, do_nothing);
+    return start->run(start->context);
+}
+
+/* Not by vfork, which a profile may deny while it allows threads. */
+static pid_t start_child(struct program_start *start)
+{
+    char *stack = mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED)
+        return -1;
+    return clone(child_main, stack + CHILD_STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, start);
+}
+
+static int become(const struct confinement *confinement, int supervisor, pid_t launcher,
+                  struct program_start start, struct error *err)
+{
+    /* Its memory is a copy of the launcher's, with all that the job was not given. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0) < 0)
+        return error_errno(err, "hide the init's memory");
+    /* kill(0) reaches the whole process group, whatever pid namespaces its members are in. */
+    if (supervisor && getpgrp() != getpid() && setpgid(0, 0) < 0)
+        return error_errno(err, "give the job a process group");
+
+    struct init init = {.launcher = launcher, .supervisor = supervisor};
+    init.oom_kills = supervisor ? 0 : usage_oom_kills();
+    struct init_request request = {0};
+    if (supervisor)
+        recv(supervisor, &request, sizeof(request), MSG_DONTWAIT);
+    if (watch_start(&init.watch, confinement, request.time_ms, err) < 0)
+        return -1;
+    init.watch.wants_peak = request.peak;
+
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    blank_arguments();
+    init.program = start_child(&start);
+    if (init.program < 0)
+        return error_errno(err, "start the program below its init");
+    close_descriptors(supervisor);
+    serve(&init, &signals);
+}
+
+int init_become(const struct confinement *confinement, int supervisor, struct program_start start,
+                struct error *err)
+{
+    if (getpid() != 1)
+        return error_set(err, "the profile needs an init, which must be the first process of a pid "
+                              "namespace; give the container a pid namespace of its own");
+    /* Root owns the host's /dev/null, and through a stream its job could close it to everyone. */
+    if (supervisor && descriptors_reopen_null(err) < 0)
+        return -1;
+    return become(confinement, supervisor, 0, start, err);
+}
+
+int init_become_subreaper(const struct confinement *confinement, int supervisor, pid_t launcher,
+                          struct program_start start, struct error *err)
+{
+    return descendants_adopt(err) < 0 ? -1 : become(confinement, supervisor, launcher, start, err);
+}

@@ -1,0 +1,34 @@
+/* The limits that the init holds by looking: when to look, and what counts as excess. */
+#pragma once
+
+#include <time.h>
+
+#include "confine/usage/usage.h"
+#include "oci/confinement.h"
+
+enum watched_limit {
+    WATCHED_PROCESSES,
+    WATCHED_MEMORY,
+    WATCHED_TIME,
+};
+
+struct watch {
+    const struct confinement *limits;
+    int64_t next_count, next_measure, end; /* in nanoseconds, on the monotonic clock */
+    bool crowded;                          /* the last count was over the limit */
+    struct timespec timeout;
+    enum watched_limit last; /* that was looked at, and so the one that a failure is about */
+    struct memory_meter meter;
+    bool wants_peak; /* set by the caller, as it takes more exact measurements */
+    uint64_t peak;   /* the largest of those, in bytes */
+};
+
+/* Fails if there are limits and they could not be watched. A `time_ms` of 0 is no limit. */
+MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, int64_t time_ms,
+                         struct error *err);
+
+/*
+ * Looks, if it is time to. Fails, with the message for the user, on excess or where it cannot see.
+ * `*timeout` is the time until the next call, or NULL if none is needed.
+ */
+MUST_USE int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err);

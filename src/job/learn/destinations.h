@@ -1,7 +1,0 @@
-/* From what was done with sockets to the lists of [network] that allow it. */
-#pragma once
-
-#include "job/learn/lesson.h"
-#include "job/learn/sockets.h"
-
-void destinations_learn(struct lesson *lesson, struct socket_observer *seen);

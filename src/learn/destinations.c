@@ -1,0 +1,173 @@
+#include "learn/destinations.h"
+
+#include <fcntl.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "network/special_addresses.h"
+
+enum {
+    HOSTS_SIZE_LIMIT = 64 * 1024 * 1024
+};
+
+static bool was_reached(const struct socket_observer *seen, const struct subnet *address)
+{
+    VECTOR_FOREACH (to, &seen->destinations)
+        if (subnet_contains(address, &to->address))
+            return true;
+    return false;
+}
+
+/* Nothing tells which of an address's names the command used, so all are taken. */
+static void read_hosts_file(struct socket_observer *seen)
+{
+    struct buffer hosts;
+    struct error absent;
+    if (file_read(seen->arena, AT_FDCWD, "/etc/hosts", HOSTS_SIZE_LIMIT, &hosts, &absent) < 0)
+        return;
+    for (char *line; (line = strsep(&hosts.data, "\n"));) {
+        char *rest = NULL;
+        const char *word = strtok_r(strsep(&line, "#"), " \t\r", &rest);
+        struct subnet address;
+        if (!word || !subnet_parse(word, &address) || !was_reached(seen, &address))
+            continue;
+        while ((word = strtok_r(NULL, " \t\r", &rest)))
+            if (is_host_name(word))
+                socket_add_name(seen, subnet_address(seen->arena, &address), word);
+    }
+}
+
+/* Whether a range leaves it out. */
+static bool must_be_named(const struct lesson *lesson, const struct subnet *address)
+{
+    VECTOR_FOREACH (own, &lesson->host_addresses)
+        if (subnet_contains(own, address))
+            return true;
+    return address_is_special(address);
+}
+
+/* `name` is NULL for a destination that has none. */
+static bool speaks_of(const struct lesson *lesson, const struct network_rule *rule,
+                      enum rule_sense sense, const struct subnet *address, const char *name)
+{
+    if (rule->name)
+        return name && strcasecmp(name, rule->name) == 0;
+    if (address_is_localhost(address))
+        return rule_holds_localhost(rule) &&
+               (sense == RULE_DENIES || subnet_is_loopback(&rule->subnet));
+    if (!subnet_contains(&rule->subnet, address))
+        return false;
+    return sense == RULE_DENIES ||
+           ((!name || network_rule_is_wide(rule)) &&
+            (rule_names_its_target(rule) || !must_be_named(lesson, address)));
+}
+
+static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rule_sense sense,
+                      const struct destination *to, const char *name)
+{
+    VECTOR_FOREACH (written, list) {
+        struct network_rule rule;
+        struct error invalid;
+        if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) == 0 &&
+            network_rule_covers(&rule, to->protocols, to->port) &&
+            speaks_of(lesson, &rule, sense, &to->address, name))
+            return true;
+    }
+    return false;
+}
+
+static void allow(struct lesson *lesson, const struct destination *to, const char *name)
+{
+    struct arena *arena = lesson->arena;
+    const char *target = name ?: subnet_address(arena, &to->address);
+    if (text_equal(target, "127.0.0.1"))
+        target = "localhost";
+    const char *rule = network_rule_format(arena, to->protocols, target, to->port);
+
+    const struct profile *given = lesson->given;
+    bool all_but_denied = profile_allows_all_but_denied(given);
+    if (is_listed(lesson, &given->network.deny, RULE_DENIES, to, name))
+        lesson_find(lesson, "reach", rule, "network.deny denies it");
+    else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))
+        lesson_find(lesson, "reach", rule,
+                    "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
+    else if (all_but_denied && must_be_named(lesson, &to->address))
+        lesson_find(lesson, "reach", rule,
+                    "an `allow` would close all that `deny` alone leaves open");
+    else if (!all_but_denied && !is_listed(lesson, &given->network.allow, RULE_ALLOWS, to, name) &&
+             !profile_texts_have(&lesson->additions.network.allow, rule))
+        lesson_add(lesson, "network.allow", rule);
+}
+
+static void allow_by_its_names(struct lesson *lesson, const struct socket_observer *seen,
+                               struct destination to)
+{
+    const char *address = subnet_address(lesson->arena, &to.address);
+    const string_list *names = map_get(&seen->names, address);
+    if (address_is_localhost(&to.address)) {
+        to.address = subnet_of_text("127.0.0.1");
+        allow(lesson, &to, NULL);
+    } else if (!names || address_is_special(&to.address)) {
+        allow(lesson, &to, NULL);
+    } else {
+        VECTOR_FOREACH (name, names)
+            allow(lesson, &to, *name);
+    }
+}
+
+static bool has_port(struct lesson *lesson, const profile_texts *list, unsigned port)
+{
+    port_ranges ranges = {0};
+    struct error invalid;
+    VECTOR_FOREACH (written, list)
+        if (port_ranges_parse(lesson->arena, written->value, &ranges, &invalid) < 0)
+            return false;
+    VECTOR_FOREACH (range, &ranges)
+        if (range->first <= port && port <= range->last)
+            return true;
+    return false;
+}
+
+static void allow_listening(struct lesson *lesson, unsigned port)
+{
+    const char *text = text_format(lesson->arena, "%u", port);
+    if (has_port(lesson, &lesson->given->network.deny_bind, port))
+        lesson_find(lesson, "listen on port", text, "network.deny_bind denies it");
+    else if (!has_port(lesson, &lesson->given->network.allow_bind, port))
+        lesson_add(lesson, "network.allow_bind", text);
+}
+
+/* To sort a name's addresses, getaddrinfo connects a datagram socket to each, and sends nothing. */
+static bool is_route_probe(struct lesson *lesson, const struct socket_observer *seen,
+                           const struct destination *to)
+{
+    struct arena *arena = lesson->arena;
+    const char *address = subnet_address(arena, &to->address);
+    if (to->protocols != PROTOCOL_UDP || !to->only_connected ||
+        !(address_is_localhost(&to->address) || map_get(&seen->names, address)))
+        return false;
+    VECTOR_FOREACH (other, &seen->destinations)
+        if (other->protocols == PROTOCOL_TCP && other->port == to->port)
+            return true;
+    return false;
+}
+
+void destinations_learn(struct lesson *lesson, struct socket_observer *seen)
+{
+    struct error unlisted;
+    if (seen->destinations.count &&
+        host_addresses_list(lesson->arena, &lesson->host_addresses, &unlisted) < 0)
+        lesson_note(lesson, "%s", unlisted.message);
+    read_hosts_file(seen);
+    VECTOR_FOREACH (to, &seen->destinations) {
+        bool is_local = subnet_is_loopback(&to->address) || address_is_localhost(&to->address);
+        /* A job has a loopback of its own on which to talk to itself. */
+        if (is_local && (!to->port || port_set_has(&seen->bound, to->port)))
+            port_set_mark(&seen->listening, to->port, to->port, false);
+        else if (!is_route_probe(lesson, seen, to))
+            allow_by_its_names(lesson, seen, *to);
+    }
+    for (unsigned port = 1; port < PORT_COUNT; port++)
+        if (port_set_has(&seen->listening, port))
+            allow_listening(lesson, port);
+}

@@ -1,0 +1,239 @@
+#include "learn/explain.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "format/log.h"
+#include "learn/file_calls.h"
+#include "learn/grants.h"
+#include "linux/descriptors.h"
+#include "linux/program.h"
+#include "profile/write.h"
+
+enum {
+    MOST_LISTED = 100
+};
+
+struct refusals {
+    struct arena *arena;
+    const struct explainer *explainer;
+    struct file_observer *files;
+    string_list calls;
+};
+
+static struct refusals refusals_new(const struct explainer *explainer)
+{
+    struct arena *arena = explainer->context->runtime->arena;
+    return (struct refusals){
+        .arena = arena, .explainer = explainer, .files = file_observer_new(arena)};
+}
+
+static uint64_t number_in(const struct json *object, const char *key)
+{
+    const struct json *member = json_get(object, key);
+    uint64_t number = 0;
+    return member && text_to_uint(member->text, UINT64_MAX, &number) ? number : 0;
+}
+
+/* It knows the comparisons that the translator writes. */
+static bool meets(const struct call *call, const struct json *condition)
+{
+    uint64_t argument = call->args[number_in(condition, "index")];
+    uint64_t value = number_in(condition, "value");
+    const char *comparison = json_get(condition, "op")->text;
+    if (text_equal(comparison, "SCMP_CMP_MASKED_EQ"))
+        return (argument & value) == number_in(condition, "valueTwo");
+    if (text_equal(comparison, "SCMP_CMP_GT"))
+        return argument > value;
+    return (argument == value) == text_equal(comparison, "SCMP_CMP_EQ");
+}
+
+static bool rule_refuses(const struct json *rule, const struct call *call)
+{
+    if (number_in(rule, "errnoRet") != (uint64_t)-call->result)
+        return false;
+    bool matches = false;
+    JSON_FOREACH (name, json_get(rule, "names"))
+        matches |= text_equal(name->text, call->name);
+    JSON_FOREACH (condition, json_get(rule, "args"))
+        matches &= meets(call, condition);
+    return matches;
+}
+
+/* ENOSYS only sends a library to an older call. */
+static bool filter_refused(const struct json *config, const struct call *call)
+{
+    const struct json *filter = json_get(json_get(config, "linux"), "seccomp");
+    JSON_FOREACH (rule, call->result == -ENOSYS ? NULL : json_get(filter, "syscalls"))
+        if (rule_refuses(rule, call))
+            return true;
+    return false;
+}
+
+/* How a missing mount, a read-only one, a mask and Landlock answer. */
+static bool may_be_refusal(int64_t result)
+{
+    return result == -ENOENT || result == -ENOTDIR || result == -EROFS || result == -EACCES ||
+           result == -ENXIO || result == -EPERM || result == -EBUSY;
+}
+
+/* A failure on a file is a refusal if the host's files would have allowed the call. */
+static void observe_result(struct refusals *refusals, const struct task *task)
+{
+    const struct call *call = &task->call;
+    if (call->result >= 0)
+        return;
+    if (!filter_refused(refusals->explainer->plan->config, call)) {
+        if (may_be_refusal(call->result))
+            file_observe(refusals->files, task);
+    } else if (!string_list_has(&refusals->calls, call->name)) {
+        VECTOR_PUSH(refusals->arena, &refusals->calls, call->name);
+    }
+}
+
+static void observe_to_end(struct refusals *refusals, struct tracer *tracer)
+{
+    bool program_runs = false; /* until then, the calls are our own */
+    for (struct trace_event event; (event = tracer_next(tracer)).kind != TRACE_ALL_GONE;) {
+        program_runs |= event.kind == TRACE_EXECUTED;
+        if (event.kind == TRACE_EXECUTED || event.kind == TRACE_BORN)
+            event.task->every_call = program_runs;
+        else if (event.kind == TRACE_CALL)
+            event.task->wants_result = true;
+        else if (event.kind == TRACE_RESULT)
+            observe_result(refusals, event.task);
+    }
+}
+
+/* The job looked for the program, its interpreter and its loader before any call was traced. */
+static void observe_failed_start(struct refusals *refusals)
+{
+    struct error ignored;
+    struct json_reader reader = {.arena = refusals->arena, .err = &ignored};
+    const struct json *json = json_get(refusals->explainer->plan->config, "process");
+    const struct oci_process process = {.args = json_read_strings(&reader, json, "args"),
+                                        .env = json_read_strings(&reader, json, "env")};
+    const char *program = program_find(refusals->arena, &process, &ignored);
+    if (program)
+        file_observe_path(refusals->files, &(struct task){.id = getpid()}, program, INTENT_EXECUTE);
+}
+
+static void print_findings(const struct lesson *lesson)
+{
+    struct arena *arena = lesson->arena;
+    size_t count = lesson->findings.count;
+    fprintf(stderr, PACKAGE_NAME ": the job was refused %s\n",
+            count ? "the following:" : "no file and no system call");
+    for (size_t i = 0; i < count && i < MOST_LISTED; i++) {
+        const struct finding *finding = &lesson->findings.items[i];
+        const char *why = finding->obstacle ? text_format(arena, " (%s)", finding->obstacle) : "";
+        fprintf(stderr, "  %-7s %s%s\n", finding->verb, text_printable(arena, finding->subject),
+                text_printable(arena, why));
+    }
+    if (count > MOST_LISTED)
+        fprintf(stderr, "  and %zu more\n", count - MOST_LISTED);
+}
+
+/* Reading a variable takes no system call, so nothing tells which of them the job wanted. */
+static void print_withheld_variables(struct arena *arena, const string_list *names)
+{
+    if (names->count)
+        fprintf(stderr,
+                "These variables were withheld; program.pass_env (--env NAME) passes one on:\n"
+                "  %s\n",
+                text_printable(arena, text_join(arena, names, " ")));
+}
+
+static void report(const struct refusals *refusals)
+{
+    const struct host *host = &refusals->explainer->context->machine->host;
+    struct lesson lesson = {.arena = refusals->arena,
+                            .home = host->home,
+                            .given = refusals->explainer->policy,
+                            .from_failures = true};
+    struct terrain terrain = terrain_new(refusals->arena, host);
+    grants_learn(&lesson, &terrain, &refusals->files->record, &(struct folding){0});
+    VECTOR_FOREACH (name, &refusals->calls)
+        lesson_need_call(&lesson, *name);
+
+    print_findings(&lesson);
+    print_withheld_variables(refusals->arena, &refusals->explainer->plan->withheld_variables);
+    struct error err = {0};
+    const char *lines = profile_write(refusals->arena, &lesson.additions, host->home, &err);
+    if (!lines)
+        log_error(&err);
+    else if (*lines)
+        fprintf(stderr, "To allow what can be allowed, add to the profile:\n\n%s", lines);
+}
+
+/* Signals stay blocked, as the launcher left them: a stopped tracer would stop the job. */
+_Noreturn static void explain(const struct explainer *explainer, pid_t init, int launcher)
+{
+    struct refusals refusals = refusals_new(explainer);
+    struct tracer tracer = {.arena = refusals.arena};
+    struct error err = {0};
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    bool failed =
+        descriptors_sweep(0, &launcher, 1, &err) < 0 || tracer_attach(&tracer, init, &err) < 0;
+    if (send(launcher, &err, sizeof(err), MSG_NOSIGNAL) < 0 || failed)
+        _exit(1);
+
+    observe_to_end(&refusals, &tracer);
+    char go = 0;
+    if (read(launcher, &go, 1) == 1)
+        report(&refusals);
+    _exit(0);
+}
+
+int explainer_check(const struct explainer *explainer, struct error *err)
+{
+    const struct profile_text *root = &explainer->policy->filesystem.chroot;
+    if (!root->value)
+        return 0;
+    error_set(err, "--explain compares the job's files with the host's, not with another root's; "
+                   "run without it");
+    return origin_blame(&root->origin, err);
+}
+
+int explainer_start(struct explainer *explainer, pid_t init, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "--explain: make a socket");
+    AUTO_CLOSE int ours = ends[0];
+    pid_t pid = fork();
+    if (pid == 0)
+        explain(explainer, init, ends[1]);
+    close_fd(&ends[1]);
+    if (pid < 0)
+        return error_errno(err, "--explain: start the tracer");
+
+    if (recv(ours, err, sizeof(*err), 0) != sizeof(*err))
+        error_set(err, "the tracer ended");
+    if (*err->message) {
+        waitpid(pid, NULL, 0);
+        return error_context(err, "--explain");
+    }
+    explainer->pid = pid;
+    explainer->channel = take_fd(&ours);
+    return 0;
+}
+
+void explainer_finish(struct explainer *explainer, const struct error *failure)
+{
+    if (explainer->pid) {
+        if (!failure)
+            send(explainer->channel, "", 1, MSG_NOSIGNAL);
+        close_fd(&explainer->channel);
+        waitpid(explainer->pid, NULL, 0);
+    }
+    if (failure && (failure->kind == ERROR_NOT_FOUND || failure->kind == ERROR_NOT_EXECUTABLE)) {
+        struct refusals refusals = refusals_new(explainer);
+        observe_failed_start(&refusals);
+        report(&refusals);
+        fputc('\n', stderr);
+    }
+}

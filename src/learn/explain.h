@@ -1,0 +1,25 @@
+/*
+ * `run --explain`: a process beside the job traces it, and says afterwards what it was refused. It
+ * adds nothing to the job's confinement and takes nothing away. A filter's refusal outranks a
+ * filter's request to trace, so here every call is stopped at, and the job runs slower.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+struct explainer {
+    const struct policy_context *context;
+    const struct profile *policy;
+    const struct translated *plan;
+    pid_t pid; /* 0 until it is started */
+    int channel;
+};
+
+/* Fails for a profile whose paths are not the host's. */
+MUST_USE int explainer_check(const struct explainer *explainer, struct error *err);
+
+/* `init` is the job's first process, which has not been started. */
+MUST_USE int explainer_start(struct explainer *explainer, pid_t init, struct error *err);
+
+/* Once the job is gone, prints on standard error. `failure` is why it did not run, or NULL. */
+void explainer_finish(struct explainer *explainer, const struct error *failure);

@@ -1,0 +1,78 @@
+#include "network/special_addresses.h"
+
+#include <ifaddrs.h>
+
+const char *const special_ranges[] = {
+    "0.0.0.0/8",       /* this host */
+    "169.254.0.0/16",  /* link-local, with most clouds' metadata */
+    "224.0.0.0/4",     /* multicast, which the host hears too */
+    "255.255.255.255", /* broadcast */
+    "100.100.100.200", /* Alibaba Cloud's metadata */
+    "168.63.129.16",   /* Azure's host agent */
+    "192.0.0.0/24",    /* Oracle Cloud's old metadata, and a job's own link */
+    "::/96",           /* this host */
+    "fe80::/10",       /* link-local */
+    "ff00::/8",        /* multicast */
+    "fd00:ec2::/32",   /* Amazon's metadata */
+    "fd20:ce::254",    /* Google's */
+    "2002::/16",       /* 6to4, another spelling of any IPv4 address */
+    NULL,
+};
+
+const struct subnet nat64_prefix = {AF_INET6, 96, {0x00, 0x64, 0xff, 0x9b}};
+
+bool address_is_special(const struct subnet *address)
+{
+    struct subnet plain = {.family = AF_INET};
+    if (subnet_contains(&nat64_prefix, address)) {
+        plain.length = address->length - nat64_prefix.length;
+        memcpy(plain.bytes, address->bytes + nat64_prefix.length / 8, 4);
+        address = &plain;
+    }
+    for (size_t i = 0; special_ranges[i]; i++) {
+        struct subnet range = subnet_of_text(special_ranges[i]);
+        if (subnet_contains(&range, address))
+            return true;
+    }
+    return subnet_is_loopback(address);
+}
+
+bool address_is_localhost(const struct subnet *address)
+{
+    static const struct subnet spellings[] = {
+        {AF_INET, 32, {127, 0, 0, 1}},
+        {AF_INET6, 128, {[15] = 1}},
+        {AF_INET, 32, {0}},
+        {AF_INET6, 128, {0}},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
+        if (subnet_contains(&spellings[i], address))
+            return true;
+    return false;
+}
+
+bool rule_names_its_target(const struct network_rule *rule)
+{
+    return rule->name || subnet_is_single(&rule->subnet) || address_is_special(&rule->subnet);
+}
+
+bool rule_holds_localhost(const struct network_rule *rule)
+{
+    static const struct subnet four = {AF_INET, 32, {127, 0, 0, 1}};
+    static const struct subnet six = {AF_INET6, 128, {[15] = 1}};
+    return subnet_contains(&rule->subnet, &four) || subnet_contains(&rule->subnet, &six);
+}
+
+int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err)
+{
+    struct ifaddrs *list = NULL;
+    if (getifaddrs(&list) < 0)
+        return error_errno(err, "list the host's addresses");
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
+        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET || family == AF_INET6)
+            VECTOR_PUSH(arena, addresses, subnet_of_socket(each->ifa_addr));
+    }
+    freeifaddrs(list);
+    return 0;
+}

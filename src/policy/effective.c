@@ -1,0 +1,97 @@
+#include "policy/effective.h"
+
+#include "base/path.h"
+#include "profile/write.h"
+
+static void make_absolute(struct arena *arena, const char *start, struct profile_text *path)
+{
+    if (path->value && *path->value != '/' && start)
+        path->value = path_absolute(arena, start, path->value);
+}
+
+static profile_texts absolute_copy(struct arena *arena, const char *start, profile_texts paths)
+{
+    profile_texts copy = {0};
+    VECTOR_FOREACH (path, &paths) {
+        VECTOR_PUSH(arena, &copy, *path);
+        make_absolute(arena, start, &copy.items[copy.count - 1]);
+    }
+    return copy;
+}
+
+static void settle_paths(struct arena *arena, const char *on_host, const char *inside,
+                         struct profile *profile)
+{
+    profile->filesystem.read = absolute_copy(arena, inside, profile->filesystem.read);
+    profile->filesystem.write = absolute_copy(arena, inside, profile->filesystem.write);
+    profile->filesystem.deny = absolute_copy(arena, inside, profile->filesystem.deny);
+    make_absolute(arena, inside, &profile->program.cwd);
+    make_absolute(arena, inside, &profile->config.workdir);
+    make_absolute(arena, on_host, &profile->config.fs_storage);
+    make_absolute(arena, on_host, &profile->filesystem.chroot);
+
+    __typeof__(profile->filesystem.mount) mounts = {0};
+    VECTOR_FOREACH (mount, &profile->filesystem.mount) {
+        VECTOR_PUSH(arena, &mounts, *mount);
+        make_absolute(arena, on_host, &mounts.items[mounts.count - 1].host);
+    }
+    profile->filesystem.mount = mounts;
+}
+
+static struct profile_text given(const char *value)
+{
+    return (struct profile_text){.value = value, .origin.key = "--"};
+}
+
+static void settle_command(struct arena *arena, const struct translate_request *request,
+                           const struct translated *plan, struct profile *profile)
+{
+    if (!profile->program.cwd.value)
+        profile->program.cwd = given(json_get(json_get(plan->config, "process"), "cwd")->text);
+    if (!request->command.count)
+        return;
+    profile->program.exec = given(request->command.items[0]);
+    profile->program.args = (profile_texts){0};
+    for (size_t i = 1; i < request->command.count; i++)
+        VECTOR_PUSH(arena, &profile->program.args, given(request->command.items[i]));
+}
+
+/* Once flags have added an `allow`, a lone `deny` would read as one that leaves nothing else. */
+static void settle_network(struct arena *arena, struct profile *profile)
+{
+    profile_texts added = profile->network.allow;
+    if (!added.count || !profile_allows_all_but_denied(profile))
+        return;
+    profile->network.allow = (profile_texts){0};
+    VECTOR_PUSH(arena, &profile->network.allow, given("*"));
+    VECTOR_PUSH(arena, &profile->network.allow, given("icmp://*"));
+    VECTOR_FOREACH (rule, &added)
+        VECTOR_PUSH(arena, &profile->network.allow, *rule);
+}
+
+struct json *effective_profiles(const struct policy_context *context,
+                                const struct translate_request *request,
+                                const struct translated *plan)
+{
+    struct arena *arena = context->runtime->arena;
+    struct json *list = json_array(arena);
+    const struct profile *const in_use[] = {request->policy, request->narrowing};
+    for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++) {
+        if (!in_use[i])
+            continue;
+        struct profile profile = *in_use[i];
+        settle_paths(arena, context->machine->host.directory, plan->start, &profile);
+        settle_network(arena, &profile);
+        if (!request->base)
+            settle_command(arena, request, plan, &profile);
+
+        struct json *entry = json_append(list, json_object(arena));
+        if (profile.file)
+            json_add(entry, "file", json_string(arena, profile.file));
+        struct error problem;
+        const char *text = profile_write(arena, &profile, context->account.home, &problem);
+        json_add(entry, text ? "text" : "problem",
+                 json_string(arena, text ?: text_format(arena, "%s", problem.message)));
+    }
+    return list;
+}

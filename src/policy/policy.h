@@ -1,0 +1,42 @@
+/* From the verified account and a profile's name to a translated bundle. All doors pass here. */
+#pragma once
+
+#include "policy/machine.h"
+#include "profile/lookup.h"
+#include "runtime/runtime.h"
+#include "translate/translate.h"
+
+struct policy_context {
+    struct runtime *runtime;
+    struct account account;
+    struct machine *machine;
+};
+
+/* Verifies the account, which comes before any profile is read. */
+MUST_USE int policy_begin(struct policy_context *context, struct runtime *runtime,
+                          enum account_caller caller, struct error *err);
+
+enum policy_trust {
+    POLICY_CHOSEN,    /* by the user: a name, a path or "-" */
+    POLICY_ANNOTATED, /* perhaps by an image: only a name */
+};
+
+struct profile_owner policy_owner(const struct account *account);
+
+/* Returns the expanded profile, or an empty one where `argument` is NULL. */
+MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,
+                                     enum policy_trust trust, struct error *err);
+
+/* Refuses a ready profile, which writes the caller's directory, where that holds the whole home. */
+MUST_USE int policy_check_start(const struct policy_context *context, const struct profile *profile,
+                                struct error *err);
+
+/* Adds to `request` what a job must never change, and sandlock-init, and translates it. */
+MUST_USE int policy_translate(const struct policy_context *context,
+                              struct translate_request request, struct translated *result,
+                              struct error *err);
+
+/* The same for a job that is about to start: makes the stores of its workspace, and hides them. */
+MUST_USE int policy_translate_to_run(const struct policy_context *context,
+                                     struct translate_request request, struct translated *result,
+                                     struct error *err);

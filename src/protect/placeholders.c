@@ -1,0 +1,215 @@
+/*
+ * Removing a mount point uncovers it in every job that has a mask there, whoever runs that job. So
+ * jobs agree through locks on the folder itself, which also end with a killed launcher. A folder
+ * takes only read locks, so each name has two bytes: one says "in use" and one "being removed".
+ * Each side sets its own and then looks at the other's.
+ */
+#include "protect/placeholders.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+
+#include "base/map.h"
+#include "base/path.h"
+#include "linux/in_root.h"
+
+#define RECORDS ".placeholders"
+
+enum claim {
+    IN_USE,
+    BEING_REMOVED
+};
+enum {
+    PATIENCE_MS = 5000
+};
+
+static struct flock claim_range(const char *name, enum claim claim, short type)
+{
+    off_t pair = (off_t)(text_hash(name, strlen(name)) >> 3);
+    return (struct flock){.l_type = type, .l_start = 2 * pair + claim, .l_len = 1};
+}
+
+static int set_claim(int folder, const char *name, enum claim claim)
+{
+    struct flock range = claim_range(name, claim, F_RDLCK);
+    return fcntl(folder, F_OFD_SETLK, &range);
+}
+
+static bool is_claimed(int folder, const char *name, enum claim claim)
+{
+    struct flock range = claim_range(name, claim, F_WRLCK);
+    return fcntl(folder, F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
+}
+
+/* A running job may have swapped a folder on the way for a link. */
+static int open_folder(const char *path)
+{
+    AUTO_CLOSE int found = in_host_open(path, LINKS_REFUSED);
+    return found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static const char *record_path(struct arena *arena, const char *state_root, const char *path)
+{
+    return text_format(arena, "%s/" RECORDS "/%016" PRIx64, state_root,
+                       text_hash(path, strlen(path)));
+}
+
+static int record(struct arena *arena, const char *state_root, const char *path)
+{
+    if (mkdir(path_join(arena, state_root, RECORDS), 0700) < 0 && errno != EEXIST)
+        return -1;
+    return symlink(path, record_path(arena, state_root, path)) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int make(int folder, const struct placeholder *anchor)
+{
+    const char *name = path_name(anchor->path);
+    mode_t placeholder = anchor->readable ? EMPTY_PLACEHOLDER_MODE : PLACEHOLDER_MODE;
+    int made = S_ISDIR(anchor->mode)
+                   ? mkdirat(folder, name, anchor->mode & ALLPERMS)
+                   : mknodat(folder, name, anchor->lasting ? anchor->mode : placeholder, 0);
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int hold(struct arena *arena, const char *state_root, int folder,
+                const struct placeholder *anchor)
+{
+    const char *name = path_name(anchor->path);
+    if (set_claim(folder, name, IN_USE) < 0)
+        return -1;
+    for (int waited = 0; is_claimed(folder, name, BEING_REMOVED); waited++) {
+        errno = EBUSY;
+        if (waited == PATIENCE_MS)
+            return -1;
+        usleep(1000);
+    }
+
+    struct stat status;
+    bool exists = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (exists && !is_placeholder(&status))
+        return 0;
+    return record(arena, state_root, anchor->path) < 0 ? -1 : make(folder, anchor);
+}
+
+int placeholders_hold(struct arena *arena, const char *state_root, const placeholder_list *anchors,
+                      placeholder_locks *locks, struct error *err)
+{
+    struct map opened = {0};
+    VECTOR_FOREACH (anchor, anchors) {
+        const char *parent = path_parent(arena, anchor->path);
+        if (anchor->lasting) {
+            AUTO_CLOSE int unlocked = open_folder(parent);
+            if (unlocked < 0 || make(unlocked, anchor) < 0)
+                return error_errno(err, "make the mount point %s", anchor->path);
+            continue;
+        }
+        int *folder = map_get(&opened, parent);
+        if (!folder) {
+            folder = ARENA_NEW(arena, int);
+            *folder = open_folder(parent);
+            if (*folder < 0) {
+                error_errno(err, "open %s, to keep %s in place", parent, anchor->path);
+                return errno == EMFILE
+                           ? error_advise(err, "each folder above a denial takes a descriptor, so "
+                                               "raise `ulimit -n` or deny fewer paths")
+                           : -1;
+            }
+            map_put(arena, &opened, parent, folder);
+            VECTOR_PUSH(arena, locks, *folder);
+        }
+        if (hold(arena, state_root, *folder, anchor) < 0) {
+            error_errno(err, "make a placeholder for %s", anchor->path);
+            return error_advise(err, "make that path yourself first");
+        }
+    }
+    return 0;
+}
+
+int placeholder_remove(int folder, const char *name)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    if (S_ISDIR(status.st_mode) || is_placeholder(&status))
+        return unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
+    AUTO_CLOSE int file = status.st_mode == EMPTY_PLACEHOLDER_MODE
+                              ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                              : -1;
+    return file < 0 ? 0 : fchmod(file, EMPTY_PLACEHOLDER_MODE & ACCESSPERMS);
+}
+
+static void remove_unless_held(struct arena *arena, const char *state_root, const char *path)
+{
+    const char *name = path_name(path);
+    AUTO_CLOSE int folder = open_folder(path_parent(arena, path));
+    if (folder < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return; /* the folder is still there, so the record stays for a later run */
+    if (folder >= 0 &&
+        (set_claim(folder, name, BEING_REMOVED) < 0 || is_claimed(folder, name, IN_USE)))
+        return;
+
+    /* Whatever else is there now, and a folder that is no longer empty, is the user's. */
+    if (placeholder_remove(folder, name) < 0 && errno == EACCES)
+        return;
+    unlink(record_path(arena, state_root, path));
+}
+
+void placeholders_release(const char *state_root, placeholder_locks *locks)
+{
+    VECTOR_FOREACH (folder, locks)
+        close_fd(folder);
+
+    AUTO_ARENA struct arena arena = {0};
+    const char *records = path_join(&arena, state_root, RECORDS);
+    folder_entries entries;
+    struct error none_yet;
+    if (folder_list(&arena, AT_FDCWD, records, &entries, &none_yet) < 0)
+        return;
+
+    string_list paths = {0};
+    VECTOR_FOREACH (entry, &entries) {
+        const char *path = link_read(&arena, AT_FDCWD, path_join(&arena, records, entry->name));
+        if (path)
+            VECTOR_PUSH(&arena, &paths, path);
+    }
+    string_list_sort(&paths);
+    while (paths.count) /* backwards, so that a folder follows what is in it */
+        remove_unless_held(&arena, state_root, paths.items[--paths.count]);
+}
+
+/* Engines read a runtime's output to its end, so the keeper holds nothing else open. */
+_Noreturn static void keep(const char *state_root, placeholder_locks *locks, int process)
+{
+    int highest = process;
+    VECTOR_FOREACH (folder, locks)
+        highest = MAX(highest, *folder);
+    close_range((unsigned)highest + 1, UINT_MAX, 0);
+    for (int fd = 0; fd < highest; fd++) {
+        bool needed = fd == process;
+        VECTOR_FOREACH (folder, locks)
+            needed |= fd == *folder;
+        if (!needed)
+            close(fd);
+    }
+
+    setsid();
+    struct pollfd ended = {.fd = process, .events = POLLIN};
+    if (chdir("/") == 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, -1)) > 0)
+        placeholders_release(state_root, locks);
+    _exit(0);
+}
+
+int placeholders_hand_over(const char *state_root, placeholder_locks *locks, pid_t pid,
+                           struct error *err)
+{
+    if (!locks->count)
+        return 0;
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    pid_t keeper = process < 0 ? -1 : fork();
+    if (keeper == 0)
+        keep(state_root, locks, process);
+    return keeper < 0 ? error_errno(err, "start the keeper of the container's placeholders") : 0;
+}

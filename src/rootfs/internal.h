@@ -1,0 +1,91 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "linux/in_root.h"
+#include "linux/mount_tree.h"
+#include "rootfs/rootfs.h"
+
+struct rootfs {
+    struct arena *arena;
+    struct rootfs_request request;
+    const char *folder; /* where a relative path of the host starts */
+
+    int root; /* the topmost mount at the container's "/" */
+    struct file_identity root_identity;
+    uint64_t root_path_mount;    /* the id of the bind of root.path */
+    VECTOR(dev_t) own_devices;   /* of each tmpfs that was made for this container */
+    VECTOR(int) read_only_later; /* mounts that are filled first */
+    bool dev_is_bound;           /* /dev is a folder of the host's, with its own devices */
+
+    int host;  /* the root of the host's mounts, while sources are opened */
+    int files; /* the tmpfs with the bundle's files, or -1 */
+    bool files_hidden;
+
+    int *peer_trees; /* for each mount, a clone that propagates to the host, or -1; or NULL */
+
+    int launcher_end, container_end; /* of the socket that rootfs_assist serves, or -1 */
+};
+
+/* rootfs_source.c. A source is named by its mount's index, which is all the launcher is told. */
+
+enum {
+    ROOT_SOURCE = -1
+};
+
+MUST_USE int rootfs_plan_sources(struct rootfs *rootfs, struct error *err);
+/* Parts the container's namespace from the host's, and lays out the bundle's files. */
+MUST_USE int rootfs_open_sources(struct rootfs *rootfs, struct error *err);
+/* Lets rootfs_assist return. */
+void rootfs_close_sources(struct rootfs *rootfs);
+MUST_USE int rootfs_open_source(struct rootfs *rootfs, long index, struct error *err);
+/* A detached tree, with its ids mapped if the mount says so. */
+MUST_USE int rootfs_clone_source(struct rootfs *rootfs, long index, struct error *err);
+
+/* rootfs_target.c */
+
+/* A place in the root that something is to be mounted on. */
+struct target {
+    const char *path;
+    int fd;
+    struct file_identity identity;
+    bool made; /* it was missing */
+};
+
+static inline void target_close(struct target *target)
+{
+    close_fd(&target->fd);
+}
+
+#define AUTO_TARGET __attribute__((cleanup(target_close)))
+#define TARGET(at) ((struct target){.path = (at), .fd = -1})
+
+/* Where it is missing, it is made as `type`; if that is 0, the error's code is ENOENT. */
+MUST_USE int rootfs_open_target(struct rootfs *rootfs, struct target *target, enum link_rule links,
+                                mode_t type, struct error *err);
+/* Never propagates to the host. */
+MUST_USE int rootfs_attach(struct rootfs *rootfs, int tree, const struct target *target,
+                           struct error *err);
+/* The same for a `tree` that it takes, which may be the -1 of a failure, and gives back. */
+MUST_USE int rootfs_attached(struct rootfs *rootfs, int tree, const struct target *target,
+                             struct error *err);
+/* Whether the file system is a tmpfs that was made for this container. */
+bool rootfs_owns(const struct rootfs *rootfs, dev_t device);
+/* Makes such a tmpfs, with the container's label. */
+MUST_USE int rootfs_create_tmpfs(struct rootfs *rootfs, struct mount_recipe recipe,
+                                 struct error *err);
+/* A detached, recursive clone of a folder of the host, with the restrictions that `mount` has. */
+MUST_USE int rootfs_clone_instead(const char *path, const struct oci_mount *mount,
+                                  struct error *err);
+
+/* rootfs_mounts.c */
+MUST_USE int rootfs_mount_all(struct rootfs *rootfs, struct error *err);
+
+/* rootfs_cgroup.c: returns the tree, which it has attached. */
+MUST_USE int rootfs_mount_cgroups(struct rootfs *rootfs, const struct oci_mount *mount,
+                                  const struct target *target, struct error *err);
+
+/* rootfs_devices.c */
+MUST_USE int rootfs_make_devices(struct rootfs *rootfs, struct error *err);
+
+/* rootfs_masks.c */
+MUST_USE int rootfs_protect_paths(struct rootfs *rootfs, struct error *err);

@@ -1,0 +1,113 @@
+#include "rootfs/internal.h"
+
+#include "rootfs/pivot.h"
+
+typedef int step(struct rootfs *rootfs, struct error *err);
+
+static int run_steps(struct rootfs *rootfs, step *const *steps, struct error *err)
+{
+    for (; *steps; steps++)
+        if ((*steps)(rootfs, err) < 0)
+            return -1;
+    return 0;
+}
+
+struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_request *request,
+                           struct error *err)
+{
+    struct rootfs *rootfs = ARENA_NEW(arena, struct rootfs);
+    *rootfs = (struct rootfs){
+        .arena = arena,
+        .request = *request,
+        .folder = request->bundle->folder,
+        .root = -1,
+        .host = -1,
+        .files = -1,
+        .launcher_end = -1,
+        .container_end = -1,
+    };
+    return rootfs_plan_sources(rootfs, err) < 0 ? NULL : rootfs;
+}
+
+/* pivot_root wants a mount. Hooks expect it at root.path, with the others beneath it. */
+static int bind_root(struct rootfs *rootfs, struct error *err)
+{
+    AUTO_CLOSE int folder = rootfs_open_source(rootfs, ROOT_SOURCE, err);
+    if (folder < 0)
+        return error_context(err, "root.path");
+
+    const char *path = rootfs->request.filesystem->root;
+    rootfs->root = mount_tree_clone(folder, true);
+    if (rootfs->root < 0 || identify(rootfs->root, &rootfs->root_identity) < 0 ||
+        mount_tree_attach(rootfs->root, folder) < 0)
+        return error_errno(err, "bind the root %s", path);
+    if (!S_ISDIR(rootfs->root_identity.mode))
+        return error_set(err, "root.path: %s is not a folder", path);
+    rootfs->root_path_mount = rootfs->root_identity.mount_id;
+    /* A root that is held in memory has no path, so a hook finds it as /proc/PID/cwd. */
+    if (json_get(rootfs->request.bundle->config, "hooks") && fchdir(rootfs->root) < 0)
+        return error_errno(err, "enter the root %s", path);
+    return 0;
+}
+
+int rootfs_build(struct rootfs *rootfs, struct error *err)
+{
+    static step *const steps[] = {
+        rootfs_open_sources, bind_root, rootfs_mount_all, rootfs_make_devices, NULL,
+    };
+    mode_t mask = umask(0);
+    int result = run_steps(rootfs, steps, err);
+    umask(mask);
+    rootfs_close_sources(rootfs);
+    return result;
+}
+
+int rootfs_enter(struct rootfs *rootfs, struct error *err)
+{
+    if (rootfs->request.no_pivot)
+        return pivot_by_moving(rootfs->arena, rootfs->root, err);
+    return pivot_into(rootfs->root, err);
+}
+
+/* The file system and not only its mounts, so that no bind of one of the files is writable. */
+static int freeze_files(struct rootfs *rootfs, struct error *err)
+{
+    AUTO_CLOSE int files = take_fd(&rootfs->files);
+    const string_list read_only = {.items = (const char *[]){"ro"}, .count = 1};
+    if (files >= 0 && mount_tree_reconfigure(rootfs->arena, files, &read_only, err) < 0)
+        return error_context(err, "make the bundle's files read-only");
+    return 0;
+}
+
+static int freeze_filled(struct rootfs *rootfs, struct error *err)
+{
+    VECTOR_FOREACH (later, &rootfs->read_only_later) {
+        AUTO_CLOSE int tree = take_fd(later);
+        if (mount_tree_change(tree, MOUNT_READ_ONLY, false) < 0)
+            return error_errno(err, "make a tmpfs read-only");
+    }
+    return 0;
+}
+
+static int finish_root(struct rootfs *rootfs, struct error *err)
+{
+    const struct oci_filesystem *filesystem = rootfs->request.filesystem;
+    AUTO_CLOSE int root = take_fd(&rootfs->root);
+    if (filesystem->readonly && mount_tree_change(root, MOUNT_READ_ONLY, false) < 0)
+        return error_errno(err, "make the root read-only");
+    if (filesystem->propagation && mount_tree_propagate(root, filesystem->propagation) < 0)
+        return error_errno(err, "set the root's propagation");
+    return 0;
+}
+
+int rootfs_seal(struct rootfs *rootfs, struct error *err)
+{
+    static step *const steps[] = {
+        freeze_files,
+        freeze_filled, /* masks are clones of /dev/null, with its flags */
+        rootfs_protect_paths,
+        finish_root, /* last: nothing can be cloned from an unbindable root */
+        NULL,
+    };
+    return run_steps(rootfs, steps, err);
+}

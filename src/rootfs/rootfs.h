@@ -1,0 +1,42 @@
+/* The container's view of files: its root, mounts, devices, masked and read-only paths. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+#include "linux/new_network.h"
+#include "oci/bundle.h"
+#include "oci/filesystem.h"
+
+struct rootfs_request {
+    const struct bundle *bundle;
+    const struct oci_filesystem *filesystem;
+    const struct cgroup *cgroup;                   /* what a mount of type cgroup shows */
+    struct new_network *network;                   /* entered before a mount that belongs to it */
+    bool new_user_namespace, new_cgroup_namespace; /* or a joined one: not the launcher's */
+    bool exact_mounts;                             /* see struct confinement */
+    bool no_pivot;
+};
+
+struct rootfs;
+
+/* In the launcher, before the container's process exists. Makes nothing that outlives it. */
+MUST_USE struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_request *request,
+                                    struct error *err);
+
+/*
+ * In the launcher, AFTER it has told `pid` to go on: does for rootfs_build what takes the
+ * launcher's privileges, such as idmapped mounts. Returns once the root is built or `pid` has
+ * ended, and at once if nothing can be needed. `pid` must not wait for the launcher meanwhile.
+ */
+MUST_USE int rootfs_assist(struct rootfs *rootfs, pid_t pid, struct error *err);
+
+/* In the container's process, in all its namespaces: mounts and devices, beneath the new root. */
+MUST_USE int rootfs_build(struct rootfs *rootfs, struct error *err);
+
+/* Makes it the process's root, and lets go of the host's. */
+MUST_USE int rootfs_enter(struct rootfs *rootfs, struct error *err);
+
+/* Binds the terminal that is open as `terminal` to /dev/console. Between entering and sealing. */
+MUST_USE int rootfs_bind_console(struct rootfs *rootfs, int terminal, struct error *err);
+
+/* Masked and read-only paths, a read-only root, propagation. Closes all that `rootfs` holds. */
+MUST_USE int rootfs_seal(struct rootfs *rootfs, struct error *err);

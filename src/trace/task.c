@@ -1,0 +1,55 @@
+/* What a stopped task has in its memory, and what /proc says of it. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/uio.h>
+
+#include "base/file.h"
+#include "linux/procfs.h"
+#include "trace/tracer.h"
+
+enum {
+    STATUS_FILE_LIMIT = 1024 * 1024,
+    USUAL_PATH = 256,
+};
+
+/* Stops short at the first page that is not there. */
+static ssize_t read_memory(const struct task *task, uint64_t address, void *data, size_t length)
+{
+    const struct iovec ours = {data, length};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process
+    const struct iovec theirs = {(void *)(uintptr_t)address, length};
+    return process_vm_readv(task->id, &ours, 1, &theirs, 1, 0);
+}
+
+bool task_read(const struct task *task, uint64_t address, void *data, size_t length)
+{
+    return read_memory(task, address, data, length) == (ssize_t)length;
+}
+
+const char *task_read_text(struct arena *arena, const struct task *task, uint64_t address)
+{
+    static const size_t sizes[] = {USUAL_PATH, PATH_MAX};
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++) {
+        char *text = arena_alloc(arena, sizes[i], 1);
+        ssize_t got = read_memory(task, address, text, sizes[i]);
+        if (got < 0)
+            return NULL;
+        if (memchr(text, '\0', (size_t)got))
+            return text;
+    }
+    errno = ENAMETOOLONG;
+    return NULL;
+}
+
+void task_status(const struct task *task, const char *const *labels, uint64_t *values)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer status;
+    struct error gone;
+    bool is_there = file_read(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/status", task->id),
+                              STATUS_FILE_LIMIT, &status, &gone) == 0;
+    for (; *labels; labels++, values++) {
+        const char *start = text_format(&arena, "\n%s:", *labels);
+        *values = is_there ? proc_number(status.data, start) : 0;
+    }
+}

@@ -1,0 +1,25 @@
+/* Finds every place where a view shows a given file of the host. */
+#pragma once
+
+#include "translate/view/view.h"
+
+struct sightings {
+    struct view *view;
+    struct map trees_by_source; /* of place_list */
+    const mount_table *mounts;
+    struct map mounts_by_point;
+    struct map mounts_by_device; /* of lists; filled as they are asked for */
+};
+
+/* Indexes the trees that the view has now. */
+MUST_USE int sightings_begin(struct sightings *sightings, struct view *view, struct error *err);
+
+/* The host's mount in which `source` lies. NULL if its table has none, as in a chroot. */
+const struct mount_info *sightings_host_mount(const struct sightings *sightings,
+                                              const char *source);
+
+/* `source`, and the other names that the host's own bind mounts give to it or to parts of it. */
+string_list sightings_aliases(struct sightings *sightings, const char *source);
+
+/* The paths at which trees show `source`, unless another mount covers it there. */
+string_list sightings_find(const struct sightings *sightings, const char *source);

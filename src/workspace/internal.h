@@ -1,0 +1,48 @@
+/* What the parts of a workspace share. workspace/workspace.h says what each is for. */
+#pragma once
+
+#include "linux/in_root.h"
+#include "workspace/changes.h"
+#include "workspace/store.h"
+
+/* In a workspace's data. */
+#define UPPER_LAYER "upper"
+#define OVERLAY_SCRATCH "work"
+
+const char *store_of_records(struct arena *arena, const char *home);
+/* For a workdir that has `storage`. */
+const char *store_of_data(struct arena *arena, const struct workdir *workdir);
+/* Opens a folder that must be ours alone. */
+MUST_USE int store_open(const char *path, enum link_rule links, struct error *err);
+
+/* Once its fate is settled. Only warns, as the next job with a workdir clears what is left. */
+void workspace_discard(struct workspace *workspace);
+
+/* Gives an ordinary user what root has over their own files, whatever modes a job gave those. */
+MUST_USE int overlay_gain_rights(struct error *err);
+/* Those rights, and a mount namespace from which nothing reaches the host's. */
+MUST_USE int overlay_enter_namespaces(struct error *err);
+/* Opens `upper` and `merged`, on new layers. */
+MUST_USE int overlay_create(struct workspace *workspace, uint64_t size, struct error *err);
+/* Opens the `upper` of a launcher that was killed. */
+MUST_USE int overlay_reopen(struct workspace *workspace, struct error *err);
+/* Lays `merged` over the workdir, and takes it off again. */
+MUST_USE int overlay_cover(const struct workspace *workspace, struct error *err);
+MUST_USE int overlay_uncover(const struct workspace *workspace, struct error *err);
+
+/* Needs `lower` and `upper`. */
+MUST_USE int scan_changes(struct workspace *workspace, change_list *changes, struct error *err);
+
+/* Returns once they are on the disk. The layers are then gone. */
+MUST_USE int save_changes(struct workspace *workspace, const change_list *changes,
+                          struct error *err);
+MUST_USE int load_changes(const struct workspace *workspace, change_list *changes,
+                          struct error *err);
+
+/* For saved changes. Changes nothing if any is in conflict. Leaves the workspace to the caller. */
+MUST_USE int commit_changes(struct workspace *workspace, const change_list *changes, bool force,
+                            struct error *err);
+/* For scanned changes that are all passed: too little to save and sync, or to fail for. */
+void commit_times(const struct workspace *workspace, const change_list *changes);
+/* Removes the staging folder that a commit left in the workdir. */
+MUST_USE int commit_clear_staging(const struct workspace *workspace, struct error *err);

@@ -1,0 +1,265 @@
+#include "workspace/removals.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/map.h"
+#include "base/path.h"
+#include "linux/descriptors.h"
+#include "workspace/baseline.h"
+#include "workspace/helper.h"
+#include "workspace/node.h"
+
+enum {
+    NAME_LIMIT = 100000, /* a host that is busy for days must not fill the memory */
+};
+
+/* The helper and the launcher each have one. At the end the helper sends its records over. */
+struct removals {
+    const struct workspace *workspace;
+    struct arena *arena;
+    int inotify;
+    struct helper helper;
+    struct buffer records;
+    struct map folders; /* the host's, by path */
+    struct map names;   /* by name_key; the empty name says that the folder's watch has ended */
+    bool incomplete;
+
+    struct map upper_paths; /* by the name_key of each folder's watch */
+    string_list pending;    /* folders of the upper layer to follow the job into */
+};
+
+/* A path or a name follows each, with its NUL. */
+struct record {
+    enum {
+        RECORD_FOLDER,
+        RECORD_NAME,
+        RECORD_END,
+    } type;
+    struct watched_folder folder;
+    uint32_t events; /* all that the name has had */
+};
+
+static const char *name_key(struct arena *arena, int id, const char *name)
+{
+    return text_format(arena, "%d/%s", id, name);
+}
+
+static uint32_t events_of(const struct removals *removals, int id, const char *name)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct record *record = map_get(&removals->names, name_key(&arena, id, name));
+    return record ? record->events : 0;
+}
+
+static void note(struct removals *removals, struct record record, const char *text)
+{
+    struct arena *arena = removals->arena;
+    struct record *kept = ARENA_NEW(arena, struct record);
+    *kept = record;
+    if (record.type == RECORD_FOLDER)
+        map_put(arena, &removals->folders, text, &kept->folder);
+    else if (record.type == RECORD_NAME)
+        map_put(arena, &removals->names, name_key(arena, record.folder.id, text), kept);
+    buffer_add(arena, &removals->records, &record, sizeof(record));
+    buffer_add(arena, &removals->records, text, strlen(text) + 1);
+}
+
+static void take_event(struct removals *removals, const struct inotify_event *event)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = event->len ? event->name : "";
+    const char *upper = map_get(&removals->upper_paths, name_key(&arena, event->wd, ""));
+    uint32_t before = events_of(removals, event->wd, name);
+    uint32_t events = before | (event->mask & ~(uint32_t)IN_ISDIR);
+    if (event->mask & IN_Q_OVERFLOW || removals->names.count >= NAME_LIMIT)
+        removals->incomplete = true;
+    else if (upper && event->mask & IN_ISDIR)
+        VECTOR_PUSH(removals->arena, &removals->pending, path_join(removals->arena, upper, name));
+    else if (!upper && events != before)
+        note(removals, (struct record){RECORD_NAME, {.id = event->wd}, events}, name);
+}
+
+static void read_events(struct removals *removals)
+{
+    _Alignas(struct inotify_event) char batch[4096];
+    ssize_t size;
+    while (!removals->incomplete && (size = read(removals->inotify, batch, sizeof(batch))) > 0)
+        for (ssize_t at = 0; at < size;) {
+            const struct inotify_event *event = (const void *)(batch + at);
+            take_event(removals, event);
+            at += (ssize_t)(sizeof(*event) + event->len);
+        }
+}
+
+static int add_watch(const struct removals *removals, int folder, uint32_t events)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return inotify_add_watch(removals->inotify, path_of_descriptor(&arena, folder),
+                             events | IN_ONLYDIR);
+}
+
+/*
+ * The overlay holds on to the folder that it first found at a path, even if the host swaps it. It
+ * holds this one if it shows a file that has been here, and nowhere else, since the start.
+ */
+static bool is_shown(const struct workspace *workspace, const char *path, int host, int upper)
+{
+    AUTO_ARENA struct arena arena = {0};
+    folder_entries entries;
+    struct error unlisted;
+    if (folder_list(&arena, host, ".", &entries, &unlisted) < 0)
+        return false;
+    VECTOR_FOREACH (entry, &entries) {
+        struct stat file;
+        struct stat other;
+        if (S_ISDIR(entry->type) || node_examine(host, entry->name, &file) < 0 ||
+            file.st_nlink != 1 || baseline_is_after_start(workspace, file.st_ctim) ||
+            node_examine(upper, entry->name, &other) < 0 || other.st_mode)
+            continue;
+        return node_examine(workspace->merged, path_join(&arena, path, entry->name), &other) == 0 &&
+               other.st_ino == file.st_ino;
+    }
+    return false;
+}
+
+/* `upper` is -1 for the workdir itself. */
+static void watch_host(struct removals *removals, const char *path, int host, int upper)
+{
+    struct watched_folder folder = {
+        .id = add_watch(removals, host, IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO)};
+    struct stat status;
+    if (folder.id < 0 || fstat(host, &status) < 0)
+        return;
+    folder.inode = status.st_ino;
+    folder.from_start = upper < 0 || !baseline_is_after_start(removals->workspace, status.st_ctim);
+    folder.seen = !folder.from_start && is_shown(removals->workspace, path, host, upper);
+    note(removals, (struct record){.type = RECORD_FOLDER, .folder = folder}, path);
+}
+
+/* The overlay copies a folder up by renaming it into place. */
+static void follow(struct removals *removals, const char *path)
+{
+    AUTO_CLOSE int host = node_open(removals->workspace->lower, path);
+    AUTO_CLOSE int upper = host < 0 ? -1 : node_open(removals->workspace->upper, path);
+    if (upper < 0)
+        return;
+    if (!map_get(&removals->folders, path))
+        watch_host(removals, path, host, upper);
+
+    AUTO_ARENA struct arena arena = {0};
+    int id = add_watch(removals, upper, IN_MOVED_TO);
+    folder_entries entries;
+    struct error unlisted;
+    if (id < 0)
+        return;
+    map_put(removals->arena, &removals->upper_paths, name_key(removals->arena, id, ""),
+            (void *)path);
+    if (folder_list(&arena, upper, ".", &entries, &unlisted) < 0)
+        return;
+    VECTOR_FOREACH (entry, &entries)
+        if (S_ISDIR(entry->type))
+            VECTOR_PUSH(removals->arena, &removals->pending,
+                        path_join(removals->arena, path, entry->name));
+}
+
+static void catch_up(struct removals *removals)
+{
+    read_events(removals);
+    while (removals->pending.count)
+        follow(removals, removals->pending.items[--removals->pending.count]);
+}
+
+/* The launcher sends a byte when the job has ended, and closes the socket after its scan. */
+static void follow_job(int socket, void *context)
+{
+    struct removals *removals = context;
+    struct pollfd waited[] = {{.fd = socket, .events = POLLIN},
+                              {.fd = removals->inotify, .events = POLLIN}};
+    VECTOR_PUSH(removals->arena, &removals->pending, "/");
+    do
+        catch_up(removals);
+    while (!removals->incomplete && !waited[0].revents &&
+           poll(waited, ARRAY_LENGTH(waited), -1) > 0);
+
+    if (!removals->incomplete && waited[0].revents)
+        note(removals, (struct record){.type = RECORD_END}, "");
+    /* This process outlives the launcher's descriptor of inotify, and must hold nothing else. */
+    const struct workspace *workspace = removals->workspace;
+    close(workspace->lower);
+    close(workspace->upper);
+    close(workspace->merged);
+    char byte;
+    if (fd_write_all(socket, removals->records.data, removals->records.length) == 0 &&
+        shutdown(socket, SHUT_WR) == 0)
+        while (read(socket, &byte, 1) > 0)
+            continue;
+}
+
+void removals_open(struct workspace *workspace)
+{
+    int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (inotify < 0)
+        return;
+    workspace->removals = ARENA_NEW(workspace->arena, struct removals);
+    *workspace->removals =
+        (struct removals){.workspace = workspace, .arena = workspace->arena, .inotify = inotify};
+    watch_host(workspace->removals, "/", workspace->lower, -1);
+}
+
+int removals_start(struct workspace *workspace, struct error *err)
+{
+    struct removals *removals = workspace->removals;
+    if (!removals)
+        return 0;
+    const int keep[] = {removals->inotify, workspace->lower, workspace->upper, workspace->merged};
+    return helper_start(&removals->helper, follow_job, removals, keep, ARRAY_LENGTH(keep), err);
+}
+
+void removals_collect(struct removals *removals)
+{
+    if (!removals)
+        return;
+    removals->incomplete = true;
+    struct buffer records;
+    struct error unread;
+    if (descriptor_send(removals->helper.socket, "", 1, -1) < 0 ||
+        fd_read_all(removals->arena, removals->helper.socket, "the watch", SIZE_MAX, &records,
+                    &unread) < 0)
+        return;
+    for (size_t at = 0; at + sizeof(struct record) < records.length;) {
+        struct record record;
+        memcpy(&record, records.data + at, sizeof(record));
+        const char *text = records.data + at + sizeof(record);
+        at += sizeof(record) + strlen(text) + 1;
+        note(removals, record, text);
+        removals->incomplete = record.type != RECORD_END;
+    }
+}
+
+void removals_dismiss(struct removals *removals)
+{
+    if (!removals)
+        return;
+    removals->incomplete = true;
+    close_fd(&removals->inotify);
+    helper_dismiss(&removals->helper);
+}
+
+const struct watched_folder *removals_find_folder(struct removals *removals, const char *path,
+                                                  ino_t inode)
+{
+    if (!removals)
+        return NULL;
+    read_events(removals);
+    const struct watched_folder *folder = map_get(&removals->folders, path);
+    bool known = !removals->incomplete && folder && folder->inode == inode &&
+                 !events_of(removals, folder->id, "");
+    return known ? folder : NULL;
+}
+
+uint32_t removals_events(const struct removals *removals, const struct watched_folder *folder,
+                         const char *name)
+{
+    return events_of(removals, folder->id, name);
+}

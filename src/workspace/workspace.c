@@ -1,0 +1,202 @@
+#include "workspace/workspace.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "format/log.h"
+#include "job/report.h"
+#include "linux/pid.h"
+#include "protect/placeholders.h"
+#include "workspace/baseline.h"
+#include "workspace/internal.h"
+#include "workspace/node.h"
+#include "workspace/removals.h"
+#include "workspace/unmapped.h"
+
+enum {
+    CHANGES_SHOWN = 40
+};
+
+void workspace_discard(struct workspace *workspace)
+{
+    struct error leftover = {0};
+    if (workspace_remove(workspace, &leftover) < 0)
+        log_warning("%s", leftover.message);
+}
+
+static int make_placeholder(struct workspace *workspace, const char *path, mode_t mode)
+{
+    AUTO_CLOSE int folder = node_open_parent(workspace->merged, path);
+    if (folder < 0)
+        return -1;
+    struct stat before;
+    if (fstat(folder, &before) < 0)
+        return -1;
+    int made = S_ISDIR(mode) ? mkdirat(folder, path_name(path), mode & ALLPERMS)
+                             : mknodat(folder, path_name(path), PLACEHOLDER_MODE, 0);
+    if (made < 0)
+        return errno == EEXIST ? 0 : -1;
+    if (S_ISDIR(mode))
+        VECTOR_PUSH(workspace->arena, &workspace->placeholders, path);
+    /* A new time would be committed as the job's. */
+    const struct timespec times[] = {before.st_atim, before.st_mtim};
+    return utimensat(folder, "", times, AT_EMPTY_PATH);
+}
+
+/* In the overlay they need no locks, and the host's folder stays as it is. */
+static int take_placeholders(struct workspace *workspace, placeholder_list *anchors,
+                             struct error *err)
+{
+    placeholder_list outside = {0};
+    VECTOR_FOREACH (anchor, anchors) {
+        const char *rest = path_below(anchor->path, workspace->workdir);
+        if (!rest || !*rest)
+            VECTOR_PUSH(workspace->arena, &outside, *anchor);
+        else if (make_placeholder(workspace, path_join(workspace->arena, "/", rest), anchor->mode) <
+                 0)
+            return error_errno(err, "make a placeholder for %s", anchor->path);
+    }
+    *anchors = outside;
+    return 0;
+}
+
+static int set_up(struct workspace *workspace, const struct workdir *workdir,
+                  placeholder_list *anchors, struct error *err)
+{
+    workspace->boot = boot_id(workspace->arena, err);
+    if (!workspace->boot || workspace_check_others(workspace, err) < 0 ||
+        workspace_open_data(workspace, err) < 0 || workspace_open_workdir(workspace, err) < 0)
+        return -1;
+    removals_open(workspace);
+    baseline_start(workspace);
+    if (overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0 ||
+        take_placeholders(workspace, anchors, err) < 0)
+        return -1;
+    workspace->prepared = clock_nanoseconds(CLOCK_REALTIME);
+    /* To a killed launcher, the job has failed. */
+    if (removals_start(workspace, err) < 0 || workspace_record(workspace, err) < 0 ||
+        (workdir->on_error != ACTION_ABORT && workspace_mark(workspace, MARK_WANTED, err) < 0))
+        return -1;
+    workspace_await_time(workspace->prepared);
+    return 0;
+}
+
+/* The runtime would write the job's state into the overlay. */
+static int check_state_root(const char *state_root, const char *workdir, struct error *err)
+{
+    char real[PATH_MAX];
+    if (realpath(state_root, real) && path_below(real, workdir))
+        return error_set(err, "it holds the state folder %s; name another one with --root", real);
+    return 0;
+}
+
+struct workspace *workspace_begin(struct arena *arena, const char *home, const char *state_root,
+                                  const struct workdir *workdir, placeholder_list *anchors,
+                                  struct error *err)
+{
+    struct workspace *workspace = NULL;
+    if (check_state_root(state_root, workdir->path, err) == 0 && unmapped_start(err) == 0 &&
+        overlay_enter_namespaces(err) == 0)
+        workspace = workspace_create(arena, home, workdir, err);
+    if (workspace && set_up(workspace, workdir, anchors, err) == 0)
+        return workspace;
+    if (workspace) {
+        removals_dismiss(workspace->removals);
+        workspace_discard(workspace);
+    }
+    unmapped_stop();
+    error_context(err, "make %s copy-on-write", workdir->path);
+    return NULL;
+}
+
+static void show(const struct workspace *workspace, const change_list *changes)
+{
+    string_list lines = changes_describe(workspace->arena, changes);
+    for (size_t i = 0; i < lines.count && i < CHANGES_SHOWN; i++)
+        fprintf(stderr, "  %s\n", lines.items[i]);
+    if (lines.count > CHANGES_SHOWN)
+        fprintf(stderr, "  and %zu more\n", lines.count - CHANGES_SHOWN);
+}
+
+/* Returns whether the workspace is to stay. */
+static int settle(struct workspace *workspace, enum workdir_action fate, const change_list *changes,
+                  struct error *err)
+{
+    if (changes_are_empty(changes)) {
+        if (fate == ACTION_COMMIT)
+            commit_times(workspace, changes);
+        return false;
+    }
+    if (fate == ACTION_ABORT) {
+        log_note("discarded the job's changes to %s:", workspace->workdir);
+        show(workspace, changes);
+        return false;
+    }
+    if (save_changes(workspace, changes, err) < 0)
+        return -1;
+    if (fate == ACTION_COMMIT)
+        return commit_changes(workspace, changes, false, err);
+    log_note("kept the job's changes to %s as workspace %s, for `" PACKAGE_NAME
+             " workspace commit` or `drop`:",
+             workspace->workdir, workspace->id);
+    show(workspace, changes);
+    return true;
+}
+
+static struct json *describe(const struct workspace *workspace, const char *fate,
+                             const change_list *changes)
+{
+    struct arena *arena = workspace->arena;
+    struct json *object = json_object(arena);
+    json_add(object, "id", json_string(arena, workspace->id));
+    json_add(object, "workdir", report_text(arena, workspace->workdir));
+    json_add(object, "fate", json_string(arena, fate));
+    json_add(object, "changes",
+             changes ? changes_to_json(arena, changes) : json_new(arena, JSON_NULL, NULL));
+    return object;
+}
+
+int workspace_end(struct workspace *workspace, const struct workdir *workdir, int status,
+                  struct job_outcome *outcome, struct error *err)
+{
+    enum workdir_action fate = status == 0 ? workdir->on_exit : workdir->on_error;
+    struct error problem = {0};
+    change_list changes;
+    removals_collect(workspace->removals);
+    bool scanned =
+        (fate == ACTION_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
+        overlay_uncover(workspace, &problem) == 0 &&
+        scan_changes(workspace, &changes, &problem) == 0;
+    removals_dismiss(workspace->removals);
+    int stays = scanned                ? settle(workspace, fate, &changes, &problem)
+                : fate == ACTION_ABORT ? 0
+                                       : -1;
+    if (!scanned && fate == ACTION_ABORT)
+        log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
+    bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
+    if (!stays || lost)
+        workspace_discard(workspace);
+    unmapped_stop();
+    const char *result = stays ? "kept" : fate == ACTION_COMMIT ? "committed" : "aborted";
+    if (outcome->reported)
+        outcome->workspace =
+            describe(workspace, lost ? "aborted" : result, scanned ? &changes : NULL);
+    if (stays >= 0)
+        return status;
+
+    if (status < 0)
+        log_error(err);
+    *err = problem;
+    if (lost)
+        return error_context(err,
+                             "save the job's changes to %s, which limits.disk held in memory "
+                             "and which are lost",
+                             workspace->workdir);
+    return error_context(err, "%s the job's changes to %s, now workspace %s",
+                         fate == ACTION_COMMIT ? "commit" : "save", workspace->workdir,
+                         workspace->id);
+}
