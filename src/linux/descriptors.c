@@ -81,19 +81,23 @@ static unsigned next_kept(unsigned from, const int *keep, size_t keep_count)
     return lowest;
 }
 
-int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_count, struct error *err)
+int descriptors_close_from(unsigned from, const int *keep, size_t keep_count, struct error *err)
 {
-    unsigned from = STDERR_FILENO + 1;
-    for (; from <= STDERR_FILENO + preserved; from++)
-        if (next_kept(from, keep, keep_count) != from && fcntl((int)from, F_GETFD) == FD_CLOEXEC)
-            close((int)from);
-
     for (unsigned kept = 0; kept != UINT_MAX; from = kept + 1) {
         kept = next_kept(from, keep, keep_count);
         if (from < kept && close_range(from, kept - 1, 0) < 0)
             return error_errno(err, "close descriptors from %u up", from);
     }
     return 0;
+}
+
+int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_count, struct error *err)
+{
+    unsigned from = STDERR_FILENO + 1;
+    for (; from <= STDERR_FILENO + preserved; from++)
+        if (next_kept(from, keep, keep_count) != from && fcntl((int)from, F_GETFD) == FD_CLOEXEC)
+            close((int)from);
+    return descriptors_close_from(from, keep, keep_count, err);
 }
 
 bool is_null_device(const struct stat *file)

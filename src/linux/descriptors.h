@@ -16,6 +16,10 @@ MUST_USE ssize_t descriptor_receive(int socket, void *data, size_t length, int *
 /* Connects to the Unix socket at `path`, which may be of any length, and sends `text` and `fd`. */
 MUST_USE int descriptor_deliver(const char *path, const char *text, int fd, struct error *err);
 
+/* Closes every descriptor from `from` up, except those in `keep`. */
+MUST_USE int descriptors_close_from(unsigned from, const int *keep, size_t keep_count,
+                                    struct error *err);
+
 /*
  * Closes every descriptor from 3 up, except those in `keep` and those of the first `preserved` that
  * this program was started with. It knows them from its own, which are all close-on-exec.
