@@ -25,6 +25,12 @@ struct json *json_string(struct arena *arena, const char *text)
     return json_new(arena, JSON_STRING, text);
 }
 
+struct json *json_utf8_string(struct arena *arena, const char *text)
+{
+    bool valid = utf8_is_valid(text, strlen(text));
+    return json_string(arena, valid ? text : text_printable(arena, text));
+}
+
 struct json *json_bool(struct arena *arena, bool value)
 {
     return json_new(arena, JSON_BOOL, value ? "true" : "false");

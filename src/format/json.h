@@ -37,6 +37,8 @@ struct json *json_new(struct arena *arena, enum json_type type, const char *text
 struct json *json_object(struct arena *arena);
 struct json *json_array(struct arena *arena);
 struct json *json_string(struct arena *arena, const char *text);
+/* For a path or a message that others will read: what is not UTF-8 is escaped as for a terminal. */
+struct json *json_utf8_string(struct arena *arena, const char *text);
 struct json *json_bool(struct arena *arena, bool value);
 struct json *json_int(struct arena *arena, int64_t value);
 struct json *json_uint(struct arena *arena, uint64_t value);

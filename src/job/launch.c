@@ -58,7 +58,8 @@ static int launch_container(const struct policy_context *context, const struct t
     if (status == 0)
         status = job_supervise(runtime, plan, &create, options, &streams, outcome, err);
     if (workspace)
-        status = workspace_end(workspace, &plan->workdir, status, outcome, err);
+        status = workspace_end(workspace, &plan->workdir, status,
+                               outcome->reported ? &outcome->workspace : NULL, err);
     placeholders_release(state_root, &locks);
     return status;
 }

@@ -110,12 +110,6 @@ int report_remove_earlier(const struct report *report, struct error *err)
     return 0;
 }
 
-struct json *report_text(struct arena *arena, const char *text)
-{
-    bool valid = utf8_is_valid(text, strlen(text));
-    return json_string(arena, valid ? text : text_printable(arena, text));
-}
-
 static struct json *or_null(struct arena *arena, struct json *value)
 {
     return value ?: json_new(arena, JSON_NULL, NULL);
@@ -163,7 +157,8 @@ static struct json *describe(const struct report *report, const struct job_outco
     json_add(document, "ending", json_string(arena, ending_names[outcome->ending]));
     json_add(document, "signal",
              or_null(arena, outcome->signal ? json_int(arena, outcome->signal) : NULL));
-    json_add(document, "message", or_null(arena, *message ? report_text(arena, message) : NULL));
+    json_add(document, "message",
+             or_null(arena, *message ? json_utf8_string(arena, message) : NULL));
     json_add(document, "time", describe_time(report, &outcome->usage));
     json_add(document, "memory", or_null(arena, describe_memory(arena, outcome)));
     json_add(document, "blocked", or_null(arena, outcome->blocked));

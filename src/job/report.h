@@ -24,6 +24,3 @@ MUST_USE int report_remove_earlier(const struct report *report, struct error *er
  */
 MUST_USE int report_finish(const struct report *report, const struct job_outcome *outcome,
                            int status, struct error *err);
-
-/* A path or a message as a JSON string. What is not UTF-8 is escaped as for a terminal. */
-struct json *report_text(struct arena *arena, const char *text);

@@ -64,20 +64,20 @@ static int record(struct arena *arena, const char *state_root, const char *path)
     return symlink(path, record_path(arena, state_root, path)) < 0 && errno != EEXIST ? -1 : 0;
 }
 
-static int make(int folder, const struct placeholder *anchor)
+static int make(int folder, const struct placeholder *placeholder)
 {
-    const char *name = path_name(anchor->path);
-    mode_t placeholder = anchor->readable ? EMPTY_PLACEHOLDER_MODE : PLACEHOLDER_MODE;
-    int made = S_ISDIR(anchor->mode)
-                   ? mkdirat(folder, name, anchor->mode & ALLPERMS)
-                   : mknodat(folder, name, anchor->lasting ? anchor->mode : placeholder, 0);
+    const char *name = path_name(placeholder->path);
+    mode_t marked = placeholder->readable ? EMPTY_PLACEHOLDER_MODE : PLACEHOLDER_MODE;
+    int made = S_ISDIR(placeholder->mode)
+                   ? mkdirat(folder, name, placeholder->mode & ALLPERMS)
+                   : mknodat(folder, name, placeholder->lasting ? placeholder->mode : marked, 0);
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 
 static int hold(struct arena *arena, const char *state_root, int folder,
-                const struct placeholder *anchor)
+                const struct placeholder *placeholder)
 {
-    const char *name = path_name(anchor->path);
+    const char *name = path_name(placeholder->path);
     if (set_claim(folder, name, IN_USE) < 0)
         return -1;
     for (int waited = 0; is_claimed(folder, name, BEING_REMOVED); waited++) {
@@ -91,19 +91,20 @@ static int hold(struct arena *arena, const char *state_root, int folder,
     bool exists = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (exists && !is_placeholder(&status))
         return 0;
-    return record(arena, state_root, anchor->path) < 0 ? -1 : make(folder, anchor);
+    return record(arena, state_root, placeholder->path) < 0 ? -1 : make(folder, placeholder);
 }
 
-int placeholders_hold(struct arena *arena, const char *state_root, const placeholder_list *anchors,
-                      placeholder_locks *locks, struct error *err)
+int placeholders_hold(struct arena *arena, const char *state_root,
+                      const placeholder_list *placeholders, placeholder_locks *locks,
+                      struct error *err)
 {
     struct map opened = {0};
-    VECTOR_FOREACH (anchor, anchors) {
-        const char *parent = path_parent(arena, anchor->path);
-        if (anchor->lasting) {
+    VECTOR_FOREACH (placeholder, placeholders) {
+        const char *parent = path_parent(arena, placeholder->path);
+        if (placeholder->lasting) {
             AUTO_CLOSE int unlocked = open_folder(parent);
-            if (unlocked < 0 || make(unlocked, anchor) < 0)
-                return error_errno(err, "make the mount point %s", anchor->path);
+            if (unlocked < 0 || make(unlocked, placeholder) < 0)
+                return error_errno(err, "make the mount point %s", placeholder->path);
             continue;
         }
         int *folder = map_get(&opened, parent);
@@ -111,7 +112,7 @@ int placeholders_hold(struct arena *arena, const char *state_root, const placeho
             folder = ARENA_NEW(arena, int);
             *folder = open_folder(parent);
             if (*folder < 0) {
-                error_errno(err, "open %s, to keep %s in place", parent, anchor->path);
+                error_errno(err, "open %s, to keep %s in place", parent, placeholder->path);
                 return errno == EMFILE
                            ? error_advise(err, "each folder above a denial takes a descriptor, so "
                                                "raise `ulimit -n` or deny fewer paths")
@@ -120,8 +121,8 @@ int placeholders_hold(struct arena *arena, const char *state_root, const placeho
             map_put(arena, &opened, parent, folder);
             VECTOR_PUSH(arena, locks, *folder);
         }
-        if (hold(arena, state_root, *folder, anchor) < 0) {
-            error_errno(err, "make a placeholder for %s", anchor->path);
+        if (hold(arena, state_root, *folder, placeholder) < 0) {
+            error_errno(err, "make a placeholder for %s", placeholder->path);
             return error_advise(err, "make that path yourself first");
         }
     }

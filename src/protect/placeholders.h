@@ -22,15 +22,16 @@ static inline bool is_placeholder(const struct stat *status)
 /* Removes it, or takes the mark off one that the host has written to. Returns -1 with errno set. */
 int placeholder_remove(int folder, const char *name);
 
-/* Open folders, whose locks tell every other job that these anchors are in use. */
+/* Open folders, whose locks tell every other job that these placeholders are in use. */
 typedef VECTOR(int) placeholder_locks;
 
 /*
- * Makes the anchors that are missing, and locks those that are not lasting. What is to be removed
- * again is first recorded under `state_root`. Call placeholders_release even after a failure.
+ * Makes the placeholders that are missing, and locks those that are not lasting. What is to be
+ * removed again is first recorded under `state_root`. Call placeholders_release even after a
+ * failure.
  */
 MUST_USE int placeholders_hold(struct arena *arena, const char *state_root,
-                               const placeholder_list *anchors, placeholder_locks *locks,
+                               const placeholder_list *placeholders, placeholder_locks *locks,
                                struct error *err);
 
 /* Removes each recorded placeholder that nobody holds, those of killed jobs included. */

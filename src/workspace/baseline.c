@@ -34,20 +34,12 @@ void baseline_follow_clock(struct workspace *workspace)
     removals_dismiss(workspace->removals); /* its notes went by the old time */
 }
 
-bool baseline_is_after_start(const struct workspace *workspace, struct timespec time)
-{
-    const int64_t second = nanoseconds_of((struct timespec){.tv_sec = 1});
-    if (time.tv_sec != workspace->started / second)
-        return time.tv_sec > workspace->started / second;
-    return workspace->whole_seconds || time.tv_nsec > workspace->started % second;
-}
-
 int baseline_examine_workdir(const struct workspace *workspace, struct host_entry *entry)
 {
     *entry = (struct host_entry){.path = "/", .original = true};
     if (fstat(workspace->lower, &entry->status) < 0)
         return -1;
-    entry->unchanged = !baseline_is_after_start(workspace, entry->status.st_ctim);
+    entry->unchanged = !workspace_is_after_start(workspace, entry->status.st_ctim);
     return 0;
 }
 
@@ -71,7 +63,7 @@ static bool has_same_entries(const struct workspace *workspace, const struct hos
 {
     struct stat status;
     return folder->entry->original && fstat(folder->fd, &status) == 0 &&
-           !baseline_is_after_start(workspace, status.st_ctim);
+           !workspace_is_after_start(workspace, status.st_ctim);
 }
 
 static const struct watched_folder *watch_of(const struct workspace *workspace,
@@ -102,7 +94,7 @@ static bool is_born_later(const struct workspace *workspace, int node)
     struct statx status;
     return statx(node, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
            status.stx_mask & STATX_BTIME &&
-           baseline_is_after_start(
+           workspace_is_after_start(
                workspace, (struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
 }
 
@@ -129,7 +121,7 @@ int baseline_examine(const struct workspace *workspace, const struct host_folder
         entry->status = (struct stat){0};
     if (!entry->status.st_mode)
         return 0;
-    bool changed = baseline_is_after_start(workspace, entry->status.st_ctim);
+    bool changed = workspace_is_after_start(workspace, entry->status.st_ctim);
     entry->unchanged = folder->entry->original && !changed;
     if (S_ISDIR(entry->status.st_mode)) {
         entry->arrived_later = arrived_later(workspace, folder->entry, entry, node);

@@ -27,8 +27,6 @@ void baseline_start(struct workspace *workspace);
 /* Where the clock was set back since, moves the start back as far, or changes would seem older. */
 void baseline_follow_clock(struct workspace *workspace);
 
-bool baseline_is_after_start(const struct workspace *workspace, struct timespec time);
-
 /* Those that return an int return -1 with errno set. */
 
 MUST_USE int baseline_examine_workdir(const struct workspace *workspace, struct host_entry *entry);

@@ -1,7 +1,5 @@
 #include "workspace/changes.h"
 
-#include "job/report.h"
-
 /* Not JSON, whose reader has a limit that a large build would pass. Each field ends in a NUL. */
 enum field {
     FIELD_PATH,
@@ -97,7 +95,7 @@ struct json *changes_to_json(struct arena *arena, const change_list *changes)
         if (change->passed)
             continue;
         struct json *item = json_append(array, json_object(arena));
-        json_add(item, "path", report_text(arena, relative_path(change)));
+        json_add(item, "path", json_utf8_string(arena, relative_path(change)));
         json_add(item, "change", json_string(arena, verb_of(change)));
         json_add(item, "type", json_string(arena, type_name(change->after ?: change->before)));
     }

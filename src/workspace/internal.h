@@ -5,17 +5,14 @@
 #include "workspace/changes.h"
 #include "workspace/store.h"
 
-/* In a workspace's data. */
-#define UPPER_LAYER "upper"
-#define OVERLAY_SCRATCH "work"
-
 const char *store_of_records(struct arena *arena, const char *home);
 /* For a workdir that has `storage`. */
 const char *store_of_data(struct arena *arena, const struct workdir *workdir);
 /* Opens a folder that must be ours alone. */
 MUST_USE int store_open(const char *path, enum link_rule links, struct error *err);
 
-/* Once its fate is settled. Only warns, as the next job with a workdir clears what is left. */
+/* Once it is committed or discarded. Only warns, as the next job with a workdir clears what is
+ * left. */
 void workspace_discard(struct workspace *workspace);
 
 /* Gives an ordinary user what root has over their own files, whatever modes a job gave those. */

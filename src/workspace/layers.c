@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "base/path.h"
-#include "workspace/internal.h"
 #include "workspace/node.h"
 
 #define INDEX "../" OVERLAY_SCRATCH "/index" /* from the upper layer, which may be a tmpfs's */

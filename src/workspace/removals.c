@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "linux/descriptors.h"
-#include "workspace/baseline.h"
 #include "workspace/helper.h"
 #include "workspace/node.h"
 
@@ -114,7 +113,7 @@ static bool is_shown(const struct workspace *workspace, const char *path, int ho
         struct stat file;
         struct stat other;
         if (S_ISDIR(entry->type) || node_examine(host, entry->name, &file) < 0 ||
-            file.st_nlink != 1 || baseline_is_after_start(workspace, file.st_ctim) ||
+            file.st_nlink != 1 || workspace_is_after_start(workspace, file.st_ctim) ||
             node_examine(upper, entry->name, &other) < 0 || other.st_mode)
             continue;
         return node_examine(workspace->merged, path_join(&arena, path, entry->name), &other) == 0 &&
@@ -132,7 +131,7 @@ static void watch_host(struct removals *removals, const char *path, int host, in
     if (folder.id < 0 || fstat(host, &status) < 0)
         return;
     folder.inode = status.st_ino;
-    folder.from_start = upper < 0 || !baseline_is_after_start(removals->workspace, status.st_ctim);
+    folder.from_start = upper < 0 || !workspace_is_after_start(removals->workspace, status.st_ctim);
     folder.seen = !folder.from_start && is_shown(removals->workspace, path, host, upper);
     note(removals, (struct record){.type = RECORD_FOLDER, .folder = folder}, path);
 }

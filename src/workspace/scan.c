@@ -140,7 +140,7 @@ static bool compare_deleted(struct scan *scan, const struct pair *pair)
 static bool has_chosen_time(const struct scan *scan, const struct stat *folder)
 {
     const struct timespec *time = &folder->st_mtim;
-    return !baseline_is_after_start(scan->workspace, *time) ||
+    return !workspace_is_after_start(scan->workspace, *time) ||
            time->tv_sec > folder->st_ctim.tv_sec;
 }
 

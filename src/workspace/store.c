@@ -67,6 +67,14 @@ void workspace_unmark(const struct workspace *workspace, const char *mark)
     unlinkat(workspace->folder, mark, 0);
 }
 
+bool workspace_is_after_start(const struct workspace *workspace, struct timespec time)
+{
+    const int64_t second = nanoseconds_of((struct timespec){.tv_sec = 1});
+    if (time.tv_sec != workspace->started / second)
+        return time.tv_sec > workspace->started / second;
+    return workspace->whole_seconds || time.tv_nsec > workspace->started % second;
+}
+
 void workspace_await_time(int64_t time)
 {
     /* Files are dated by a clock that lags. The loop also ends if the time is set back. */

@@ -18,7 +18,10 @@
 #define MARK_COMMITTING "committing" /* the workdir may hold some of them */
 #define MARK_UNDONE "undone"         /* dated when a commit was last taken back */
 
-#define SAVED_FILES "files" /* in data/: the job's version of each changed path */
+/* In data/. */
+#define UPPER_LAYER "upper"
+#define OVERLAY_SCRATCH "work"
+#define SAVED_FILES "files" /* the job's version of each changed path */
 
 struct workspace {
     struct arena *arena;
@@ -79,6 +82,7 @@ void workspace_unmark(const struct workspace *workspace, const char *mark);
 MUST_USE int workspace_mark_now(const struct workspace *workspace, const char *mark,
                                 struct error *err);
 int64_t workspace_mark_time(const struct workspace *workspace, const char *mark);
+bool workspace_is_after_start(const struct workspace *workspace, struct timespec time);
 /* Returns once any file that changes gets a later time than this, in nanoseconds. */
 void workspace_await_time(int64_t time);
 

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "format/log.h"
-#include "job/report.h"
 #include "linux/pid.h"
 #include "protect/placeholders.h"
 #include "workspace/baseline.h"
@@ -48,24 +47,24 @@ static int make_placeholder(struct workspace *workspace, const char *path, mode_
 }
 
 /* In the overlay they need no locks, and the host's folder stays as it is. */
-static int take_placeholders(struct workspace *workspace, placeholder_list *anchors,
+static int take_placeholders(struct workspace *workspace, placeholder_list *placeholders,
                              struct error *err)
 {
     placeholder_list outside = {0};
-    VECTOR_FOREACH (anchor, anchors) {
-        const char *rest = path_below(anchor->path, workspace->workdir);
+    VECTOR_FOREACH (placeholder, placeholders) {
+        const char *rest = path_below(placeholder->path, workspace->workdir);
         if (!rest || !*rest)
-            VECTOR_PUSH(workspace->arena, &outside, *anchor);
-        else if (make_placeholder(workspace, path_join(workspace->arena, "/", rest), anchor->mode) <
-                 0)
-            return error_errno(err, "make a placeholder for %s", anchor->path);
+            VECTOR_PUSH(workspace->arena, &outside, *placeholder);
+        else if (make_placeholder(workspace, path_join(workspace->arena, "/", rest),
+                                  placeholder->mode) < 0)
+            return error_errno(err, "make a placeholder for %s", placeholder->path);
     }
-    *anchors = outside;
+    *placeholders = outside;
     return 0;
 }
 
 static int set_up(struct workspace *workspace, const struct workdir *workdir,
-                  placeholder_list *anchors, struct error *err)
+                  placeholder_list *placeholders, struct error *err)
 {
     workspace->boot = boot_id(workspace->arena, err);
     if (!workspace->boot || workspace_check_others(workspace, err) < 0 ||
@@ -74,7 +73,7 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir,
     removals_open(workspace);
     baseline_start(workspace);
     if (overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0 ||
-        take_placeholders(workspace, anchors, err) < 0)
+        take_placeholders(workspace, placeholders, err) < 0)
         return -1;
     workspace->prepared = clock_nanoseconds(CLOCK_REALTIME);
     /* To a killed launcher, the job has failed. */
@@ -95,14 +94,14 @@ static int check_state_root(const char *state_root, const char *workdir, struct 
 }
 
 struct workspace *workspace_begin(struct arena *arena, const char *home, const char *state_root,
-                                  const struct workdir *workdir, placeholder_list *anchors,
+                                  const struct workdir *workdir, placeholder_list *placeholders,
                                   struct error *err)
 {
     struct workspace *workspace = NULL;
     if (check_state_root(state_root, workdir->path, err) == 0 && unmapped_start(err) == 0 &&
         overlay_enter_namespaces(err) == 0)
         workspace = workspace_create(arena, home, workdir, err);
-    if (workspace && set_up(workspace, workdir, anchors, err) == 0)
+    if (workspace && set_up(workspace, workdir, placeholders, err) == 0)
         return workspace;
     if (workspace) {
         removals_dismiss(workspace->removals);
@@ -123,22 +122,22 @@ static void show(const struct workspace *workspace, const change_list *changes)
 }
 
 /* Returns whether the workspace is to stay. */
-static int settle(struct workspace *workspace, enum workdir_action fate, const change_list *changes,
-                  struct error *err)
+static int settle(struct workspace *workspace, enum workdir_action action,
+                  const change_list *changes, struct error *err)
 {
     if (changes_are_empty(changes)) {
-        if (fate == ACTION_COMMIT)
+        if (action == ACTION_COMMIT)
             commit_times(workspace, changes);
         return false;
     }
-    if (fate == ACTION_ABORT) {
+    if (action == ACTION_ABORT) {
         log_note("discarded the job's changes to %s:", workspace->workdir);
         show(workspace, changes);
         return false;
     }
     if (save_changes(workspace, changes, err) < 0)
         return -1;
-    if (fate == ACTION_COMMIT)
+    if (action == ACTION_COMMIT)
         return commit_changes(workspace, changes, false, err);
     log_note("kept the job's changes to %s as workspace %s, for `" PACKAGE_NAME
              " workspace commit` or `drop`:",
@@ -147,44 +146,43 @@ static int settle(struct workspace *workspace, enum workdir_action fate, const c
     return true;
 }
 
-static struct json *describe(const struct workspace *workspace, const char *fate,
+static struct json *describe(const struct workspace *workspace, const char *action,
                              const change_list *changes)
 {
     struct arena *arena = workspace->arena;
     struct json *object = json_object(arena);
     json_add(object, "id", json_string(arena, workspace->id));
-    json_add(object, "workdir", report_text(arena, workspace->workdir));
-    json_add(object, "fate", json_string(arena, fate));
+    json_add(object, "workdir", json_utf8_string(arena, workspace->workdir));
+    json_add(object, "fate", json_string(arena, action));
     json_add(object, "changes",
              changes ? changes_to_json(arena, changes) : json_new(arena, JSON_NULL, NULL));
     return object;
 }
 
 int workspace_end(struct workspace *workspace, const struct workdir *workdir, int status,
-                  struct job_outcome *outcome, struct error *err)
+                  struct json **summary, struct error *err)
 {
-    enum workdir_action fate = status == 0 ? workdir->on_exit : workdir->on_error;
+    enum workdir_action action = status == 0 ? workdir->on_exit : workdir->on_error;
     struct error problem = {0};
     change_list changes;
     removals_collect(workspace->removals);
     bool scanned =
-        (fate == ACTION_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
+        (action == ACTION_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
         overlay_uncover(workspace, &problem) == 0 &&
         scan_changes(workspace, &changes, &problem) == 0;
     removals_dismiss(workspace->removals);
-    int stays = scanned                ? settle(workspace, fate, &changes, &problem)
-                : fate == ACTION_ABORT ? 0
-                                       : -1;
-    if (!scanned && fate == ACTION_ABORT)
+    int stays = scanned                  ? settle(workspace, action, &changes, &problem)
+                : action == ACTION_ABORT ? 0
+                                         : -1;
+    if (!scanned && action == ACTION_ABORT)
         log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
     bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
     if (!stays || lost)
         workspace_discard(workspace);
     unmapped_stop();
-    const char *result = stays ? "kept" : fate == ACTION_COMMIT ? "committed" : "aborted";
-    if (outcome->reported)
-        outcome->workspace =
-            describe(workspace, lost ? "aborted" : result, scanned ? &changes : NULL);
+    const char *result = stays ? "kept" : action == ACTION_COMMIT ? "committed" : "aborted";
+    if (summary)
+        *summary = describe(workspace, lost ? "aborted" : result, scanned ? &changes : NULL);
     if (stays >= 0)
         return status;
 
@@ -197,6 +195,6 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
                              "and which are lost",
                              workspace->workdir);
     return error_context(err, "%s the job's changes to %s, now workspace %s",
-                         fate == ACTION_COMMIT ? "commit" : "save", workspace->workdir,
+                         action == ACTION_COMMIT ? "commit" : "save", workspace->workdir,
                          workspace->id);
 }

@@ -2,37 +2,39 @@
  * A copy-on-write workdir. The launcher lays an overlay over the folder in a mount namespace of its
  * own, so that every mount of the job that shows a part of the folder shows the overlay.
  *
- *   workspace/stores.c   where workspaces are
- *   workspace/store.c    what is recorded of each
- *   workspace/overlay.c  the namespaces and the mount
- *   workspace/layers.c   what the job saw, read from the overlay's layers
- *   workspace/baseline.c     whether what the host has is still that, with the help of removals.c
- *   workspace/scan.c     which paths the job changed, and which of them the host changed too
- *   workspace/save.c     turns the overlay's layers into plain files and a list of changes
- *   workspace/plan.c     what that list takes in the workdir as it is now, or the conflicts
- *   workspace/commit.c   carries the plan out, as often as it takes
- *   workspace/kept.c     what can be done with one after its job
+ *   stores.c    where workspaces are
+ *   store.c     what is recorded of each
+ *   overlay.c   the namespaces and the mount
+ *   layers.c    what the job saw, read from the overlay's layers
+ *   baseline.c  whether what the host has is still that, with the help of removals.c
+ *   scan.c      which paths the job changed, and which of them the host changed too
+ *   save.c      turns the overlay's layers into plain files and a list of changes
+ *   plan.c      what that list takes in the workdir as it is now, or the conflicts
+ *   commit.c    carries the plan out, as often as it takes
+ *   kept.c      what can be done with one after its job
  */
 #pragma once
 
-#include "job/outcome.h"
 #include "workspace/changes.h"
 #include "workspace/store.h"
 
 /*
  * Before the job. From then on this process is in namespaces of its own, where the workdir's path
- * leads to the overlay. Takes the anchors that lie there out of `anchors`, and makes them itself.
+ * leads to the overlay. Takes the placeholders that lie there out of `placeholders`, and makes them
+ * itself.
  */
 MUST_USE struct workspace *workspace_begin(struct arena *arena, const char *home,
                                            const char *state_root, const struct workdir *workdir,
-                                           placeholder_list *anchors, struct error *err);
+                                           placeholder_list *placeholders, struct error *err);
 
 /*
- * Uncovers the workdir, and gives the changes their fate. `status` is the job's exit status, or -1
- * for the failure in `err`. Returns that, or -1 if the changes had to be kept instead.
+ * Uncovers the workdir, and commits, keeps or discards the changes. `status` is the job's exit
+ * status, or -1 for the failure in `err`. Returns that, or -1 if the changes had to be kept
+ * instead. Sets
+ * `*summary` to the report's member, unless `summary` is NULL.
  */
 MUST_USE int workspace_end(struct workspace *workspace, const struct workdir *workdir, int status,
-                           struct job_outcome *outcome, struct error *err);
+                           struct json **summary, struct error *err);
 
 /* These are for one that workspace_open gave, and may move this process into namespaces. */
 

@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "format/log.h"
-#include "job/streams/substitutes.h"
 #include "linux/descriptors.h"
 
 /* Whether the job can write this very file at its path anyway. */
@@ -19,10 +18,10 @@ static bool is_granted(const struct translated *plan, const struct stream *strea
     if (!plan)
         return false;
     const struct plan_line *nearest = NULL;
-    VECTOR_FOREACH (sight, &plan->plan_lines)
-        if (*sight->path == '/' && path_below(stream->path, sight->path) &&
-            (!nearest || path_below(sight->path, nearest->path)))
-            nearest = sight;
+    VECTOR_FOREACH (line, &plan->plan_lines)
+        if (*line->path == '/' && path_below(stream->path, line->path) &&
+            (!nearest || path_below(line->path, nearest->path)))
+            nearest = line;
     struct stat named;
     return nearest && text_equal(nearest->access, "write") && !*nearest->detail &&
            !(plan->workdir.path && path_below(stream->path, plan->workdir.path)) &&

@@ -5,35 +5,8 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
+#include "job/streams/substitutes.h"
 #include "translate/translate.h"
-
-enum substitute_kind {
-    SUBSTITUTE_REOPENED, /* the same file, through a read-only mount */
-    SUBSTITUTE_PIPE,     /* which is copied to the file, as no such mount lets one be written */
-};
-
-/* One of the caller's descriptors that needs a substitute. */
-struct stream {
-    int number;
-    const char *path;
-    struct stat file;
-    int flags;    /* as F_GETFL gives them */
-    off_t offset; /* when it was examined; -1 if it has none */
-    enum substitute_kind kind;
-    const struct stream *twin; /* an earlier one whose substitute it shares, or NULL */
-    int original, substitute;  /* ours, and close-on-exec */
-};
-typedef VECTOR(struct stream) stream_list;
-
-/* Starts as {0}. */
-struct streams {
-    stream_list list;
-    pid_t reopener; /* reaped last, as the kernel takes a while to drop its mounts; or 0 */
-    pid_t copier;   /* 0 without a pipe */
-    int copier_socket;
-};
 
 /*
  * Refuses a descriptor that can have no substitute. It comes before the workdir is covered. `plan`
