@@ -48,8 +48,12 @@ share/$(PACKAGE)/profiles/%: profiles/%
 	$(AM_V_GEN)$(INSTALL_DATA) -D $< $@
 
 dist_doc_DATA = README.md CHANGELOG.md
-docpagesdir = $(docdir)/docs
-dist_docpages_DATA = $(call sources,docs/*.*)
+guidesdir = $(docdir)/docs/guides
+dist_guides_DATA = $(call sources,docs/guides/*.*)
+referencedir = $(docdir)/docs/reference
+dist_reference_DATA = $(call sources,docs/reference/*.*)
+internalsdir = $(docdir)/docs/internals
+dist_internals_DATA = $(call sources,docs/internals/*.*)
 
 # Changes when the layout does, be it by configure or by `make install libexecdir=DIR`.
 src/base/install.$(OBJEXT): layout.stamp

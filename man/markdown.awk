@@ -39,7 +39,13 @@ function unlink(text,    done, label, target) {
         sub(/\]\(.*/, "", label)
         sub(/.*\]\(/, "", target)
         sub(/#.*/, "", target)
-        done = done label (target == "" || target == label ? "" : " (" target ")")
+        if (target ~ /^[a-z-]+\.md$/)
+            target = "reference/" target
+        sub(/^\.\.\//, "", target)
+        if (label ~ /\.md$/)
+            done = done target
+        else
+            done = done label (target == "" ? "" : " (" target ")")
     }
     return done text
 }

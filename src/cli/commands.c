@@ -2,7 +2,7 @@
 
 #include "base/spelling.h"
 
-/* After a change here or to a flag, `make update-commands` writes docs/commands.md again. */
+/* After a change here or to a flag, run `make update-commands` to bring the manual up to date. */
 
 const struct command program_command = {
     .run = read_global_flags,

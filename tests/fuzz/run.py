@@ -39,7 +39,7 @@ def literals(patterns):
 def profiles():
     shown = [
         block.encode()
-        for page in files("README.md docs/*.md")
+        for page in files("README.md docs/*/*.md")
         for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
     ]
     tested = [

@@ -1,4 +1,4 @@
-"""The verified account, rule by rule: docs/account.md."""
+"""The verified account, rule by rule: docs/reference/account.md."""
 
 import json
 import os

@@ -27,7 +27,8 @@ def man(user, *page):
 
 def test_the_committed_reference_is_current(alice):
     printed = alice.sandlock("help", "--markdown").check().stdout
-    assert printed == (SOURCE / "docs/commands.md").read_text(), "run `make update-commands`"
+    page = SOURCE / "docs/reference/commands.md"
+    assert printed == page.read_text(), "run `make update-commands`"
 
 
 def test_each_command_has_help_with_an_example_of_itself(alice):

@@ -1,4 +1,4 @@
-"""Finding a profile by path, on standard input and by name: docs/account.md."""
+"""Finding a profile by path, on standard input and by name: docs/reference/account.md."""
 
 import os
 import struct

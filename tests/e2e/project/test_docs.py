@@ -1,7 +1,7 @@
 """The README and docs/ are true: their commands run, their profiles hold and their links lead.
 
-docs/commands.md has the examples of --help. An example is a block of sh, console, make or yaml, or
-a command between backquotes that fills a cell of a table.
+docs/reference/commands.md has the examples of --help. An example is a block of sh, console, make
+or yaml, or a command between backquotes that fills a cell of a table.
 """
 
 import json
@@ -29,7 +29,7 @@ from harness.jobs import installed
 from harness.network import ip, make_tun_usable
 from test_engines import Ctr
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*/*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```\n")
 
 # Lines that are not run here, and why.
@@ -103,11 +103,11 @@ def make_project(user) -> Path:
     user.write(".gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
     user.run("git", "init", "--quiet", project).check()
 
-    build = blocks(SOURCE / "docs/profiles.md", "toml")[0]
+    build = blocks(SOURCE / "docs/reference/profiles.md", "toml")[0]
     server = build.replace('"make"', '"sleep"').replace('"-j4"', '"600"')
     named = {
         "build": build,
-        "web": blocks(SOURCE / "docs/engines.md", "toml")[0],
+        "web": blocks(SOURCE / "docs/reference/engines.md", "toml")[0],
         "server": server + "[network]\nallow_bind = [8080]\n",
     }
     user.write(project / "build.toml", build)
@@ -196,7 +196,7 @@ def test_each_toml_block_is_a_profile_that_can_be_run(alice):
 
 
 def test_the_report_that_is_shown_follows_its_schema():
-    (report,) = blocks(SOURCE / "docs/jobs.md", "json")
+    (report,) = blocks(SOURCE / "docs/reference/jobs.md", "json")
     schema = json.loads((SOURCE / "schemas/report.schema.json").read_text())
     jsonschema.validate(json.loads(report), schema)
 

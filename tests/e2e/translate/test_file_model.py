@@ -1,4 +1,4 @@
-"""Random trees and profiles: what a real job can do agrees with a small model of docs/profiles.md.
+"""Random trees and profiles: a real job agrees with a small model of docs/reference/profiles.md.
 
 The model shares nothing with the translator. E2E_MODEL_CASES=10000 runs the full count.
 """
