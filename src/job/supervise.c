@@ -7,10 +7,11 @@
 #include <sys/wait.h>
 
 #include "format/log.h"
-#include "job/deadline.h"
+#include "job/job_control.h"
 #include "linux/signals.h"
 #include "network/client.h"
 #include "protect/watcher.h"
+#include "runtime/relay.h"
 
 struct supervision {
     const struct translated *plan;
@@ -19,11 +20,11 @@ struct supervision {
     struct streams *streams; /* NULL under --isolation=landlock */
     const char *network_folder;
     struct arena *arena;
-    int signals, events;
+    int events;
     struct relay relay;
+    struct job_control control;
     struct explainer *explainer;
     unsigned timeout;
-    struct deadline deadline;
     struct watcher watcher;
     struct job_outcome *outcome;
 };
@@ -33,7 +34,7 @@ static void take_event(struct supervision *job, const struct init_event *event)
     switch (event->kind) {
     case INIT_TERMINAL_SIGNAL:
     case INIT_PROGRAM_STOPPED:
-        relay_event(&job->relay, event);
+        job_control_follow(&job->control, event);
         break;
     case INIT_PROGRAM_KILLED:
         job->outcome->signal = event->signal;
@@ -52,21 +53,33 @@ static void take_event(struct supervision *job, const struct init_event *event)
     }
 }
 
+static void pass_on(void *context, const struct signalfd_siginfo *info)
+{
+    struct supervision *job = context;
+    job_control_pass_on(&job->control, info);
+}
+
+static void time_out(void *context, int signal, bool last)
+{
+    struct supervision *job = context;
+    if (last)
+        kill(job->control.init, signal);
+    else
+        job_control_signal_group(&job->control, signal);
+}
+
 /* Relays until the init has gone, which closes its end of the socket. */
 static int relay_until_end(struct supervision *job, struct error *err)
 {
+    job->relay.context = job;
     for (;;) {
-        int patience = deadline_enforce(&job->deadline, &job->relay);
-        struct pollfd sources[] = {{job->signals, POLLIN, 0},
-                                   {job->events, POLLIN, 0},
-                                   {watcher_attend(&job->watcher, &patience), POLLIN, 0}};
-        if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), patience)) < 0)
-            return error_errno(err, "wait for the job");
+        int patience = -1;
+        struct pollfd sources[] = {
+            {0}, {job->events, POLLIN, 0}, {watcher_attend(&job->watcher, &patience), POLLIN, 0}};
+        if (relay_wait(&job->relay, sources, ARRAY_LENGTH(sources), patience, err) < 0)
+            return -1;
 
-        struct signalfd_siginfo info;
         struct init_event event;
-        if (sources[0].revents && read(job->signals, &info, sizeof(info)) == sizeof(info))
-            relay_signal(&job->relay, &info);
         if (sources[2].revents)
             watcher_hear(&job->watcher);
         if (!sources[1].revents)
@@ -95,7 +108,7 @@ static int conclude(struct supervision *job, int status)
         outcome->ending = ENDING_PROTECTION;
         return error_exit_status(&outcome->why, true);
     }
-    if (job->deadline.struck || outcome->ending == ENDING_TIMEOUT) {
+    if (job->relay.timeouts || outcome->ending == ENDING_TIMEOUT) {
         outcome->ending = ENDING_TIMEOUT;
         error_set(&outcome->why, "ended the job: its time of %u s was up; raise --timeout",
                   job->timeout);
@@ -125,14 +138,13 @@ static int start(struct supervision *job, struct error *err)
 static pid_t reap(struct supervision *job, int *status, struct rusage *usage)
 {
     return job->keeper ? keeper_finish(job->keeper, status, usage)
-                       : wait4(job->relay.init, status, 0, usage);
+                       : wait4(job->control.init, status, 0, usage);
 }
 
 /* A job on a terminal can stop us, as Ctrl-Z does, while some of its processes run on. */
 static int instruct_init(const struct supervision *job, struct error *err)
 {
-    const struct init_request request = {job->outcome->reported,
-                                         deadline_overdue_after(job->timeout)};
+    const struct init_request request = {job->outcome->reported, relay_longest_run(job->timeout)};
     if ((request.peak || request.time_ms) &&
         send(job->events, &request, sizeof(request), MSG_NOSIGNAL) < 0)
         return error_errno(err, "instruct the job's init");
@@ -141,11 +153,11 @@ static int instruct_init(const struct supervision *job, struct error *err)
 
 static int run_to_end(struct supervision *job, unsigned preserved, struct error *err)
 {
-    if ((job->container && watcher_prepare(&job->watcher, job->plan, job->relay.init, err) < 0) ||
-        (job->explainer && explainer_start(job->explainer, job->relay.init, err) < 0) ||
+    if ((job->container && watcher_prepare(&job->watcher, job->plan, job->control.init, err) < 0) ||
+        (job->explainer && explainer_start(job->explainer, job->control.init, err) < 0) ||
         instruct_init(job, err) < 0 || start(job, err) < 0)
         return -1;
-    job->deadline = deadline_after(job->timeout);
+    relay_set_deadline(&job->relay, job->timeout);
     release_descriptors(preserved);
     if (relay_until_end(job, err) < 0)
         return -1;
@@ -167,7 +179,7 @@ static void die_of_interrupt(void)
 static int supervise(struct supervision *job, unsigned preserved, struct error *err)
 {
     pid_t init = job->keeper ? job->keeper->init : container_pid(job->container);
-    relay_start(&job->relay, init, job->keeper);
+    job_control_start(&job->control, init, job->keeper);
     int status = run_to_end(job, preserved, err);
     if (status < 0) {
         if (!job->keeper)
@@ -178,7 +190,7 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
             !text_equal(further.message, err->message))
             log_error(&further);
     }
-    terminal_close(&job->relay.terminal);
+    terminal_close(&job->control.terminal);
     job->outcome->blocked = network_finish(job->arena, job->network_folder);
     if (job->streams && status >= 0 && streams_finish(job->streams, err) < 0)
         status = -1;
@@ -186,7 +198,7 @@ static int supervise(struct supervision *job, unsigned preserved, struct error *
         network_tell_blocked(job->outcome->blocked);
     if (*job->outcome->why.message)
         log_error(&job->outcome->why);
-    if (job->relay.interrupted && job->outcome->signal == SIGINT)
+    if (job->control.interrupted && job->outcome->signal == SIGINT)
         atexit(die_of_interrupt);
 
     /* The program's status matters more, and the next job clears what is left. */
@@ -225,7 +237,7 @@ int job_supervise_landlocked(struct runtime *runtime, const struct translated *p
     struct supervision job = {
         .keeper = &keeper,
         .arena = runtime->arena,
-        .signals = signals,
+        .relay = {.signals = signals, .pass_on = pass_on, .time_out = time_out},
         .events = events,
         .timeout = asked->timeout,
         .outcome = outcome,
@@ -254,7 +266,7 @@ int job_supervise(struct runtime *runtime, const struct translated *plan,
         .network_folder = network_folder,
         .arena = runtime->arena,
         .container = container_create(runtime, &bundle, &job_options, err),
-        .signals = signals,
+        .relay = {.signals = signals, .pass_on = pass_on, .time_out = time_out},
         .events = events,
         .timeout = asked->timeout,
         .explainer = asked->explainer,

@@ -1,48 +1,46 @@
 #include "runtime/foreground.h"
 
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "format/log.h"
 #include "linux/signals.h"
 #include "runtime/notify.h"
+#include "runtime/relay.h"
 
-/* Returns whether the process has ended. */
-static bool take_signal(int signals, pid_t pid, const struct console *console, int *status)
+struct foreground {
+    pid_t pid;
+    const struct console *console;
+};
+
+static void pass_on(void *context, const struct signalfd_siginfo *info)
 {
-    struct signalfd_siginfo info;
-    if (read(signals, &info, sizeof(info)) != sizeof(info))
-        return false;
-    int signal = (int)info.ssi_signo;
-    if (signal == SIGCHLD)
-        return waitpid(pid, status, WNOHANG) == pid;
-    if (signal == SIGWINCH && console->master >= 0)
-        console_resize(console);
+    const struct foreground *process = context;
+    if (info->ssi_signo == SIGWINCH && process->console->master >= 0)
+        console_resize(process->console);
     else
-        kill(pid, signal); /* Until we reap it, the number is its own. */
-    return false;
+        kill(process->pid, (int)info->ssi_signo); /* Until we reap it, the pid cannot be reused. */
 }
 
 int foreground_wait(struct container *container, pid_t pid, struct console *console,
                     struct error *err)
 {
-    sigset_t wanted = signals_hold();
-    AUTO_CLOSE int signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (signals < 0)
-        return error_errno(err, "watch for signals");
+    AUTO_RELAY struct relay relay = {.context = &(struct foreground){pid, console},
+                                     .pass_on = pass_on};
+    if (relay_open(&relay, signals_hold(), err) < 0)
+        return -1;
 
     for (;;) {
-        struct pollfd sources[2 + CONSOLE_SOURCES] = {{signals, POLLIN, 0},
-                                                      {container->notifications, POLLIN, 0}};
+        struct pollfd sources[2 + CONSOLE_SOURCES] = {[1] = {container->notifications, POLLIN, 0}};
         console_prepare_poll(console, &sources[2]);
-        if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), -1)) < 0)
-            return error_errno(err, "wait for the container");
+        int child_changed = relay_wait(&relay, sources, ARRAY_LENGTH(sources), -1, err);
+        if (child_changed < 0)
+            return -1;
 
         int status = 0;
         console_transfer(console, &sources[2]);
         if (sources[1].revents && notify_relay(container, getpid(), err) < 0)
             log_warning("%s", err->message);
-        if (sources[0].revents && take_signal(signals, pid, console, &status))
+        if (child_changed && waitpid(pid, &status, WNOHANG) == pid)
             return exit_status_of(status);
     }
 }

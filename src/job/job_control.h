@@ -1,5 +1,5 @@
 /*
- * A job has a process group of its own, so that it cannot signal its caller's. The relay makes the
+ * A job has a process group of its own, so that it cannot signal its caller's. This makes the
  * two groups act as one towards the terminal and the shell: they are interrupted, stopped and
  * continued together, and the terminal goes to whichever asks for it. All signals are blocked.
  */
@@ -11,7 +11,7 @@
 #include "job/keeper.h"
 #include "job/terminal.h"
 
-struct relay {
+struct job_control {
     pid_t init;
     const struct keeper *keeper; /* or NULL */
     struct terminal terminal;
@@ -24,16 +24,16 @@ struct relay {
  * Before the program starts. `init` is our child, or the keeper's where there is one. The caller
  * closes the terminal at the end.
  */
-void relay_start(struct relay *relay, pid_t init, const struct keeper *keeper);
+void job_control_start(struct job_control *control, pid_t init, const struct keeper *keeper);
 
 /* Signals the job's process group, and the program's if it has left that. */
-void relay_to_group(struct relay *relay, int signal);
+void job_control_signal_group(struct job_control *control, int signal);
 
 /* A signal that came to the launcher. */
-void relay_signal(struct relay *relay, const struct signalfd_siginfo *info);
+void job_control_pass_on(struct job_control *control, const struct signalfd_siginfo *info);
 
 /*
  * A signal that the terminal sent to the job, or a stop of the program. This may stop the launcher,
  * and return only when it is continued.
  */
-void relay_event(struct relay *relay, const struct init_event *event);
+void job_control_follow(struct job_control *control, const struct init_event *event);
