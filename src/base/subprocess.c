@@ -59,13 +59,15 @@ static int await_in_time(const struct subprocess *subprocess, pid_t pid, struct 
     return 0;
 }
 
-static int fail_with_output(int output, struct error *err)
+static int fail_with_output(int output, bool is_whole_error, struct error *err)
 {
     char tail[512];
     off_t excess = lseek(output, 0, SEEK_END) - (off_t)sizeof(tail);
     ssize_t length = pread(output, tail, sizeof(tail), excess > 0 ? excess : 0);
     while (length > 0 && tail[length - 1] == '\n')
         length--;
+    if (length > 0 && is_whole_error)
+        return error_set(err, "%.*s", (int)length, tail);
     return length > 0 ? error_advise(err, "it said: %.*s", (int)length, tail) : -1;
 }
 
@@ -91,10 +93,10 @@ int subprocess_run(const struct subprocess *subprocess, struct error *err)
         return error_errno(err, "wait for %s", program);
 
     if (killed)
-        return fail_with_output(output, err);
+        return fail_with_output(output, false, err);
     if (WIFSIGNALED(status))
         error_set(err, "%s was killed by signal %d", program, WTERMSIG(status));
     else if (status != 0)
         error_set(err, "%s failed with status %d", program, WEXITSTATUS(status));
-    return status != 0 ? fail_with_output(output, err) : 0;
+    return status != 0 ? fail_with_output(output, subprocess->is_own_helper, err) : 0;
 }

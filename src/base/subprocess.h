@@ -11,6 +11,7 @@ struct subprocess {
     const char *input;      /* NULL for none */
     const char *folder;     /* where it starts; NULL for here */
     int timeout;            /* in seconds, after which its process group is killed; 0 for none */
+    bool is_own_helper;     /* if it fails, what it printed is the whole error */
 };
 
 /* It gets none of our descriptors. If it fails, the error holds the end of its output. */

@@ -3,7 +3,7 @@
 
 #include "cli/grant_flags.h"
 #include "job/survey.h"
-#include "network/client.h"
+#include "policy/network_hook.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
                          struct error *err)

@@ -6,8 +6,8 @@
 #include "cli/grant_flags.h"
 #include "format/json_text.h"
 #include "format/log.h"
-#include "network/client.h"
 #include "policy/export.h"
+#include "policy/network_hook.h"
 
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
 static int take_profile(string_list *operands, size_t before_dashes, const char **profile,

@@ -274,5 +274,5 @@ int job_supervise(struct runtime *runtime, const struct translated *plan,
     };
     streams_restore(streams);
     close(init_end);
-    return job.container ? supervise(&job, options->preserve_fds, err) : network_explain(err);
+    return job.container ? supervise(&job, options->preserve_fds, err) : -1;
 }

@@ -4,60 +4,20 @@
 #include <sys/file.h>
 
 #include "base/path.h"
-#include "base/subprocess.h"
-#include "format/json_reader.h"
 #include "format/json_text.h"
 #include "format/log.h"
+#include "policy/network_hook.h"
 
 enum {
     MOST_TOLD = 20,
 };
 
-int network_explain(struct error *err)
-{
-    static const char marker[] = "it said: " NETWORK_HELPER ": ";
-    const char *said = strstr(err->message, marker);
-    if (said)
-        memmove(err->message, said + strlen(marker), strlen(said + strlen(marker)) + 1);
-    return -1;
-}
-
-static struct json *hooks_of(const struct json *config)
-{
-    return json_get(json_get(config, "hooks"), "createRuntime");
-}
-
-static bool is_helper(const struct json *hook)
-{
-    const struct json *name = json_first(json_get(hook, "args"));
-    return name && name->type == JSON_STRING && text_equal(name->text, NETWORK_HELPER);
-}
-
-int network_check(struct arena *arena, const struct translated *plan, struct error *err)
-{
-    JSON_FOREACH (hook, hooks_of(plan->config)) {
-        if (!is_helper(hook))
-            continue;
-        struct json_reader reader = {.arena = arena, .err = err};
-        string_list args = json_read_strings(&reader, hook, "args");
-        VECTOR_PUSH(arena, &args, "check=true");
-        const struct subprocess helper = {
-            .program = json_need_string(&reader, hook, "path"),
-            .args = args.items,
-            .env = json_read_strings(&reader, hook, "env").items,
-        };
-        if (subprocess_run(&helper, err) < 0)
-            return network_explain(err);
-    }
-    return 0;
-}
-
 const char *network_ask_for_record(struct runtime *runtime, struct json *config, const char *id)
 {
     struct arena *arena = runtime->arena;
     struct error repeated; /* by container_create */
-    const struct json *hook = json_first(hooks_of(config));
-    const char *state_root = is_helper(hook) ? runtime_state_root(runtime, &repeated) : NULL;
+    const struct json *hook = json_first(json_get(json_get(config, "hooks"), "createRuntime"));
+    const char *state_root = is_network_hook(hook) ? runtime_state_root(runtime, &repeated) : NULL;
     if (!state_root)
         return NULL;
     const char *folder = path_join(arena, state_root, id);

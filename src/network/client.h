@@ -16,14 +16,8 @@
 #define NETWORK_RECORD "network.json"
 #define NETWORK_LOCK "network.lock"
 
-/* Whether the plan's names resolve, and pasta is there if it is needed. Starts nothing. */
-MUST_USE int network_check(struct arena *arena, const struct translated *plan, struct error *err);
-
 /* Has the config's helper keep a record. Returns the job's state folder, or NULL if it has none. */
 const char *network_ask_for_record(struct runtime *runtime, struct json *config, const char *id);
-
-/* Where `err` is the helper's failure, leaves only the helper's own words in it. Returns -1. */
-int network_explain(struct error *err);
 
 /* A copy of the record's "ports" as they are now. Empty without a record. */
 struct json *network_ports(struct runtime *runtime, const struct container *container);

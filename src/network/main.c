@@ -124,7 +124,9 @@ int main(int argc, char **argv)
     closefrom(STDERR_FILENO + 1);
     if (run(&keeper, argv + (argc > 0), &err) == 0)
         return 0;
-    dprintf(error_stream(&keeper.arena, &keeper.sandbox), NETWORK_HELPER ": %s\n",
+    /* A runtime that shows a hook's output says whose it is. */
+    int stream = error_stream(&keeper.arena, &keeper.sandbox);
+    dprintf(stream, "%s%s\n", stream == STDERR_FILENO ? "" : NETWORK_HELPER ": ",
             text_printable(&keeper.arena, err.message));
     return 1;
 }

@@ -4,10 +4,10 @@
 
 #include "base/path.h"
 #include "format/json_reader.h"
-#include "network/client.h"
 #include "oci/confinement.h"
 #include "policy/effective.h"
 #include "policy/export.h"
+#include "policy/network_hook.h"
 #include "protect/placeholders.h"
 #include "protect/watcher.h"
 
@@ -49,8 +49,8 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     const struct translate_request request = {
         .target = TARGET_OWN, .base = bundle->config, .base_folder = bundle->folder};
     struct translated plan;
-    struct create_options with_memo = *options;
-    if (translate_for_engine(runtime, chosen, request, &plan, &with_memo.caller_data, err) < 0)
+    struct create_options with_profiles = *options;
+    if (translate_for_engine(runtime, chosen, request, &plan, &with_profiles.caller_data, err) < 0)
         return NULL;
     const char *state_root = runtime_state_root(runtime, err);
     if (!state_root)
@@ -60,7 +60,7 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
     placeholder_locks locks = {0};
     struct container *container = NULL;
     if (placeholders_hold(runtime->arena, state_root, &plan.placeholders, &locks, err) == 0)
-        container = container_create(runtime, &confined, &with_memo, err);
+        container = container_create(runtime, &confined, &with_profiles, err);
     if (container &&
         (placeholders_hand_over(state_root, &locks, container_pid(container), err) < 0 ||
          watcher_start_detached(&plan.protected_paths, container_pid(container), err) < 0)) {
@@ -70,8 +70,6 @@ struct container *engine_create(struct runtime *runtime, const char *chosen,
         container = NULL;
     }
     placeholders_release(state_root, &locks);
-    if (!container)
-        network_explain(err);
     return container;
 }
 

@@ -5,8 +5,8 @@
 
 #include "base/install.h"
 #include "base/path.h"
+#include "policy/stores.h"
 #include "profile/expand.h"
-#include "workspace/store.h"
 
 enum {
     USUAL_MEMORY = 160 * 1024
@@ -127,7 +127,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
     string_list_sort(unwritable);
 
     request->hidden = runtime_state_roots(context->runtime, owner.uid);
-    return workspace_add_stores(arena, owner.home, &request->hidden, err);
+    return stores_list(arena, owner.home, &request->hidden, err);
 }
 
 int policy_translate(const struct policy_context *context, struct translate_request request,
@@ -146,9 +146,9 @@ int policy_translate_to_run(const struct policy_context *context, struct transla
     if (!result->workdir.path)
         return 0;
     const char *home = context->account.home;
-    if (workspace_check_new_stores(context->runtime, home, &result->workdir, err) < 0)
+    if (stores_check_new(context->runtime, home, &result->workdir, err) < 0)
         return -1;
-    int made = workspace_make_stores(context->runtime->arena, home, &result->workdir, err);
+    int made = stores_make(context->runtime->arena, home, &result->workdir, err);
     if (made <= 0)
         return made;
     context->machine->examined = (struct map){0};

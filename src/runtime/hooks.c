@@ -1,3 +1,5 @@
+#include "base/install.h"
+#include "base/path.h"
 #include "base/subprocess.h"
 #include "format/json_text.h"
 #include "format/log.h"
@@ -8,6 +10,13 @@ static const enum container_status statuses[HOOK_STAGE_COUNT] = {
     [HOOK_CREATE_CONTAINER] = STATUS_CREATING, [HOOK_START_CONTAINER] = STATUS_CREATED,
     [HOOK_POSTSTART] = STATUS_RUNNING,         [HOOK_POSTSTOP] = STATUS_STOPPED,
 };
+
+static bool is_own_helper(struct arena *arena, const struct oci_hook *hook)
+{
+    struct error unknown;
+    const char *helpers = install_helper(arena, "", &unknown);
+    return helpers && path_below(hook->path, helpers);
+}
 
 static int run_hook(const struct container *container, enum hook_stage stage,
                     const struct oci_hook *hook, const string_list *env, struct error *err)
@@ -26,6 +35,7 @@ static int run_hook(const struct container *container, enum hook_stage stage,
         .input = json_format(arena, state, JSON_COMPACT),
         .folder = stage != HOOK_START_CONTAINER && access(bundle, X_OK) == 0 ? bundle : NULL,
         .timeout = hook->timeout,
+        .is_own_helper = is_own_helper(arena, hook),
     };
     return subprocess_run(&subprocess, err);
 }
@@ -40,9 +50,11 @@ int container_run_hooks(const struct container *container, enum hook_stage stage
         return -1;
 
     for (size_t i = 0; i < hooks.stages[stage].count; i++) {
-        if (run_hook(container, stage, &hooks.stages[stage].items[i], env, err) == 0)
+        const struct oci_hook *hook = &hooks.stages[stage].items[i];
+        if (run_hook(container, stage, hook, env, err) == 0)
             continue;
-        error_context(err, "hooks.%s[%zu]", hook_stage_names[stage], i);
+        if (!is_own_helper(container->arena, hook))
+            error_context(err, "hooks.%s[%zu]", hook_stage_names[stage], i);
         if (stage != HOOK_POSTSTOP)
             return -1;
         log_warning("%s", err->message);

@@ -5,12 +5,6 @@
 #include "workspace/changes.h"
 #include "workspace/store.h"
 
-const char *store_of_records(struct arena *arena, const char *home);
-/* For a workdir that has `storage`. */
-const char *store_of_data(struct arena *arena, const struct workdir *workdir);
-/* Opens a folder that must be ours alone. */
-MUST_USE int store_open(const char *path, enum link_rule links, struct error *err);
-
 /* Once it is committed or discarded. Only warns, as the next job with a workdir clears what is
  * left. */
 void workspace_discard(struct workspace *workspace);

@@ -10,6 +10,7 @@
 #include "format/json_reader.h"
 #include "format/json_text.h"
 #include "format/log.h"
+#include "policy/stores.h"
 #include "workspace/internal.h"
 
 #define RECORD "record.json"

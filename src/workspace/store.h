@@ -43,18 +43,6 @@ struct workspace {
     struct removals *removals; /* NULL but in the job's own launcher */
 };
 
-/* Adds the folders that are to be hidden from every job. */
-MUST_USE int workspace_add_stores(struct arena *arena, const char *home, string_list *hidden,
-                                  struct error *err);
-
-/* Fails if a store is yet to be made where a running job would see it: its view is fixed. */
-MUST_USE int workspace_check_new_stores(struct runtime *runtime, const char *home,
-                                        const struct workdir *workdir, struct error *err);
-
-/* Makes the stores that `workdir` needs. Returns 1 if any is new, and so was not yet hidden. */
-MUST_USE int workspace_make_stores(struct arena *arena, const char *home,
-                                   const struct workdir *workdir, struct error *err);
-
 /* A new, locked workspace without a record. Clears what killed launchers left and nobody wants. */
 MUST_USE struct workspace *workspace_create(struct arena *arena, const char *home,
                                             const struct workdir *workdir, struct error *err);

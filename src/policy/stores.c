@@ -1,4 +1,5 @@
-/* The folders that hold workspaces. */
+#include "policy/stores.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -6,10 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "linux/in_root.h"
-#include "workspace/internal.h"
 
-/* Not by XDG_STATE_HOME: a job that is started with another environment must not see it either. */
+/* XDG_STATE_HOME is ignored: a job started with another environment must hide the same folder. */
 static const char *state_path(struct arena *arena, const char *home, const char *name)
 {
     return path_join(arena, path_join(arena, home, ".local/state/" PACKAGE_NAME), name);
@@ -26,8 +25,7 @@ const char *store_of_data(struct arena *arena, const struct workdir *workdir)
                      text_format(arena, "sandlock-workspaces-%u", geteuid()));
 }
 
-int workspace_add_stores(struct arena *arena, const char *home, string_list *hidden,
-                         struct error *err)
+int stores_list(struct arena *arena, const char *home, string_list *hidden, struct error *err)
 {
     VECTOR_PUSH(arena, hidden, state_path(arena, home, ""));
 
@@ -95,8 +93,8 @@ static int check_new_store(struct runtime *runtime, const char *path, struct err
     return 0;
 }
 
-int workspace_check_new_stores(struct runtime *runtime, const char *home,
-                               const struct workdir *workdir, struct error *err)
+int stores_check_new(struct runtime *runtime, const char *home, const struct workdir *workdir,
+                     struct error *err)
 {
     struct arena *arena = runtime->arena;
     char real[PATH_MAX];
@@ -113,8 +111,8 @@ static int make_store(struct arena *arena, const char *path, struct error *err)
     return folder_make(arena, path) < 0 ? error_errno(err, "make %s", path) : 1;
 }
 
-/* A job learns from its own profile only of its own `fs_storage`, and must see no other. */
-static int announce(struct arena *arena, const char *home, const char *store, struct error *err)
+/* Every job must have this store hidden, even if its profile names another `fs_storage`. */
+static int add_to_index(struct arena *arena, const char *home, const char *store, struct error *err)
 {
     const char *index = state_path(arena, home, "storage");
     const char *link = text_format(arena, "%s/%016" PRIx64, index, text_hash(store, strlen(store)));
@@ -125,15 +123,15 @@ static int announce(struct arena *arena, const char *home, const char *store, st
     return errno == EEXIST ? 0 : error_errno(err, "make %s", link);
 }
 
-int workspace_make_stores(struct arena *arena, const char *home, const struct workdir *workdir,
-                          struct error *err)
+int stores_make(struct arena *arena, const char *home, const struct workdir *workdir,
+                struct error *err)
 {
     int made_records = make_store(arena, store_of_records(arena, home), err);
     if (made_records < 0 || !workdir->storage)
         return made_records;
 
     const char *store = store_of_data(arena, workdir);
-    int announced = announce(arena, home, store, err);
-    int made_data = announced < 0 ? -1 : make_store(arena, store, err);
-    return made_data < 0 ? -1 : made_records || announced || made_data;
+    int indexed = add_to_index(arena, home, store, err);
+    int made_data = indexed < 0 ? -1 : make_store(arena, store, err);
+    return made_data < 0 ? -1 : made_records || indexed || made_data;
 }
