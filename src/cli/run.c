@@ -53,7 +53,7 @@ static void print_plan(struct arena *arena, const struct account *account,
                text_printable(arena, text_join(arena, &plan->withheld_variables, " ")));
     printf("\n");
     VECTOR_FOREACH (sight, &plan->plan_lines)
-        printf("%-6s %-*s%s\n", sight->access, *sight->detail ? 32 : 0,
+        printf("%-6s %-*s%s\n", plan_access_name(sight->access), *sight->detail ? 32 : 0,
                text_printable(arena, sight->path),
                text_printable(
                    arena, text_format(arena, "%s%s", *sight->detail ? " " : "", sight->detail)));

@@ -261,7 +261,7 @@ static int set_kernel_parameters(struct translation *t, const struct profile *po
     return 0;
 }
 
-static void describe(struct translation *t, const char *access, const char *detail,
+static void describe(struct translation *t, enum plan_access access, const char *detail,
                      const profile_texts *rules)
 {
     VECTOR_FOREACH (rule, rules)
@@ -272,11 +272,11 @@ static void describe(struct translation *t, const char *access, const char *deta
 static void summarize(struct translation *t, const struct profile *policy)
 {
     if (profile_allows_all_but_denied(policy))
-        VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){"reach", "*", ""});
-    describe(t, "reach", "", &policy->network.allow);
-    describe(t, "deny", "as a destination", &policy->network.deny);
-    describe(t, "listen", "", &policy->network.allow_bind);
-    describe(t, "deny", "as a listening port", &policy->network.deny_bind);
+        VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_REACH, "*", ""});
+    describe(t, PLAN_REACH, "", &policy->network.allow);
+    describe(t, PLAN_DENY, "as a destination", &policy->network.deny);
+    describe(t, PLAN_LISTEN, "", &policy->network.allow_bind);
+    describe(t, PLAN_DENY, "as a listening port", &policy->network.deny_bind);
 }
 
 int translate_network(struct translation *t)

@@ -1,36 +1,30 @@
 /* Says the view again for people. */
 #include "translate/translation.h"
 
-static struct plan_line describe(struct translation *t, const struct place *place)
+const char *plan_access_name(enum plan_access access)
 {
-    const struct content *content = &place->is;
-    struct plan_line sight = {.path = place->path, .detail = ""};
-    switch (content->kind) {
-    case PLACE_TREE:
-    case PLACE_FOLDER:
-        sight.access = content->writable ? "write" : "read";
-        if (content->source && !text_equal(content->source, place->path))
-            sight.detail = text_format(t->arena, "from %s", content->source);
-        break;
-    case PLACE_OWN:
-        sight.access = "own";
-        sight.detail = place_filesystem(place);
-        break;
-    case PLACE_FILE:
-        sight.access = "read";
-        sight.detail = "generated";
-        break;
-    case PLACE_MASK:
-        sight.access = "deny";
-        break;
-    case PLACE_LINK:
-        sight.access = "link";
-        sight.detail = text_format(t->arena, "to %s", content->text);
-        break;
-    case PLACE_PLAIN:
-        break;
-    }
-    return sight;
+    static const char *const names[] = {
+        [PLAN_READ] = "read",   [PLAN_WRITE] = "write",   [PLAN_DENY] = "deny",
+        [PLAN_OWN] = "own",     [PLAN_LINK] = "link",     [PLAN_COPY] = "copy",
+        [PLAN_REACH] = "reach", [PLAN_LISTEN] = "listen",
+    };
+    return names[access];
+}
+
+static struct plan_line describe(struct arena *arena, const struct place *place)
+{
+    const struct content *is = &place->is;
+    if (is->kind == PLACE_OWN)
+        return (struct plan_line){PLAN_OWN, place->path, place_filesystem(place)};
+    if (is->kind == PLACE_FILE)
+        return (struct plan_line){PLAN_READ, place->path, "generated"};
+    if (is->kind == PLACE_MASK)
+        return (struct plan_line){PLAN_DENY, place->path, ""};
+    if (is->kind == PLACE_LINK)
+        return (struct plan_line){PLAN_LINK, place->path, text_format(arena, "to %s", is->text)};
+    bool moved = is->source && !text_equal(is->source, place->path);
+    return (struct plan_line){is->writable ? PLAN_WRITE : PLAN_READ, place->path,
+                              moved ? text_format(arena, "from %s", is->source) : ""};
 }
 
 /* Pins and rebuilt folders are means, and show nothing but what the place above them does. */
@@ -53,6 +47,6 @@ int translate_summary(struct translation *t)
     place_list places = view_sorted(t->view);
     VECTOR_FOREACH (place, &places)
         if ((*place)->is.kind != PLACE_PLAIN && !adds_nothing(*place))
-            VECTOR_PUSH(t->arena, &t->result->plan_lines, describe(t, *place));
+            VECTOR_PUSH(t->arena, &t->result->plan_lines, describe(t->arena, *place));
     return 0;
 }

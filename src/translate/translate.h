@@ -85,9 +85,22 @@ struct git_access {
     VECTOR(struct git_checkout) checkouts;
 };
 
-/* A line of the plan, for people. */
+enum plan_access {
+    PLAN_READ,
+    PLAN_WRITE,
+    PLAN_DENY,
+    PLAN_OWN,  /* a file system of the job's own */
+    PLAN_LINK, /* a symbolic link */
+    PLAN_COPY, /* the workdir, whose changes go to an overlay */
+    PLAN_REACH,
+    PLAN_LISTEN,
+};
+/* "read", "write", ... */
+const char *plan_access_name(enum plan_access access);
+
+/* A line of what `run --dry-run` prints. */
 struct plan_line {
-    const char *access; /* "read", "write", "deny", ... */
+    enum plan_access access;
     const char *path;
     const char *detail; /* its source, target or file system; may be empty */
 };

@@ -76,7 +76,7 @@ int translate_workdir(struct translation *t)
     const char *fates =
         text_format(t->arena, "on_exit %s, on_error %s", fate_names[t->result->workdir.on_exit],
                     fate_names[t->result->workdir.on_error]);
-    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){"copy", at.path, fates});
+    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_COPY, at.path, fates});
     return policy->config.fs_storage.value ? find_storage(t, &policy->config.fs_storage) : 0;
 }
 

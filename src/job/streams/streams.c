@@ -23,7 +23,7 @@ static bool is_granted(const struct translated *plan, const struct stream *strea
             (!nearest || path_below(line->path, nearest->path)))
             nearest = line;
     struct stat named;
-    return nearest && text_equal(nearest->access, "write") && !*nearest->detail &&
+    return nearest && nearest->access == PLAN_WRITE && !*nearest->detail &&
            !(plan->workdir.path && path_below(stream->path, plan->workdir.path)) &&
            lstat(stream->path, &named) == 0 && file_is_same(&named, &stream->file);
 }
