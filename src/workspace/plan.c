@@ -175,6 +175,10 @@ static int plan_step(struct planner *planner, struct step *step)
     now.saved = saved;
     step->found = stamp_of(planner->arena, host, &now.host_status);
 
+    if (planner->plan->force && S_ISDIR(step->change->before) && S_ISDIR(step->change->after) &&
+        text_equal(step->change->stamp, STAMP_CONFLICT))
+        log_note("whatever the job deleted in %s stays, if it may not have seen the host's version",
+                 text_printable(planner->arena, path[1] ? path + 1 : "."));
     if (judge(planner, &now))
         add_path(planner, &planner->changed, path);
     else if ((step->action == ACTION_REMOVE || step->action == ACTION_REPLACE) &&

@@ -11,6 +11,7 @@
 
 enum {
     NAME_LIMIT = 100000, /* a host that is busy for days must not fill the memory */
+    SEARCH_DEPTH = 8,
 };
 
 /* The helper and the launcher each have one. At the end the helper sends its records over. */
@@ -98,11 +99,10 @@ static int add_watch(const struct removals *removals, int folder, uint32_t event
                              events | IN_ONLYDIR);
 }
 
-/*
- * The overlay holds on to the folder that it first found at a path, even if the host swaps it. It
- * holds this one if it shows a file that has been here, and nowhere else, since the start.
+/* Whether the overlay shows a file that has been in this folder, and nowhere else, since the start.
  */
-static bool is_shown(const struct workspace *workspace, const char *path, int host, int upper)
+static bool shows_old_file(const struct workspace *workspace, const char *path, int host,
+                           unsigned depth)
 {
     AUTO_ARENA struct arena arena = {0};
     folder_entries entries;
@@ -110,16 +110,37 @@ static bool is_shown(const struct workspace *workspace, const char *path, int ho
     if (folder_list(&arena, host, ".", &entries, &unlisted) < 0)
         return false;
     VECTOR_FOREACH (entry, &entries) {
+        const char *inner = path_join(&arena, path, entry->name);
         struct stat file;
         struct stat other;
-        if (S_ISDIR(entry->type) || node_examine(host, entry->name, &file) < 0 ||
-            file.st_nlink != 1 || workspace_is_after_start(workspace, file.st_ctim) ||
-            node_examine(upper, entry->name, &other) < 0 || other.st_mode)
+        if (node_examine(host, entry->name, &file) < 0 ||
+            workspace_is_after_start(workspace, file.st_ctim))
             continue;
-        return node_examine(workspace->merged, path_join(&arena, path, entry->name), &other) == 0 &&
-               other.st_ino == file.st_ino;
+        if (S_ISDIR(file.st_mode)) {
+            AUTO_CLOSE int folder = depth < SEARCH_DEPTH ? node_open(host, entry->name) : -1;
+            if (folder >= 0 && shows_old_file(workspace, inner, folder, depth + 1))
+                return true;
+        } else if (file.st_nlink == 1 && node_examine(workspace->upper, inner, &other) == 0 &&
+                   !other.st_mode) {
+            return node_examine(workspace->merged, inner, &other) == 0 &&
+                   other.st_ino == file.st_ino;
+        }
     }
     return false;
+}
+
+/*
+ * The overlay holds on to the folder that it first found at a path, even if the host swaps it.
+ * Where both layers are on one file system, it gives that folder's inode number.
+ */
+static bool is_shown(const struct workspace *workspace, const char *path, int host,
+                     const struct stat *folder)
+{
+    struct stat upper;
+    struct stat shown;
+    if (fstat(workspace->upper, &upper) < 0 || upper.st_dev != folder->st_dev)
+        return shows_old_file(workspace, path, host, 0);
+    return node_examine(workspace->merged, path, &shown) == 0 && shown.st_ino == folder->st_ino;
 }
 
 /* `upper` is -1 for the workdir itself. */
@@ -132,7 +153,7 @@ static void watch_host(struct removals *removals, const char *path, int host, in
         return;
     folder.inode = status.st_ino;
     folder.from_start = upper < 0 || !workspace_is_after_start(removals->workspace, status.st_ctim);
-    folder.seen = !folder.from_start && is_shown(removals->workspace, path, host, upper);
+    folder.seen = upper >= 0 && is_shown(removals->workspace, path, host, &status);
     note(removals, (struct record){.type = RECORD_FOLDER, .folder = folder}, path);
 }
 

@@ -465,3 +465,21 @@ def test_a_listing_of_its_changes_stops_no_commit(project):
         pager.stdout.read(1)  # the rest does not fit into the pipe
         project.workspace("commit").check()
         assert len(pager.stdout.readlines()) == 3000
+
+
+@pytest.mark.parametrize("flags", [[], ["--max-disk", "10M"]], ids=["on-disk", "in-memory"])
+@pytest.mark.parametrize("change", ["echo new >>", "rm", "sed -i s/old/new/"])
+def test_the_hosts_work_in_the_folders_above_a_change_is_no_conflict(user, change, flags):
+    top = user.mkdir("project")
+    for name in "AB":
+        user.write(top / "src/main/java/app" / name, "old\n")
+    if user.run(*job("true", flags=["--workdir", top, *flags])).returncode:
+        pytest.skip("limits.disk needs Linux 6.6")
+    script = f"echo; read _; {change} src/main/java/app/A"
+    command = job("sh", "-c", script, flags=["--workdir", top, "--cwd", top, *flags])
+    with user.popen(*command, stdin=subprocess.PIPE) as running:
+        running.stdout.readline()
+        user.run("touch", "src/x", "src/main/y", cwd=top).check()
+        assert running.communicate("\n")[1] == "" and running.returncode == 0
+    left = user.run("cat", "A", cwd=top / "src/main/java/app").stdout
+    assert left == {"e": "old\nnew\n", "r": "", "s": "new\n"}[change[0]]
