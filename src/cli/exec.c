@@ -100,9 +100,6 @@ static int exec_in_job(struct arena *arena, struct container *container, const s
     AUTO_STREAMS struct streams streams = {0};
     if (streams_prepare(&streams, arena, NULL, options->preserve_fds, err) < 0)
         return -1;
-    if (streams.copier && !options->attached)
-        return error_set(err, "--detach: nobody would stay to copy the output to its file; send it "
-                              "to a pipe or /dev/null, or leave the flag out");
     streams_substitute(&streams);
     int status = container_exec(container, process, options, err);
     streams_restore(&streams);

@@ -1,10 +1,11 @@
 /* Opens files again in a child, in whose mount namespace every mount is read-only. */
+#include "job/streams/reopen.h"
+
 #include <fcntl.h>
 #include <sched.h>
 
 #include "base/file.h"
-#include "job/streams/substitutes.h"
-#include "linux/descriptors.h"
+#include "linux/channel.h"
 #include "linux/mount_tree.h"
 #include "linux/namespaces.h"
 
@@ -64,49 +65,41 @@ static int make_mounts_read_only(void)
     return root < 0 ? -1 : mount_tree_change(root, MOUNT_READ_ONLY, true);
 }
 
-/* Sends each descriptor, or the errno that stood in its way. */
-_Noreturn static void serve(const struct streams *streams, int launcher)
+_Noreturn static void serve(const stream_list *streams, int launcher)
 {
     int read_only = make_mounts_read_only();
-    VECTOR_FOREACH (stream, &streams->list) {
-        if (!stream_needs(stream, SUBSTITUTE_REOPENED))
+    VECTOR_FOREACH (stream, streams) {
+        if (stream->twin)
             continue;
         AUTO_CLOSE int opened = read_only < 0 ? -1 : reopen(stream);
-        int code = errno;
-        if (descriptor_send(launcher, &code, sizeof(code), opened) < 0 || opened < 0)
-            break;
+        if (opened < 0) {
+            struct error err;
+            error_errno(&err,
+                        "descriptor %d: open %s again, so that the job cannot change its mode",
+                        stream->number, stream->path);
+            channel_exit(launcher, &err);
+        }
+        message_send(launcher, 0, NO_PAYLOAD, opened);
     }
     _exit(0);
 }
 
-static int receive(struct streams *streams, int child, struct error *err)
+int streams_reopen(const stream_list *streams, pid_t *child, struct error *err)
 {
-    VECTOR_FOREACH (stream, &streams->list) {
-        int code = EIO;
-        if (!stream_needs(stream, SUBSTITUTE_REOPENED) ||
-            (descriptor_receive(child, &code, sizeof(code), &stream->substitute) > 0 &&
-             stream->substitute >= 0))
-            continue;
-        errno = code;
-        error_errno(err, "descriptor %d: open %s again, so that the job cannot change its mode",
-                    stream->number, stream->path);
-        return error_advise(err, "pass a pipe in its place");
-    }
-    return 0;
-}
-
-int streams_reopen(struct streams *streams, struct error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "prepare the job's streams");
-    AUTO_CLOSE int ours = ends[0];
-    pid_t child = namespaces_fork(CLONE_NEWNS | (geteuid() == 0 ? 0 : CLONE_NEWUSER), -1, err);
-    if (child == 0)
-        serve(streams, ends[1]);
-    close_fd(&ends[1]);
-    if (child < 0)
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    if (channel_open(&ours, &theirs, err) < 0)
         return -1;
-    streams->reopener = child;
-    return receive(streams, ours, err);
+    pid_t pid = namespaces_fork(CLONE_NEWNS | (geteuid() == 0 ? 0 : CLONE_NEWUSER), -1, err);
+    if (pid == 0)
+        serve(streams, theirs);
+    close_fd(&theirs);
+    if (pid < 0)
+        return -1;
+    *child = pid;
+    VECTOR_FOREACH (stream, streams)
+        if (!stream->twin && message_receive(ours, NO_PAYLOAD, &stream->substitute,
+                                             "a descriptor could not be opened again", err) < 0)
+            return error_advise(err, "pass a pipe in its place");
+    return 0;
 }

@@ -3,14 +3,23 @@
 #include <fcntl.h>
 #include <linux/major.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "format/log.h"
 #include "linux/descriptors.h"
+
+#define ACCESS_LIST "system.posix_acl_access"
+
+struct output {
+    struct stream stream;
+    struct buffer access_list;
+};
 
 /* Whether the job can write this very file at its path anyway. */
 static bool is_granted(const struct translated *plan, const struct stream *stream)
@@ -48,38 +57,31 @@ static bool can_be_reopened(const struct stream *stream)
            (isatty(stream->number) && ioctl(stream->number, TIOCGPTN, &unused) < 0);
 }
 
-/* Programs often open a log for reading too, so a standard stream is taken at its number. */
 static bool is_output_file(const struct stream *stream)
 {
-    int mode = stream->flags & O_ACCMODE;
-    return S_ISREG(stream->file.st_mode) && mode != O_RDONLY &&
-           (mode == O_WRONLY || stream->number != STDIN_FILENO);
+    return S_ISREG(stream->file.st_mode) && (stream->flags & O_ACCMODE) != O_RDONLY;
 }
 
-/* Returns 1 if it needs a substitute, and 0 if it can be passed as it is. */
-static int choose_kind(struct arena *arena, const struct translated *plan, struct stream *stream,
-                       struct error *err)
+/* Returns 1 if the job must be kept from altering its file, and 0 if nothing needs to be done. */
+static int needs_care(struct arena *arena, const struct translated *plan,
+                      const struct stream *stream, struct error *err)
 {
     if (S_ISDIR(stream->file.st_mode))
         return error_set(err,
                          "descriptor %d is the folder %s, from which the job could reach the "
                          "host's whole tree; grant the folder, and let the job open it",
                          stream->number, stream->path);
-    bool is_output = is_output_file(stream);
-    if ((!is_output && !could_be_altered(arena, stream)) || is_granted(plan, stream))
+    if (!could_be_altered(arena, stream) || is_granted(plan, stream))
         return 0;
-    stream->kind = is_output ? SUBSTITUTE_PIPE : SUBSTITUTE_REOPENED;
-    if (is_output ? stream->number <= STDERR_FILENO || (stream->flags & O_ACCMODE) == O_WRONLY
-                  : can_be_reopened(stream))
+    if (can_be_reopened(stream))
         return 1;
     return error_set(err,
                      "descriptor %d would let the job change the mode of %s; grant that with -w, "
-                     "or pass %s",
-                     stream->number, stream->path,
-                     is_output ? "one for reading and one for writing" : "a pipe");
+                     "or pass a pipe",
+                     stream->number, stream->path);
 }
 
-/* Returns as choose_kind does. */
+/* Returns as needs_care does. */
 static int examine(struct arena *arena, const struct translated *plan, struct stream *stream,
                    struct error *err)
 {
@@ -100,7 +102,7 @@ static int examine(struct arena *arena, const struct translated *plan, struct st
     stream->flags = fcntl(stream->number, F_GETFL);
     bool has_offset = S_ISREG(stream->file.st_mode) || S_ISBLK(stream->file.st_mode);
     stream->offset = has_offset ? lseek(stream->number, 0, SEEK_CUR) : -1;
-    return choose_kind(arena, plan, stream, err);
+    return needs_care(arena, plan, stream, err);
 }
 
 /* A flag belongs to the open file, as the offset does. This one has no effect on a file. */
@@ -114,73 +116,101 @@ static bool share_offset(const struct stream *one, const struct stream *other)
     return shared;
 }
 
-/* Output to one file goes through one pipe, which keeps its order. */
-static const struct stream *find_twin(const stream_list *list, const struct stream *stream)
+static const struct stream *find_twin(const stream_list *inputs, const struct stream *stream)
 {
-    for (const struct stream *earlier = list->items; earlier < stream; earlier++)
-        if (stream_needs(earlier, stream->kind) && file_is_same(&earlier->file, &stream->file) &&
-            (stream->kind == SUBSTITUTE_PIPE || share_offset(earlier, stream)))
+    for (const struct stream *earlier = inputs->items; earlier < stream; earlier++)
+        if (!earlier->twin && file_is_same(&earlier->file, &stream->file) &&
+            share_offset(earlier, stream))
             return earlier;
     return NULL;
+}
+
+static struct buffer access_list_of(struct arena *arena, int fd)
+{
+    ssize_t size = fgetxattr(fd, ACCESS_LIST, NULL, 0);
+    char *data = arena_alloc(arena, (size_t)MAX(size, 0) + 1, 1);
+    size = size > 0 ? fgetxattr(fd, ACCESS_LIST, data, (size_t)size) : 0;
+    return (struct buffer){.data = data, .length = (size_t)MAX(size, 0)};
 }
 
 int streams_prepare(struct streams *streams, struct arena *arena, const struct translated *plan,
                     unsigned preserved, struct error *err)
 {
     for (int number = 0; number <= STDERR_FILENO + (int)preserved; number++) {
-        struct stream stream = {.number = number, .original = -1, .substitute = -1};
-        int needs_substitute = examine(arena, plan, &stream, err);
-        if (needs_substitute < 0)
+        struct stream stream = {.number = number, .substitute = -1};
+        int result = examine(arena, plan, &stream, err);
+        if (result < 0)
             return -1;
-        if (needs_substitute)
-            VECTOR_PUSH(arena, &streams->list, stream);
+        if (result && (stream.original = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
+            return error_errno(err, "keep descriptor %d", number);
+        if (result && is_output_file(&stream))
+            VECTOR_PUSH(arena, &streams->outputs,
+                        (struct output){stream, access_list_of(arena, number)});
+        else if (result)
+            VECTOR_PUSH(arena, &streams->inputs, stream);
     }
-
-    bool needed[] = {[SUBSTITUTE_REOPENED] = false, [SUBSTITUTE_PIPE] = false};
-    VECTOR_FOREACH (stream, &streams->list) {
-        stream->twin = find_twin(&streams->list, stream);
-        stream->original = fcntl(stream->number, F_DUPFD_CLOEXEC, 0);
-        if (stream->original < 0)
-            return error_errno(err, "keep descriptor %d", stream->number);
-        needed[stream->kind] = true;
-    }
-    if (needed[SUBSTITUTE_REOPENED] && streams_reopen(streams, err) < 0)
-        return -1;
-    return needed[SUBSTITUTE_PIPE] ? copier_start(streams, arena, err) : 0;
+    VECTOR_FOREACH (stream, &streams->inputs)
+        stream->twin = find_twin(&streams->inputs, stream);
+    return streams->inputs.count ? streams_reopen(&streams->inputs, &streams->reopener, err) : 0;
 }
 
 void streams_substitute(const struct streams *streams)
 {
-    VECTOR_FOREACH (stream, &streams->list)
+    VECTOR_FOREACH (stream, &streams->inputs)
         dup2((stream->twin ?: stream)->substitute, stream->number);
 }
 
 /* An input file stays open: for its offset, and for a lock that the caller may have on it. */
 void streams_restore(struct streams *streams)
 {
-    VECTOR_FOREACH (stream, &streams->list) {
+    VECTOR_FOREACH (stream, &streams->inputs) {
         dup2(stream->original, stream->number);
-        if (stream->kind == SUBSTITUTE_REOPENED && stream->offset >= 0)
+        if (stream->offset >= 0)
             continue;
         close_fd(&stream->original);
         close_fd(&stream->substitute);
     }
 }
 
+/* A linker that writes a program there may make it executable. */
+static int put_permissions_back(struct output *output, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int file = take_fd(&output->stream.original);
+    const struct stat *before = &output->stream.file;
+    const struct buffer *old = &output->access_list, list = access_list_of(&arena, file);
+    struct stat now;
+    if (fstat(file, &now) < 0 ||
+        (!((now.st_mode ^ before->st_mode) & ~(mode_t)0111) && now.st_gid == before->st_gid &&
+         list.length == old->length && memcmp(list.data, old->data, list.length) == 0))
+        return 0;
+    if ((now.st_gid != before->st_gid && fchown(file, (uid_t)-1, before->st_gid) < 0) ||
+        (list.length && fremovexattr(file, ACCESS_LIST) < 0) ||
+        (old->length && fsetxattr(file, ACCESS_LIST, old->data, old->length, 0) < 0) ||
+        fchmod(file, before->st_mode & ALLPERMS) < 0)
+        return error_errno(err, "put back the permissions of %s, which changed while the job ran",
+                           output->stream.path);
+    log_warning("put back the permissions of %s, which changed while the job ran",
+                output->stream.path);
+    return 0;
+}
+
 int streams_finish(struct streams *streams, struct error *err)
 {
-    VECTOR_FOREACH (stream, &streams->list) {
+    int result = 0;
+    VECTOR_FOREACH (output, &streams->outputs)
+        result |= put_permissions_back(output, err);
+    VECTOR_FOREACH (stream, &streams->inputs) {
         off_t reached = stream->offset < 0 ? -1 : lseek(stream->substitute, 0, SEEK_CUR);
         if (reached >= 0 && reached != stream->offset)
             lseek(stream->original, reached, SEEK_SET);
         close_fd(&stream->original);
         close_fd(&stream->substitute);
     }
-    streams->list.count = 0;
     if (streams->reopener)
         TEMP_FAILURE_RETRY(waitpid(streams->reopener, NULL, 0));
-    streams->reopener = 0;
-    return streams->copier ? copier_finish(streams, err) : 0;
+    *streams = (struct streams){0};
+    return result;
 }
 
 void streams_abandon(struct streams *streams)

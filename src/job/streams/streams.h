@@ -1,12 +1,20 @@
 /*
  * A descriptor leads to its file through the host's mount. There a job could change the file's
- * mode, times and attributes, for which Landlock has no right. So the job gets a substitute for
- * each descriptor whose file it may not write.
+ * mode, times and attributes, for which Landlock has no right. So the job gets a read-only
+ * substitute where it may not write the file. No mount allows writing alone, and programs tell a
+ * pipe from a file, so an output file is passed as it is and gets its permissions back afterwards.
  */
 #pragma once
 
-#include "job/streams/substitutes.h"
+#include "job/streams/reopen.h"
 #include "translate/translate.h"
+
+/* Starts as {0}. */
+struct streams {
+    stream_list inputs;
+    VECTOR(struct output) outputs;
+    pid_t reopener; /* or 0 */
+};
 
 /*
  * Refuses a descriptor that can have no substitute. It comes before the workdir is covered. `plan`
@@ -19,7 +27,7 @@ MUST_USE int streams_prepare(struct streams *streams, struct arena *arena,
 void streams_substitute(const struct streams *streams);
 void streams_restore(struct streams *streams);
 
-/* Once the job has ended: its output is all written, and inputs stand where it left them. */
+/* Once the job has ended: inputs stand where it left them, and outputs have their permissions. */
 MUST_USE int streams_finish(struct streams *streams, struct error *err);
 
 /* The same for a job that did not start. It does nothing after streams_finish. */

@@ -2,17 +2,15 @@
 
 import fcntl
 import os
-import resource
 import select
 import shlex
-import signal
 import stat
 import subprocess
 
 import pytest
 
-from harness import assert_no_leaks, kernel, probe, root_only, rootless_only, scaled, wait_until
-from harness.jobs import PYTHON, job
+from harness import assert_no_leaks, kernel, probe, root_only, rootless_only, scaled
+from harness.jobs import PYTHON, installed, job
 from harness.terminal import Terminal
 
 ALTER = """
@@ -46,7 +44,7 @@ def description(path):
     return status.st_mode, status.st_gid, status.st_mtime_ns, os.listxattr(path)
 
 
-@pytest.mark.parametrize("redirection", ["0<", "0<>", "1>>", "1<>", "2>>", "3<", "3>>"])
+@pytest.mark.parametrize("redirection", ["0<", "3<"])
 def test_a_files_metadata_can_be_changed_only_if_it_is_granted(user, redirection):
     file = user.write("data/file", "text", 0o600)
     os.chown(file, -1, 4999)
@@ -59,11 +57,39 @@ def test_a_files_metadata_can_be_changed_only_if_it_is_granted(user, redirection
     assert_no_leaks()
 
 
-def test_streams_gain_no_access_without_landlock(user):
-    source, log = user.write("source", "text\n"), user.write("log", "secret\n")
-    argv = job("sh", "-c", "cat /dev/stderr; echo spoilt >/dev/stdin; cat")
+@pytest.mark.parametrize("redirection", ["0<>", "1>", "1<>", "2>>", "3>>", "3<>"])
+def test_an_output_file_gets_its_permissions_back_unless_it_is_granted(user, redirection):
+    file = user.write("data/file", "text", 0o600)
+    for flags in ([], ["-r", file], ["--workdir", file.parent]):
+        result = shell(user, f"JOB {redirection}{file}", alter(redirection[0], *flags)).check()
+        assert "put back the permissions" in result.stderr + file.read_text()
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    shell(user, f"JOB {redirection}{file}", alter(redirection[0], "-w", file.parent)).check()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o777
+
+
+def test_programs_find_that_their_output_is_a_file(user):
+    write = 'console.log("x".repeat(1e6)); process.exit(0)'
+    shell(user, "JOB >out", job(installed("node"), "-e", write)).check()
+    assert (user.home / "out").stat().st_size == 1_000_001
+    itself = job("cat", user.home / "out", flags=["-r", user.home / "out"])
+    assert "input file is output file" in shell(user, "JOB >>out", itself).check(1).stderr
+
+
+def test_a_lock_on_an_output_keeps_others_out(user):
+    lock = user.write("lock")
+    argv = job("flock", "-n", "3", flags=["--preserve-fds", "1"])
+    with open(lock) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        shell(user, "JOB 3>lock", argv).check(1)
+    shell(user, "JOB 3>lock", argv).check()
+
+
+def test_an_input_gains_no_access_without_landlock(user):
+    source = user.write("source", "text\n")
+    argv = job("sh", "-c", "echo spoilt >/dev/stdin; cat")
     argv[0] = str(probe("one_wall"))
-    result = shell(user, f"WITHOUT=landlock JOB <{source} 2>>{log}", argv)
+    result = shell(user, f"WITHOUT=landlock JOB <{source}", argv)
     assert result.check().stdout == source.read_text() == "text\n"
 
 
@@ -133,12 +159,11 @@ def test_a_named_pipe_keeps_its_mode_and_tells_of_its_end(user):
     assert stat.S_IMODE(fifo.stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize(("redirection", "way_out"), [("3<data", "folder"), ("3<>data/f", "-w")])
-def test_a_descriptor_that_cannot_be_confined_is_refused(user, redirection, way_out):
+def test_a_folder_as_a_descriptor_is_refused(user):
     user.write("data/f")
     argv = job("echo", "ran", flags=["--preserve-fds", "1"])
-    result = shell(user, f"JOB {redirection}", argv).check(125)
-    assert (result.stdout, way_out in result.stderr) == ("", True)
+    result = shell(user, "JOB 3<data", argv).check(125)
+    assert (result.stdout, "folder" in result.stderr) == ("", True)
 
 
 def test_a_shared_input_goes_on_where_the_job_left_it(user):
@@ -170,48 +195,17 @@ def test_output_to_a_file_is_whole_and_in_order(user):
     assert (user.home / "log").read_text().splitlines() == expected
 
 
-@rootless_only
-def test_a_job_cannot_erase_the_log_that_it_adds_to(user):
-    log = user.write("log", "earlier\n")
-    shell(user, "JOB >>log", job("sh", "-c", "echo new >/dev/stdout")).check()
-    assert log.read_text() == "earlier\nnew\n"
-
-
-@rootless_only
-def test_output_that_cannot_be_written_fails_the_job(user):
-    def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
-
-    with open(user.write("log", bytes(1 << 20)), "a") as log:
-        result = user.run(*job("echo", "lost"), stdout=log, as_root=small_files)
-    assert "write the job's output" in result.check(125).stderr
-
-
-@rootless_only
-def test_output_arrives_while_the_launcher_is_stopped_and_after_it_is_killed(user):
-    log = user.write("log")
-    argv = job("sh", "-c", "echo up; read -r line; seq 50000; exec sleep 60")
-    with open(log, "w") as file:
-        child = user.popen(*argv, stdin=subprocess.PIPE, stdout=file)
-    with child:
-        wait_until(log.read_text, "the job runs")
-        child.send_signal(signal.SIGSTOP)
-        child.stdin.close()
-        wait_until(lambda: log.read_text().endswith("\n50000\n"), "all is written")
-        child.kill()
-
-
 @pytest.mark.parametrize("redirection", ["0<", "1>>"])
-def test_a_command_that_joins_a_job_cannot_change_a_files_metadata_either(user, redirection):
+def test_a_command_that_joins_a_job_cannot_change_a_files_mode_either(user, redirection):
     file = user.write("outside", "text")
-    before = description(file)
+    before = file.stat().st_mode
     words = [PYTHON, "-c", ALTER, redirection[0]]
     command = job("sh", "-c", "echo; read _", flags=["--name", "j"])
     with user.popen(*command, stdin=subprocess.PIPE) as running:
         running.stdout.readline()
         shell(user, f"JOB {redirection}{file}", ["sandlock-oci", "exec", "j", *words]).check()
-        assert description(file) == before
+        assert file.stat().st_mode == before
         shell(user, "JOB >log", ["sandlock-oci", "exec", "j", "/bin/echo", "out"]).check()
     assert (user.home / "log").read_text() == "out\n"
     shell(user, f"JOB {redirection}{file}", words).check()
-    assert description(file) != before
+    assert file.stat().st_mode != before
