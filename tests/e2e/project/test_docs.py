@@ -11,6 +11,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from test_engines import Ctr
 
 from harness import (
     ALICE,
@@ -27,10 +28,13 @@ from harness import (
 )
 from harness.jobs import installed
 from harness.network import ip, make_tun_usable
-from test_engines import Ctr
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*/*.md"))]
+# Their links are checked, but their examples are not run.
+OTHER_PAGES = [SOURCE / "CHANGELOG.md", SOURCE / "bench/README.md"]
+OTHER_PAGES += sorted(SOURCE.glob("tests/*/README.md"))
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```\n")
+PATH_IN_TREE = r"`((?:src|docs|tests|scripts|schemas|man|bench)/[\w./-]*)`"
 
 # Lines that are not run here, and why.
 NOT_RUN = {
@@ -103,11 +107,11 @@ def make_project(user) -> Path:
     user.write(".gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
     user.run("git", "init", "--quiet", project).check()
 
-    build = blocks(SOURCE / "docs/reference/profiles.md", "toml")[0]
+    build = blocks(SOURCE / "docs/guides/first-profile.md", "toml")[0]
     server = build.replace('"make"', '"sleep"').replace('"-j4"', '"600"')
     named = {
         "build": build,
-        "web": blocks(SOURCE / "docs/reference/engines.md", "toml")[0],
+        "web": blocks(SOURCE / "docs/guides/containers.md", "toml")[0],
         "server": server + "[network]\nallow_bind = [8080]\n",
     }
     user.write(project / "build.toml", build)
@@ -209,17 +213,17 @@ def anchors(page: Path) -> set[str]:
 
 def test_each_link_and_each_path_in_this_tree_leads_somewhere():
     broken = []
-    for page in PAGES:
+    for page in PAGES + OTHER_PAGES:
         for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-        paths = re.findall(r"`((?:src|tests|scripts|schemas|man|bench)/[\w./-]*)`", prose(page))
-        broken += [f"{page.name}: {path}" for path in paths if not (SOURCE / path).exists()]
+                broken.append(f"{page}: {link}")
+        paths = re.findall(PATH_IN_TREE, prose(page))
+        broken += [f"{page}: {path}" for path in paths if not (SOURCE / path).exists()]
     assert not broken
 
 
 def test_the_readme_lists_each_page():
-    listed = re.findall(r"(?m)^\| \[\w+\]\((docs/.*?)\)", prose(PAGES[0]))
+    listed = re.findall(r"(?m)^\| \[[^]]+\]\((docs/.*?)\)", prose(PAGES[0]))
     assert sorted(SOURCE / path for path in listed) == PAGES[1:]

@@ -9,8 +9,8 @@ from pathlib import Path
 from string import Template
 
 import pytest
-
 from file_operations import describe
+
 from harness import (
     INSTALLED,
     SANDLOCK,
