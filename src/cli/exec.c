@@ -131,7 +131,7 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
                                           : process_for(arena, container, &command, err);
     if (!process || apply_flags(arena, given, process, err) < 0)
         return -1;
-    if (container_is_job(container))
+    if (container_is_ephemeral(container))
         return exec_in_job(arena, container, process, &given->options, err);
     return container_exec(container, process, &given->options, err);
 }

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "confine/init.h"
 #include "format/log.h"
+#include "job/wording.h"
 #include "linux/labels.h"
 
 /*
@@ -59,7 +60,7 @@ int main(int argc, char **argv)
     init_move_arguments(&arena, argv);
     struct invocation invocation = {
         .arena = &arena,
-        .runtime = {.arena = &arena},
+        .runtime = {.arena = &arena, .word_reason = job_word_reason},
         .command = &program_command,
         .profile = profile_in_name(argv[0]),
         .argc = argc,

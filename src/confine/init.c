@@ -1,16 +1,17 @@
 #include "confine/init.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "confine/usage/usage.h"
 #include "confine/watch.h"
 #include "format/log.h"
+#include "linux/channel.h"
 #include "linux/descendants.h"
 #include "linux/descriptors.h"
 #include "linux/signals.h"
@@ -23,25 +24,28 @@ enum {
 };
 
 struct init {
+    struct init_options options;
     pid_t program;
-    pid_t launcher; /* 0 for a pid 1, to which a sender outside has no pid */
-    int supervisor;
     unsigned continues;
     uint64_t oom_kills; /* before the program, where there is no supervisor */
     struct watch watch;
 };
 
-/* Never waits: a supervisor that is stopped must not hold up the watch. */
-static bool report(const struct init *init, const struct init_event *event)
+static bool report(const struct init *init, enum init_message kind, const struct init_event *event)
 {
-    return init->supervisor &&
-           send(init->supervisor, event, sizeof(*event), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+    int channel = init->options.channel;
+    return channel && message_send(channel, kind, PAYLOAD(event), -1) == 0;
 }
 
-static void report_signal(const struct init *init, enum init_event_kind kind, int signal)
+static void report_signal(const struct init *init, enum init_message kind, int signal)
 {
-    report(init,
-           &(struct init_event){.kind = kind, .signal = signal, .continues = init->continues});
+    report(init, kind, &(struct init_event){.signal = signal, .continues = init->continues});
+}
+
+static void print_reason(const struct init *init, enum confine_reason reason, struct error *cause)
+{
+    init->options.word_reason(reason, cause);
+    log_error(cause);
 }
 
 /*
@@ -67,40 +71,35 @@ _Noreturn static void finish(const struct init *init, int status)
 {
     if (init->watch.wants_peak && getpid() == 1) {
         reap_the_rest();
-        report(init, &(struct init_event){.kind = INIT_MEMORY_PEAK, .bytes = init->watch.peak});
+        report(init, INIT_MEMORY_PEAK, &(struct init_event){.bytes = init->watch.peak});
     }
     _exit(status);
 }
 
-_Noreturn static void end_job(const struct init *init, const struct error *why)
+_Noreturn static void end_program(const struct init *init, struct error *why)
 {
-    /* First, since the job may have filled the pipe that the message goes to. */
+    /* First, since the program may have filled the pipe that the message goes to. */
     if (getpid() == 1)
         kill(-1, SIGKILL);
-    static const enum init_event_kind kinds[] = {
-        [WATCHED_PROCESSES] = INIT_OVER_PROCESSES,
-        [WATCHED_MEMORY] = INIT_OVER_MEMORY,
-        [WATCHED_TIME] = INIT_OVER_TIME,
-    };
-    struct init_event event = {.kind = kinds[init->watch.last]};
-    snprintf(event.message, sizeof(event.message), "%.255s", why->message);
-    if (!report(init, &event))
-        log_error(why);
+    struct init_event event = {.reason = init->watch.reason};
+    snprintf(event.cause, sizeof(event.cause), "%.255s", why->message);
+    if (!report(init, INIT_ENDED_PROGRAM, &event))
+        print_reason(init, event.reason, why);
     finish(init, 128 + SIGKILL);
 }
 
-/* A supervisor asks the cgroup. Without one, only the machine's count is in sight. */
+/* A supervisor asks the cgroup. Without one, we see only the whole machine's count of kills. */
 static void explain_kill(const struct init *init)
 {
     struct error why;
-    if (init->supervisor || usage_oom_kills() <= init->oom_kills)
+    if (init->options.channel || usage_oom_kills() <= init->oom_kills)
         return;
-    error_set(&why, "the kernel killed the program for lack of memory; raise limits.memory");
-    log_error(&why);
+    error_set(&why, "the kernel killed the program for lack of memory");
+    print_reason(init, REASON_KILLED_FOR_MEMORY, &why);
 }
 
-/* The key that ended the program is also meant for the script that waits for the launcher. */
-static void report_unseen_keys(const struct init *init)
+/* A Ctrl-C that ended the program must also reach the script that waits for the launcher. */
+static void report_pending_terminal_signals(const struct init *init)
 {
     static const int keys[] = {SIGINT, SIGQUIT, SIGHUP};
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
@@ -113,7 +112,7 @@ static void report_unseen_keys(const struct init *init)
     }
 }
 
-/* Returns whether a child had anything to tell. */
+/* Returns whether any child had ended or stopped. */
 static bool reap_one(const struct init *init)
 {
     int status = 0;
@@ -121,12 +120,12 @@ static bool reap_one(const struct init *init)
     if (pid != init->program)
         return pid > 0;
     if (WIFSTOPPED(status)) {
-        /* Outside the job's group, being lent the terminal would not help it on. */
+        /* Lending our group the terminal would not help a program that has left the group. */
         report_signal(init, INIT_PROGRAM_STOPPED,
                       getpgid(pid) == getpid() ? WSTOPSIG(status) : SIGSTOP);
         return true;
     }
-    report_unseen_keys(init);
+    report_pending_terminal_signals(init);
     if (WIFSIGNALED(status))
         report_signal(init, INIT_PROGRAM_KILLED, WTERMSIG(status));
     if (exit_status_of(status) == 128 + SIGKILL)
@@ -141,7 +140,7 @@ static void signal_moved_program(const struct init *init, int signal)
     if (group <= 1 || group == getpid())
         return;
     /* Without a pid namespace, a group that the program does not lead may be the caller's. */
-    kill(!init->launcher || group == init->program ? -group : init->program, signal);
+    kill(!init->options.launcher || group == init->program ? -group : init->program, signal);
 }
 
 static void pass_on(struct init *init, const siginfo_t *info)
@@ -152,15 +151,16 @@ static void pass_on(struct init *init, const siginfo_t *info)
         signal_moved_program(init, signal);
         return;
     }
-    /* What the job sends to its group, the program has had. */
-    if (info->si_code > 0 || info->si_pid != init->launcher)
+    /* Only from the launcher, whose pid is 0 to a pid 1. What is sent to the group, the program
+     * has. */
+    if (info->si_code > 0 || info->si_pid != init->options.launcher)
         return;
     if (info->si_code != SI_QUEUE || signal != INIT_SIGNAL_THE_GROUP) {
         kill(init->program, signal);
         return;
     }
     /* Only a pid 1 is spared its own SIGKILL. */
-    kill(init->launcher && info->si_int == SIGKILL ? init->program : 0, info->si_int);
+    kill(init->options.launcher && info->si_int == SIGKILL ? init->program : 0, info->si_int);
     signal_moved_program(init, info->si_int);
     init->continues += info->si_int == SIGCONT;
 }
@@ -171,7 +171,7 @@ _Noreturn static void serve(struct init *init, const sigset_t *signals)
         struct error why = {0};
         const struct timespec *timeout = NULL;
         if (watch_poll(&init->watch, &timeout, &why) < 0)
-            end_job(init, &why);
+            end_program(init, &why);
         siginfo_t info;
         if (!reap_one(init) && sigtimedwait(signals, &info, timeout) > 0)
             pass_on(init, &info);
@@ -179,12 +179,12 @@ _Noreturn static void serve(struct init *init, const sigset_t *signals)
 }
 
 /* The streams too: whoever reads the program's output sees the end when the program closes it. */
-static void close_descriptors(int supervisor)
+static void close_descriptors(int channel)
 {
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
-    if (supervisor > STDERR_FILENO + 1)
-        close_range(STDERR_FILENO + 1, (unsigned)supervisor - 1, 0);
-    close_range((unsigned)(supervisor ? supervisor : STDERR_FILENO) + 1, ~0U, 0);
+    if (channel > STDERR_FILENO + 1)
+        close_range(STDERR_FILENO + 1, (unsigned)channel - 1, 0);
+    close_range((unsigned)(channel ? channel : STDERR_FILENO) + 1, ~0U, 0);
 }
 
 void init_move_arguments(struct arena *arena, char **argv)
@@ -214,39 +214,58 @@ static void do_nothing(int signal)
 
 static int child_main(void *argument)
 {
-    const struct program_start *start = argument;
+    const struct init_options *options = argument;
     signals_reset();
     /* Until the execve, which ends this handler, the launcher waits and could relay no stop. */
     signal(SIGTSTP, do_nothing);
-    return start->run(start->context);
+    return options->start_program(options->context);
 }
 
-/* Not by vfork, which a profile may deny while it allows threads. */
-static pid_t start_child(struct program_start *start)
+/* Not by vfork, which a seccomp filter may deny while it allows threads. */
+static pid_t start_child(struct init_options *options)
 {
     char *stack = mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED)
         return -1;
-    return clone(child_main, stack + CHILD_STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, start);
+    return clone(child_main, stack + CHILD_STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, options);
 }
 
-static int become(const struct confinement *confinement, int supervisor, pid_t launcher,
-                  struct program_start start, struct error *err)
+static int become_pid_1(const struct init_options *options, struct error *err)
 {
-    /* Its memory is a copy of the launcher's, with all that the job was not given. */
+    if (getpid() != 1)
+        return error_set(err, "this confinement needs an init, which must be the first process of "
+                              "a pid namespace; give the container a pid namespace of its own");
+    /* Root owns the host's /dev/null, and through a stream could close it to everyone. */
+    return options->channel ? descriptors_reopen_null(err) : 0;
+}
+
+static int join_supervisor(int channel, struct init_request *request, struct error *err)
+{
+    /* kill(0) reaches the whole process group, whatever pid namespaces its members are in. */
+    if (getpgrp() != getpid() && setpgid(0, 0) < 0)
+        return error_errno(err, "give the program a process group");
+    /* A supervisor that is stopped must not hold up the watch. */
+    if (fcntl(channel, F_SETFL, O_NONBLOCK) < 0)
+        return error_errno(err, "make the init's channel non-blocking");
+    struct error no_request;
+    if (message_receive(channel, PAYLOAD(request), NULL, "", &no_request) != INIT_REQUEST)
+        *request = (struct init_request){0};
+    return 0;
+}
+
+int init_become(const struct init_options *options, struct error *err)
+{
+    if ((options->launcher ? descendants_adopt(err) : become_pid_1(options, err)) < 0)
+        return -1;
+    /* Its memory is a copy of the launcher's, with all that the program was not given. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0) < 0)
         return error_errno(err, "hide the init's memory");
-    /* kill(0) reaches the whole process group, whatever pid namespaces its members are in. */
-    if (supervisor && getpgrp() != getpid() && setpgid(0, 0) < 0)
-        return error_errno(err, "give the job a process group");
 
-    struct init init = {.launcher = launcher, .supervisor = supervisor};
-    init.oom_kills = supervisor ? 0 : usage_oom_kills();
+    struct init init = {.options = *options, .oom_kills = options->channel ? 0 : usage_oom_kills()};
     struct init_request request = {0};
-    if (supervisor)
-        recv(supervisor, &request, sizeof(request), MSG_DONTWAIT);
-    if (watch_start(&init.watch, confinement, request.time_ms, err) < 0)
+    if ((options->channel && join_supervisor(options->channel, &request, err) < 0) ||
+        watch_start(&init.watch, options->limits, request.time_ms, err) < 0)
         return -1;
     init.watch.wants_peak = request.peak;
 
@@ -255,27 +274,9 @@ static int become(const struct confinement *confinement, int supervisor, pid_t l
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
     blank_arguments();
-    init.program = start_child(&start);
+    init.program = start_child(&init.options);
     if (init.program < 0)
         return error_errno(err, "start the program below its init");
-    close_descriptors(supervisor);
+    close_descriptors(options->channel);
     serve(&init, &signals);
-}
-
-int init_become(const struct confinement *confinement, int supervisor, struct program_start start,
-                struct error *err)
-{
-    if (getpid() != 1)
-        return error_set(err, "the profile needs an init, which must be the first process of a pid "
-                              "namespace; give the container a pid namespace of its own");
-    /* Root owns the host's /dev/null, and through a stream its job could close it to everyone. */
-    if (supervisor && descriptors_reopen_null(err) < 0)
-        return -1;
-    return become(confinement, supervisor, 0, start, err);
-}
-
-int init_become_subreaper(const struct confinement *confinement, int supervisor, pid_t launcher,
-                          struct program_start start, struct error *err)
-{
-    return descendants_adopt(err) < 0 ? -1 : become(confinement, supervisor, launcher, start, err);
 }

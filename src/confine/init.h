@@ -1,50 +1,59 @@
 /*
- * A job's pid 1. It reaps, passes on signals that come from outside, watches the limits, and ends
- * with the program's status, upon which the kernel kills the rest of the pid namespace.
+ * The parent of a confined program, usually pid 1. It reaps, passes on signals that come from
+ * outside, watches the limits, and ends with the program's status, upon which the kernel kills the
+ * rest of the pid namespace.
  */
 #pragma once
 
 #include <signal.h>
 
+#include "confine/reason.h"
 #include "oci/confinement.h"
 
 /*
- * Sent to the init with sigqueue, has it send the signal that is its value to the job's process
+ * Sent to the init with sigqueue, has it send the signal that is its value to its process
  * group. A real-time signal keeps its order, whereas a stop and a SIGCONT cancel each other.
  */
 #define INIT_SIGNAL_THE_GROUP SIGRTMAX
 
-enum init_event_kind {
-    INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the job's process group */
+/* The messages between the init and its supervisor, which is out of the reach of its signals. */
+enum init_message {
+    INIT_REQUEST, /* to the init, before the start if at all; the others carry a struct init_event
+                   */
+    INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the init's process group */
     INIT_PROGRAM_STOPPED, /* by `signal` */
     INIT_PROGRAM_KILLED,  /* by `signal` */
-    INIT_OVER_PROCESSES,  /* it has ended the job for this limit, as `message` tells the user */
-    INIT_OVER_MEMORY,     /* likewise */
-    INIT_OVER_TIME,       /* likewise, for the time in the request */
+    INIT_ENDED_PROGRAM,   /* for `reason`, with the details in `cause` */
     INIT_MEMORY_PEAK,     /* of `bytes`; sent last, on request */
 };
 
-/* One packet from the init to its supervisor, which is out of the reach of its signals. */
+struct init_request {
+    bool peak;       /* send INIT_MEMORY_PEAK */
+    int64_t time_ms; /* end the program after so long, should the supervisor be stopped; or 0 */
+};
+
 struct init_event {
-    enum init_event_kind kind;
     int signal;
     unsigned continues; /* how often it had been asked to continue the group by then */
     uint64_t bytes;
-    char message[256];
+    enum confine_reason reason;
+    char cause[256];
 };
 
-/* The one packet from the supervisor. If there is one, it is sent before the start. */
-struct init_request {
-    bool peak;       /* send INIT_MEMORY_PEAK */
-    int64_t time_ms; /* end the job after so long, should the supervisor be stopped; 0 for never */
-};
-
-/*
- * The way from the init's child to the program. No signal is blocked or ignored there. Until `run`
- * executes or exits, it has the init's own memory, which saves copying that, and the init sleeps.
- */
-struct program_start {
-    int (*run)(void *context); /* returns an exit status, if at all */
+struct init_options {
+    const struct confinement *limits;
+    int channel; /* to the supervisor; 0 for none */
+    /*
+     * 0 for a pid 1. Otherwise the init is a subreaper that leads a process group. It takes signals
+     * from this process alone, and leaves it to its parent to end what outlives the program.
+     */
+    pid_t launcher;
+    reason_wording *word_reason; /* for what it prints, where no supervisor hears it */
+    /*
+     * Runs in the init's child, with no signal blocked or ignored. Until it executes or exits, it
+     * has the init's own memory, which saves copying that, and the init sleeps.
+     */
+    int (*start_program)(void *context);
     void *context;
 };
 
@@ -52,16 +61,7 @@ struct program_start {
 void init_move_arguments(struct arena *arena, char **argv);
 
 /*
- * The caller becomes the init, and keeps no descriptor but standard error and `supervisor`, a
- * packet socket or 0 for none. Returns only on failure. It comes before confine_process and the
- * filters, which could deny what the init needs.
+ * The caller becomes the init, and keeps no descriptor but standard error and its channel. Returns
+ * only on failure.
  */
-MUST_USE int init_become(const struct confinement *confinement, int supervisor,
-                         struct program_start start, struct error *err);
-
-/*
- * The same for a caller that leads a process group and is no pid 1. It takes signals from
- * `launcher` alone, and leaves it to its parent to end the rest of the job.
- */
-MUST_USE int init_become_subreaper(const struct confinement *confinement, int supervisor,
-                                   pid_t launcher, struct program_start start, struct error *err);
+MUST_USE int init_become(const struct init_options *options, struct error *err);

@@ -11,29 +11,28 @@ enum {
     COUNT_INTERVAL = 100 * MILLISECOND,
     SHORTEST_INTERVAL = 20 * MILLISECOND,
     LONGEST_INTERVAL = 250 * MILLISECOND,
-    FILL_RATE = 4,     /* bytes of fresh memory that a job is taken to fill in a nanosecond */
+    FILL_RATE = 4,     /* bytes of fresh memory that a program is taken to fill in a nanosecond */
     REST_PER_WORK = 20 /* keeps measuring to about a twentieth of a core */
 };
 
 /* Excess must be seen twice running: the tail of one pipeline may overlap the head of the next. */
 static int check_processes(struct watch *watch, struct error *err)
 {
-    watch->last = WATCHED_PROCESSES;
     uint64_t limit = watch->limits->processes;
     int crowded = usage_has_more_processes(limit, err);
+    watch->reason = crowded < 0 ? REASON_CANNOT_COUNT_PROCESSES : REASON_OVER_PROCESSES;
     if (crowded < 0)
-        return error_context(err, "ended the job, as limits.processes cannot be watched");
+        return -1;
     if (crowded && watch->crowded)
-        return error_set(err,
-                         "ended the job: it ran more processes at one time than its limit of "
-                         "%" PRIu64 "; raise limits.processes (--max-processes)",
+        return error_set(err, "it ran more processes at one time than its limit of %" PRIu64,
                          limit);
     watch->crowded = crowded;
     watch->next_count = clock_nanoseconds(CLOCK_MONOTONIC) + COUNT_INTERVAL;
     return 0;
 }
 
-/* Looks again before the job could fill what is left, and rests longer only while that is safe. */
+/* Looks again before the program could fill what is left, and rests longer only while that is safe.
+ */
 static int64_t measuring_interval(uint64_t limit, uint64_t used, int64_t work)
 {
     int64_t to_limit = (int64_t)((limit - used) / FILL_RATE);
@@ -42,7 +41,7 @@ static int64_t measuring_interval(uint64_t limit, uint64_t used, int64_t work)
     return MIN(MAX(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
 }
 
-/* Measures only as exactly as it takes to know that the job is within its limit, and its peak. */
+/* Measures only as exactly as it takes to know that the limit is kept, and the peak. */
 static int measure_memory(struct watch *watch, uint64_t *used, struct error *err)
 {
     uint64_t limit = watch->limits->memory;
@@ -61,11 +60,11 @@ static int measure_memory(struct watch *watch, uint64_t *used, struct error *err
 
 static int check_memory(struct watch *watch, struct error *err)
 {
-    watch->last = WATCHED_MEMORY;
     uint64_t limit = watch->limits->memory, used = 0;
     int64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    watch->reason = REASON_CANNOT_MEASURE_MEMORY;
     if (measure_memory(watch, &used, err) < 0)
-        return error_context(err, "ended the job, as limits.memory cannot be watched");
+        return -1;
     if (used <= limit) {
         int64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
         watch->next_measure =
@@ -73,9 +72,8 @@ static int check_memory(struct watch *watch, struct error *err)
         return 0;
     }
     const double mebibyte = 1024 * 1024;
-    return error_set(err,
-                     "ended the job: it used %.1f MiB of memory, over its limit of %.1f MiB; raise "
-                     "limits.memory (--max-memory)",
+    watch->reason = REASON_OVER_MEMORY;
+    return error_set(err, "it used %.1f MiB of memory, over its limit of %.1f MiB",
                      (double)used / mebibyte, (double)limit / mebibyte);
 }
 
@@ -109,8 +107,8 @@ int watch_poll(struct watch *watch, const struct timespec **timeout, struct erro
 
     int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
     if (now >= watch->end) {
-        watch->last = WATCHED_TIME;
-        return error_set(err, "ended the job: its time was up; raise --timeout");
+        watch->reason = REASON_OVER_TIME;
+        return error_set(err, "its time was up");
     }
     if (now >= watch->next_count && check_processes(watch, err) < 0)
         return -1;

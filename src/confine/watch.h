@@ -1,23 +1,18 @@
-/* The limits that the init holds by looking: when to look, and what counts as excess. */
+/* The limits that the init enforces by polling /proc: when to look, and what counts as excess. */
 #pragma once
 
 #include <time.h>
 
+#include "confine/reason.h"
 #include "confine/usage/usage.h"
 #include "oci/confinement.h"
-
-enum watched_limit {
-    WATCHED_PROCESSES,
-    WATCHED_MEMORY,
-    WATCHED_TIME,
-};
 
 struct watch {
     const struct confinement *limits;
     int64_t next_count, next_measure, end; /* in nanoseconds, on the monotonic clock */
     bool crowded;                          /* the last count was over the limit */
     struct timespec timeout;
-    enum watched_limit last; /* that was looked at, and so the one that a failure is about */
+    enum confine_reason reason; /* why watch_poll failed */
     struct memory_meter meter;
     bool wants_peak; /* set by the caller, as it takes more exact measurements */
     uint64_t peak;   /* the largest of those, in bytes */
@@ -28,7 +23,7 @@ MUST_USE int watch_start(struct watch *watch, const struct confinement *limits, 
                          struct error *err);
 
 /*
- * Looks, if it is time to. Fails, with the message for the user, on excess or where it cannot see.
+ * Looks, if it is time to. Fails, and sets `reason`, on excess or where it cannot see.
  * `*timeout` is the time until the next call, or NULL if none is needed.
  */
 MUST_USE int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err);

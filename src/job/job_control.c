@@ -15,7 +15,8 @@ static bool is_for_foreground(int signal)
 
 void job_control_signal_group(struct job_control *control, int signal)
 {
-    if (sigqueue(control->init, INIT_SIGNAL_THE_GROUP, (union sigval){.sival_int = signal}) == 0)
+    if (sigqueue(control->isolation->init, INIT_SIGNAL_THE_GROUP,
+                 (union sigval){.sival_int = signal}) == 0)
         control->continues += signal == SIGCONT;
 }
 
@@ -26,9 +27,10 @@ static void resume(struct job_control *control)
     job_control_signal_group(control, SIGCONT);
 }
 
-void job_control_start(struct job_control *control, pid_t init, const struct keeper *keeper)
+void job_control_start(struct job_control *control, struct isolation *isolation)
 {
-    *control = (struct job_control){.init = init, .keeper = keeper};
+    pid_t init = isolation->init;
+    *control = (struct job_control){.isolation = isolation};
     /* The init does this too, and checks it, but only a group that exists can get the terminal. */
     setpgid(init, init);
     terminal_open(&control->terminal, init);
@@ -52,7 +54,7 @@ void job_control_pass_on(struct job_control *control, const struct signalfd_sigi
         control->interrupted |= signal == SIGINT;
         job_control_signal_group(control, signal);
     } else {
-        kill(control->init, signal);
+        kill(control->isolation->init, signal);
     }
 }
 
@@ -74,14 +76,15 @@ static bool leave_session(const struct job_control *control)
 {
     if (setsid() < 0)
         return false;
-    if (control->keeper)
-        keeper_leave_session(control->keeper);
+    if (control->isolation->leave_session)
+        control->isolation->leave_session(control->isolation);
     return true;
 }
 
 static void follow_stop(struct job_control *control, int signal)
 {
-    /* Without a terminal, a program that stops itself has its own plan for going on. */
+    /* Without a terminal, no shell would continue us, so a program that stops itself stops alone.
+     */
     if (control->terminal.fd < 0 && !control->stopping)
         return;
     /* The rest of our group has stopped, whatever the program was about to ask for. */
@@ -98,10 +101,11 @@ static void follow_stop(struct job_control *control, int signal)
         resume(control);
 }
 
-void job_control_follow(struct job_control *control, const struct init_event *event)
+void job_control_follow(struct job_control *control, enum init_message kind,
+                        const struct init_event *event)
 {
     int signal = event->signal;
-    if (event->kind == INIT_PROGRAM_STOPPED || asks_for_terminal(signal)) {
+    if (kind == INIT_PROGRAM_STOPPED || asks_for_terminal(signal)) {
         /* Otherwise we have ended that stop already. */
         if (event->continues == control->continues)
             follow_stop(control, signal);

@@ -8,23 +8,19 @@
 #include <sys/signalfd.h>
 
 #include "confine/init.h"
-#include "job/keeper.h"
+#include "job/isolation.h"
 #include "job/terminal.h"
 
 struct job_control {
-    pid_t init;
-    const struct keeper *keeper; /* or NULL */
+    struct isolation *isolation;
     struct terminal terminal;
     unsigned continues; /* how often we have continued the job */
     int stopping;       /* the signal that told us to stop, as we will when the program has */
     bool interrupted;   /* Ctrl-C was typed */
 };
 
-/*
- * Before the program starts. `init` is our child, or the keeper's where there is one. The caller
- * closes the terminal at the end.
- */
-void job_control_start(struct job_control *control, pid_t init, const struct keeper *keeper);
+/* Before the program starts. The caller closes the terminal at the end. */
+void job_control_start(struct job_control *control, struct isolation *isolation);
 
 /* Signals the job's process group, and the program's if it has left that. */
 void job_control_signal_group(struct job_control *control, int signal);
@@ -36,4 +32,5 @@ void job_control_pass_on(struct job_control *control, const struct signalfd_sigi
  * A signal that the terminal sent to the job, or a stop of the program. This may stop the launcher,
  * and return only when it is continued.
  */
-void job_control_follow(struct job_control *control, const struct init_event *event);
+void job_control_follow(struct job_control *control, enum init_message kind,
+                        const struct init_event *event);

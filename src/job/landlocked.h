@@ -1,27 +1,14 @@
-/* The process of a job under --isolation=landlock, which confines itself where it stands. */
+/* A job under --isolation=landlock, which confines itself without namespaces. */
 #pragma once
 
-#include "linux/seccomp.h"
-#include "oci/confinement.h"
-#include "oci/process.h"
+#include "job/supervise.h"
 #include "runtime/runtime.h"
 
-struct landlocked {
-    struct arena *arena;
-    struct oci_process process;
-    struct confinement confinement;
-    VECTOR(struct seccomp_filter) filters; /* in the order of loading */
-    pid_t launcher;
-    unsigned preserve_fds;
-    int supervisor; /* for the init's events */
-    int channel;    /* see runtime/channel.h */
-    const char *program;
-    size_t next_step;
-};
+/* Returns the job's exit status, or -1. */
+MUST_USE int job_run_landlocked(struct runtime *runtime, const struct translated *plan,
+                                const struct job_options *options, struct job_outcome *outcome,
+                                struct error *err);
 
-/* In the launcher: reads the translated config, and compiles its filters. */
-MUST_USE int landlocked_plan(struct landlocked *job, struct runtime *runtime,
-                             const struct json *config, struct error *err);
-
-/* In a new process, which becomes the init. It reports MESSAGE_READY and awaits MESSAGE_START. */
-_Noreturn void landlocked_main(struct landlocked *job);
+/* Sets the job up and takes it down again, without starting it. */
+MUST_USE int job_try_landlocked(struct runtime *runtime, const struct translated *plan,
+                                struct error *err);

@@ -1,17 +1,8 @@
-/* Runs a translated profile as a job, through the same create and start as any container. */
+/* Runs a translated profile as a job. */
 #pragma once
 
-#include "job/outcome.h"
-#include "learn/explain.h"
+#include "job/supervise.h"
 #include "policy/policy.h"
-
-struct job_options {
-    const char *name;            /* NULL for one of our choosing */
-    const struct json *profiles; /* for `inspect` */
-    unsigned preserve_fds;
-    unsigned timeout;            /* in seconds; 0 for none */
-    struct explainer *explainer; /* or NULL */
-};
 
 /* Makes the request one for --isolation=landlock. */
 MUST_USE int job_choose_landlock(struct arena *arena, struct translate_request *request,

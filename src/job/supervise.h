@@ -1,22 +1,47 @@
-/* Runs a job from create to delete, standing in for its program towards the caller. */
+/* Stands in for a job's program towards the caller, from its start to its end. */
 #pragma once
 
-#include "job/launch.h"
-#include "job/streams/streams.h"
+#include "job/isolation.h"
+#include "job/job_control.h"
+#include "job/outcome.h"
+#include "learn/explain.h"
+#include "protect/watcher.h"
+#include "runtime/relay.h"
+
+struct job_options {
+    const char *name;            /* NULL for one of our choosing */
+    const struct json *profiles; /* for `inspect` */
+    unsigned preserve_fds;
+    unsigned timeout;            /* in seconds; 0 for none */
+    struct explainer *explainer; /* or NULL */
+};
+
+struct supervisor {
+    const struct job_options *options;
+    struct job_outcome *outcome;
+    int channel, init_end; /* our end of the channel to the init, and the one to give it */
+    struct isolation *isolation;
+    struct relay relay;
+    struct job_control control;
+    struct watcher watcher;
+};
 
 /*
- * Returns the job's exit status, or -1. The plan's confinement has `init` set, and `options` has
- * `attached` and `job`. A limit that ended the job is reported on standard error.
+ * Before the job is set up. Signals stay blocked from here on, so that none cuts short the caller's
+ * clearing up. Call supervisor_close even after a failure.
+ */
+MUST_USE int supervisor_open(struct supervisor *job, const struct job_options *options,
+                             struct job_outcome *outcome, struct error *err);
+void supervisor_close(struct supervisor *job);
+#define AUTO_SUPERVISOR __attribute__((cleanup(supervisor_close)))
+
+/*
+ * Starts the job and reaps it, after a failure too. Returns its exit status, or -1.
  *
  * Standard input and output and the preserved descriptors pass to the job: ours become /dev/null.
- * Signals stay blocked afterwards, so that none cuts short the caller's clearing up. If Ctrl-C
- * killed the program, this process will die of SIGINT as it exits, which is what ends a script.
+ * If Ctrl-C killed the program, this process will die of SIGINT as it exits, which ends a script.
  */
-MUST_USE int job_supervise(struct runtime *runtime, const struct translated *plan,
-                           const struct create_options *options, const struct job_options *asked,
-                           struct streams *streams, struct job_outcome *outcome, struct error *err);
+MUST_USE int supervisor_run(struct supervisor *job, struct isolation *isolation, struct error *err);
 
-/* The same for a plan that is `landlock_only`. It has a keeper, and no container. */
-MUST_USE int job_supervise_landlocked(struct runtime *runtime, const struct translated *plan,
-                                      const struct job_options *asked, struct job_outcome *outcome,
-                                      struct error *err);
+/* After the job's own output: prints the limit that ended it, if one did. */
+void supervisor_tell_ending(const struct supervisor *job);

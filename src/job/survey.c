@@ -6,7 +6,8 @@
 #include "base/install.h"
 #include "base/path.h"
 #include "format/toml.h"
-#include "job/keeper.h"
+#include "job/container.h"
+#include "job/landlocked.h"
 #include "job/launch.h"
 #include "linux/landlock.h"
 #include "network/pasta_program.h"
@@ -37,18 +38,10 @@ static int plan_trial(const struct policy_context *context, struct translate_req
 /* Sets a job up and takes it down again, so that the verdict and the advice are those of `run`. */
 static int try_job(const struct policy_context *context, struct error *err)
 {
-    struct arena *arena = context->runtime->arena;
     struct translated plan;
     if (plan_trial(context, (struct translate_request){.target = TARGET_OWN}, &plan, err) < 0)
         return -1;
-
-    struct runtime runtime = *context->runtime;
-    runtime.cgroup_manager = context->machine->cgroup_manager;
-    const struct bundle bundle = {"/", plan.config, plan.files};
-    const struct create_options options = {
-        .id = text_format(arena, "check-%d", getpid()), .attached = true, .job = true};
-    struct container *container = container_create(&runtime, &bundle, &options, err);
-    return container ? container_delete(container, true, err) : -1;
+    return job_try_container(context, &plan, err);
 }
 
 static struct finding check_jobs(const struct policy_context *context)
@@ -65,13 +58,10 @@ static int try_landlocked_job(const struct policy_context *context, struct error
 {
     struct translate_request request = {.target = TARGET_OWN};
     struct translated plan;
-    struct keeper keeper;
     if (job_choose_landlock(context->runtime->arena, &request, err) < 0 ||
-        plan_trial(context, request, &plan, err) < 0 ||
-        keeper_create(&keeper, context->runtime, &plan, &(struct create_options){0}, err) < 0)
+        plan_trial(context, request, &plan, err) < 0)
         return -1;
-    keeper_finish(&keeper, NULL, NULL);
-    return 0;
+    return job_try_landlocked(context->runtime, &plan, err);
 }
 
 static struct finding check_landlocked_jobs(const struct policy_context *context)

@@ -62,12 +62,12 @@ static void load_plan(struct json_reader *reader, const struct json *plan,
 int container_record_process(struct container *container, struct error *err)
 {
     struct arena *arena = container->arena;
-    const char *birthmark = pid_start_stamp(arena, container->pid, err);
-    if (!birthmark)
+    const char *start_stamp = pid_start_stamp(arena, container->pid, err);
+    if (!start_stamp)
         return -1;
     struct json *process = json_object(arena);
     json_add(process, "pid", json_int(arena, container->pid));
-    json_add(process, "birthmark", json_string(arena, birthmark));
+    json_add(process, "birthmark", json_string(arena, start_stamp));
     return entry_put(&container->entry, "process", process, err);
 }
 
@@ -76,9 +76,9 @@ static void load_process(struct json_reader *reader, const struct json *process,
 {
     json_require(reader, process, "pid");
     container->pid = (pid_t)json_read_int(reader, process, "pid", 1, INT_MAX, 0);
-    const char *birthmark = json_need_string(reader, process, "birthmark");
+    const char *start_stamp = json_need_string(reader, process, "birthmark");
     if (process && !reader->failed)
-        reader->failed = pid_find(container->pid, birthmark, &container->pidfd, reader->err) < 0;
+        reader->failed = pid_find(container->pid, start_stamp, &container->pidfd, reader->err) < 0;
 }
 
 int container_record_status(struct container *container, enum container_status status,
@@ -141,9 +141,9 @@ struct json *container_config(const struct container *container, struct error *e
     return config;
 }
 
-int container_caller_data(const struct container *container, struct json **memo, struct error *err)
+int container_caller_data(const struct container *container, struct json **data, struct error *err)
 {
-    return entry_get(&container->entry, "memo", memo, err);
+    return entry_get(&container->entry, "memo", data, err);
 }
 
 bool container_has_ended(const struct container *container, int milliseconds)
@@ -190,7 +190,7 @@ struct cgroup *container_cgroup(const struct container *container)
     return container->cgroup;
 }
 
-bool container_is_job(const struct container *container)
+bool container_is_ephemeral(const struct container *container)
 {
-    return entry_is_job(&container->entry);
+    return entry_is_ephemeral(&container->entry);
 }

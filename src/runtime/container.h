@@ -51,5 +51,5 @@ MUST_USE int container_run_hooks(const struct container *container, enum hook_st
 /* With the lock held: kills the processes, and removes the cgroups and the entry. */
 MUST_USE int container_destroy(struct container *container, struct error *err);
 
-/* Destroys the jobs whose launchers were killed. */
-void runtime_sweep_jobs(struct runtime *runtime);
+/* Destroys the ephemeral containers whose creators were killed. */
+void runtime_remove_abandoned(struct runtime *runtime);

@@ -154,19 +154,19 @@ int container_delete(struct container *container, bool force, struct error *err)
     return result;
 }
 
-void runtime_sweep_jobs(struct runtime *runtime)
+void runtime_remove_abandoned(struct runtime *runtime)
 {
     struct error err = {0};
     string_list ids = {0};
     if (runtime_list(runtime, &ids, &err) < 0)
         return;
     VECTOR_FOREACH (id, &ids) {
-        struct container *job = container_new(runtime, *id, &err);
-        if (!job)
+        struct container *container = container_new(runtime, *id, &err);
+        if (!container)
             continue;
-        if (entry_seize_abandoned_job(&job->entry) &&
-            (container_load(job, &err) < 0 || container_destroy(job, &err) < 0))
-            log_warning("clear up after job %s: %s", *id, err.message);
-        container_close(job);
+        if (entry_lock_if_abandoned(&container->entry) &&
+            (container_load(container, &err) < 0 || container_destroy(container, &err) < 0))
+            log_warning("clear up after container %s: %s", *id, err.message);
+        container_close(container);
     }
 }

@@ -37,7 +37,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
         .manager = container->runtime->cgroup_manager,
         .id = options->id,
         .config = bundle->config,
-        .limits_only = options->job,
+        .limits_only = options->only_needed_cgroups,
         .makes_nodes = launch->config.process.capabilities.bounding & UINT64_C(1) << CAP_MKNOD &&
                        !(launch->config.namespaces.created & CLONE_NEWUSER),
     };
@@ -72,18 +72,18 @@ static int make_start_fifo(struct launch *launch, struct error *err)
     return launch->start_fifo < 0 ? error_errno(err, "make %s/" START_FIFO, entry->path) : 0;
 }
 
-/* `exec` reads it. A job's environment is the caller's, with its tokens, so is left out. */
+/* For `exec`. */
 static int record_config(struct launch *launch, struct json *config, struct error *err)
 {
     struct json *process = json_get(config, "process");
-    struct json *env = launch->options->job ? json_get(process, "env") : NULL;
+    struct json *env = launch->options->no_stored_env ? json_get(process, "env") : NULL;
     if (env)
         json_set(process, "env", json_array(launch->arena));
     int result = entry_put(&launch->container->entry, "config", config, err);
     if (env)
         json_set(process, "env", env);
-    const struct json *memo = launch->options->caller_data;
-    return result < 0 || !memo ? result : entry_put(&launch->container->entry, "memo", memo, err);
+    const struct json *data = launch->options->caller_data;
+    return result < 0 || !data ? result : entry_put(&launch->container->entry, "memo", data, err);
 }
 
 /*
@@ -120,9 +120,9 @@ static int create(struct container *container, const struct bundle *bundle,
     AUTO_LAUNCH struct launch launch = launch_new(container, options);
     if (plan(&launch, bundle, err) < 0)
         return -1;
-    if (options->job)
-        runtime_sweep_jobs(container->runtime);
-    if (entry_claim(&container->entry, options->job, err) < 0)
+    if (options->ephemeral)
+        runtime_remove_abandoned(container->runtime);
+    if (entry_claim(&container->entry, options->ephemeral, err) < 0)
         return -1;
 
     int result = make(&launch, bundle, err);

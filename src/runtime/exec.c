@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "confine/setup.h"
 #include "linux/attributes.h"
 #include "linux/signals.h"
-#include "runtime/channel.h"
 #include "runtime/foreground.h"
 #include "runtime/launch.h"
 
@@ -26,7 +26,7 @@ static void inherit_rlimits(struct arena *arena, oci_rlimits *limits, const oci_
     }
 }
 
-/* An engine writes the process from what it knows, which is the config before any profile. */
+/* An engine writes the process from what it knows, which is the config before it was confined. */
 static void bound_capabilities(struct oci_capabilities *sets, uint64_t bounding)
 {
     sets->bounding &= bounding;
@@ -136,8 +136,7 @@ static int run(struct launch *launch, struct error *err)
     struct console console;
     console_open(&console, launch->terminal);
     int status = -1;
-    if (channel_tell(launch->channel, MESSAGE_START, err) == 0 &&
-        channel_await_execution(launch->channel, err) == 0 && launch_announce(launch, err) == 0)
+    if (setup_start(launch->channel, err) == 0 && launch_announce(launch, err) == 0)
         status = launch->options->attached
                      ? foreground_wait(launch->container, launch->pid, &console, err)
                      : 0;
@@ -148,7 +147,7 @@ static int run(struct launch *launch, struct error *err)
 int container_exec(struct container *container, const struct json *process,
                    const struct create_options *options, struct error *err)
 {
-    /* See `hidden_throughout`: an ordinary user's container must stay empty until it is started. */
+    /* As launch_plan says, an ordinary user's container must stay empty until it is started. */
     unsigned allowed =
         STATUS_BIT(STATUS_RUNNING) | (geteuid() == 0 ? STATUS_BIT(STATUS_CREATED) : 0);
     if (options->ignore_paused && allowed & STATUS_BIT(container->reached))

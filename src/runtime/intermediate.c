@@ -1,10 +1,10 @@
 #include <linux/sched.h>
 
+#include "confine/setup.h"
 #include "linux/attributes.h"
 #include "linux/credentials.h"
 #include "linux/descriptors.h"
 #include "linux/labels.h"
-#include "runtime/channel.h"
 #include "runtime/launch.h"
 
 /*
@@ -22,7 +22,7 @@ static int prepare_exec(struct launch *launch, struct error *err)
 
 static int hide(const struct launch *launch, struct error *err)
 {
-    return launch->hidden_throughout ? credentials_hide_process(err) : 0;
+    return launch->plan.options & HIDDEN ? credentials_hide_process(err) : 0;
 }
 
 static int fork_process(struct launch *launch, struct error *err)
@@ -41,13 +41,15 @@ static int fork_process(struct launch *launch, struct error *err)
     pid_t pid = namespaces_fork(CLONE_PARENT | launch_clone_flags(launch), -1, err);
     if (pid == 0)
         process_main(launch);
-    return pid < 0 ? -1 : channel_report(launch->channel, MESSAGE_FORKED, pid, err);
+    if (pid > 0 && message_write(launch->channel, SETUP_FORKED, PAYLOAD(&pid)) < 0)
+        return error_errno(err, "write to the launcher");
+    return pid < 0 ? -1 : 0;
 }
 
 void intermediate_main(struct launch *launch)
 {
     struct error err = {0};
     if (fork_process(launch, &err) < 0)
-        channel_fail(launch->channel, &err);
+        channel_exit(launch->channel, &err);
     _exit(0);
 }

@@ -3,13 +3,12 @@
  *
  *   launcher.c      stays outside, and does what takes the host's privileges
  *   intermediate.c  joins namespaces that exist, forks the process into them and ends
- *   process.c       makes the container if it is the first, gives up its privileges and executes
+ *   process.c       makes the container if it is the first, and goes on to confine/steps.h
  */
 #pragma once
 
+#include "confine/steps.h"
 #include "linux/namespaces.h"
-#include "linux/seccomp.h"
-#include "oci/config.h"
 #include "rootfs/rootfs.h"
 #include "runtime/container.h"
 
@@ -23,9 +22,7 @@ struct launch {
 
     /* Worked out by launch_plan. */
     int namespaces; /* all in which the process will differ from the launcher */
-    struct oci_capabilities capabilities;
-    VECTOR(struct seccomp_filter) filters; /* in the order of loading */
-    bool hidden_throughout;                /* non-dumpable from its first moment */
+    struct confine_plan plan;
 
     /* These are -1 where there is none. */
     int procfs;
@@ -36,15 +33,14 @@ struct launch {
 
     pid_t pid;
     struct new_network network; /* in the process */
-    const char *program;        /* in the process: the file to execute */
-    size_t next_step;           /* in the process */
 };
 
 struct launch launch_new(struct container *container, const struct create_options *options);
 void launch_close(struct launch *launch);
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 
-/* With `config` and `doors` in place, checks and compiles the rest. `first` is false for `exec`. */
+/* With `config` and `namespace_fds` in place, checks and compiles the rest. `first` is false for
+ * `exec`. */
 MUST_USE int launch_plan(struct launch *launch, bool first, struct error *err);
 
 /* Forks the process. From then on `pid` and `pidfd` are set, after a failure too. */
@@ -56,7 +52,7 @@ MUST_USE int launch_follow(struct launch *launch, struct error *err);
 /* Gives the caller the pid file and the pidfd that it asked for. */
 MUST_USE int launch_announce(struct launch *launch, struct error *err);
 
-/* The namespaces that the process is born in; it makes the others itself. */
+/* The namespaces that the process is cloned into; it makes the others itself. */
 uint64_t launch_clone_flags(const struct launch *launch);
 
 _Noreturn void intermediate_main(struct launch *launch);

@@ -4,20 +4,19 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "confine/setup.h"
 #include "format/json_text.h"
 #include "linux/attributes.h"
 #include "linux/descriptors.h"
 #include "linux/interfaces.h"
 #include "oci/version.h"
-#include "runtime/channel.h"
 #include "runtime/launch.h"
 
 /* Returns the pid of the process that the intermediate forked, which is our child as well. */
-static pid_t hear_intermediate(struct launch *launch, pid_t intermediate, struct error *err)
+static pid_t await_intermediate(struct launch *launch, pid_t intermediate, struct error *err)
 {
-    AUTO_CLOSE int unused = -1;
     pid_t pid = -1;
-    int type = channel_receive(launch->channel, &pid, &unused, err);
+    int type = message_receive(launch->channel, PAYLOAD(&pid), NULL, SETUP_DIED, err);
     TEMP_FAILURE_RETRY(waitpid(intermediate, NULL, 0));
     return type < 0 ? -1 : pid;
 }
@@ -26,17 +25,16 @@ static pid_t fork_child(struct launch *launch, struct error *err)
 {
     AUTO_CLOSE int cgroup = -1;
     int ends[2];
-    if (cgroup_prepare(launch->container->cgroup, &cgroup, err) < 0)
+    if (cgroup_prepare(launch->container->cgroup, &cgroup, err) < 0 ||
+        channel_open(&ends[0], &ends[1], err) < 0)
         return -1;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "make a channel to the container's process");
 
     bool joins = launch->namespace_fds.count > 0;
     pid_t child = namespaces_fork(joins ? 0 : launch_clone_flags(launch), cgroup, err);
     launch->channel = ends[child == 0];
     close(ends[child != 0]);
     if (child != 0)
-        return child > 0 && joins ? hear_intermediate(launch, child, err) : child;
+        return child > 0 && joins ? await_intermediate(launch, child, err) : child;
     close_fd(&cgroup);
     if (joins)
         intermediate_main(launch);
@@ -61,7 +59,7 @@ int launch_fork(struct launch *launch, struct error *err)
     if (launch_clone_flags(launch) & CLONE_NEWUSER &&
         namespaces_map_ids(&launch->config.namespaces, launch->procfs, pid, err) < 0)
         return -1;
-    return launch->rootfs ? channel_tell(launch->channel, MESSAGE_MAPPED, err) : 0;
+    return launch->rootfs ? setup_tell(launch->channel, SETUP_MAPPED, err) : 0;
 }
 
 /* So that the program can open /dev/stdout. Files and terminals stay the caller's. */
@@ -70,7 +68,7 @@ static void give_pipes_to_user(const struct launch *launch)
     uid_t owner = launch->config.process.user.uid;
     if (launch->namespaces & CLONE_NEWUSER)
         owner = id_map_outside(&launch->config.namespaces.uids, owner);
-    if (owner == geteuid() || launch->options->job || launch->config.process.terminal)
+    if (owner == geteuid() || launch->options->keep_pipe_owner || launch->config.process.terminal)
         return;
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         struct stat status;
@@ -90,10 +88,10 @@ int launch_place(struct launch *launch, struct error *err)
         attributes_set_priorities(launch->pid, process, err) < 0)
         return -1;
     give_pipes_to_user(launch);
-    return channel_tell(launch->channel, MESSAGE_PLACED, err);
+    return setup_tell(launch->channel, SETUP_PLACED, err);
 }
 
-static int furnish_namespaces(struct launch *launch, int route, struct error *err)
+static int move_devices_and_run_hooks(struct launch *launch, int route, struct error *err)
 {
     VECTOR_FOREACH (device, &launch->config.namespaces.net_devices)
         if (interfaces_move(device, launch->pid, route, err) < 0)
@@ -101,7 +99,7 @@ static int furnish_namespaces(struct launch *launch, int route, struct error *er
     if (container_run_hooks(launch->container, HOOK_PRESTART, NULL, err) < 0 ||
         container_run_hooks(launch->container, HOOK_CREATE_RUNTIME, NULL, err) < 0)
         return -1;
-    return channel_tell(launch->channel, MESSAGE_HOOKED, err);
+    return setup_tell(launch->channel, SETUP_HOOKED, err);
 }
 
 static int pass_terminal(struct launch *launch, int *master, struct error *err)
@@ -118,7 +116,8 @@ static int pass_listener(struct launch *launch, int listener, struct error *err)
 {
     struct arena *arena = launch->arena;
     const struct container *container = launch->container;
-    const struct seccomp_filter *filter = &launch->filters.items[launch->filters.count - 1];
+    const struct seccomp_filter *filter =
+        &launch->plan.filters.items[launch->plan.filters.count - 1];
     struct json *document = json_object(arena);
     json_add(document, "ociVersion", json_string(arena, OCI_VERSION));
     json_append(json_add(document, "fds", json_array(arena)), json_string(arena, "seccompFd"));
@@ -139,12 +138,12 @@ int launch_follow(struct launch *launch, struct error *err)
     for (;;) {
         AUTO_CLOSE int fd = -1;
         pid_t unused = 0;
-        int type = channel_receive(launch->channel, &unused, &fd, err);
-        if (type < 0 || type == MESSAGE_READY)
+        int type = message_receive(launch->channel, PAYLOAD(&unused), &fd, SETUP_DIED, err);
+        if (type < 0 || type == SETUP_READY)
             return type < 0 ? -1 : 0;
-        if ((type == MESSAGE_MOUNTED && furnish_namespaces(launch, fd, err) < 0) ||
-            (type == MESSAGE_TERMINAL && pass_terminal(launch, &fd, err) < 0) ||
-            (type == MESSAGE_LISTENER && pass_listener(launch, fd, err) < 0))
+        if ((type == SETUP_MOUNTED && move_devices_and_run_hooks(launch, fd, err) < 0) ||
+            (type == SETUP_TERMINAL && pass_terminal(launch, &fd, err) < 0) ||
+            (type == SETUP_LISTENER && pass_listener(launch, fd, err) < 0))
             return -1;
     }
 }

@@ -72,14 +72,13 @@ static void warn_of_capabilities(struct arena *arena, const struct oci_process *
 static int add_annotated_filter(struct launch *launch, const struct json *rules, int cache,
                                 struct error *err)
 {
-    struct seccomp_filter filter;
-    if (seccomp_filter_compile(launch->arena, rules, cache, &filter, err) < 0)
+    const struct seccomp_filter *filter = confine_add_filter(&launch->plan, rules, cache, err);
+    if (!filter)
         return -1;
     /* It would choose a socket of the host's; or have the next filter only seem to be loaded. */
-    if (filter.listener_path || filter.fakes_success)
+    if (filter->listener_path || filter->fakes_success)
         return error_set(err, "a filter in the annotation " CONFINEMENT_ANNOTATION " cannot %s",
-                         filter.listener_path ? "have a listener" : "have an errno of 0");
-    VECTOR_PUSH(launch->arena, &launch->filters, filter);
+                         filter->listener_path ? "have a listener" : "have an errno of 0");
     return 0;
 }
 
@@ -90,13 +89,9 @@ static int add_own_filters(struct launch *launch, int cache, struct error *err)
     if (seccomp_filter_compile(arena, launch->config.seccomp, cache, &filter, err) < 0)
         return -1;
     const struct json *dropped = seccomp_dropped_denials(arena, launch->config.seccomp);
-    if (dropped) {
-        struct seccomp_filter denials;
-        if (seccomp_filter_compile(arena, dropped, cache, &denials, err) < 0)
-            return error_context(err, "linux.seccomp, among its denials by argument");
-        VECTOR_PUSH(arena, &launch->filters, denials);
-    }
-    VECTOR_PUSH(arena, &launch->filters, filter);
+    if (dropped && !confine_add_filter(&launch->plan, dropped, cache, err))
+        return error_context(err, "linux.seccomp, among its denials by argument");
+    VECTOR_PUSH(arena, &launch->plan.filters, filter);
     return 0;
 }
 
@@ -113,25 +108,45 @@ static int compile_filters(struct launch *launch, struct error *err)
     return config->seccomp ? add_own_filters(launch, cache, err) : 0;
 }
 
-int launch_plan(struct launch *launch, bool first, struct error *err)
+static unsigned confine_options(const struct launch *launch, bool first, int joined)
 {
-    const struct oci_process *process = &launch->config.process;
-    if (check_terminal(launch, err) < 0 || labels_check(&launch->config, err) < 0 ||
-        compile_filters(launch, err) < 0)
-        return -1;
-
-    int joined = namespace_fds_types(&launch->namespace_fds);
-    launch->namespaces = joined | (first ? launch->config.namespaces.created : 0);
+    const struct create_options *options = launch->options;
     /*
      * An ordinary user can neither write the id maps of a non-dumpable child nor, for a hook or a
      * network helper, open its namespaces. Alone in its container, that child hides at `start`.
      */
-    launch->hidden_throughout = geteuid() == 0 || !first || joined & CLONE_NEWPID;
+    bool hidden = geteuid() == 0 || !first || joined & CLONE_NEWPID;
+    return IN_OUR_CONTAINER | (hidden ? HIDDEN : 0) |
+           (first && launch->config.confinement.init ? WITH_INIT : 0) |
+           (options->init_may_ptrace ? INIT_MAY_PTRACE : 0) |
+           (options->ephemeral ? DIES_WITH_PARENT : 0) |
+           (options->activated ? SOCKET_ACTIVATED : 0) |
+           (launch->container->no_new_keyring ? KEEPS_KEYRING : 0);
+}
+
+int launch_plan(struct launch *launch, bool first, struct error *err)
+{
+    struct oci_process *process = &launch->config.process;
+    int joined = namespace_fds_types(&launch->namespace_fds);
+    launch->namespaces = joined | (first ? launch->config.namespaces.created : 0);
+    launch->plan = (struct confine_plan){
+        .arena = launch->arena,
+        .config = &launch->config,
+        .options = confine_options(launch, first, joined),
+        .word_reason = launch->container->runtime->word_reason,
+        .preserve_fds = launch->options->preserve_fds,
+        .init_channel = launch->options->init_channel,
+    };
+    if (process->user.umask < 0 && !launch->options->keep_umask)
+        process->user.umask = 0022;
+    if (check_terminal(launch, err) < 0 || labels_check(&launch->config, err) < 0 ||
+        compile_filters(launch, err) < 0)
+        return -1;
 
     uint64_t available =
         launch->namespaces & CLONE_NEWUSER ? capabilities_known() : capabilities_available();
-    launch->capabilities = capabilities_grantable(&process->capabilities, available);
-    warn_of_capabilities(launch->arena, process, &launch->capabilities);
+    launch->plan.capabilities = capabilities_grantable(&process->capabilities, available);
+    warn_of_capabilities(launch->arena, process, &launch->plan.capabilities);
 
     launch->procfs = procfs_open(err);
     return launch->procfs < 0 ? -1 : 0;

@@ -1,7 +1,8 @@
-/* The OCI lifecycle. Engines and jobs go through the same create, start and delete. */
+/* The OCI lifecycle. Every caller goes through the same create, start and delete. */
 #pragma once
 
 #include "cgroup/cgroup.h"
+#include "confine/reason.h"
 #include "oci/bundle.h"
 #include "oci/state.h"
 
@@ -9,7 +10,8 @@ struct runtime {
     struct arena *arena;
     const char *state_root; /* NULL for the default */
     enum cgroup_manager cgroup_manager;
-    const char *checked_root; /* what runtime_state_root has found */
+    reason_wording *word_reason; /* needed to create a container, and to execute in one */
+    const char *checked_root;    /* what runtime_state_root has found */
 };
 
 struct create_options {
@@ -17,22 +19,24 @@ struct create_options {
     const char *pid_file;
     const char *console_socket;
     const char *pidfd_socket;
-    const char *notify_socket; /* where sd_notify(3) readiness is passed on to */
-    const struct json
-        *caller_data; /* anything that the caller wants container_caller_data to give back */
+    const char *notify_socket;      /* where sd_notify(3) readiness is passed on to */
+    const struct json *caller_data; /* stored for container_caller_data */
     unsigned preserve_fds;
     bool activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID names the program */
     bool no_pivot, no_new_keyring;
     bool ignore_paused; /* for exec, whose process then stands still with the others */
     bool attached;      /* this process will start it and wait for it */
-    /*
-     * A job dies with its launcher, and the next job clears what is left of it. It stays in the
-     * launcher's session and process group until its init says otherwise, its cgroups are only
-     * those that its limits need, and its environment is not stored.
-     */
-    bool job;
-    /* A job's socket to its launcher, kept open for its init; 0 for none. */
-    int supervisor;
+
+    /* It dies with its creator, and the next ephemeral container clears what is left of it. */
+    bool ephemeral;
+    bool keep_session;        /* without a terminal, it stays in the caller's session and group */
+    bool keep_umask;          /* where the config has none, in place of 022 */
+    bool keep_pipe_owner;     /* pipes among its standard streams are not given to its user */
+    bool no_new_cwd;          /* a missing process.cwd is an error, and is not made */
+    bool no_stored_env;       /* process.env may hold secrets, so the state store leaves it out */
+    bool only_needed_cgroups; /* it joins only the hierarchies that its limits need */
+    bool init_may_ptrace;     /* to measure the memory of processes that are not dumpable */
+    int init_channel;         /* kept open for its init to talk to a supervisor; 0 for none */
 };
 
 struct container;
@@ -92,13 +96,13 @@ MUST_USE int container_require(const struct container *container, unsigned allow
 #define STATUS_ALIVE \
     (STATUS_BIT(STATUS_CREATED) | STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_PAUSED))
 
-bool container_is_job(const struct container *container);
+bool container_is_ephemeral(const struct container *container);
 
 struct json *container_state(const struct container *container);
 /* A fresh copy of the config that it was created with, or NULL. */
 MUST_USE struct json *container_config(const struct container *container, struct error *err);
-/* Sets `*memo` to NULL where it was created without one. */
-MUST_USE int container_caller_data(const struct container *container, struct json **memo,
+/* Sets `*data` to NULL where it was created without one. */
+MUST_USE int container_caller_data(const struct container *container, struct json **data,
                                    struct error *err);
 /* Whether its first process has ended, or does within `milliseconds`. */
 bool container_has_ended(const struct container *container, int milliseconds);

@@ -1,17 +1,15 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "confine/setup.h"
 #include "format/log.h"
-#include "runtime/channel.h"
 #include "runtime/container.h"
 #include "runtime/notify.h"
 
 static int start_attached(struct container *container, struct error *err)
 {
     AUTO_CLOSE int channel = take_fd(&container->channel);
-    if (channel_tell(channel, MESSAGE_START, err) < 0)
-        return -1;
-    return channel_await_execution(channel, err);
+    return setup_start(channel, err);
 }
 
 /* One FIFO serves both ways, since we read only after the process has let go of it. */
@@ -21,15 +19,15 @@ static int start_detached(const struct container *container, int answer, struct 
         openat(container->entry.folder, START_FIFO, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (request < 0)
         return error_errno(err, "open %s/" START_FIFO, container->entry.path);
-    if (channel_report(request, MESSAGE_START, 0, err) < 0)
-        return -1;
+    if (message_write(request, SETUP_START, NO_PAYLOAD) < 0)
+        return error_errno(err, "write to the container's process");
     close_fd(&request);
 
     /* The kernel reports no hang-up to a reader that has never seen a writer; ours was one. */
     struct pollfd hangup = {.fd = answer};
     if (TEMP_FAILURE_RETRY(poll(&hangup, 1, -1)) < 0)
         return error_errno(err, "wait for the program to start");
-    return channel_await_execution(answer, err);
+    return channel_await_close(answer, SETUP_DIED, err);
 }
 
 static int abandon(struct container *container, const struct error *cause)

@@ -16,8 +16,8 @@
 
 enum {
     RECORD_LIMIT = 4 * JSON_SIZE_LIMIT,
-    /* On its folder, which so has the mark from its first moment, and shows it to one stat. */
-    JOB_MARK = S_ISVTX,
+    /* A mode bit of the entry's folder: mkdir sets it atomically, and one stat shows it. */
+    EPHEMERAL_MARK = S_ISVTX,
 };
 
 static bool is_id(const char *name)
@@ -128,10 +128,10 @@ static int exists_already(const struct entry *entry, struct error *err)
                      entry->id);
 }
 
-static int make_locked_folder(struct entry *entry, bool job, struct error *err)
+static int make_locked_folder(struct entry *entry, bool ephemeral, struct error *err)
 {
     for (;;) {
-        if (mkdir(entry->path, job ? 0700 | JOB_MARK : 0700) < 0)
+        if (mkdir(entry->path, ephemeral ? 0700 | EPHEMERAL_MARK : 0700) < 0)
             return errno == EEXIST ? exists_already(entry, err)
                                    : error_errno(err, "make %s", entry->path);
         if (entry_open(entry, err) == 0 && entry_lock(entry, err) == 0)
@@ -144,16 +144,16 @@ static int make_locked_folder(struct entry *entry, bool job, struct error *err)
     }
 }
 
-int entry_claim(struct entry *entry, bool job, struct error *err)
+int entry_claim(struct entry *entry, bool ephemeral, struct error *err)
 {
     static const char first_line[] = FORMAT_LINE "\n";
-    if (make_locked_folder(entry, job, err) < 0)
+    if (make_locked_folder(entry, ephemeral, err) < 0)
         return -1;
     entry->record =
         openat(entry->folder, RECORD, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (entry->record < 0 && errno == EEXIST)
         return exists_already(entry, err);
-    if (entry->record >= 0 && (!job || flock(entry->record, LOCK_EX) == 0) &&
+    if (entry->record >= 0 && (!ephemeral || flock(entry->record, LOCK_EX) == 0) &&
         fd_write_all(entry->record, first_line, strlen(first_line)) == 0)
         return 0;
 
@@ -163,18 +163,18 @@ int entry_claim(struct entry *entry, bool job, struct error *err)
     return -1;
 }
 
-bool entry_is_job(const struct entry *entry)
+bool entry_is_ephemeral(const struct entry *entry)
 {
     struct stat status;
-    return fstat(entry->folder, &status) == 0 && status.st_mode & JOB_MARK;
+    return fstat(entry->folder, &status) == 0 && status.st_mode & EPHEMERAL_MARK;
 }
 
-bool entry_seize_abandoned_job(struct entry *entry)
+bool entry_lock_if_abandoned(struct entry *entry)
 {
     struct stat status;
     struct error ignored;
-    return lstat(entry->path, &status) == 0 && status.st_mode & JOB_MARK &&
-           entry_open(entry, &ignored) == 0 && entry_is_job(entry) &&
+    return lstat(entry->path, &status) == 0 && status.st_mode & EPHEMERAL_MARK &&
+           entry_open(entry, &ignored) == 0 && entry_is_ephemeral(entry) &&
            flock(entry->folder, LOCK_EX | LOCK_NB) == 0 && is_in_place(entry) &&
            !is_locked(entry->folder, RECORD);
 }

@@ -24,8 +24,9 @@ int store_open_cache(struct runtime *runtime, const char *name);
 MUST_USE int entry_name(struct runtime *runtime, const char *id, struct entry *entry,
                         struct error *err);
 
-/* Makes the entry, locked. A job's counts as abandoned once the caller has closed it or died. */
-MUST_USE int entry_claim(struct entry *entry, bool job, struct error *err);
+/* Makes the entry, locked. An ephemeral one counts as abandoned once the caller has closed it or
+ * died. */
+MUST_USE int entry_claim(struct entry *entry, bool ephemeral, struct error *err);
 
 /* These two fail with the code ENOENT if the entry is not there, or no longer. */
 MUST_USE int entry_open(struct entry *entry, struct error *err);
@@ -34,9 +35,9 @@ MUST_USE int entry_lock(struct entry *entry, struct error *err);
 void entry_unlock(struct entry *entry);
 bool entry_is_locked_by_another(const struct entry *entry);
 
-bool entry_is_job(const struct entry *entry);
-/* Opens and locks the entry if it is a job's whose launcher has gone. Never waits. */
-bool entry_seize_abandoned_job(struct entry *entry);
+bool entry_is_ephemeral(const struct entry *entry);
+/* Opens and locks the entry if it is ephemeral and its creator has gone. Never waits. */
+bool entry_lock_if_abandoned(struct entry *entry);
 
 MUST_USE int entry_read(struct entry *entry, struct error *err);
 /* Sets `*value` to NULL where the record, as last read, lacks the key. */

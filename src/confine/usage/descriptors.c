@@ -1,4 +1,4 @@
-/* The memory behind a job's descriptors: memfds, pipes, sockets, terminals and inotify queues. */
+/* The memory behind open descriptors: memfds, pipes, sockets, terminals and inotify queues. */
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <linux/major.h>

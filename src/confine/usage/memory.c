@@ -1,4 +1,4 @@
-/* Adds up the memory of a job. */
+/* Adds up the memory of a container. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The processes of a job, as /proc shows them. */
+/* The processes below the init, as /proc shows them. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -80,8 +80,8 @@ int usage_check_proc(struct error *err)
     const char *self = link_read(&arena, AT_FDCWD, "/proc/self");
     if (!self || !text_equal(self, "1") || statfs("/proc", &about) < 0 ||
         about.f_type != PROC_SUPER_MAGIC || read_task(&arena, "/proc/1", &init, err) != 1)
-        return error_set(err, "limits.processes and limits.memory are watched through /proc; mount "
-                              "the container's own procfs there, and let it be read");
+        return error_set(err, "the limits on processes and memory are watched through /proc; "
+                              "mount the container's own procfs there, and let it be read");
     return 0;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Shared memory that has no size to ask for: an anonymous mapping, or a memfd that we cannot see
  * open. Its pages leave every figure of the process with MADV_DONTNEED or munmap, and stay only in
- * the machine's total. So the growth of that total is taken for the job's, up to what the job's
+ * the machine's total. So the growth of that total is taken for the container's, up to what its
  * objects can hold.
  */
 #include <sys/param.h>
@@ -14,7 +14,7 @@ int read_machine_shared(struct arena *arena, int64_t *bytes, struct error *err)
     if (!totals)
         return -1;
     if (!strstr(totals, "\nShmem:"))
-        return error_set(err, "limits.memory is watched through /proc/meminfo; let it be read");
+        return error_set(err, "the memory limit is watched through /proc/meminfo; let it be read");
     *bytes = (int64_t)proc_bytes(totals, "\nShmem:");
     return 0;
 }

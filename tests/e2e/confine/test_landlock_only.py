@@ -315,10 +315,10 @@ def test_nothing_survives_a_sigkill_of_the_launcher(user, kill):
     assert scratch_folders() == []
 
 
-def test_the_program_dies_with_its_keeper(user):
+def test_the_program_dies_with_its_reaper(user):
     process = start(user, sh("echo up; exec sleep 600"))
-    keeper = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
-    os.kill(int(keeper), signal.SIGKILL)
+    reaper = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    os.kill(int(reaper), signal.SIGKILL)
     assert process.wait(scaled(20)) == 137
     assert_no_leaks()
 

@@ -1,0 +1,125 @@
+#include "job/container.h"
+
+#include <sys/wait.h>
+
+#include "format/log.h"
+#include "job/streams/streams.h"
+#include "network/client.h"
+#include "protect/placeholders.h"
+#include "workspace/workspace.h"
+
+struct contained_job {
+    struct isolation isolation;
+    struct container *container;
+};
+
+static int start(struct isolation *isolation, struct error *err)
+{
+    return container_start(((struct contained_job *)isolation)->container, err);
+}
+
+/* The kernel lets a pid 1 be reaped only when the rest of its namespace is gone. */
+static pid_t reap(struct isolation *isolation, int *status, struct rusage *usage)
+{
+    return wait4(isolation->init, status, 0, usage);
+}
+
+/* A job is a command in its caller's shell, so has the caller's session, files and secrets. */
+static struct container *create(struct runtime *runtime, const struct translated *plan,
+                                const struct job_options *job, int init_channel, struct error *err)
+{
+    const struct bundle bundle = {.folder = "/", .config = plan->config, .files = plan->files};
+    const struct create_options options = {
+        .id = job->name,
+        .caller_data = job->profiles,
+        .preserve_fds = job->preserve_fds,
+        .attached = true,
+        .ephemeral = true,
+        .keep_session = true,
+        .keep_umask = true,
+        .keep_pipe_owner = true,
+        .no_new_cwd = true,
+        .no_stored_env = true,
+        .only_needed_cgroups = true,
+        .init_may_ptrace = true,
+        .init_channel = init_channel,
+    };
+    return container_create(runtime, &bundle, &options, err);
+}
+
+int job_try_container(const struct policy_context *context, const struct translated *plan,
+                      struct error *err)
+{
+    struct runtime runtime = *context->runtime;
+    runtime.cgroup_manager = context->machine->cgroup_manager;
+    const struct job_options options = {.name = text_format(runtime.arena, "check-%d", getpid())};
+    struct container *container = create(&runtime, plan, &options, 0, err);
+    return container ? container_delete(container, true, err) : -1;
+}
+
+static int create_and_supervise(struct runtime *runtime, const struct translated *plan,
+                                const struct job_options *options, struct streams *streams,
+                                struct job_outcome *outcome, struct error *err)
+{
+    AUTO_SUPERVISOR struct supervisor supervisor;
+    if (supervisor_open(&supervisor, options, outcome, err) < 0)
+        return -1;
+    const char *network_folder = network_ask_for_record(runtime, plan->config, options->name);
+    streams_substitute(streams);
+    struct container *container = create(runtime, plan, options, supervisor.init_end, err);
+    streams_restore(streams);
+    if (!container)
+        return -1;
+
+    struct contained_job job = {
+        .isolation = {.start = start,
+                      .init = container_pid(container),
+                      .reap = reap,
+                      .cgroup = container_cgroup(container),
+                      .watched = plan},
+        .container = container,
+    };
+    int status = supervisor_run(&supervisor, &job.isolation, err);
+    outcome->blocked = network_finish(runtime->arena, network_folder);
+    if (status >= 0 && streams_finish(streams, err) < 0)
+        status = -1;
+    if (status != 0)
+        network_tell_blocked(outcome->blocked);
+    supervisor_tell_ending(&supervisor);
+
+    /* The program's status matters more, and the next job clears what is left. */
+    struct error leftover = {0};
+    if (container_delete(container, true, &leftover) < 0)
+        log_warning("%s", leftover.message);
+    return status;
+}
+
+int job_run_in_container(const struct policy_context *context, const struct translated *plan,
+                         const struct job_options *options, struct job_outcome *outcome,
+                         struct error *err)
+{
+    struct runtime *runtime = context->runtime;
+    runtime->cgroup_manager = context->machine->cgroup_manager;
+    const char *state_root = runtime_state_root(runtime, err);
+    if (!state_root)
+        return -1;
+
+    AUTO_STREAMS struct streams streams = {0};
+    if (streams_prepare(&streams, runtime->arena, plan, options->preserve_fds, err) < 0)
+        return -1;
+    placeholder_list placeholders = plan->placeholders;
+    struct workspace *workspace = NULL;
+    if (plan->workdir.path &&
+        !(workspace = workspace_begin(runtime->arena, context->account.home, state_root,
+                                      &plan->workdir, &placeholders, err)))
+        return -1;
+    placeholder_locks locks = {0};
+    int status = placeholders_hold(runtime->arena, state_root, &placeholders, &locks, err);
+    if (status == 0)
+        status = create_and_supervise(runtime, plan, options, &streams, outcome, err);
+    if (workspace)
+        status = workspace_end(workspace, &plan->workdir, status,
+                               outcome->reported ? &outcome->workspace : NULL, err);
+    placeholders_release(state_root, &locks);
+    return status;
+}

@@ -1,0 +1,24 @@
+#include "job/wording.h"
+
+static const struct {
+    const char *context, *advice;
+} wordings[] = {
+    [REASON_CORES_UNAVAILABLE] = {NULL, "choose others in limits.cpu_cores"},
+    [REASON_KILLED_FOR_MEMORY] = {NULL, "raise limits.memory"},
+    [REASON_OVER_PROCESSES] = {"ended the job", "raise limits.processes (--max-processes)"},
+    [REASON_OVER_MEMORY] = {"ended the job", "raise limits.memory (--max-memory)"},
+    [REASON_OVER_TIME] = {"ended the job", "raise --timeout"},
+    [REASON_CANNOT_COUNT_PROCESSES] = {"ended the job, as limits.processes cannot be watched",
+                                       NULL},
+    [REASON_CANNOT_MEASURE_MEMORY] = {"ended the job, as limits.memory cannot be watched", NULL},
+};
+
+void job_word_reason(enum confine_reason reason, struct error *err)
+{
+    if ((size_t)reason >= ARRAY_LENGTH(wordings))
+        return;
+    if (wordings[reason].context)
+        error_prepend(err, "%s", wordings[reason].context);
+    if (wordings[reason].advice)
+        error_append(err, "%s", wordings[reason].advice);
+}

@@ -1,0 +1,6 @@
+/* Names the profile key or flag behind a limit, for jobs and for containers with a profile. */
+#pragma once
+
+#include "confine/reason.h"
+
+void job_word_reason(enum confine_reason reason, struct error *err);
