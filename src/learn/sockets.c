@@ -5,7 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/un.h>
 
-#include "learn/dns.h"
+#include "network/dns.h"
 
 enum {
     DNS_PACKET_LIMIT = 65535,

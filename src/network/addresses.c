@@ -4,7 +4,7 @@
 
 #include "network/special_addresses.h"
 
-/* slirp4netns can show the host's loopback there. */
+/* Where slirp4netns can show a container the host's loopback. */
 static const char *const engine_aliases[] = {"10.0.2.2", "fd00::2", NULL};
 
 static const struct network_rule everything = {
@@ -12,55 +12,56 @@ static const struct network_rule everything = {
 };
 
 /* Closes an IPv4 range in its NAT64 spelling as well. */
-static void shut_out(struct filter *filter, enum tier tier, const struct subnet *range,
-                     const struct network_rule *rule)
+static void add_closed(struct firewall *firewall, enum tier tier, const struct subnet *range,
+                       const struct network_rule *rule)
 {
-    filter_add(filter, tier, range, rule);
+    firewall_add(firewall, tier, range, rule);
     if (range->family != AF_INET)
         return;
     struct subnet translated = nat64_prefix;
     memcpy(translated.bytes + translated.length / 8, range->bytes, 4);
     translated.length += range->length;
-    filter_add(filter, tier, &translated, rule);
+    firewall_add(firewall, tier, &translated, rule);
 }
 
-static void guard(struct filter *filter, const char *const *ranges)
+static void guard(struct firewall *firewall, const char *const *ranges)
 {
     for (; *ranges; ranges++) {
         struct subnet range = subnet_of_text(*ranges);
-        shut_out(filter, TIER_GUARDED, &range, &everything);
+        add_closed(firewall, TIER_GUARDED, &range, &everything);
     }
 }
 
-void addresses_add_rules(struct filter *filter, const struct settings *settings)
+void addresses_add_rules(struct firewall *firewall, const struct settings *settings)
 {
     VECTOR_FOREACH (each, &settings->deny)
-        shut_out(filter, TIER_DENIED, &each->rule.subnet, &each->rule);
+        add_closed(firewall, TIER_DENIED, &each->rule.subnet, &each->rule);
 
     bool has_ranges = false;
     VECTOR_FOREACH (each, &settings->allow) {
         bool named = rule_names_its_target(&each->rule);
         has_ranges |= !named;
         if (!each->rule.name)
-            filter_add(filter, named ? TIER_NAMED : TIER_ALLOWED, &each->rule.subnet, &each->rule);
+            firewall_add(firewall, named ? TIER_NAMED : TIER_ALLOWED, &each->rule.subnet,
+                         &each->rule);
     }
     if (has_ranges)
-        guard(filter, special_ranges);
+        guard(firewall, special_ranges);
     if (has_ranges && !settings->connects)
-        guard(filter, engine_aliases);
+        guard(firewall, engine_aliases);
 }
 
-int addresses_guard_host(struct filter *filter, struct map *known, struct error *err)
+int addresses_guard_host(struct firewall *firewall, struct map *known, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     subnet_list addresses = {0};
     if (host_addresses_list(&arena, &addresses, err) < 0)
         return -1;
     VECTOR_FOREACH (address, &addresses) {
-        char *key = subnet_address(&filter->arena, address);
+        char *key = subnet_address(&firewall->arena, address);
         if (!address_is_special(address) && !map_get(known, key)) {
-            map_put(&filter->arena, known, key, key);
-            shut_out(filter, TIER_GUARDED, address, &everything);
+            map_put(&firewall->arena, known, key, key);
+            add_closed(firewall, TIER_GUARDED, address, &everything);
         }
     }
     return 0;

@@ -1,30 +1,20 @@
-/*
- * A job's resolver, on the job's own loopback. Where the rules allow DNS it asks the host's
- * resolvers, wherever those are. Otherwise it knows no name, and notes which were asked for.
- */
+/* Reads DNS messages: RFC 1035, and RFC 3596 for IPv6. Any bytes may be given. */
 #pragma once
 
-#include <pthread.h>
+#include <arpa/nameser.h>
 
-#include "base/subnet.h"
-#include "network/sandbox.h"
+#include "base/text.h"
 
-struct resolver_file {
-    subnet_list nameservers;
-    struct buffer other_lines;
+/*
+ * Returns the offset at which the message's question ends, or 0 unless it has exactly one.
+ * `name` is in lower case, and empty unless it is a plain host name, which a rule can hold.
+ */
+size_t dns_read_question(const uint8_t *message, size_t length, char name[NS_MAXDNAME]);
+
+struct dns_answer {
+    const char *name;      /* that was asked for, whatever aliases lie between */
+    string_list addresses; /* as inet_ntop writes them */
 };
 
-/* A file that cannot be read counts as empty, as it does for the C library. */
-struct resolver_file resolver_file_read(struct arena *arena, const char *path);
-
-struct dns {
-    bool forwards;
-    int datagrams, streams;
-    pthread_mutex_t lock; /* over these two */
-    struct arena arena;
-    string_list refused;
-};
-
-/* Returns the resolv.conf that leads to it, or NULL. */
-MUST_USE const char *dns_start(struct arena *arena, struct dns *dns, const struct sandbox *sandbox,
-                               const struct resolver_file *host, struct error *err);
+/* Both members are empty unless the message is an answer about a plain host name. */
+struct dns_answer dns_read_answer(struct arena *arena, const uint8_t *message, size_t length);

@@ -1,7 +1,7 @@
 /*
- * sandlock-network: the createRuntime hook that holds a profile's [network] rules. It is linked
+ * sandlock-network: the createRuntime hook that enforces a profile's [network] rules. It is linked
  * dynamically, for libnftables and the host's name services. The hook's own process only waits
- * until the keeper, which outlives it, has set the network up.
+ * until the daemon, which outlives it, has set the network up.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -10,20 +10,24 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/path.h"
+#include "linux/channel.h"
 #include "linux/signals.h"
-#include "network/door.h"
-#include "network/keeper.h"
+#include "network/control_socket.h"
+#include "network/daemon.h"
 #include "translate/translate.h"
 
-static int check(struct keeper *keeper, struct error *err)
+enum {
+    NETWORK_READY = 1,
+};
+
+static int check(struct daemon *daemon, struct error *err)
 {
-    if (settings_need_pasta(&keeper->settings) &&
-        !pasta_find(&keeper->arena, &keeper->settings, err))
+    if (settings_need_pasta(&daemon->settings) &&
+        !pasta_find(&daemon->arena, &daemon->settings, err))
         return -1;
-    names_collect(&keeper->names, &keeper->settings);
-    return names_resolve(&keeper->names, err);
+    names_collect(&daemon->names, &daemon->settings);
+    return names_resolve(&daemon->names, err);
 }
 
 /* A runtime waits for its hook's output to be closed, and a terminal signals whole groups. */
@@ -42,65 +46,65 @@ static int detach(struct error *err)
     return 0;
 }
 
-/* The verdict is an error, without a message if all went well. */
-static int hear_verdict(int verdict, struct error *err)
+static int await_ready(int channel, struct error *err)
 {
-    if (read(verdict, err, sizeof(*err)) != sizeof(*err))
-        return error_set(err, "the network helper died; does the kernel have nf_tables?");
-    return *err->message ? -1 : 0;
+    const char *died = "the network helper died; does the kernel have nf_tables?";
+    return message_expect(channel, NETWORK_READY, died, err) < 0 ? -1 : 0;
 }
 
-/* `channel` carries the verdict, or is the door's listener. */
-static void keep(struct keeper *keeper, int channel)
+/* Reports on `channel`; or, if there is a `listener`, to the hook that connects to that. */
+_Noreturn static void run_daemon(struct daemon *daemon, int channel, int listener)
 {
-    struct arena *arena = &keeper->arena;
+    struct arena *arena = &daemon->arena;
     struct error err = {0};
-    pid_t member = keeper->sandbox.pid;
-    bool ready = detach(&err) == 0;
-    if (keeper->settings.door)
-        channel = door_answer(arena, &keeper->sandbox, channel, &member, &err);
-    ready = ready && channel >= 0 && sandbox_open(arena, &keeper->sandbox, member, &err) == 0 &&
-            keeper_set_up(keeper, &err) == 0;
-    if (fd_write_all(channel, ready ? &(struct error){0} : &err, sizeof(err)) == 0 && ready)
-        keeper_serve(keeper);
+    pid_t member = daemon->sandbox.pid;
+    bool detached = detach(&err) == 0;
+    if (listener >= 0)
+        channel = control_socket_accept(arena, &daemon->sandbox, listener, &member, &err);
+    if (!detached || channel < 0 || sandbox_open(arena, &daemon->sandbox, member, &err) < 0 ||
+        daemon_set_up(daemon, &err) < 0)
+        message_send_failure(channel, &err);
+    else if (message_send(channel, NETWORK_READY, NO_PAYLOAD, -1) == 0)
+        daemon_serve(daemon);
     _exit(0);
 }
 
-static int start_keeper(struct keeper *keeper, struct error *err)
+static int start_daemon(struct daemon *daemon, struct error *err)
 {
-    struct sandbox *sandbox = &keeper->sandbox;
-    int ends[2] = {-1, -1};
+    struct sandbox *sandbox = &daemon->sandbox;
     sandbox->process = pidfd_open(sandbox->pid, 0);
-    if (sandbox->process < 0 || (!keeper->settings.door && pipe2(ends, O_CLOEXEC) < 0))
+    if (sandbox->process < 0)
         return error_errno(err, "watch the container's process %d", sandbox->pid);
-    if (keeper->settings.door && (ends[1] = door_listen(sandbox, err)) < 0)
+    int listener = -1;
+    if (daemon->settings.control == CONTROL_LISTEN &&
+        (listener = control_socket_listen(sandbox, err)) < 0)
         return -1;
 
-    pid_t child = fork();
-    if (child < 0)
-        return error_errno(err, "start the network helper");
-    close_fd(&ends[child == 0 ? 0 : 1]);
-    if (child == 0)
-        keep(keeper, ends[1]);
-    return keeper->settings.door ? 0 : hear_verdict(ends[0], err);
+    struct child child;
+    pid_t pid = child_fork(&child, "the network helper", NULL, err);
+    if (pid == 0)
+        run_daemon(daemon, child.channel, listener);
+    if (pid < 0)
+        return -1;
+    return listener >= 0 ? 0 : await_ready(child.channel, err);
 }
 
-static int run(struct keeper *keeper, char *const *args, struct error *err)
+static int run(struct daemon *daemon, char *const *args, struct error *err)
 {
-    const struct settings *settings = &keeper->settings;
-    if (settings_parse(&keeper->arena, args, &keeper->settings, err) < 0)
+    const struct settings *settings = &daemon->settings;
+    if (settings_parse(&daemon->arena, args, &daemon->settings, err) < 0)
         return -1;
     if (settings->check)
-        return check(keeper, err);
-    if (sandbox_read_state(&keeper->arena, &keeper->sandbox, err) < 0)
+        return check(daemon, err);
+    if (sandbox_read_state(&daemon->arena, &daemon->sandbox, err) < 0)
         return -1;
-    if (!settings->door || !text_equal(settings->door, "knocks"))
-        return start_keeper(keeper, err);
-    AUTO_CLOSE int door = door_knock(&keeper->sandbox, err);
-    return door < 0 ? -1 : hear_verdict(door, err);
+    if (settings->control != CONTROL_CONNECT)
+        return start_daemon(daemon, err);
+    AUTO_CLOSE int channel = control_socket_connect(&daemon->sandbox, err);
+    return channel < 0 ? -1 : await_ready(channel, err);
 }
 
-/* crun gives a hook /dev/null, so the reason goes to the container's stream, or else to a file. */
+/* crun discards a hook's output, so there errors go to the container's stderr, or to a file. */
 static int error_stream(struct arena *arena, const struct sandbox *sandbox)
 {
     struct stat ours;
@@ -117,16 +121,16 @@ static int error_stream(struct arena *arena, const struct sandbox *sandbox)
 
 int main(int argc, char **argv)
 {
-    static struct keeper keeper = {.sandbox.process = -1,
+    static struct daemon daemon = {.sandbox.process = -1,
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .dns.lock = PTHREAD_MUTEX_INITIALIZER};
+                                   .resolver.lock = PTHREAD_MUTEX_INITIALIZER};
     struct error err = {0};
     closefrom(STDERR_FILENO + 1);
-    if (run(&keeper, argv + (argc > 0), &err) == 0)
+    if (run(&daemon, argv + (argc > 0), &err) == 0)
         return 0;
     /* A runtime that shows a hook's output says whose it is. */
-    int stream = error_stream(&keeper.arena, &keeper.sandbox);
+    int stream = error_stream(&daemon.arena, &daemon.sandbox);
     dprintf(stream, "%s%s\n", stream == STDERR_FILENO ? "" : NETWORK_HELPER ": ",
-            text_printable(&keeper.arena, err.message));
+            text_printable(&daemon.arena, err.message));
     return 1;
 }

@@ -84,7 +84,7 @@ int names_resolve(struct names *names, struct error *err)
     return result;
 }
 
-static void open_address(struct names *names, struct filter *filter,
+static void open_address(struct names *names, struct firewall *firewall,
                          const struct pinned_name *pinned, const struct subnet *address,
                          const char *line)
 {
@@ -94,30 +94,31 @@ static void open_address(struct names *names, struct filter *filter,
     map_put(arena, &names->opened, text_duplicate(arena, line), names);
     map_put(arena, &names->by_address, subnet_address(arena, address), (void *)pinned->name);
     VECTOR_FOREACH (rule, &pinned->rules)
-        filter_add(filter, TIER_NAMED, address, *rule);
+        firewall_add(firewall, TIER_NAMED, address, *rule);
 }
 
-/* What the file said before follows our lines. An engine may write that after we have run. */
-static int write_hosts(struct arena *arena, struct names *names, struct buffer *text,
-                       struct error *err)
+/* The original file is read each time, since an engine may fill it in after this hook has run. */
+int names_write_hosts(struct arena *arena, struct names *names, struct buffer *text,
+                      struct error *err)
 {
-    struct buffer covered = {0};
-    if (lseek(names->hosts.covered, 0, SEEK_SET) < 0)
+    struct buffer original = {0};
+    if (lseek(names->hosts.original, 0, SEEK_SET) < 0)
         return error_errno(err, "read /etc/hosts");
-    if (fd_read_all(arena, names->hosts.covered, "/etc/hosts", HOSTS_SIZE_LIMIT, &covered, err) < 0)
+    if (fd_read_all(arena, names->hosts.original, "/etc/hosts", HOSTS_SIZE_LIMIT, &original, err) <
+        0)
         return -1;
     buffer_add_text(arena, text,
-                    covered.length ? covered.data : "127.0.0.1 localhost\n::1 localhost\n");
+                    original.length ? original.data : "127.0.0.1 localhost\n::1 localhost\n");
 
     uint64_t hash = text_hash(text->data, text->length);
-    if (hash != names->written && cover_write(&names->hosts, text->data, err) < 0)
+    if (hash != names->written && override_write(&names->hosts, text->data, err) < 0)
         return -1;
     names->written = hash;
     return 0;
 }
 
-static void pin_family(struct arena *arena, struct names *names, struct filter *filter, int family,
-                       struct buffer *text)
+static void allow_family(struct arena *arena, struct names *names, struct firewall *firewall,
+                         int family, struct buffer *text)
 {
     VECTOR_FOREACH (pinned, &names->all) {
         struct subnet address;
@@ -127,20 +128,17 @@ static void pin_family(struct arena *arena, struct names *names, struct filter *
                 continue;
             const char *line =
                 text_format(arena, "%s %s\n", subnet_address(arena, &address), (*pinned)->name);
-            open_address(names, filter, *pinned, &address, line);
+            open_address(names, firewall, *pinned, &address, line);
             buffer_add_text(arena, text, line);
         }
     }
 }
 
-int names_pin(struct names *names, struct filter *filter, struct error *err)
+struct buffer names_allow(struct arena *arena, struct names *names, struct firewall *firewall)
 {
     /* Some resolvers take only a name's first line, and many containers have no IPv6. */
-    AUTO_ARENA struct arena arena = {0};
-    struct buffer text = {0};
-    pin_family(&arena, names, filter, AF_INET, &text);
-    pin_family(&arena, names, filter, AF_INET6, &text);
-    if (filter_commit(filter, err) < 0)
-        return -1;
-    return names->all.count ? write_hosts(&arena, names, &text, err) : 0;
+    struct buffer lines = {0};
+    allow_family(arena, names, firewall, AF_INET, &lines);
+    allow_family(arena, names, firewall, AF_INET6, &lines);
+    return lines;
 }

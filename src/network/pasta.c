@@ -81,7 +81,7 @@ static void add_option(struct arena *arena, string_list *args, const char *name,
         VECTOR_PUSH(arena, args, value);
 }
 
-/* pasta takes its ports once, so of a rule with none it gets those that are in use now. */
+/* pasta's ports are fixed at its start, so a rule for all ports gets those that are in use now. */
 static void add_udp_ports(struct arena *arena, string_list *args, const struct port_policy *policy)
 {
     struct port_set in_use = {0};
@@ -119,10 +119,10 @@ static string_list arguments(struct arena *arena, const struct settings *setting
 }
 
 /*
- * When the helper's copies of both ends of the pipe close, the second signals us. This is in place
- * of PR_SET_PDEATHSIG, which is lost when AppArmor gives pasta its profile.
+ * Has the kernel send SIGKILL when the helper's ends of the pipe close, as they do when it dies.
+ * PR_SET_PDEATHSIG would be lost when AppArmor gives pasta its profile.
  */
-static bool die_with_holder(const int lifeline[2])
+static bool die_with_helper(const int lifeline[2])
 {
     for (int i = 0; i < 2; i++)
         if (fcntl(lifeline[i], F_SETOWN, getpid()) < 0 ||
@@ -137,7 +137,7 @@ static void execute(const char *program, const string_list *args, const int stre
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(streams[fd], fd);
     signals_reset(); /* It will not start with SIGPIPE ignored. */
-    if (die_with_holder(lifeline))
+    if (die_with_helper(lifeline))
         execve(program, (char *const *)args->items, (char *const[]){NULL});
     perror(program);
     _exit(1);

@@ -9,7 +9,7 @@
 
 enum {
     ARRIVALS_AT_A_TIME = 256,
-    REST_MS = 20,
+    RETRY_PAUSE_MS = 20,
     REMAP_ATTEMPTS = 8, /* a port that is free on 127.0.0.1 may be taken on ::1 */
 };
 
@@ -67,7 +67,7 @@ static int listen_on_both(struct ports *ports, struct forward *forward, unsigned
     return -1;
 }
 
-static void note(struct ports *ports, const struct forward *forward, bool open)
+static void mark_forward(struct ports *ports, const struct forward *forward, bool open)
 {
     port_set_mark(&ports->held[forward->side], forward->listening_port, forward->listening_port,
                   open);
@@ -84,7 +84,7 @@ static int add_forward(struct ports *ports, enum side side, unsigned port)
         result = listen_on_both(ports, &forward, 0);
     if (result < 0)
         return -1;
-    note(ports, &forward, true);
+    mark_forward(ports, &forward, true);
     VECTOR_PUSH(&ports->arena, &ports->forwards, forward);
     return 0;
 }
@@ -92,7 +92,7 @@ static int add_forward(struct ports *ports, enum side side, unsigned port)
 static void remove_forward(struct ports *ports, size_t index)
 {
     struct forward *forward = &ports->forwards.items[index];
-    note(ports, forward, false);
+    mark_forward(ports, forward, false);
     for (size_t i = 0; i < LOOPBACK_COUNT; i++)
         close_fd(&forward->sockets[i]);
     *forward = ports->forwards.items[--ports->forwards.count];
@@ -136,7 +136,7 @@ void ports_accept(struct ports *ports)
         union arrival arrival = {.packed = event.data.u64};
         if (!stream_accept(arrival.socket, sandbox_of(ports, !arrival.side), arrival.port)) {
             /* Out of descriptors, the client stays queued, and would wake us at once. */
-            poll(NULL, 0, REST_MS);
+            poll(NULL, 0, RETRY_PAUSE_MS);
             return;
         }
     }
@@ -155,7 +155,7 @@ static bool follow_side(struct ports *ports, enum side side)
     struct error err;
     if (side == SIDE_JOB)
         find_listeners(&in_use, &err);
-    else if (sandbox_visit(ports->sandbox, find_listeners, &in_use, &err) < 0)
+    else if (sandbox_run(ports->sandbox, find_listeners, &in_use, &err) < 0)
         return false;
     /* Our own sockets are no servers: a connection would go round and round. */
     for (size_t i = 0; i < sizeof(in_use.bits); i++)

@@ -21,14 +21,14 @@ struct ports {
     VECTOR(struct forward) forwards;
     struct port_set held[2];      /* by side: the ports on which we listen */
     struct port_set forwarded[2]; /* by the side on which we listen: the ports that those lead to */
-    bool follows[2];              /* ports are taken and let go there as servers come and go */
+    bool follows[2];              /* by side: ports are opened and closed as servers come and go */
 };
 
 /* Takes the ports that the rules list. */
 MUST_USE int ports_open(struct ports *ports, const struct sandbox *sandbox,
                         const struct settings *settings, struct error *err);
 void ports_accept(struct ports *ports);
-/* Catches up with the servers that wide rules cover. Returns whether anything changed. */
+/* Forwards the ports of new servers, and closes those of gone ones. True if any changed. */
 bool ports_follow(struct ports *ports);
 /* Stops listening. Connections go on. */
 void ports_close(struct ports *ports);

@@ -41,14 +41,14 @@ int sandbox_open(struct arena *arena, struct sandbox *sandbox, pid_t member, str
     return 0;
 }
 
-int sandbox_join_owner(const struct sandbox *sandbox, struct error *err)
+int sandbox_join_user_namespace(const struct sandbox *sandbox, struct error *err)
 {
     if (geteuid() != 0 && setns(sandbox->member, CLONE_NEWUSER) < 0)
         return error_errno(err, "join the container's user namespace");
     return 0;
 }
 
-struct visit {
+struct entry {
     const struct sandbox *sandbox;
     sandbox_task *task;
     void *context;
@@ -56,46 +56,45 @@ struct visit {
     int result;
 };
 
-static void *run_visit(void *context)
+static void *enter_and_run(void *context)
 {
-    struct visit *visit = context;
-    visit->result = setns(visit->sandbox->network, CLONE_NEWNET) < 0
-                        ? error_errno(visit->err, "enter the container's network")
-                        : visit->task(visit->context, visit->err);
+    struct entry *entry = context;
+    entry->result = setns(entry->sandbox->network, CLONE_NEWNET) < 0
+                        ? error_errno(entry->err, "enter the container's network")
+                        : entry->task(entry->context, entry->err);
     return NULL;
 }
 
 /* In a thread of its own, since an ordinary user cannot return to the host's network. */
-int sandbox_visit(const struct sandbox *sandbox, sandbox_task *task, void *context,
-                  struct error *err)
+int sandbox_run(const struct sandbox *sandbox, sandbox_task *task, void *context, struct error *err)
 {
-    struct visit visit = {sandbox, task, context, err, -1};
+    struct entry entry = {sandbox, task, context, err, -1};
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, run_visit, &visit);
+    errno = pthread_create(&thread, NULL, enter_and_run, &entry);
     if (errno)
         return error_errno(err, "start a thread");
     pthread_join(thread, NULL);
-    return visit.result;
+    return entry.result;
 }
 
-struct socket_order {
+struct socket_request {
     int family, type, made;
 };
 
 static int make_socket(void *context, struct error *err)
 {
-    struct socket_order *order = context;
-    order->made = socket(order->family, order->type | SOCK_CLOEXEC, 0);
-    return order->made < 0 ? error_errno(err, "open a socket") : 0;
+    struct socket_request *request = context;
+    request->made = socket(request->family, request->type | SOCK_CLOEXEC, 0);
+    return request->made < 0 ? error_errno(err, "open a socket") : 0;
 }
 
 int sandbox_socket(const struct sandbox *sandbox, int family, int type)
 {
-    struct socket_order order = {family, type, -1};
+    struct socket_request request = {family, type, -1};
     struct error err;
-    if (sandbox_visit(sandbox, make_socket, &order, &err) < 0)
+    if (sandbox_run(sandbox, make_socket, &request, &err) < 0)
         errno = err.code;
-    return order.made;
+    return request.made;
 }
 
 int thread_start(void *(*work)(void *context), void *context)

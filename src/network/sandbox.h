@@ -1,6 +1,6 @@
 /*
  * The container that the helper serves. The helper stays in the host's network, where it resolves
- * names; one thread at a time visits the container's.
+ * names; short-lived threads enter the container's.
  */
 #pragma once
 
@@ -25,14 +25,15 @@ MUST_USE int sandbox_read_state(struct arena *arena, struct sandbox *sandbox, st
 MUST_USE int sandbox_open(struct arena *arena, struct sandbox *sandbox, pid_t member,
                           struct error *err);
 
-/* Gives an ordinary user the capabilities to visit. The process must have one thread. */
-MUST_USE int sandbox_join_owner(const struct sandbox *sandbox, struct error *err);
+/* Gives an ordinary user the capabilities that sandbox_run needs. The process must have one thread.
+ */
+MUST_USE int sandbox_join_user_namespace(const struct sandbox *sandbox, struct error *err);
 
 typedef int sandbox_task(void *context, struct error *err);
 
 /* Runs `task` in the container's network. The sockets that it opens belong there for good. */
-MUST_USE int sandbox_visit(const struct sandbox *sandbox, sandbox_task *task, void *context,
-                           struct error *err);
+MUST_USE int sandbox_run(const struct sandbox *sandbox, sandbox_task *task, void *context,
+                         struct error *err);
 
 /* A socket of the container's network, or -1 with errno set. */
 MUST_USE int sandbox_socket(const struct sandbox *sandbox, int family, int type);

@@ -3,13 +3,13 @@
 #include "network/special_addresses.h"
 
 enum {
-    LISTED_RANGE_LIMIT = 64,
+    LISTED_RANGE_LIMIT = 64, /* the ports of a larger range are forwarded only once in use */
 };
 
 struct parser {
     struct arena *arena;
     struct settings *settings;
-    const char *place, *fallback;
+    const char *place, *fallback, *control;
     port_ranges allow_bind, deny_bind;
     struct error *err;
 };
@@ -34,7 +34,7 @@ static int parse_argument(struct parser *parser, const char *argument)
         {"root=", &settings->root},         {"hosts=", &settings->hosts},
         {"resolver=", &settings->resolver}, {"nameservers=", &settings->nameservers},
         {"record=", &settings->record},     {"port_remap=", &settings->port_remap},
-        {"door=", &settings->door},         {"at=", &parser->place},
+        {"door=", &parser->control},        {"at=", &parser->place},
         {"default=", &parser->fallback},
     };
     const char *value = NULL;
@@ -118,6 +118,8 @@ int settings_parse(struct arena *arena, char *const *args, struct settings *sett
         if (parse_argument(&parser, *args) < 0)
             return -1;
 
+    if (parser.control)
+        settings->control = text_equal(parser.control, "knocks") ? CONTROL_CONNECT : CONTROL_LISTEN;
     const struct placed_rule all = {{.protocols = PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP}, ""};
     if (parser.fallback && text_equal(parser.fallback, "allow"))
         VECTOR_PUSH(arena, &settings->allow, all);

@@ -12,17 +12,24 @@ typedef VECTOR(struct placed_rule) rule_list;
 /* Ports that are passed between the two loopbacks. */
 struct port_policy {
     struct port_set allowed;
-    struct port_set listed; /* those of them that are held from the start, not once in use */
+    struct port_set listed; /* those forwarded from the start; the rest, once a server listens */
+};
+
+/* What this hook does at network/control_socket.h's socket. */
+enum control_role {
+    CONTROL_NONE,
+    CONTROL_LISTEN,  /* door=awaits */
+    CONTROL_CONNECT, /* door=knocks */
 };
 
 struct settings {
-    bool connects; /* the mode is "connect", for a job; "filter" leaves that to an engine */
+    bool connects; /* the mode is "connect", for a job; in "filter", an engine connects */
+    enum control_role control;
 
     /* Each is NULL if it was not given. */
-    const char *check;       /* only see whether the rules can be held */
-    const char *door;        /* "awaits" or "knocks": see door.h */
+    const char *check;       /* only see whether the rules can be enforced */
     const char *layer;       /* tells a container's second profile from its first */
-    const char *root;        /* the container's, from its bundle; else its process stands in it */
+    const char *root;        /* the container's; if NULL, its process's current folder */
     const char *hosts;       /* in the container: where names are pinned */
     const char *resolver;    /* in the container: where its resolv.conf goes */
     const char *nameservers; /* on the host: the resolv.conf that an engine gave it */

@@ -37,17 +37,16 @@ bool address_is_special(const struct subnet *address)
     return subnet_is_loopback(address);
 }
 
+static const struct subnet localhost[] = {{AF_INET, 32, {127, 0, 0, 1}},
+                                          {AF_INET6, 128, {[15] = 1}}};
+
 bool address_is_localhost(const struct subnet *address)
 {
-    static const struct subnet spellings[] = {
-        {AF_INET, 32, {127, 0, 0, 1}},
-        {AF_INET6, 128, {[15] = 1}},
-        {AF_INET, 32, {0}},
-        {AF_INET6, 128, {0}},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
-        if (subnet_contains(&spellings[i], address))
+    for (size_t i = 0; i < ARRAY_LENGTH(localhost); i++) {
+        const struct subnet wildcard = {localhost[i].family, localhost[i].length, {0}};
+        if (subnet_contains(&localhost[i], address) || subnet_contains(&wildcard, address))
             return true;
+    }
     return false;
 }
 
@@ -58,9 +57,8 @@ bool rule_names_its_target(const struct network_rule *rule)
 
 bool rule_holds_localhost(const struct network_rule *rule)
 {
-    static const struct subnet four = {AF_INET, 32, {127, 0, 0, 1}};
-    static const struct subnet six = {AF_INET6, 128, {[15] = 1}};
-    return subnet_contains(&rule->subnet, &four) || subnet_contains(&rule->subnet, &six);
+    return subnet_contains(&rule->subnet, &localhost[0]) ||
+           subnet_contains(&rule->subnet, &localhost[1]);
 }
 
 int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err)

@@ -1,4 +1,4 @@
-/* The addresses that a rule must name, as the network helper and `learn` both see them. */
+/* Addresses that a wide rule such as "*" leaves closed: only a rule that names one opens it. */
 #pragma once
 
 #include "profile/network_rule.h"
@@ -6,7 +6,7 @@
 /* Followed by an IPv4 address, it is another spelling of that. */
 extern const struct subnet nat64_prefix;
 
-/* Without the loopback, which no packet reaches. A NULL ends them. */
+/* The loopback is not listed, as no packet of a job reaches the host's. Ends in NULL. */
 extern const char *const special_ranges[];
 
 /* Whether a name must not open this address: the loopback, link-local, cloud metadata... */
@@ -15,10 +15,10 @@ bool address_is_special(const struct subnet *address);
 /* 127.0.0.1 and ::1, and the wildcards 0.0.0.0 and ::, which lead there. */
 bool address_is_localhost(const struct subnet *address);
 
-/* Whether it opens all of its target. Other ranges leave out the host and what is special. */
+/* Whether the rule opens all of its target, even the host's own and special addresses. */
 bool rule_names_its_target(const struct network_rule *rule);
 
-/* Whether a rule with no name has 127.0.0.1 or ::1. What it says of either holds for both. */
+/* Whether the rule's subnet holds 127.0.0.1 or ::1. A rule on either applies to both. */
 bool rule_holds_localhost(const struct network_rule *rule);
 
 /* Adds the addresses that the host's interfaces have now. */

@@ -39,7 +39,7 @@ int loopback_socket(const struct sandbox *sandbox, const struct loopback_address
 }
 
 /* Makes `close` reset the connection, so that a failure does not pass for the end of the data. */
-static void break_off(int socket)
+static void reset_on_close(int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     shutdown(socket, SHUT_RD);
@@ -73,7 +73,7 @@ static void flow(struct stream *stream, int from, int to)
     if (pipe2(pipe, O_CLOEXEC) == 0 && pump(from, to, pipe) == 0)
         shutdown(to, SHUT_WR);
     else
-        break_off(to);
+        reset_on_close(to);
     close_fd(&pipe[0]);
     close_fd(&pipe[1]);
     if (from == (stream->target ? stream->server : stream->client))
@@ -102,7 +102,7 @@ static int connect_to_server(const struct stream *stream)
 
 static void abandon(struct stream *stream)
 {
-    break_off(stream->client);
+    reset_on_close(stream->client);
     draining--;
     release(stream);
 }

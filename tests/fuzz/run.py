@@ -125,7 +125,7 @@ TARGETS = {
     "state": (records, "src/runtime/container.c"),
     "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
     "translate": (translations, "src/profile/keys.c src/translate/*.c tests/unit/made_up_host.c"),
-    "dns": (lambda: literals("tests/unit/learn/dns_test.c"), "src/learn/dns.c"),
+    "dns": (lambda: literals("tests/unit/network/dns_test.c"), "src/network/dns.c"),
     "git": (git_files, "src/git/*.c"),
 }
 

@@ -1,4 +1,4 @@
-#include "network/door.h"
+#include "network/control_socket.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 static struct sockaddr_un address_of(const struct sandbox *sandbox)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), ".sandlock-door-%016" PRIx64,
+    snprintf(address.sun_path, sizeof(address.sun_path), ".sandlock-control-%016" PRIx64,
              text_hash(sandbox->id, strlen(sandbox->id)));
     return address;
 }
@@ -23,7 +23,7 @@ static int open_in_bundle(const struct sandbox *sandbox)
     return chdir(sandbox->bundle) < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 }
 
-int door_listen(const struct sandbox *sandbox, struct error *err)
+int control_socket_listen(const struct sandbox *sandbox, struct error *err)
 {
     struct sockaddr_un address = address_of(sandbox);
     AUTO_CLOSE int listener = open_in_bundle(sandbox);
@@ -34,17 +34,17 @@ int door_listen(const struct sandbox *sandbox, struct error *err)
     return take_fd(&listener);
 }
 
-int door_knock(const struct sandbox *sandbox, struct error *err)
+int control_socket_connect(const struct sandbox *sandbox, struct error *err)
 {
     struct sockaddr_un address = address_of(sandbox);
-    AUTO_CLOSE int door = open_in_bundle(sandbox);
-    if (door < 0 || connect(door, &address, sizeof(address)) < 0)
+    AUTO_CLOSE int channel = open_in_bundle(sandbox);
+    if (channel < 0 || connect(channel, &address, sizeof(address)) < 0)
         return error_errno(err, "reach the network helper in %s", sandbox->bundle);
-    return take_fd(&door);
+    return take_fd(&channel);
 }
 
-int door_answer(struct arena *arena, const struct sandbox *sandbox, int listener, pid_t *visitor,
-                struct error *err)
+int control_socket_accept(struct arena *arena, const struct sandbox *sandbox, int listener,
+                          pid_t *peer_pid, struct error *err)
 {
     struct pollfd sources[] = {{listener, POLLIN, 0}, {sandbox->process, POLLIN, 0}};
     poll(sources, ARRAY_LENGTH(sources), -1);
@@ -53,10 +53,10 @@ int door_answer(struct arena *arena, const struct sandbox *sandbox, int listener
         return error_set(err, "the container ended before its network was set up");
 
     struct ucred peer;
-    AUTO_CLOSE int door = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (door < 0 ||
-        getsockopt(door, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
-        return error_errno(err, "hear from the container");
-    *visitor = peer.pid;
-    return take_fd(&door);
+    AUTO_CLOSE int channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (channel < 0 ||
+        getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
+        return error_errno(err, "accept the container's hook");
+    *peer_pid = peer.pid;
+    return take_fd(&channel);
 }

@@ -1,4 +1,4 @@
-#include "learn/dns.h"
+#include "network/dns.h"
 
 #include "unit.h"
 
@@ -13,7 +13,8 @@ static const uint8_t answer[] = "\x12\x34\x81\x80\0\1\0\3\0\0\0\0"
                                 "\xc0\x29\0\x1c\0\1\0\0\0\1\0\x10"
                                 "\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\1";
 enum {
-    LENGTH = sizeof(answer) - 1
+    LENGTH = sizeof(answer) - 1,
+    QUESTION_END = 29,
 };
 
 static uint8_t *copy_of_answer(size_t length)
@@ -40,4 +41,31 @@ TEST(a_name_cannot_bring_rule_syntax_into_a_profile)
     uint8_t *packet = copy_of_answer(LENGTH);
     packet[13] = '*';
     ck_assert_uint_eq(dns_read_answer(arena, packet, LENGTH).addresses.count, 0);
+}
+
+TEST(a_question_ends_after_its_type_and_class)
+{
+    char name[NS_MAXDNAME];
+    for (size_t length = 0; length <= LENGTH; length++)
+        ck_assert_uint_eq(dns_read_question(copy_of_answer(length), length, name),
+                          length < QUESTION_END ? 0 : QUESTION_END);
+    ck_assert_str_eq(name, "www.example");
+}
+
+TEST(a_question_about_no_host_name_can_still_be_answered)
+{
+    char name[NS_MAXDNAME];
+    uint8_t *packet = copy_of_answer(LENGTH);
+    packet[14] = '.';
+    ck_assert_uint_eq(dns_read_question(packet, LENGTH, name), QUESTION_END);
+    ck_assert_str_eq(name, "");
+}
+
+TEST(a_name_that_points_to_itself_is_refused)
+{
+    char name[NS_MAXDNAME];
+    uint8_t *packet = copy_of_answer(LENGTH);
+    packet[12] = 0xc0;
+    packet[13] = 12;
+    ck_assert_uint_eq(dns_read_question(packet, LENGTH, name), 0);
 }
