@@ -118,23 +118,23 @@ static int save(struct arena *arena, const struct target *target, const char *te
     return 0;
 }
 
-static void print_remarks(const struct lesson *lesson)
+static void print_remarks(const struct learned *learned)
 {
     size_t count = 0;
-    VECTOR_FOREACH (finding, &lesson->findings)
+    VECTOR_FOREACH (finding, &learned->findings)
         if (finding->obstacle && ++count <= MOST_WARNINGS)
             log_warning("the profile does not let the command %s %s: %s", finding->verb,
                         finding->subject, finding->obstacle);
     if (count > MOST_WARNINGS)
         log_warning("and %zu more such", count - MOST_WARNINGS);
-    for (size_t i = 0; i < lesson->notes.count && i < MOST_WARNINGS; i++)
-        log_note("%s", lesson->notes.items[i]);
+    for (size_t i = 0; i < learned->notes.count && i < MOST_WARNINGS; i++)
+        log_note("%s", learned->notes.items[i]);
 }
 
-static int write_new(struct arena *arena, const struct target *target, const struct lesson *lesson,
-                     struct error *err)
+static int write_new(struct arena *arena, const struct target *target,
+                     const struct learned *learned, struct error *err)
 {
-    const char *text = profile_write(arena, &lesson->additions, lesson->home, err);
+    const char *text = profile_write(arena, &learned->additions, learned->home, err);
     if (!text || save(arena, target, text, err) == 0)
         return text ? 0 : -1;
     /* The run may have been long, so its result is not thrown away. */
@@ -143,9 +143,9 @@ static int write_new(struct arena *arena, const struct target *target, const str
 }
 
 static int write_merged(struct arena *arena, const struct target *target,
-                        const struct lesson *lesson, struct error *err)
+                        const struct learned *learned, struct error *err)
 {
-    const char *added = profile_write(arena, &lesson->additions, lesson->home, err);
+    const char *added = profile_write(arena, &learned->additions, learned->home, err);
     if (!added)
         return -1;
     if (!*added) {
@@ -153,7 +153,7 @@ static int write_merged(struct arena *arena, const struct target *target,
         return 0;
     }
     const char *text =
-        profile_merge(arena, target->name, target->text, &lesson->additions, lesson->home, err);
+        profile_merge(arena, target->name, target->text, &learned->additions, learned->home, err);
     if (!text || save(arena, target, text, err) < 0)
         return -1;
     log_note("added to %s:", target->name);
@@ -179,14 +179,14 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
     if (target->merges && (lock < 0 || load_given(arena, target, context.account.home, err) < 0))
         return -1;
 
-    struct lesson lesson = learn_conclude(seen, target->merges ? &target->given : NULL);
-    print_remarks(&lesson);
+    struct learned learned = learn_conclude(seen, target->merges ? &target->given : NULL);
+    print_remarks(&learned);
     if (status != 0)
         log_warning("the command ended with status %d, so the profile may lack what a whole run "
                     "needs",
                     status);
-    return (target->merges ? write_merged : write_new)(arena, target, &lesson, err) < 0 ? -1
-                                                                                        : status;
+    return (target->merges ? write_merged : write_new)(arena, target, &learned, err) < 0 ? -1
+                                                                                         : status;
 }
 
 int command_learn(struct invocation *invocation, struct error *err)
@@ -232,6 +232,6 @@ int command_learn(struct invocation *invocation, struct error *err)
     struct target target = {.name = merge ?: output, .merges = merge != NULL, .force = force};
     if (output && text_equal(output, "-"))
         target.name = NULL;
-    options.frees_output = !target.name;
+    options.output_to_stderr = !target.name;
     return learn(invocation, &options, &target, err);
 }

@@ -37,18 +37,18 @@ static void read_hosts_file(struct socket_observer *seen)
     }
 }
 
-/* Whether a range leaves it out. */
-static bool must_be_named(const struct lesson *lesson, const struct subnet *address)
+/* Whether a rule for a range that holds this address still leaves it closed. */
+static bool must_be_named(const struct learned *learned, const struct subnet *address)
 {
-    VECTOR_FOREACH (own, &lesson->host_addresses)
+    VECTOR_FOREACH (own, &learned->host_addresses)
         if (subnet_contains(own, address))
             return true;
     return address_is_special(address);
 }
 
 /* `name` is NULL for a destination that has none. */
-static bool speaks_of(const struct lesson *lesson, const struct network_rule *rule,
-                      enum rule_sense sense, const struct subnet *address, const char *name)
+static bool rule_matches(const struct learned *learned, const struct network_rule *rule,
+                         enum rule_sense sense, const struct subnet *address, const char *name)
 {
     if (rule->name)
         return name && strcasecmp(name, rule->name) == 0;
@@ -59,68 +59,68 @@ static bool speaks_of(const struct lesson *lesson, const struct network_rule *ru
         return false;
     return sense == RULE_DENIES ||
            ((!name || network_rule_is_wide(rule)) &&
-            (rule_names_its_target(rule) || !must_be_named(lesson, address)));
+            (rule_names_its_target(rule) || !must_be_named(learned, address)));
 }
 
-static bool is_listed(struct lesson *lesson, const profile_texts *list, enum rule_sense sense,
+static bool is_listed(struct learned *learned, const profile_texts *list, enum rule_sense sense,
                       const struct destination *to, const char *name)
 {
     VECTOR_FOREACH (written, list) {
         struct network_rule rule;
         struct error invalid;
-        if (network_rule_parse(lesson->arena, written->value, sense, &rule, &invalid) == 0 &&
+        if (network_rule_parse(learned->arena, written->value, sense, &rule, &invalid) == 0 &&
             network_rule_covers(&rule, to->protocols, to->port) &&
-            speaks_of(lesson, &rule, sense, &to->address, name))
+            rule_matches(learned, &rule, sense, &to->address, name))
             return true;
     }
     return false;
 }
 
-static void allow(struct lesson *lesson, const struct destination *to, const char *name)
+static void allow(struct learned *learned, const struct destination *to, const char *name)
 {
-    struct arena *arena = lesson->arena;
+    struct arena *arena = learned->arena;
     const char *target = name ?: subnet_address(arena, &to->address);
     if (text_equal(target, "127.0.0.1"))
         target = "localhost";
     const char *rule = network_rule_format(arena, to->protocols, target, to->port);
 
-    const struct profile *given = lesson->given;
+    const struct profile *given = learned->given;
     bool all_but_denied = profile_allows_all_but_denied(given);
-    if (is_listed(lesson, &given->network.deny, RULE_DENIES, to, name))
-        lesson_find(lesson, "reach", rule, "network.deny denies it");
+    if (is_listed(learned, &given->network.deny, RULE_DENIES, to, name))
+        learned_report(learned, "reach", rule, "network.deny denies it");
     else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))
-        lesson_find(lesson, "reach", rule,
-                    "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
-    else if (all_but_denied && must_be_named(lesson, &to->address))
-        lesson_find(lesson, "reach", rule,
-                    "an `allow` would close all that `deny` alone leaves open");
-    else if (!all_but_denied && !is_listed(lesson, &given->network.allow, RULE_ALLOWS, to, name) &&
-             !profile_texts_have(&lesson->additions.network.allow, rule))
-        lesson_add(lesson, "network.allow", rule);
+        learned_report(learned, "reach", rule,
+                       "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
+    else if (all_but_denied && must_be_named(learned, &to->address))
+        learned_report(learned, "reach", rule,
+                       "an `allow` would close all that `deny` alone leaves open");
+    else if (!all_but_denied && !is_listed(learned, &given->network.allow, RULE_ALLOWS, to, name) &&
+             !profile_texts_have(&learned->additions.network.allow, rule))
+        learned_add(learned, "network.allow", rule);
 }
 
-static void allow_by_its_names(struct lesson *lesson, const struct socket_observer *seen,
+static void allow_by_its_names(struct learned *learned, const struct socket_observer *seen,
                                struct destination to)
 {
-    const char *address = subnet_address(lesson->arena, &to.address);
+    const char *address = subnet_address(learned->arena, &to.address);
     const string_list *names = map_get(&seen->names, address);
     if (address_is_localhost(&to.address)) {
         to.address = subnet_of_text("127.0.0.1");
-        allow(lesson, &to, NULL);
+        allow(learned, &to, NULL);
     } else if (!names || address_is_special(&to.address)) {
-        allow(lesson, &to, NULL);
+        allow(learned, &to, NULL);
     } else {
         VECTOR_FOREACH (name, names)
-            allow(lesson, &to, *name);
+            allow(learned, &to, *name);
     }
 }
 
-static bool has_port(struct lesson *lesson, const profile_texts *list, unsigned port)
+static bool has_port(struct learned *learned, const profile_texts *list, unsigned port)
 {
     port_ranges ranges = {0};
     struct error invalid;
     VECTOR_FOREACH (written, list)
-        if (port_ranges_parse(lesson->arena, written->value, &ranges, &invalid) < 0)
+        if (port_ranges_parse(learned->arena, written->value, &ranges, &invalid) < 0)
             return false;
     VECTOR_FOREACH (range, &ranges)
         if (range->first <= port && port <= range->last)
@@ -128,20 +128,20 @@ static bool has_port(struct lesson *lesson, const profile_texts *list, unsigned 
     return false;
 }
 
-static void allow_listening(struct lesson *lesson, unsigned port)
+static void allow_listening(struct learned *learned, unsigned port)
 {
-    const char *text = text_format(lesson->arena, "%u", port);
-    if (has_port(lesson, &lesson->given->network.deny_bind, port))
-        lesson_find(lesson, "listen on port", text, "network.deny_bind denies it");
-    else if (!has_port(lesson, &lesson->given->network.allow_bind, port))
-        lesson_add(lesson, "network.allow_bind", text);
+    const char *text = text_format(learned->arena, "%u", port);
+    if (has_port(learned, &learned->given->network.deny_bind, port))
+        learned_report(learned, "listen on port", text, "network.deny_bind denies it");
+    else if (!has_port(learned, &learned->given->network.allow_bind, port))
+        learned_add(learned, "network.allow_bind", text);
 }
 
 /* To sort a name's addresses, getaddrinfo connects a datagram socket to each, and sends nothing. */
-static bool is_route_probe(struct lesson *lesson, const struct socket_observer *seen,
+static bool is_route_probe(struct learned *learned, const struct socket_observer *seen,
                            const struct destination *to)
 {
-    struct arena *arena = lesson->arena;
+    struct arena *arena = learned->arena;
     const char *address = subnet_address(arena, &to->address);
     if (to->protocols != PROTOCOL_UDP || !to->only_connected ||
         !(address_is_localhost(&to->address) || map_get(&seen->names, address)))
@@ -152,22 +152,22 @@ static bool is_route_probe(struct lesson *lesson, const struct socket_observer *
     return false;
 }
 
-void destinations_learn(struct lesson *lesson, struct socket_observer *seen)
+void destinations_learn(struct learned *learned, struct socket_observer *seen)
 {
     struct error unlisted;
     if (seen->destinations.count &&
-        host_addresses_list(lesson->arena, &lesson->host_addresses, &unlisted) < 0)
-        lesson_note(lesson, "%s", unlisted.message);
+        host_addresses_list(learned->arena, &learned->host_addresses, &unlisted) < 0)
+        learned_note(learned, "%s", unlisted.message);
     read_hosts_file(seen);
     VECTOR_FOREACH (to, &seen->destinations) {
         bool is_local = subnet_is_loopback(&to->address) || address_is_localhost(&to->address);
         /* A job has a loopback of its own on which to talk to itself. */
         if (is_local && (!to->port || port_set_has(&seen->bound, to->port)))
             port_set_mark(&seen->listening, to->port, to->port, false);
-        else if (!is_route_probe(lesson, seen, to))
-            allow_by_its_names(lesson, seen, *to);
+        else if (!is_route_probe(learned, seen, to))
+            allow_by_its_names(learned, seen, *to);
     }
     for (unsigned port = 1; port < PORT_COUNT; port++)
         if (port_set_has(&seen->listening, port))
-            allow_listening(lesson, port);
+            allow_listening(learned, port);
 }

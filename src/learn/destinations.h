@@ -1,7 +1,7 @@
 /* From what was done with sockets to the lists of [network] that allow it. */
 #pragma once
 
-#include "learn/lesson.h"
-#include "learn/sockets.h"
+#include "learn/learned.h"
+#include "trace/sockets.h"
 
-void destinations_learn(struct lesson *lesson, struct socket_observer *seen);
+void destinations_learn(struct learned *learned, struct socket_observer *seen);

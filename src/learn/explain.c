@@ -2,18 +2,21 @@
 
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "format/log.h"
-#include "learn/file_calls.h"
 #include "learn/grants.h"
 #include "linux/descriptors.h"
 #include "linux/program.h"
 #include "profile/write.h"
+#include "trace/file_calls.h"
 
 enum {
     MOST_LISTED = 100
+};
+
+enum explainer_message {
+    TRACER_ATTACHED = 1,
+    PRINT_REFUSALS,
 };
 
 struct refusals {
@@ -37,7 +40,7 @@ static uint64_t number_in(const struct json *object, const char *key)
     return member && text_to_uint(member->text, UINT64_MAX, &number) ? number : 0;
 }
 
-/* It knows the comparisons that the translator writes. */
+/* Handles only the comparisons that the translator writes. */
 static bool meets(const struct call *call, const struct json *condition)
 {
     uint64_t argument = call->args[number_in(condition, "index")];
@@ -62,11 +65,11 @@ static bool rule_refuses(const struct json *rule, const struct call *call)
     return matches;
 }
 
-/* ENOSYS only sends a library to an older call. */
-static bool filter_refused(const struct json *config, const struct call *call)
+/* ENOSYS does not count: it only makes a library fall back to an older call. */
+static bool seccomp_refused(const struct json *config, const struct call *call)
 {
-    const struct json *filter = json_get(json_get(config, "linux"), "seccomp");
-    JSON_FOREACH (rule, call->result == -ENOSYS ? NULL : json_get(filter, "syscalls"))
+    const struct json *seccomp = json_get(json_get(config, "linux"), "seccomp");
+    JSON_FOREACH (rule, call->result == -ENOSYS ? NULL : json_get(seccomp, "syscalls"))
         if (rule_refuses(rule, call))
             return true;
     return false;
@@ -85,7 +88,7 @@ static void observe_result(struct refusals *refusals, const struct task *task)
     const struct call *call = &task->call;
     if (call->result >= 0)
         return;
-    if (!filter_refused(refusals->explainer->plan->config, call)) {
+    if (!seccomp_refused(refusals->explainer->plan->config, call)) {
         if (may_be_refusal(call->result))
             file_observe(refusals->files, task);
     } else if (!string_list_has(&refusals->calls, call->name)) {
@@ -98,7 +101,7 @@ static void observe_to_end(struct refusals *refusals, struct tracer *tracer)
     bool program_runs = false; /* until then, the calls are our own */
     for (struct trace_event event; (event = tracer_next(tracer)).kind != TRACE_ALL_GONE;) {
         program_runs |= event.kind == TRACE_EXECUTED;
-        if (event.kind == TRACE_EXECUTED || event.kind == TRACE_BORN)
+        if (event.kind == TRACE_EXECUTED || event.kind == TRACE_NEW_TASK)
             event.task->every_call = program_runs;
         else if (event.kind == TRACE_CALL)
             event.task->wants_result = true;
@@ -120,14 +123,14 @@ static void observe_failed_start(struct refusals *refusals)
         file_observe_path(refusals->files, &(struct task){.id = getpid()}, program, INTENT_EXECUTE);
 }
 
-static void print_findings(const struct lesson *lesson)
+static void print_findings(const struct learned *learned)
 {
-    struct arena *arena = lesson->arena;
-    size_t count = lesson->findings.count;
+    struct arena *arena = learned->arena;
+    size_t count = learned->findings.count;
     fprintf(stderr, PACKAGE_NAME ": the job was refused %s\n",
             count ? "the following:" : "no file and no system call");
     for (size_t i = 0; i < count && i < MOST_LISTED; i++) {
-        const struct finding *finding = &lesson->findings.items[i];
+        const struct finding *finding = &learned->findings.items[i];
         const char *why = finding->obstacle ? text_format(arena, " (%s)", finding->obstacle) : "";
         fprintf(stderr, "  %-7s %s%s\n", finding->verb, text_printable(arena, finding->subject),
                 text_printable(arena, why));
@@ -149,19 +152,19 @@ static void print_withheld_variables(struct arena *arena, const string_list *nam
 static void report(const struct refusals *refusals)
 {
     const struct host *host = &refusals->explainer->context->machine->host;
-    struct lesson lesson = {.arena = refusals->arena,
-                            .home = host->home,
-                            .given = refusals->explainer->policy,
-                            .from_failures = true};
-    struct terrain terrain = terrain_new(refusals->arena, host);
-    grants_learn(&lesson, &terrain, &refusals->files->record, &(struct folding){0});
+    struct learned learned = {.arena = refusals->arena,
+                              .home = host->home,
+                              .given = refusals->explainer->policy,
+                              .from_failures = true};
+    struct host_tree tree = host_tree_new(refusals->arena, host);
+    grants_learn(&learned, &tree, &refusals->files->record, &(struct folding){0});
     VECTOR_FOREACH (name, &refusals->calls)
-        lesson_need_call(&lesson, *name);
+        learned_need_call(&learned, *name);
 
-    print_findings(&lesson);
+    print_findings(&learned);
     print_withheld_variables(refusals->arena, &refusals->explainer->plan->withheld_variables);
     struct error err = {0};
-    const char *lines = profile_write(refusals->arena, &lesson.additions, host->home, &err);
+    const char *lines = profile_write(refusals->arena, &learned.additions, host->home, &err);
     if (!lines)
         log_error(&err);
     else if (*lines)
@@ -169,21 +172,21 @@ static void report(const struct refusals *refusals)
 }
 
 /* Signals stay blocked, as the launcher left them: a stopped tracer would stop the job. */
-_Noreturn static void explain(const struct explainer *explainer, pid_t init, int launcher)
+_Noreturn static void explain(const struct explainer *explainer, pid_t init)
 {
     struct refusals refusals = refusals_new(explainer);
     struct tracer tracer = {.arena = refusals.arena};
     struct error err = {0};
+    int launcher = explainer->tracer.channel;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
-    bool failed =
-        descriptors_sweep(0, &launcher, 1, &err) < 0 || tracer_attach(&tracer, init, &err) < 0;
-    if (send(launcher, &err, sizeof(err), MSG_NOSIGNAL) < 0 || failed)
+    if (descriptors_sweep(0, &launcher, 1, &err) < 0 || tracer_attach(&tracer, init, &err) < 0)
+        channel_exit(launcher, &err);
+    if (message_send(launcher, TRACER_ATTACHED, NO_PAYLOAD, -1) < 0)
         _exit(1);
 
     observe_to_end(&refusals, &tracer);
-    char go = 0;
-    if (read(launcher, &go, 1) == 1)
+    if (message_expect(launcher, PRINT_REFUSALS, "the job did not run", &err) == 0)
         report(&refusals);
     _exit(0);
 }
@@ -200,36 +203,21 @@ int explainer_check(const struct explainer *explainer, struct error *err)
 
 int explainer_start(struct explainer *explainer, pid_t init, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "--explain: make a socket");
-    AUTO_CLOSE int ours = ends[0];
-    pid_t pid = fork();
+    pid_t pid = child_fork(&explainer->tracer, "the tracer", NULL, err);
     if (pid == 0)
-        explain(explainer, init, ends[1]);
-    close_fd(&ends[1]);
-    if (pid < 0)
-        return error_errno(err, "--explain: start the tracer");
-
-    if (recv(ours, err, sizeof(*err), 0) != sizeof(*err))
-        error_set(err, "the tracer ended");
-    if (*err->message) {
-        waitpid(pid, NULL, 0);
-        return error_context(err, "--explain");
-    }
-    explainer->pid = pid;
-    explainer->channel = take_fd(&ours);
-    return 0;
+        explain(explainer, init);
+    if (pid > 0 &&
+        message_expect(explainer->tracer.channel, TRACER_ATTACHED, "the tracer ended", err) == 0)
+        return 0;
+    child_finish(&explainer->tracer);
+    return error_context(err, "--explain");
 }
 
 void explainer_finish(struct explainer *explainer, const struct error *failure)
 {
-    if (explainer->pid) {
-        if (!failure)
-            send(explainer->channel, "", 1, MSG_NOSIGNAL);
-        close_fd(&explainer->channel);
-        waitpid(explainer->pid, NULL, 0);
-    }
+    if (explainer->tracer.pid && !failure)
+        message_send(explainer->tracer.channel, PRINT_REFUSALS, NO_PAYLOAD, -1);
+    child_finish(&explainer->tracer);
     if (failure && (failure->kind == ERROR_NOT_FOUND || failure->kind == ERROR_NOT_EXECUTABLE)) {
         struct refusals refusals = refusals_new(explainer);
         observe_failed_start(&refusals);

@@ -1,18 +1,18 @@
 /*
  * `run --explain`: a process beside the job traces it, and says afterwards what it was refused. It
- * adds nothing to the job's confinement and takes nothing away. A filter's refusal outranks a
- * filter's request to trace, so here every call is stopped at, and the job runs slower.
+ * adds nothing to the job's confinement and takes nothing away. seccomp would not stop for a
+ * call that it refuses, so the tracer stops at every call, and the job runs slower.
  */
 #pragma once
 
+#include "linux/channel.h"
 #include "policy/policy.h"
 
 struct explainer {
     const struct policy_context *context;
     const struct profile *policy;
     const struct translated *plan;
-    pid_t pid; /* 0 until it is started */
-    int channel;
+    struct child tracer;
 };
 
 /* Fails for a profile whose paths are not the host's. */

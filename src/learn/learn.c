@@ -4,10 +4,10 @@
 
 #include "base/path.h"
 #include "format/log.h"
-#include "learn/command.h"
 #include "learn/destinations.h"
 #include "learn/grants.h"
 #include "learn/measure.h"
+#include "trace/command.h"
 
 enum {
     SHORTEST_SECRET = 8
@@ -17,7 +17,7 @@ struct observation {
     struct arena *arena;
     const struct host *host;
     const struct learn_options *options;
-    struct terrain terrain;
+    struct host_tree tree;
     struct folding folding;
     struct file_observer *files;
     struct socket_observer sockets;
@@ -30,15 +30,15 @@ static int take_prefixes(struct observation *seen, struct error *err)
 {
     VECTOR_FOREACH (prefix, &seen->options->prefixes) {
         const char *path = path_absolute(seen->arena, seen->host->directory ?: "/", *prefix);
-        struct resolution at = terrain_resolve(seen->arena, getpid(), path);
+        struct resolution at = path_resolve_live(seen->arena, getpid(), path);
         if (!S_ISDIR(at.file.type))
             return error_of_kind(err, ERROR_USAGE, "--collapse-prefix: %s is not a folder", path);
-        if (!terrain_may_fold(seen->arena, &seen->terrain, at.path))
+        if (!host_tree_may_fold(seen->arena, &seen->tree, at.path))
             return error_of_kind(err, ERROR_USAGE,
                                  "--collapse-prefix: nothing is folded into %s: %s; leave it out, "
                                  "or grant it yourself",
                                  at.path,
-                                 terrain_objection(seen->arena, &seen->terrain, at.path)
+                                 host_tree_objection(seen->arena, &seen->tree, at.path)
                                      ?: "it holds more than a job should see");
         VECTOR_PUSH(seen->arena, &seen->folding.prefixes, at.path);
     }
@@ -52,7 +52,7 @@ static struct watched_command plan_command(struct observation *seen)
         .args = seen->options->command,
         .env = seen->host->environment,
         .timeout = seen->options->timeout,
-        .frees_output = seen->options->frees_output,
+        .output_to_stderr = seen->options->output_to_stderr,
         /* A job lacks these too, and what goes through a ring cannot be seen. */
         .absent_calls = syscalls_refused_with(arena, ENOSYS),
     };
@@ -85,14 +85,14 @@ static int observe_to_end(struct observation *seen, struct watched_command *comm
             observe_call(seen, event.task);
         else if (event.kind == TRACE_RESULT)
             socket_observe_result(&seen->sockets, event.task);
-        else if (event.kind == TRACE_BORN)
-            measure_birth(&seen->measure, &command->tracer);
+        else if (event.kind == TRACE_NEW_TASK)
+            measure_new_task(&seen->measure, &command->tracer);
         else if (event.kind == TRACE_ENDING)
             measure_ending(&seen->measure, event.task);
         else if (event.kind == TRACE_INTERRUPTED)
             measure_sample(&seen->measure, &command->tracer, &seen->files->record.scratch);
         else if (event.kind == TRACE_ALL_GONE ||
-                 (event.kind == TRACE_ENDED && event.task->id == command->pid))
+                 (event.kind == TRACE_ENDED && event.task->id == command->child.pid))
             return event.status;
     }
 }
@@ -108,7 +108,7 @@ int learn_watch(const struct policy_context *context, const struct learn_options
         .arena = arena,
         .host = host,
         .options = options,
-        .terrain = terrain_new(arena, host),
+        .tree = host_tree_new(arena, host),
         .folding.least = options->collapse,
         .files = files,
         .sockets = {.arena = arena, .files = files},
@@ -125,7 +125,7 @@ int learn_watch(const struct policy_context *context, const struct learn_options
     return watched_finish(&command, observe_to_end(*seen, &command), err);
 }
 
-/* The shell may have put a token on the command line. Paths are what a profile is made of. */
+/* Finds a variable whose value is in `word`, and may be a token. Paths are no secrets. */
 static const char *variable_in(struct arena *arena, const string_list *environment,
                                const char *word)
 {
@@ -139,63 +139,64 @@ static const char *variable_in(struct arena *arena, const string_list *environme
 }
 
 /* An argument is text, and stays as it was given. */
-static void learn_argument(const struct observation *seen, struct lesson *lesson, const char *word)
+static void learn_argument(const struct observation *seen, struct learned *learned,
+                           const char *word)
 {
-    const char *directory = seen->terrain.directory;
-    if (directory && terrain_relative(&seen->terrain, directory) && strstr(word, directory))
-        lesson_note(
-            lesson,
+    const char *directory = seen->tree.directory;
+    if (directory && host_tree_relative(&seen->tree, directory) && strstr(word, directory))
+        learned_note(
+            learned,
             "program.args names %s; make that relative, to run the profile in another checkout",
             directory);
-    lesson_add(lesson, "program.args", word);
+    learned_add(learned, "program.args", word);
 }
 
-static void learn_command(const struct observation *seen, struct lesson *lesson, enum start start)
+static void learn_command(const struct observation *seen, struct learned *learned, enum start start)
 {
     const string_list *words = &seen->options->command;
     VECTOR_FOREACH (word, words) {
         const char *variable = variable_in(seen->arena, &seen->host->environment, *word);
         if (!variable && utf8_is_valid(*word, strlen(*word)))
             continue;
-        lesson_note(lesson,
-                    "the command is left out of the profile, as it %s%s; give it after `--`",
-                    variable ? "holds the value of $" : "is not UTF-8", variable ?: "");
+        learned_note(learned,
+                     "the command is left out of the profile, as it %s%s; give it after `--`",
+                     variable ? "holds the value of $" : "is not UTF-8", variable ?: "");
         return;
     }
     const char *program = words->items[0];
     const char *relative =
-        *program == '/' && start != START_ABSENT ? terrain_relative(&seen->terrain, program) : NULL;
-    lesson_add(lesson, "program.exec",
-               relative ? text_format(seen->arena, "./%s", relative) : program);
+        *program == '/' && start != START_ABSENT ? host_tree_relative(&seen->tree, program) : NULL;
+    learned_add(learned, "program.exec",
+                relative ? text_format(seen->arena, "./%s", relative) : program);
     for (size_t i = 1; i < words->count; i++)
-        learn_argument(seen, lesson, words->items[i]);
+        learn_argument(seen, learned, words->items[i]);
 }
 
-struct lesson learn_conclude(struct observation *seen, const struct profile *given)
+struct learned learn_conclude(struct observation *seen, const struct profile *given)
 {
-    struct lesson lesson = {
+    struct learned learned = {
         .arena = seen->arena,
         .home = seen->host->home,
         .given = given ?: ARENA_NEW(seen->arena, struct profile),
     };
-    enum start start = grants_learn(&lesson, &seen->terrain, &seen->files->record, &seen->folding);
-    /* Every later run would start there too, so a given profile gets it only out of need. */
+    enum start start = grants_learn(&learned, &seen->tree, &seen->files->record, &seen->folding);
+    /* program.cwd binds every later run, so it is added to a given profile only if it is needed. */
     bool is_needed = start == START_ON_THE_WAY && seen->files->used_directory;
     if (given ? is_needed && !given->program.cwd.value : start != START_ABSENT)
-        lesson_add(&lesson, "program.cwd",
-                   grants_spell(&lesson, &seen->terrain, seen->terrain.directory));
+        learned_add(&learned, "program.cwd",
+                    grants_spell(&learned, &seen->tree, seen->tree.directory));
     if (!given)
-        learn_command(seen, &lesson, start);
-    destinations_learn(&lesson, &seen->sockets);
-    measure_learn(&seen->measure, &lesson, !given);
+        learn_command(seen, &learned, start);
+    destinations_learn(&learned, &seen->sockets);
+    measure_learn(&seen->measure, &learned, !given);
 
     VECTOR_FOREACH (name, &seen->refusable_made)
-        lesson_need_call(&lesson, *name);
+        learned_need_call(&learned, *name);
     if (string_list_has(&seen->refusable_made, "ptrace"))
-        lesson_note(&lesson, "the command tried to trace a process, which fails while it is "
-                             "watched itself; `run --explain` has the same limit");
-    if (seen->files->was_shut_out)
-        lesson_note(&lesson, "a process hid its memory, so what it opened is missing here");
-    string_list_sort(&lesson.notes);
-    return lesson;
+        learned_note(&learned, "the command tried to trace a process, which fails while it is "
+                               "watched itself; `run --explain` has the same limit");
+    if (seen->files->memory_denied)
+        learned_note(&learned, "a process hid its memory, so what it opened is missing here");
+    string_list_sort(&learned.notes);
+    return learned;
 }

@@ -1,15 +1,15 @@
 /* Watches a command that runs unconfined, and works out the profile that it needs. */
 #pragma once
 
-#include "learn/lesson.h"
+#include "learn/learned.h"
 #include "policy/policy.h"
 
 struct learn_options {
     string_list command;
-    unsigned timeout;     /* in seconds; 0 for none */
-    unsigned collapse;    /* so many entries of one folder become the folder; 0 for never */
-    string_list prefixes; /* folders that stand for whatever is read in them */
-    bool frees_output;    /* the command's standard output goes to standard error */
+    unsigned timeout;      /* in seconds; 0 for none */
+    unsigned collapse;     /* so many entries of one folder become the folder; 0 for never */
+    string_list prefixes;  /* folders that stand for whatever is read in them */
+    bool output_to_stderr; /* the command's standard output goes to standard error */
 };
 
 /* What was seen of one run. */
@@ -20,4 +20,4 @@ MUST_USE int learn_watch(const struct policy_context *context, const struct lear
                          struct observation **seen, struct error *err);
 
 /* What `given`, an expanded profile, lacks for that run. NULL asks for a whole new profile. */
-struct lesson learn_conclude(struct observation *seen, const struct profile *given);
+struct learned learn_conclude(struct observation *seen, const struct profile *given);

@@ -1,101 +1,102 @@
 /* A job has a link only if it lies in a grant, or on the way to one as the profile spells it. */
 #include "base/path.h"
-#include "learn/grants.h"
+#include "learn/grant_set.h"
 
 enum {
     FURTHER_LINKS = 3
 };
 
-void planner_mark_links(struct planner *planner, const struct resolution *at)
+void grant_set_mark_links(struct grant_set *set, const struct resolution *at)
 {
     VECTOR_FOREACH (point, &at->waypoints)
-        map_put(planner->arena, &planner->links, point->path, planner);
+        map_put(set->arena, &set->links, point->path, set);
 }
 
-/* The translator follows such a link only to what is granted without its help. */
-static bool passes_suspect_link(const struct planner *planner, const struct resolution *at)
+/* A job could replace such a link, so the translator follows it only to what is granted anyway. */
+static bool passes_suspect_link(const struct grant_set *set, const struct resolution *at)
 {
-    const char *directory = planner->terrain->directory;
+    const char *directory = set->tree->directory;
     VECTOR_FOREACH (point, &at->waypoints)
         if (point->target &&
-            (planner_covers(planner, point->path, true) ||
+            (grant_set_covers(set, point->path, true) ||
              (directory && !text_equal(directory, "/") && path_below(point->path, directory))))
             return true;
     return false;
 }
 
-/* Of the grants below a link's target, one that can simply be spelled anew is the best. */
-static const struct wish *find_grant_below(const struct planner *planner, const char *folder)
+/* Prefers a new grant that is not yet spelled through a link, since that one can be respelled. */
+static const struct needed_grant *find_grant_below(const struct grant_set *set, const char *folder)
 {
-    const struct wish *found = NULL;
-    VECTOR_FOREACH (wish, &planner->wishes) {
-        if (!path_below((*wish)->path, folder))
+    const struct needed_grant *found = NULL;
+    VECTOR_FOREACH (grant, &set->grants) {
+        if (!path_below((*grant)->path, folder))
             continue;
-        if (!(*wish)->given && !(*wish)->spelling)
-            return *wish;
-        found = found ?: *wish;
+        if (!(*grant)->given && !(*grant)->spelling)
+            return *grant;
+        found = found ?: *grant;
     }
     return found;
 }
 
-static void spell_through(struct planner *planner, const char *spelling)
+static void spell_through(struct grant_set *set, const char *spelling)
 {
-    struct resolution at = terrain_resolve(planner->arena, getpid(), spelling);
-    planner_mark_links(planner, &at);
-    struct wish *same = map_get(&planner->granted, at.path);
-    if (same && !same->given && !same->spelling && !passes_suspect_link(planner, &at) &&
-        !path_below(at.path, planner->terrain->real_home)) {
+    struct resolution at = path_resolve_live(set->arena, getpid(), spelling);
+    grant_set_mark_links(set, &at);
+    struct needed_grant *same = map_get(&set->granted, at.path);
+    if (same && !same->given && !same->spelling && !passes_suspect_link(set, &at) &&
+        !path_below(at.path, set->tree->real_home)) {
         same->spelling = spelling;
         return;
     }
     /* A `read` inside a write grant would take the writing away. */
-    struct wish *extra = ARENA_NEW(planner->arena, struct wish);
-    *extra = (struct wish){at.path, spelling, .writable = planner_covers(planner, at.path, true)};
-    VECTOR_PUSH(planner->arena, &planner->wishes, extra);
+    struct needed_grant *extra = ARENA_NEW(set->arena, struct needed_grant);
+    *extra =
+        (struct needed_grant){at.path, spelling, .writable = grant_set_covers(set, at.path, true)};
+    VECTOR_PUSH(set->arena, &set->grants, extra);
 }
 
-static bool may_follow(const struct planner *planner, const char *path)
+static bool may_follow(const struct grant_set *set, const char *path)
 {
-    return !map_nearest(&planner->temporary, path) && !map_nearest(&planner->denied, path) &&
-           !terrain_secret_around(planner->terrain, path);
+    return !map_nearest(&set->temporary, path) && !map_nearest(&set->denied, path) &&
+           !host_tree_secret_around(set->tree, path);
 }
 
 /* A path that starts with `link` and ends in what is granted anyway, or NULL. */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
-static const char *route_through(const struct planner *planner, const char *link, unsigned depth)
+static const char *route_through(const struct grant_set *set, const char *link, unsigned depth)
 {
-    struct resolution target = terrain_resolve(planner->arena, getpid(), link);
-    if (!target.file.type || !target.waypoints.count || !may_follow(planner, link) ||
-        !may_follow(planner, target.path))
+    struct resolution target = path_resolve_live(set->arena, getpid(), link);
+    if (!target.file.type || !target.waypoints.count || !may_follow(set, link) ||
+        !may_follow(set, target.path))
         return NULL;
     /* /etc/mtab leads into /proc. */
-    if (planner_covers(planner, target.path, false) || path_below(target.path, "/proc"))
+    if (grant_set_covers(set, target.path, false) || path_below(target.path, "/proc"))
         return link;
 
-    const struct wish *below = find_grant_below(planner, target.path);
+    const struct needed_grant *below = find_grant_below(set, target.path);
     const char *onward = below ? below->path : NULL;
     /* All that /lib64 leads to is another link. */
-    VECTOR_FOREACH (next, &planner->record->links)
+    VECTOR_FOREACH (next, &set->record->links)
         if (!onward && depth > 0 && *next != link && path_below(*next, target.path))
-            onward = route_through(planner, *next, depth - 1);
-    return onward ? path_join(planner->arena, link, path_below(onward, target.path)) : NULL;
+            onward = route_through(set, *next, depth - 1);
+    return onward ? path_join(set->arena, link, path_below(onward, target.path)) : NULL;
 }
 
-static void keep_link(struct planner *planner, const char *link)
+static void keep_link(struct grant_set *set, const char *link)
 {
-    if (map_get(&planner->links, link) || planner_covers(planner, link, false))
+    if (map_get(&set->links, link) || grant_set_covers(set, link, false))
         return;
-    const char *route = route_through(planner, link, FURTHER_LINKS);
+    const char *route = route_through(set, link, FURTHER_LINKS);
     if (route)
-        spell_through(planner, route);
+        spell_through(set, route);
 }
 
-void planner_keep_links(struct planner *planner)
+void grant_set_keep_links(struct grant_set *set)
 {
-    struct resolution home = terrain_resolve(planner->arena, getpid(), planner->terrain->home);
-    const struct wish *in_home = find_grant_below(planner, home.path);
+    struct resolution home = path_resolve_live(set->arena, getpid(), set->tree->home);
+    const struct needed_grant *in_home = find_grant_below(set, home.path);
     if (in_home && !in_home->given)
-        planner_mark_links(planner, &home);
-    VECTOR_FOREACH (link, &planner->record->links)
-        keep_link(planner, *link);
+        grant_set_mark_links(set, &home);
+    VECTOR_FOREACH (link, &set->record->links)
+        keep_link(set, *link);
 }

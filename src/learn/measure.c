@@ -12,7 +12,7 @@ enum {
     FILES_PER_SAMPLE = 200,
 };
 
-void measure_birth(struct measure *measure, const struct tracer *tracer)
+void measure_new_task(struct measure *measure, const struct tracer *tracer)
 {
     uint64_t count = 0;
     VECTOR_FOREACH (task, &tracer->tasks)
@@ -62,9 +62,9 @@ void measure_sample(struct measure *measure, const struct tracer *tracer,
 }
 
 /* Twice the peak, rounded up to a multiple of `step`. */
-static void add_limit(struct lesson *lesson, const char *key, uint64_t peak, uint64_t step)
+static void add_limit(struct learned *learned, const char *key, uint64_t peak, uint64_t step)
 {
-    lesson_add(lesson, key, text_format(lesson->arena, "%" PRIu64, roundup(2 * peak + 1, step)));
+    learned_add(learned, key, text_format(learned->arena, "%" PRIu64, roundup(2 * peak + 1, step)));
 }
 
 static bool is_exceeded(const struct profile_number *given, uint64_t used)
@@ -73,25 +73,25 @@ static bool is_exceeded(const struct profile_number *given, uint64_t used)
 }
 
 /* The kernel tells only the size of its table, which starts at 64 and then grows. */
-static void learn_descriptors(const struct measure *measure, struct lesson *lesson, bool is_new)
+static void learn_descriptors(const struct measure *measure, struct learned *learned, bool is_new)
 {
-    const struct profile_number *given = &lesson->given->limits.open_files;
+    const struct profile_number *given = &learned->given->limits.open_files;
     uint64_t surely_used = measure->descriptors > DESCRIPTOR_STEP ? measure->descriptors / 2 : 0;
 
     /* Go, node and Java raise their soft limit, which any value of the key would forbid. */
     if (surely_used >= measure->soft_descriptor_limit && (is_new || given->origin.key))
-        lesson_note(lesson, "the command raised its limit on open files, so the profile must not "
-                            "have limits.open_files");
+        learned_note(learned, "the command raised its limit on open files, so the profile must not "
+                              "have limits.open_files");
     else if (is_new || is_exceeded(given, surely_used))
-        add_limit(lesson, "limits.open_files", measure->descriptors, DESCRIPTOR_STEP);
+        add_limit(learned, "limits.open_files", measure->descriptors, DESCRIPTOR_STEP);
 }
 
-void measure_learn(const struct measure *measure, struct lesson *lesson, bool is_new)
+void measure_learn(const struct measure *measure, struct learned *learned, bool is_new)
 {
     uint64_t memory = measure->memory + measure->scratch;
-    if (is_new || is_exceeded(&lesson->given->limits.memory, memory))
-        add_limit(lesson, "limits.memory", memory, MEMORY_STEP);
-    if (is_new || is_exceeded(&lesson->given->limits.processes, measure->processes))
-        add_limit(lesson, "limits.processes", measure->processes, PROCESS_STEP);
-    learn_descriptors(measure, lesson, is_new);
+    if (is_new || is_exceeded(&learned->given->limits.memory, memory))
+        add_limit(learned, "limits.memory", memory, MEMORY_STEP);
+    if (is_new || is_exceeded(&learned->given->limits.processes, measure->processes))
+        add_limit(learned, "limits.processes", measure->processes, PROCESS_STEP);
+    learn_descriptors(measure, learned, is_new);
 }

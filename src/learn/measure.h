@@ -1,7 +1,7 @@
 /* How much a command used at most, and the limits that leave it room. */
 #pragma once
 
-#include "learn/lesson.h"
+#include "learn/learned.h"
 #include "trace/tracer.h"
 
 struct measure {
@@ -12,11 +12,11 @@ struct measure {
     unsigned samples;
 };
 
-void measure_birth(struct measure *measure, const struct tracer *tracer);
+void measure_new_task(struct measure *measure, const struct tracer *tracer);
 /* Many processes live and die between two samples. */
 void measure_ending(struct measure *measure, const struct task *task);
 void measure_sample(struct measure *measure, const struct tracer *tracer,
                     const string_list *scratch_files);
 
 /* Sets each limit of a new profile. Of a given one, it raises only those that were exceeded. */
-void measure_learn(const struct measure *measure, struct lesson *lesson, bool is_new);
+void measure_learn(const struct measure *measure, struct learned *learned, bool is_new);

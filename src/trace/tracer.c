@@ -123,7 +123,7 @@ static void undo_needless_interruption(const struct task *task)
         request(PTRACE_POKEUSER, task->id, offsetof(struct user_regs_struct, rax),
                 (uintptr_t)-RESTART_UNLESS_HANDLED);
 #else
-    (void)task; /* arm64 has settled the call's fate before the tracer hears of the signal */
+    (void)task; /* arm64 decides whether to restart before the tracer hears of the signal */
 #endif
 }
 
@@ -192,7 +192,7 @@ struct trace_event tracer_next(struct tracer *tracer)
         tracer->held = event.task ?: add_task(tracer, id);
         tracer->held_status = status;
         if (!event.task)
-            return (struct trace_event){TRACE_BORN, tracer->held, 0};
+            return (struct trace_event){TRACE_NEW_TASK, tracer->held, 0};
         if (read_stop(tracer, status, &event))
             return event;
     }

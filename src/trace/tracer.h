@@ -28,7 +28,7 @@ struct task {
 
 enum trace_kind {
     TRACE_INTERRUPTED, /* a signal handler of ours ran */
-    TRACE_BORN,
+    TRACE_NEW_TASK,
     TRACE_CALL,
     TRACE_RESULT,
     TRACE_EXECUTED,
@@ -61,7 +61,7 @@ struct trace_event tracer_next(struct tracer *tracer);
 /* NULL if it is none of ours. */
 struct task *tracer_find(const struct tracer *tracer, pid_t id);
 
-/* These fail where the task has closed itself to its own user, as ssh-agent does. */
+/* These fail if the task is not dumpable, as ssh-agent makes itself. */
 MUST_USE bool task_read(const struct task *task, uint64_t address, void *data, size_t length);
 MUST_USE const char *task_read_text(struct arena *arena, const struct task *task, uint64_t address);
 

@@ -5,13 +5,17 @@
 #include "network/special_addresses.h"
 #include "unit.h"
 
-/* Static, as in the helper, which frees none of them. */
 static struct settings settings;
 static struct firewall firewall;
 static struct names names;
 
 static void build(const char *words)
 {
+    arena_free(&firewall.arena);
+    arena_free(&names.arena);
+    settings = (struct settings){0};
+    firewall = (struct firewall){0};
+    names = (struct names){0};
     string_list args = text_split(arena, words, ' ');
     assert_ok(settings_parse(arena, (char *const *)args.items, &settings, err));
     firewall_init(&firewall, "id", &settings);

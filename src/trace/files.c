@@ -1,11 +1,11 @@
-#include "learn/files.h"
+#include "trace/files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "learn/interpreter.h"
 #include "policy/machine.h"
+#include "trace/interpreter.h"
 
 enum {
     INTERPRETER_DEPTH = 6, /* the kernel follows five, and the last may have a loader */
@@ -14,12 +14,12 @@ enum {
 
 struct request {
     struct file_record *record;
-    struct arena *passing;
+    struct arena *per_call;
     pid_t task;
     enum intent intent;
 };
 
-/* Holds for as long as the request leads to the same file. */
+/* A cached result, valid for as long as the path leads to the same file. */
 struct answer {
     dev_t device;
     ino_t inode;
@@ -55,7 +55,7 @@ static void note_link(struct file_record *record, const char *path)
 static void note_waypoints(struct file_record *record, const struct resolution *at)
 {
     VECTOR_FOREACH (point, &at->waypoints) {
-        if (terrain_is_jobs_own(point->path))
+        if (path_is_jobs_own(point->path))
             continue;
         if (point->target)
             note_link(record, point->path);
@@ -76,14 +76,14 @@ static bool reopens_descriptor(const struct resolution *at)
 static struct resolution resolve(const struct request *request, const char *path)
 {
     if (!(request->intent & INTENT_NO_FOLLOW) || text_equal(path_name(path), ".."))
-        return terrain_resolve(request->passing, request->task, path);
+        return path_resolve_live(request->per_call, request->task, path);
 
     struct resolution at =
-        terrain_resolve(request->passing, request->task, path_parent(request->passing, path));
+        path_resolve_live(request->per_call, request->task, path_parent(request->per_call, path));
     VECTOR_FOREACH (point, &at.waypoints)
         point->last = false;
-    at.path = path_join(request->passing, at.path, path_name(path));
-    at.file = machine_examine(request->passing, at.path);
+    at.path = path_join(request->per_call, at.path, path_name(path));
+    at.file = machine_examine(request->per_call, at.path);
     return at;
 }
 
@@ -94,7 +94,7 @@ static bool may(const char *path, int access)
 
 static bool may_change_folder_of(const struct request *request, const char *path)
 {
-    return may(path_parent(request->passing, path), W_OK | X_OK);
+    return may(path_parent(request->per_call, path), W_OK | X_OK);
 }
 
 static bool is_ours(const char *path)
@@ -103,13 +103,13 @@ static bool is_ours(const char *path)
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-/* `rmdir -p` and its like climb until one fails. */
+/* Such a removal fails, as `rmdir -p` expects of the last folder that it tries. */
 static bool is_full_folder(const struct request *request, const struct resolution *at)
 {
     folder_entries entries;
     struct error unlisted;
     return S_ISDIR(at->file.type) &&
-           folder_list(request->passing, AT_FDCWD, at->path, &entries, &unlisted) == 0 &&
+           folder_list(request->per_call, AT_FDCWD, at->path, &entries, &unlisted) == 0 &&
            entries.count > 0;
 }
 
@@ -120,7 +120,7 @@ static bool would_succeed(const struct request *request, const struct resolution
         return intent & INTENT_CREATE && at->file.problem == ENOENT &&
                may_change_folder_of(request, at->path);
     if (intent & INTENT_ONLY_NEW)
-        return true; /* in learning that it exists */
+        return true; /* the call fails, but tells the command that the file exists */
     if (intent & (INTENT_REMOVE | INTENT_MOVE))
         return may_change_folder_of(request, at->path);
     if (intent & INTENT_ALTER)
@@ -135,7 +135,7 @@ static bool would_succeed(const struct request *request, const struct resolution
 static void note_new(const struct request *request, struct file_use *use)
 {
     struct file_record *record = request->record;
-    if (!use->made && terrain_scratch_entry(request->passing, use->path))
+    if (!use->made && path_scratch_entry(request->per_call, use->path))
         VECTOR_PUSH(record->arena, &record->scratch, use->path);
     use->made = true;
     use->only_new |= request->intent & (INTENT_ONLY_NEW | INTENT_MOVE);
@@ -180,20 +180,20 @@ static const char *note(const struct request *request, const char *path)
 
 static void note_interpreters(const struct request *request, const char *program)
 {
-    const char *directory = text_format(request->passing, "/proc/%d/cwd", request->task);
+    const char *directory = text_format(request->per_call, "/proc/%d/cwd", request->task);
     for (int depth = 0; program && depth < INTERPRETER_DEPTH; depth++) {
-        const char *next = interpreter_of(request->passing, program);
-        program = next ? note(request, path_absolute(request->passing, directory, next)) : NULL;
+        const char *next = interpreter_of(request->per_call, program);
+        program = next ? note(request, path_absolute(request->per_call, directory, next)) : NULL;
     }
 }
 
-const char *files_note(struct file_record *record, struct arena *passing, pid_t task,
+const char *files_note(struct file_record *record, struct arena *per_call, pid_t task,
                        const char *path, enum intent intent)
 {
-    const struct request request = {record, passing, task, intent};
+    const struct request request = {record, per_call, task, intent};
     bool same_for_all = !path_below(path, "/proc") && !path_below(path, "/dev");
     const char *key = same_for_all && !(intent & ~HARMLESS)
-                          ? text_format(passing, "%x%s", (unsigned)intent, path)
+                          ? text_format(per_call, "%x%s", (unsigned)intent, path)
                           : NULL;
     /* Most calls of a build search for what is not there, or repeat an earlier call. */
     struct stat status;
@@ -215,11 +215,11 @@ const char *files_note(struct file_record *record, struct arena *passing, pid_t 
     return found;
 }
 
-void files_note_move(struct file_record *record, struct arena *passing, const char *from,
+void files_note_move(struct file_record *record, struct arena *per_call, const char *from,
                      const char *to)
 {
-    struct file_move move = {path_parent(passing, from), path_parent(passing, to)};
-    const char *key = text_format(passing, "%s//%s", move.from, move.to);
+    struct file_move move = {path_parent(per_call, from), path_parent(per_call, to)};
+    const char *key = text_format(per_call, "%s//%s", move.from, move.to);
     struct stat here, there;
     if (text_equal(move.from, move.to) || map_get(&record->known_moves, key) ||
         stat(move.from, &here) < 0 || stat(move.to, &there) < 0 || here.st_dev != there.st_dev)

@@ -1,4 +1,4 @@
-#include "learn/file_calls.h"
+#include "trace/file_calls.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -145,15 +145,15 @@ static const char *absolute(struct arena *arena, const struct task *task, int de
     return start && *start == '/' ? path_join(arena, start, path) : NULL;
 }
 
-static const char *observe_operand(struct file_observer *observer, struct arena *passing,
+static const char *observe_operand(struct file_observer *observer, struct arena *per_call,
                                    const struct task *task, struct operand operand)
 {
     const uint64_t *args = task->call.args;
     int descriptor = operand.descriptor ? (int)args[operand.descriptor - 1] : AT_FDCWD;
     uint64_t address = operand.path ? args[operand.path - 1] : 0;
-    const char *path = address ? task_read_text(passing, task, address) : "";
+    const char *path = address ? task_read_text(per_call, task, address) : "";
     if (!path) {
-        observer->was_shut_out |= errno == EPERM;
+        observer->memory_denied |= errno == EPERM;
         return NULL;
     }
     bool only_looks = !(operand.intent & ~INTENT_NO_FOLLOW);
@@ -163,9 +163,9 @@ static const char *observe_operand(struct file_observer *observer, struct arena 
     bool names_a_folder = *path && path[strlen(path) - 1] == '/';
     if (names_a_folder && operand.intent == LOOK_AT_LINK)
         operand.intent = INTENT_LOOK;
-    const char *whole = absolute(passing, task, descriptor, path);
+    const char *whole = absolute(per_call, task, descriptor, path);
     const char *found =
-        whole ? files_note(&observer->record, passing, task->id, whole, operand.intent) : NULL;
+        whole ? files_note(&observer->record, per_call, task->id, whole, operand.intent) : NULL;
     observer->used_directory |= found && *path != '/' && descriptor == AT_FDCWD && !only_looks;
     return found;
 }
@@ -175,24 +175,24 @@ bool file_observe(struct file_observer *observer, const struct task *task)
     const struct file_call *row = map_get(&observer->rows, task->call.name);
     if (!row)
         return false;
-    AUTO_ARENA struct arena passing = {0};
+    AUTO_ARENA struct arena per_call = {0};
     struct operand first = row->first;
     first.intent |= intent_of_flags(row, task);
-    const char *from = observe_operand(observer, &passing, task, first);
+    const char *from = observe_operand(observer, &per_call, task, first);
     /* A file that was opened without a name gets one by linkat, from no path. */
     if (!row->second.path || (!from && row->style != FLAGS_LINKAT))
         return true;
-    const char *to = observe_operand(observer, &passing, task, row->second);
+    const char *to = observe_operand(observer, &per_call, task, row->second);
     if (from && to)
-        files_note_move(&observer->record, &passing, from, to);
+        files_note_move(&observer->record, &per_call, from, to);
     return true;
 }
 
 void file_observe_path(struct file_observer *observer, const struct task *task, const char *path,
                        enum intent intent)
 {
-    AUTO_ARENA struct arena passing = {0};
-    path = absolute(&passing, task, AT_FDCWD, path);
+    AUTO_ARENA struct arena per_call = {0};
+    path = absolute(&per_call, task, AT_FDCWD, path);
     if (path)
-        files_note(&observer->record, &passing, task->id, path, intent);
+        files_note(&observer->record, &per_call, task->id, path, intent);
 }

@@ -1,4 +1,4 @@
-#include "learn/sockets.h"
+#include "trace/sockets.h"
 
 #include <netinet/in.h>
 #include <sys/param.h>
@@ -68,7 +68,7 @@ static unsigned port_of(const union address *address)
 }
 
 /* A copy of the call's socket, or -1. */
-static int borrow_socket(const struct task *task)
+static int copy_socket(const struct task *task)
 {
     uint64_t process = 0;
     task_status(task, (const char *const[]){"Tgid", NULL}, &process);
@@ -78,7 +78,7 @@ static int borrow_socket(const struct task *task)
 
 static unsigned protocols_of(const struct task *task)
 {
-    AUTO_CLOSE int socket = borrow_socket(task);
+    AUTO_CLOSE int socket = copy_socket(task);
     int protocol = 0;
     if (getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)}) < 0)
         return PROTOCOL_TCP | PROTOCOL_UDP;
@@ -100,9 +100,9 @@ static void note_destination(struct socket_observer *observer, struct task *task
         task->every_call = true;
         return;
     }
-    AUTO_ARENA struct arena passing = {0};
-    const char *key = text_format(&passing, "%u %u %d %s", to.protocols, to.port, to.only_connected,
-                                  subnet_address(&passing, &to.address));
+    AUTO_ARENA struct arena per_call = {0};
+    const char *key = text_format(&per_call, "%u %u %d %s", to.protocols, to.port,
+                                  to.only_connected, subnet_address(&per_call, &to.address));
     if (map_get(&observer->known, key) || (!to.port && to.protocols != PROTOCOL_ICMP))
         return;
     map_put(observer->arena, &observer->known, text_duplicate(observer->arena, key), observer);
@@ -113,7 +113,7 @@ static void note_destination(struct socket_observer *observer, struct task *task
 static void note_own_port(struct socket_observer *observer, const struct task *task,
                           union address asked)
 {
-    AUTO_CLOSE int socket = borrow_socket(task);
+    AUTO_CLOSE int socket = copy_socket(task);
     union address own = asked;
     if (socket >= 0 && getsockname(socket, &own.any, &(socklen_t){sizeof(own)}) < 0)
         return;
@@ -155,9 +155,9 @@ static void note_answer(struct socket_observer *observer, const struct task *tas
             return;
         place = (uintptr_t)part.iov_base;
     }
-    AUTO_ARENA struct arena passing = {0};
+    AUTO_ARENA struct arena per_call = {0};
     size_t length = (size_t)MIN(task->call.result, DNS_PACKET_LIMIT);
-    uint8_t *packet = arena_alloc(&passing, length, 1);
+    uint8_t *packet = arena_alloc(&per_call, length, 1);
     if (!task_read(task, place, packet, length))
         return;
     struct dns_answer answer = dns_read_answer(observer->arena, packet, length);

@@ -1,17 +1,8 @@
 /* The system calls that name files, and what each asks of them. */
 #pragma once
 
-#include "learn/files.h"
-#include "trace/tracer.h"
-
-/* A call to stop at, unless the argument `index` has one of the bits `unless`, or is null. */
-struct watched_call {
-    const char *name;
-    unsigned index;
-    uint64_t unless;
-    bool unless_null;
-};
-typedef VECTOR(struct watched_call) watched_calls;
+#include "trace/command.h"
+#include "trace/files.h"
 
 void file_calls_list(struct arena *arena, watched_calls *calls);
 
@@ -19,7 +10,7 @@ struct file_observer {
     struct file_record record;
     struct map rows;
     bool used_directory; /* a relative path led to something that was more than looked at */
-    bool was_shut_out;   /* a task kept its memory from us */
+    bool memory_denied;  /* a task did not let us read its memory */
 };
 
 struct file_observer *file_observer_new(struct arena *arena);

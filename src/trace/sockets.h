@@ -1,8 +1,8 @@
 /* Where a command connected, sent and listened, and the names that it knew those places by. */
 #pragma once
 
-#include "learn/file_calls.h"
 #include "profile/network_rule.h"
+#include "trace/file_calls.h"
 
 struct destination {
     unsigned protocols; /* one, unless the socket could not be examined */

@@ -1,4 +1,4 @@
-#include "learn/interpreter.h"
+#include "trace/interpreter.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* What a run has taught: the entries that a profile lacks, and what to tell the user. */
+/* The entries that a profile lacks for a run, and what to tell the user. */
 #pragma once
 
 #include "base/subnet.h"
@@ -11,25 +11,25 @@ struct finding {
     const char *obstacle; /* why no entry allows it; NULL if one does */
 };
 
-struct lesson {
+struct learned {
     struct arena *arena;
     const char *home;
     subnet_list host_addresses;
     const struct profile *given; /* expanded; empty for a new profile */
-    bool from_failures;          /* of a job, which stopped at the first that mattered */
+    bool from_failures;          /* learned from the failed calls of a job, by --explain */
     struct profile additions;
     VECTOR(struct finding) findings;
     string_list notes;
 };
 
 /* Adds to a list of `additions`, or sets a value. `text` is literal, and valid for the key. */
-void lesson_add(struct lesson *lesson, const char *key, const char *text);
+void learned_add(struct learned *learned, const char *key, const char *text);
 
-void lesson_find(struct lesson *lesson, const char *verb, const char *subject,
-                 const char *obstacle);
+void learned_report(struct learned *learned, const char *verb, const char *subject,
+                    const char *obstacle);
 /* Notes may repeat, and come in no order. */
-#define lesson_note(lesson, ...) \
-    VECTOR_PUSH((lesson)->arena, &(lesson)->notes, text_format((lesson)->arena, __VA_ARGS__))
+#define learned_note(learned, ...) \
+    VECTOR_PUSH((learned)->arena, &(learned)->notes, text_format((learned)->arena, __VA_ARGS__))
 
-/* Adds the group that allows the system call, or finds that there is none. */
-void lesson_need_call(struct lesson *lesson, const char *name);
+/* Adds the group that allows the system call, or a finding that there is none. */
+void learned_need_call(struct learned *learned, const char *name);

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "base/map.h"
-#include "learn/terrain.h"
+#include "trace/paths.h"
 
 /* What a call is about to do. These combine. */
 enum intent {
     INTENT_LOOK = 0,
-    INTENT_READ = 1 << 0, /* a folder is only looked at by this */
+    INTENT_READ = 1 << 0, /* for a folder, the same as INTENT_LOOK */
     INTENT_LIST = 1 << 1,
     INTENT_EXECUTE = 1 << 2,
     INTENT_WRITE = 1 << 3,
@@ -30,7 +30,7 @@ struct file_use {
     bool read, changed, connected;
     bool made, removed;
     bool made_if_missing; /* it was there, but the command was ready to make it */
-    bool only_new;        /* the command would not take one that is there */
+    bool only_new;        /* the command would have failed, or replaced it, had it been there */
     bool emptied;
     bool is_input; /* read, with content from before the run */
 };
@@ -47,16 +47,16 @@ struct file_record {
     VECTOR(struct file_move) moves;
     string_list scratch; /* what was made in /tmp and /dev/shm */
     struct map by_path, known_links, known_moves;
-    struct map answers; /* to requests of which a repeat would tell nothing new */
+    struct map answers; /* the results of files_note for calls that change nothing */
 };
 
 /*
  * `path` is absolute, as `task` spelled it. Returns where it leads, or NULL if the call would fail
- * or concerns no file of the host's. Nothing that lasts is put in `passing`.
+ * or concerns no file of the host's. The caller may free `per_call` right afterwards.
  */
-const char *files_note(struct file_record *record, struct arena *passing, pid_t task,
+const char *files_note(struct file_record *record, struct arena *per_call, pid_t task,
                        const char *path, enum intent intent);
 
 /* Takes two results of files_note. */
-void files_note_move(struct file_record *record, struct arena *passing, const char *from,
+void files_note_move(struct file_record *record, struct arena *per_call, const char *from,
                      const char *to);

@@ -1,23 +1,31 @@
 /* Runs a command unconfined under the tracer, standing in for it towards the caller. */
 #pragma once
 
-#include <signal.h>
+#include "linux/channel.h"
+#include "runtime/relay.h"
+#include "trace/tracer.h"
 
-#include "learn/file_calls.h"
+/* A call to stop at, unless the argument `index` has one of the bits `unless`, or is null. */
+struct watched_call {
+    const char *name;
+    unsigned index;
+    uint64_t unless;
+    bool unless_null;
+};
+typedef VECTOR(struct watched_call) watched_calls;
 
 struct watched_command {
     string_list args, env;
     watched_calls calls;
     string_list absent_calls; /* these answer ENOSYS */
     unsigned timeout;         /* in seconds; 0 for none */
-    bool frees_output;        /* its standard output goes to standard error */
+    bool output_to_stderr;
 
     /* Set by the functions below. */
     struct tracer tracer;
-    pid_t pid;
-    int failure; /* where the child says why it could not execute */
-    int64_t deadline;
-    bool timed_out;
+    struct child child;
+    struct relay relay;
+    sigset_t relayed;
 };
 
 /* The command will be found in PATH as a job's is. */
