@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/spelling.h"
-#include "cli/help.h"
+#include "cli/help_text.h"
 #include "cli/unknown_flag.h"
 
 /* What getopt_long returns for an operand, and for row N of the table by its long name. */
@@ -14,11 +14,6 @@ enum {
     OPERAND = 1,
     FIRST_ROW = 256,
 };
-
-void arguments_point_to_help(const struct invocation *invocation, struct error *err)
-{
-    error_append(err, "see `%s --help`", command_title(invocation->arena, invocation->command));
-}
 
 /* The table lives on its command's stack, as do its targets. Refused flags are left out. */
 static struct syntax copy_syntax(struct arena *arena, struct syntax syntax)
@@ -42,7 +37,7 @@ struct getopt_tables {
 static struct getopt_tables make_tables(struct arena *arena, const struct syntax *syntax)
 {
     struct getopt_tables tables = {0};
-    /* Either mark keeps getopt from reordering argv, which may yet be executed again. */
+    /* A leading "+" or "-" keeps getopt from reordering argv, which may be executed again. */
     buffer_add_text(arena, &tables.letters, syntax->flags_first ? "+:h" : "-:h");
     VECTOR_PUSH(arena, &tables.names, (struct option){"help", optional_argument, NULL, 'h'});
     for (const struct flag *flag = syntax->flags; flag && flag->name; flag++) {
@@ -119,7 +114,7 @@ static int take_flag(const struct invocation *invocation, const struct syntax *s
         exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     if (found == ':')
-        return arguments_reject(invocation, err, "a value must follow %s", word);
+        return command_reject(invocation, err, "a value must follow %s", word);
     const struct flag *flag =
         found >= FIRST_ROW ? &syntax->flags[found - FIRST_ROW] : flag_by_letter(syntax, found);
     if (!flag)
@@ -133,10 +128,10 @@ static int check_count(const struct invocation *invocation, const struct syntax 
                        const string_list *operands, struct error *err)
 {
     if (operands->count < syntax->least)
-        return arguments_reject(invocation, err, "expected %s", syntax->operands);
+        return command_reject(invocation, err, "expected %s", syntax->operands);
     if (operands->count > syntax->most)
-        return arguments_reject(invocation, err, "unexpected argument \"%s\"",
-                                operands->items[syntax->most]);
+        return command_reject(invocation, err, "unexpected argument \"%s\"",
+                              operands->items[syntax->most]);
     return 0;
 }
 
@@ -166,6 +161,13 @@ int arguments_parse(const struct invocation *invocation, const struct syntax *sy
     for (int i = optind; i < invocation->argc; i++)
         VECTOR_PUSH(arena, operands, invocation->argv[i]);
     return check_count(invocation, syntax, operands, err);
+}
+
+int arguments_parse_flags(const struct invocation *invocation, const struct flag *flags,
+                          struct error *err)
+{
+    string_list none;
+    return arguments_parse(invocation, &(struct syntax){"", .flags = flags}, &none, err);
 }
 
 operand_list operands_of_form(struct arena *arena, const char *form)
@@ -199,11 +201,11 @@ static int reject_verb(const struct invocation *invocation, const string_list *v
 {
     const char *expected = any_of(invocation->arena, verbs);
     if (!operands->count)
-        return arguments_reject(invocation, err, "expected %s", expected);
+        return command_reject(invocation, err, "expected %s", expected);
     const char *nearest = spelling_nearest(verbs, operands->items[0]);
     if (!nearest)
-        return arguments_reject(invocation, err, "expected %s, found \"%s\"", expected,
-                                operands->items[0]);
+        return command_reject(invocation, err, "expected %s, found \"%s\"", expected,
+                              operands->items[0]);
     return error_of_kind(err, ERROR_USAGE, "unknown command \"%s %s\"; did you mean %s?",
                          invocation->command->name, operands->items[0], nearest);
 }

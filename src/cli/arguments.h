@@ -1,34 +1,7 @@
-/* A command's flags, as one table from which the parser, --help and completion come. */
+/* Parses a command's arguments by its syntax. */
 #pragma once
 
-#include "cli/cli.h"
-
-/*
- * One of `on`, `value` and `values` is set; or the first two, where the value may be left out. With
- * none, it is another runtime's flag, refused with its `help`. A row without a name ends the table.
- */
-struct flag {
-    const char *name;
-    char letter;            /* or 0 */
-    const char *value_name; /* "FILE" or "table|json"; complete.c has those that it knows */
-    const char *help;
-    bool *on;
-    const char **value;  /* a second, different one is refused */
-    string_list *values; /* each one given; of the form "A=B" or "A:B", only one for each A */
-};
-
-static inline bool flag_needs_value(const struct flag *flag)
-{
-    return flag->value_name && flag->value_name[0] != '['; /* as in "[=N]" */
-}
-
-struct syntax {
-    const char *operands; /* "ID [SIGNAL]", or forms that start with a verb: "list|show NAME" */
-    size_t least, most;   /* how many of them */
-    const struct flag *flags;
-    bool flags_first; /* all from the first operand on is an operand, as where a command follows */
-    size_t *before_dashes; /* if set, gets the number of operands that came before `--` */
-};
+#include "cli/commands.h"
 
 /* NULL if there is none. */
 const struct flag *flag_by_letter(const struct syntax *syntax, int letter);
@@ -49,18 +22,16 @@ operand_list operands_of_form(struct arena *arena, const char *form);
 MUST_USE int arguments_parse(const struct invocation *invocation, const struct syntax *syntax,
                              string_list *operands, struct error *err);
 
+/* The same for a command that takes no operand. `flags` may be NULL. */
+MUST_USE int arguments_parse_flags(const struct invocation *invocation, const struct flag *flags,
+                                   struct error *err);
+
 /* The same where the operands have forms that start with a verb. Returns the form's index. */
 MUST_USE int arguments_parse_verb(const struct invocation *invocation, const char *forms,
                                   const struct flag *flags, string_list *operands,
                                   struct error *err);
 
-/* Fails as a wrong call: "MESSAGE; see `sandlock-oci COMMAND --help`" */
-#define arguments_reject(invocation, err, ...)                                                 \
-    (error_format(err, ERROR_USAGE, 0, __VA_ARGS__), arguments_point_to_help(invocation, err), \
-     error_result())
-void arguments_point_to_help(const struct invocation *invocation, struct error *err);
-
-/* Fails as a wrong call: "--FLAG: expected EXPECTED, found "TEXT"" */
+/* Fails with a usage error: "--FLAG: expected EXPECTED, found "TEXT"" */
 #define argument_reject_value(flag, expected, text, err) \
     error_of_kind(err, ERROR_USAGE, "--%s: expected %s, found \"%s\"", flag, expected, text)
 

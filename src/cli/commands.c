@@ -202,6 +202,11 @@ const char *command_title(struct arena *arena, const struct command *command)
     return command->name ? text_format(arena, PACKAGE_NAME " %s", command->name) : PACKAGE_NAME;
 }
 
+void command_point_to_help(const struct invocation *invocation, struct error *err)
+{
+    error_append(err, "see `%s --help`", command_title(invocation->arena, invocation->command));
+}
+
 syntax_list command_syntaxes(struct arena *arena, const struct command *command)
 {
     command_function *const forms[] = {command->run, command->run_other_form};

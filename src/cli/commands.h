@@ -1,7 +1,7 @@
 /* The one table of commands, from which dispatch, --help, the manual and completion come. */
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/cli.h"
 
 struct command {
     const char *name; /* NULL for the program itself */
@@ -27,6 +27,12 @@ MUST_USE const struct command *command_require(struct arena *arena, const char *
 
 /* "sandlock-oci kill" */
 const char *command_title(struct arena *arena, const struct command *command);
+
+/* Fails with a usage error: "MESSAGE; see `sandlock-oci COMMAND --help`" */
+#define command_reject(invocation, err, ...)                                                 \
+    (error_format(err, ERROR_USAGE, 0, __VA_ARGS__), command_point_to_help(invocation, err), \
+     error_result())
+void command_point_to_help(const struct invocation *invocation, struct error *err);
 
 typedef VECTOR(struct syntax) syntax_list;
 

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "cli/commands.h"
+#include "cli/arguments.h"
 #include "policy/policy.h"
 #include "workspace/workspace.h"
 
@@ -20,7 +20,7 @@ struct completion {
     string_list lines;
 };
 
-/* What the words before the cursor come to, for one syntax. */
+/* The state of one syntax after the words before the cursor. */
 struct position {
     const struct syntax *syntax;
     string_list operands;
@@ -129,7 +129,7 @@ static const struct flag *flag_by_name(const struct syntax *syntax, const char *
 }
 
 /* Notes a flag whose value is the next word. False if this syntax has no such flag. */
-static bool pass_flag(struct position *position, const char *word)
+static bool read_flag(struct position *position, const char *word)
 {
     const struct flag *flag = NULL;
     const char *rest = word + 1;
@@ -152,7 +152,7 @@ static bool takes_flags(const struct position *position)
 }
 
 /* Reads words `from` to before `to`. False if they do not fit the syntax. */
-static bool pass_words(struct arena *arena, struct position *position, char **words, int from,
+static bool read_words(struct arena *arena, struct position *position, char **words, int from,
                        int to)
 {
     for (int i = from; i < to; i++) {
@@ -161,7 +161,7 @@ static bool pass_words(struct arena *arena, struct position *position, char **wo
         } else if (!position->after_dashes && text_equal(words[i], "--")) {
             position->after_dashes = i + 1;
         } else if (takes_flags(position) && words[i][0] == '-' && words[i][1]) {
-            if (!pass_flag(position, words[i]))
+            if (!read_flag(position, words[i]))
                 return false;
         } else {
             position->first_operand = position->first_operand ?: i;
@@ -233,7 +233,7 @@ static void complete_arguments(struct completion *completion, const struct comma
     syntax_list syntaxes = command_syntaxes(completion->arena, command);
     VECTOR_FOREACH (syntax, &syntaxes) {
         struct position position = {.syntax = syntax};
-        if (!pass_words(completion->arena, &position, words, from, cursor) ||
+        if (!read_words(completion->arena, &position, words, from, cursor) ||
             complete_flag(completion, &position))
             continue;
         string_list forms = text_split(completion->arena, syntax->operands, '|');
@@ -244,7 +244,7 @@ static void complete_arguments(struct completion *completion, const struct comma
     }
 }
 
-/* Of the global flags, only this one changes what there is to offer. */
+/* --root is the only global flag that changes what there is to offer. */
 static const char *root_among(char **words, int end)
 {
     const char *root = NULL;
@@ -258,7 +258,7 @@ static void complete_line(struct completion *completion, char **words, int curso
 {
     syntax_list global = command_syntaxes(completion->arena, &program_command);
     struct position position = {.syntax = global.items};
-    if (!pass_words(completion->arena, &position, words, 1, cursor))
+    if (!read_words(completion->arena, &position, words, 1, cursor))
         return;
     if (!position.operands.count) {
         if (!complete_flag(completion, &position))

@@ -34,13 +34,13 @@ static int print_event(const char *type, const char *id, struct json *data, stru
 
 /* Each sample has an arena of its own, as this can go on for months. */
 static int print_sample(const struct json *saved_cgroup, const char *id, bool stats,
-                        uint64_t *kills_told, struct error *err)
+                        uint64_t *kills_printed, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct cgroup *cgroup = cgroup_from_json(&arena, saved_cgroup, err);
     if (!cgroup)
         return -1;
-    for (uint64_t kills = cgroup_oom_kills(cgroup); *kills_told < kills; ++*kills_told)
+    for (uint64_t kills = cgroup_oom_kills(cgroup); *kills_printed < kills; ++*kills_printed)
         if (print_event("oom", id, NULL, err) < 0)
             return -1;
     if (!stats)
@@ -65,10 +65,10 @@ int command_events(struct invocation *invocation, struct error *err)
 
     const char *id = json_get(container_state(container), "id")->text;
     const struct json *cgroup = cgroup_to_json(invocation->arena, container_cgroup(container));
-    uint64_t kills_told = once ? UINT64_MAX : 0;
+    uint64_t kills_printed = once ? UINT64_MAX : 0;
     do {
-        if (print_sample(cgroup, id, true, &kills_told, err) < 0)
+        if (print_sample(cgroup, id, true, &kills_printed, err) < 0)
             return container_has_ended(container, 0) ? 0 : -1;
     } while (!once && !container_has_ended(container, interval));
-    return print_sample(cgroup, id, false, &kills_told, err);
+    return print_sample(cgroup, id, false, &kills_printed, err);
 }

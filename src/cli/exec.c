@@ -114,8 +114,7 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
     const string_list command = {.items = operands->items + skipped,
                                  .count = operands->count - skipped};
     if (!given->process == !command.count)
-        return arguments_reject(invocation, err,
-                                "give either a command after the id, or --process");
+        return command_reject(invocation, err, "give either a command after the id, or --process");
     given->options.attached = !given->detach;
     if (add_preserved_fds(given->preserve_fds, &given->options, err) < 0 ||
         sealed_exe_ensure(invocation->whole_argv, err) < 0)

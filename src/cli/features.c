@@ -3,8 +3,7 @@
 
 int command_features(struct invocation *invocation, struct error *err)
 {
-    string_list operands;
-    if (arguments_parse(invocation, &(struct syntax){.operands = ""}, &operands, err) < 0)
+    if (arguments_parse_flags(invocation, NULL, err) < 0)
         return -1;
     print_json(oci_features(invocation->arena), JSON_INDENTED);
     return 0;

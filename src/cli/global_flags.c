@@ -10,7 +10,7 @@ _Static_assert(CGROUP_MANAGER_CGROUPFS == 0 && CGROUP_MANAGER_SYSTEMD == 1 &&
                    CGROUP_MANAGER_DISABLED == 2,
                CGROUP_MANAGERS);
 
-/* An engine puts its own of these after those of its user, so each may come more than once. */
+/* An engine appends its own flags to those of its user, so each may come more than once. */
 struct global_flags {
     string_list root, log, log_format, log_level, cgroup_manager, rootless;
     const char *profile;
@@ -32,7 +32,7 @@ static void warn_of_replaced(const struct flag *flags)
                                 flag->name, last_of(flag->values));
 }
 
-/* The warnings go to the first log, where its reader would look in vain for the rest. */
+/* A warning that --log was replaced goes to the first log, whose reader needs to know. */
 static int open_log(const struct flag *flags, const struct global_flags *given, struct error *err)
 {
     const string_list *logs = &given->log;

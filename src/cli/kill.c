@@ -3,7 +3,7 @@
 
 #include "cli/containers.h"
 
-/* "RTMIN+3", as systemd is told to halt. */
+/* Such as "RTMIN+3", which tells systemd to halt. */
 static int real_time_signal(const char *name)
 {
     uint64_t offset = 0;

@@ -46,7 +46,7 @@ static const char *real_file(struct arena *arena, const char *name)
     return name;
 }
 
-/* What is not ours to replace, such as the log that /dev/stdout leads to. */
+/* A file that is appended to and never replaced, such as the log that /dev/stdout leads to. */
 static bool is_stream(struct arena *arena, const char *name)
 {
     struct stat status;
@@ -126,7 +126,7 @@ static void print_remarks(const struct learned *learned)
             log_warning("the profile does not let the command %s %s: %s", finding->verb,
                         finding->subject, finding->obstacle);
     if (count > MOST_WARNINGS)
-        log_warning("and %zu more such", count - MOST_WARNINGS);
+        log_warning("and %zu more", count - MOST_WARNINGS);
     for (size_t i = 0; i < learned->notes.count && i < MOST_WARNINGS; i++)
         log_note("%s", learned->notes.items[i]);
 }

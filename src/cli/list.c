@@ -10,7 +10,7 @@ static const struct {
     {"BUNDLE", "bundle"}, {"CREATED", "created"}, {"OWNER", "owner"},
 };
 
-/* Of the heading where `state` is NULL. */
+/* The column's heading if `state` is NULL. */
 static const char *cell(struct arena *arena, const struct json *state, size_t column)
 {
     return state ? text_printable(arena, json_get(state, columns[column].key)->text)
@@ -66,7 +66,7 @@ int command_list(struct invocation *invocation, struct error *err)
         {0},
     };
     string_list ids;
-    if (arguments_parse(invocation, &(struct syntax){"", .flags = flags}, &ids, err) < 0)
+    if (arguments_parse_flags(invocation, flags, err) < 0)
         return -1;
     int json = wants_json(format, err);
     if (json < 0 || runtime_list(&invocation->runtime, &ids, err) < 0)

@@ -36,7 +36,7 @@ static int dispatch(struct invocation *invocation, struct error *err)
     if (fill_closed_streams(err) < 0 || read_global_flags(invocation, err) < 0)
         return -1;
     if (invocation->argc == 0)
-        return arguments_reject(invocation, err, "expected a command");
+        return command_reject(invocation, err, "expected a command");
 
     invocation->command = command_require(invocation->arena, invocation->argv[0], err);
     int status = invocation->command ? invocation->command->run(invocation, err) : -1;

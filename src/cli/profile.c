@@ -26,7 +26,7 @@ static int list(struct arena *arena, const struct profile_owner *owner, const ch
 static int show(struct arena *arena, const struct profile_owner *owner, const char *name,
                 struct error *err)
 {
-    /* Reading it first refuses one that `run` would, or that holds an ASCII escape code. */
+    /* Parsing it first keeps an invalid profile, and so any escape code, off the terminal. */
     struct profile profile;
     struct buffer text;
     if (profile_load_by_name(arena, name, owner, &profile, err) < 0 ||

@@ -52,11 +52,11 @@ static void print_plan(struct arena *arena, const struct account *account,
         printf("without: %s\n",
                text_printable(arena, text_join(arena, &plan->withheld_variables, " ")));
     printf("\n");
-    VECTOR_FOREACH (sight, &plan->plan_lines)
-        printf("%-6s %-*s%s\n", plan_access_name(sight->access), *sight->detail ? 32 : 0,
-               text_printable(arena, sight->path),
-               text_printable(
-                   arena, text_format(arena, "%s%s", *sight->detail ? " " : "", sight->detail)));
+    VECTOR_FOREACH (line, &plan->plan_lines)
+        printf("%-6s %-*s%s\n", plan_access_name(line->access), *line->detail ? 32 : 0,
+               text_printable(arena, line->path),
+               text_printable(arena,
+                              text_format(arena, "%s%s", *line->detail ? " " : "", line->detail)));
 }
 
 static const char *chosen_profile(const struct invocation *invocation,
@@ -69,7 +69,7 @@ static const char *chosen_profile(const struct invocation *invocation,
 }
 
 /* A job as its command line gives it. */
-struct order {
+struct job_request {
     const struct grant_flags *flags;
     const char *profile;
     bool dry_run, explain;
@@ -77,13 +77,12 @@ struct order {
     struct job_options options;
 };
 
-static int launch_explained(const struct policy_context *context, const struct order *order,
+static int launch_explained(const struct policy_context *context, const struct job_request *job,
                             const struct translated *plan, struct job_outcome *outcome,
                             struct error *err)
 {
-    struct explainer explainer = {
-        .context = context, .policy = order->request.policy, .plan = plan};
-    struct job_options options = order->options;
+    struct explainer explainer = {.context = context, .policy = job->request.policy, .plan = plan};
+    struct job_options options = job->options;
     options.explainer = &explainer;
     if (explainer_check(&explainer, err) < 0)
         return -1;
@@ -92,25 +91,25 @@ static int launch_explained(const struct policy_context *context, const struct o
     return status;
 }
 
-static int carry_out(const struct policy_context *context, struct order *order,
-                     struct job_outcome *outcome, struct error *err)
+static int translate_and_launch(const struct policy_context *context, struct job_request *job,
+                                struct job_outcome *outcome, struct error *err)
 {
-    order->request.policy = grant_flags_load(order->flags, context, order->profile, err);
+    job->request.policy = grant_flags_load(job->flags, context, job->profile, err);
     struct translated plan;
-    if (!order->request.policy || (order->dry_run ? policy_translate : policy_translate_to_run)(
-                                      context, order->request, &plan, err) < 0)
+    if (!job->request.policy || (job->dry_run ? policy_translate : policy_translate_to_run)(
+                                    context, job->request, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (note, &plan.notes)
         log_note("%s", *note);
-    if (order->dry_run) {
+    if (job->dry_run) {
         print_plan(context->runtime->arena, &context->account, &plan);
         return 0;
     }
-    order->options.profiles = effective_profiles(context, &order->request, &plan);
-    if (order->explain)
-        return launch_explained(context, order, &plan, outcome, err);
-    int status = job_launch(context, &plan, &order->options, outcome, err);
+    job->options.profiles = effective_profiles(context, &job->request, &plan);
+    if (job->explain)
+        return launch_explained(context, job, &plan, outcome, err);
+    int status = job_launch(context, &plan, &job->options, outcome, err);
     if (status < 0 && err->kind == ERROR_NOT_FOUND && !plan.landlock_only)
         return error_advise(err, "a job has only the paths that are granted, and most programs "
                                  "need /usr, /bin, /lib and /lib64");
@@ -134,33 +133,33 @@ static int choose_isolation(struct arena *arena, const struct run_flags *given,
     return job_choose_landlock(arena, request, err);
 }
 
-static int read_order(struct invocation *invocation, const struct run_flags *given,
-                      struct order *order, struct error *err)
+static int read_job_request(struct invocation *invocation, const struct run_flags *given,
+                            struct job_request *job, struct error *err)
 {
-    const struct syntax syntax = {"[-- COMMAND...]", 0, SIZE_MAX, order->flags->table,
+    const struct syntax syntax = {"[-- COMMAND...]", 0, SIZE_MAX, job->flags->table,
                                   .flags_first = true};
-    struct job_options *options = &order->options;
-    if (arguments_parse(invocation, &syntax, &order->request.command, err) < 0 ||
+    struct job_options *options = &job->options;
+    if (arguments_parse(invocation, &syntax, &job->request.command, err) < 0 ||
         argument_to_uint("preserve-fds", given->preserve_fds, 0, PRESERVED_LIMIT,
                          &options->preserve_fds, err) < 0 ||
         argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
     if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
         return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
-    order->profile = chosen_profile(invocation, given);
-    order->dry_run = given->dry_run;
-    order->explain = given->explain;
+    job->profile = chosen_profile(invocation, given);
+    job->dry_run = given->dry_run;
+    job->explain = given->explain;
     options->name = given->name;
-    return choose_isolation(invocation->arena, given, &order->request, err);
+    return choose_isolation(invocation->arena, given, &job->request, err);
 }
 
 static int run_job(struct invocation *invocation, const struct grant_flags *flags,
                    const struct run_flags *given, struct error *err)
 {
-    struct order order = {.flags = flags, .request = {.target = TARGET_OWN}};
+    struct job_request job = {.flags = flags, .request = {.target = TARGET_OWN}};
     struct policy_context context;
-    if (read_order(invocation, given, &order, err) < 0 ||
-        (!given->dry_run && !order.request.landlock_only &&
+    if (read_job_request(invocation, given, &job, err) < 0 ||
+        (!given->dry_run && !job.request.landlock_only &&
          sealed_exe_ensure(invocation->whole_argv, err) < 0) ||
         policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
         return -1;
@@ -172,7 +171,7 @@ static int run_job(struct invocation *invocation, const struct grant_flags *flag
         return -1;
     if (outcome.reported && report_remove_earlier(&report, err) < 0)
         return -1;
-    int status = carry_out(&context, &order, &outcome, err);
+    int status = translate_and_launch(&context, &job, &outcome, err);
     return outcome.reported ? report_finish(&report, &outcome, status, err) : status;
 }
 

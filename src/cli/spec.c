@@ -21,8 +21,7 @@ int command_spec(struct invocation *invocation, struct error *err)
         {"rootless", 0, NULL, "make it for an ordinary user", .on = &rootless},
         {0},
     };
-    string_list operands;
-    if (arguments_parse(invocation, &(struct syntax){"", .flags = flags}, &operands, err) < 0)
+    if (arguments_parse_flags(invocation, flags, err) < 0)
         return -1;
     const struct json *config = oci_example_config(arena, rootless, err);
     const char *path = bundle && *bundle ? path_join(arena, bundle, "config.json") : "config.json";

@@ -67,7 +67,7 @@ static int reject_long_flag(const struct invocation *invocation, const char *wor
     string_list own = flag_names(arena, invocation->command);
     string_list global = flag_names(arena, &program_command);
     if (string_list_has(&own, name))
-        return arguments_reject(invocation, err, "%s belongs to this command's other form", word);
+        return command_reject(invocation, err, "%s belongs to this command's other form", word);
     if (string_list_has(&global, name))
         return error_of_kind(err, ERROR_USAGE, "%s is a global flag; put it before `%s`", word,
                              invocation->command->name);
@@ -76,7 +76,7 @@ static int reject_long_flag(const struct invocation *invocation, const char *wor
     const char *guess = meant.count ? text_join(arena, &meant, " or --") : NULL;
     guess = guess ?: spelling_nearest(&own, name);
     if (!guess)
-        return arguments_reject(invocation, err, "unknown flag %s", word);
+        return command_reject(invocation, err, "unknown flag %s", word);
     return error_of_kind(err, ERROR_USAGE, "unknown flag %s; did you mean --%s?", word, guess);
 }
 
@@ -92,5 +92,5 @@ int reject_unknown_flag(const struct invocation *invocation, const char *word, s
     string_list own = flag_names(invocation->arena, invocation->command);
     if (string_list_has(&own, bare + 1))
         return error_of_kind(err, ERROR_USAGE, "unknown flag %s; did you mean -%s?", bare, bare);
-    return arguments_reject(invocation, err, "unknown flag %s", bare);
+    return command_reject(invocation, err, "unknown flag %s", bare);
 }

@@ -65,7 +65,7 @@ static struct json *gather_resources(const struct invocation *invocation, const 
                  value);
     }
     if (!file == !resources->count) {
-        arguments_reject(invocation, err, "give either --resources or flags for single limits");
+        command_reject(invocation, err, "give either --resources or flags for single limits");
         return NULL;
     }
     return file ? load_document(arena, file, err) : resources;

@@ -6,8 +6,7 @@
 
 int command_version(struct invocation *invocation, struct error *err)
 {
-    string_list operands;
-    if (arguments_parse(invocation, &(struct syntax){.operands = ""}, &operands, err) < 0)
+    if (arguments_parse_flags(invocation, NULL, err) < 0)
         return -1;
 
     const struct scmp_version *seccomp = seccomp_version();

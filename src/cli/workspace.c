@@ -62,7 +62,7 @@ int command_workspace(struct invocation *invocation, struct error *err)
     if (action < 0)
         return -1;
     if (force && actions[action] == list_one)
-        return arguments_reject(invocation, err, "--force is for commit and drop");
+        return command_reject(invocation, err, "--force is for commit and drop");
 
     struct account account;
     if (account_verify(arena, ACCOUNT_FOR_USER, &account, err) < 0)

@@ -1,16 +1,13 @@
 #include "job/survey.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-
 #include "base/install.h"
 #include "base/path.h"
-#include "format/toml.h"
 #include "job/container.h"
 #include "job/landlocked.h"
 #include "job/launch.h"
 #include "linux/landlock.h"
 #include "network/pasta_program.h"
+#include "policy/podman_settings.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
 #define DELEGATE "log in through systemd, or run `loginctl enable-linger`"
@@ -118,107 +115,11 @@ static struct finding check_network(const struct policy_context *context)
     return finding("[network]", works, "pasta and nftables", text_format(arena, "%s", err.message));
 }
 
-static const struct toml *member(const struct toml *table, const char *key)
-{
-    if (table && table->type == TOML_TABLE)
-        TOML_FOREACH (item, table)
-            if (text_equal(item->key, key))
-                return item;
-    return NULL;
-}
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-static void add_with_drop_ins(struct arena *arena, string_list *files, const char *top)
-{
-    const char *file = path_join(arena, top, "containers/containers.conf");
-    const char *folder = text_format(arena, "%s.d", file);
-    VECTOR_PUSH(arena, files, file);
-
-    folder_entries entries = {0};
-    string_list more = {0};
-    struct error absent;
-    if (folder_list(arena, AT_FDCWD, folder, &entries, &absent) == 0)
-        VECTOR_FOREACH (entry, &entries)
-            if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
-                VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
-    string_list_sort(&more);
-    VECTOR_FOREACH (extra, &more)
-        VECTOR_PUSH(arena, files, *extra);
-}
-
-/* In podman 5's order, in which a later file's key replaces an earlier one's. */
-static string_list podman_files(const struct policy_context *context)
-{
-    struct arena *arena = context->runtime->arena;
-    const char *only = variable("CONTAINERS_CONF");
-    const char *last = variable("CONTAINERS_CONF_OVERRIDE");
-    string_list files = {0};
-    VECTOR_PUSH(arena, &files, only ?: "/usr/share/containers/containers.conf");
-    if (!only) {
-        add_with_drop_ins(arena, &files, "/etc");
-        add_with_drop_ins(arena, &files,
-                          variable("XDG_CONFIG_HOME")
-                              ?: path_join(arena, context->account.home, ".config"));
-    }
-    if (last)
-        VECTOR_PUSH(arena, &files, last);
-    return files;
-}
-
-struct podman_settings {
-    const struct toml *runtime;
-    string_list hook_folders;
-    bool appends; /* An item {append = true} holds for later files too. */
-};
-
-static void set_hook_folders(struct arena *arena, struct podman_settings *settings,
-                             const struct toml *list)
-{
-    TOML_FOREACH (item, list) {
-        const struct toml *append = member(item, "append");
-        if (append && append->type == TOML_BOOLEAN)
-            settings->appends = text_equal(append->text, "true");
-    }
-    if (!settings->appends)
-        settings->hook_folders = (string_list){0};
-    TOML_FOREACH (item, list)
-        if (item->type == TOML_STRING)
-            VECTOR_PUSH(arena, &settings->hook_folders, item->text);
-}
-
-static struct podman_settings podman_settings(const struct policy_context *context)
-{
-    struct arena *arena = context->runtime->arena;
-    struct podman_settings settings = {0};
-    /* The default, for every account, though podman(1) gives it to root alone. */
-    VECTOR_PUSH(arena, &settings.hook_folders, "/usr/share/containers/oci/hooks.d");
-    string_list files = podman_files(context);
-    VECTOR_FOREACH (file, &files) {
-        struct buffer text;
-        struct error unread;
-        if (file_read(arena, AT_FDCWD, *file, TOML_SIZE_LIMIT, &text, &unread) < 0)
-            continue;
-        const struct toml *engine =
-            member(toml_parse(arena, *file, text.data, text.length, &unread), "engine");
-        const struct toml *folders = member(engine, "hooks_dir");
-        settings.runtime = member(engine, "runtime") ?: settings.runtime;
-        if (folders)
-            set_hook_folders(arena, &settings, folders);
-    }
-    return settings;
-}
-
 static struct finding check_podman(const struct policy_context *context)
 {
     struct arena *arena = context->runtime->arena;
-    const struct podman_settings settings = podman_settings(context);
-    const struct toml *runtime = settings.runtime;
-    if (runtime && runtime->text && text_after(path_name(runtime->text), PACKAGE_NAME))
+    const struct podman_settings settings = podman_settings_read(arena, context->account.home);
+    if (text_after(settings.runtime, PACKAGE_NAME))
         return finding("podman", true, "as its runtime", "");
     VECTOR_FOREACH (folder, &settings.hook_folders)
         if (access(path_join(arena, *folder, PACKAGE_NAME ".json"), R_OK) == 0)
@@ -238,9 +139,8 @@ static struct finding check_podman(const struct policy_context *context)
 static struct finding check_podman_build(const struct policy_context *context)
 {
     struct arena *arena = context->runtime->arena;
-    const struct toml *runtime = podman_settings(context).runtime;
-    const char *profile =
-        runtime && runtime->text ? text_after(path_name(runtime->text), PACKAGE_NAME "@") : NULL;
+    const char *runtime = podman_settings_read(arena, context->account.home).runtime;
+    const char *profile = text_after(runtime, PACKAGE_NAME "@");
     return finding("image builds", profile, text_format(arena, "by the profile %s", profile ?: ""),
                    "podman build takes no profile from an annotation; link " PACKAGE_NAME
                    "@PROFILE to this program, and pass --runtime /PATH/" PACKAGE_NAME "@PROFILE");

@@ -19,8 +19,8 @@ static profile_texts absolute_copy(struct arena *arena, const char *start, profi
     return copy;
 }
 
-static void settle_paths(struct arena *arena, const char *on_host, const char *inside,
-                         struct profile *profile)
+static void make_paths_absolute(struct arena *arena, const char *on_host, const char *inside,
+                                struct profile *profile)
 {
     profile->filesystem.read = absolute_copy(arena, inside, profile->filesystem.read);
     profile->filesystem.write = absolute_copy(arena, inside, profile->filesystem.write);
@@ -43,8 +43,8 @@ static struct profile_text given(const char *value)
     return (struct profile_text){.value = value, .origin.key = "--"};
 }
 
-static void settle_command(struct arena *arena, const struct translate_request *request,
-                           const struct translated *plan, struct profile *profile)
+static void add_command(struct arena *arena, const struct translate_request *request,
+                        const struct translated *plan, struct profile *profile)
 {
     if (!profile->program.cwd.value)
         profile->program.cwd = given(json_get(json_get(plan->config, "process"), "cwd")->text);
@@ -56,8 +56,8 @@ static void settle_command(struct arena *arena, const struct translate_request *
         VECTOR_PUSH(arena, &profile->program.args, given(request->command.items[i]));
 }
 
-/* Once flags have added an `allow`, a lone `deny` would read as one that leaves nothing else. */
-static void settle_network(struct arena *arena, struct profile *profile)
+/* A profile with only `deny` allows all else. Beside an `allow` from a flag, that must be said. */
+static void spell_out_lone_deny(struct arena *arena, struct profile *profile)
 {
     profile_texts added = profile->network.allow;
     if (!added.count || !profile_allows_all_but_denied(profile))
@@ -80,10 +80,10 @@ struct json *effective_profiles(const struct policy_context *context,
         if (!in_use[i])
             continue;
         struct profile profile = *in_use[i];
-        settle_paths(arena, context->machine->host.directory, plan->start, &profile);
-        settle_network(arena, &profile);
+        make_paths_absolute(arena, context->machine->host.directory, plan->start, &profile);
+        spell_out_lone_deny(arena, &profile);
         if (!request->base)
-            settle_command(arena, request, plan, &profile);
+            add_command(arena, request, plan, &profile);
 
         struct json *entry = json_append(list, json_object(arena));
         if (profile.file)

@@ -16,7 +16,7 @@ int export_files(struct arena *arena, const char *folder, const struct translate
     if (tree_remove(dir, BUNDLE_FILES, err) < 0 || bundle_files_create(dir, &plan->files, err) < 0)
         return error_context(err, "write the bundle in %s", folder);
 
-    /* For a stock runtime each is lasting, so nothing is recorded or locked. */
+    /* A stock runtime's placeholders are never removed, so none is recorded or locked. */
     return placeholders_hold(arena, NULL, &plan->placeholders, NULL, err);
 }
 
@@ -29,7 +29,7 @@ const char *export_config(struct arena *arena, const struct translated *plan, st
     return json_format(arena, plan->config, JSON_INDENTED);
 }
 
-/* A config of ours may have been saved from standard output, beside a folder of the user's. */
+/* Our config.json does not prove it: the user may have saved one beside a folder of their own. */
 static bool holds_only_our_files(struct arena *arena, int dir)
 {
     folder_entries entries;

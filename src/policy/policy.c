@@ -9,11 +9,11 @@
 #include "profile/expand.h"
 
 enum {
-    USUAL_MEMORY = 160 * 1024
-}; /* that a small profile takes until its job has started */
+    USUAL_MEMORY = 160 * 1024, /* that a small profile takes until its job has started */
+};
 
-/* Does, while getent runs, what every translation needs and no account has a say in. */
-static void look_around(struct machine *machine)
+/* Work that does not depend on the account, and so is done while getent runs. */
+static void prepare_translation(struct machine *machine)
 {
     struct error asked_again_later;
     machine->host.mounts(&machine->host, &asked_again_later);
@@ -30,7 +30,7 @@ int policy_begin(struct policy_context *context, struct runtime *runtime,
                                        .machine = machine_new(arena, runtime->cgroup_manager)};
     if (begun < 0)
         return -1;
-    look_around(context->machine);
+    prepare_translation(context->machine);
     if (account_finish(arena, &lookup, &context->account, err) < 0)
         return -1;
     machine_set_account(context->machine, &context->account);
@@ -97,9 +97,9 @@ int policy_check_start(const struct policy_context *context, const struct profil
                      path_name(profile->file), start);
 }
 
-/* Through any of these, a job could grant itself more the next time. */
-static int add_guards(const struct policy_context *context, struct translate_request *request,
-                      struct error *err)
+/* A job that could change our programs or profiles could give its next run more access. */
+static int add_own_paths(const struct policy_context *context, struct translate_request *request,
+                         struct error *err)
 {
     struct arena *arena = context->runtime->arena;
     const char *program = install_program(arena, err);
@@ -133,7 +133,7 @@ static int add_guards(const struct policy_context *context, struct translate_req
 int policy_translate(const struct policy_context *context, struct translate_request request,
                      struct translated *result, struct error *err)
 {
-    if (add_guards(context, &request, err) < 0)
+    if (add_own_paths(context, &request, err) < 0)
         return -1;
     return translate(context->runtime->arena, &context->machine->host, &request, result, err);
 }

@@ -1,4 +1,4 @@
-/* From the verified account and a profile's name to a translated bundle. All doors pass here. */
+/* From a verified account and a profile's name to a bundle. Every entry point uses it. */
 #pragma once
 
 #include "policy/machine.h"
@@ -27,11 +27,11 @@ struct profile_owner policy_owner(const struct account *account);
 MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,
                                      enum policy_trust trust, struct error *err);
 
-/* Refuses a ready profile, which writes the caller's directory, where that holds the whole home. */
+/* Refuses a ready or learned profile that grants the current folder, if that holds the home. */
 MUST_USE int policy_check_start(const struct policy_context *context, const struct profile *profile,
                                 struct error *err);
 
-/* Adds to `request` what a job must never change, and sandlock-init, and translates it. */
+/* Adds to `request` our own programs and what a job must not change or see, and translates it. */
 MUST_USE int policy_translate(const struct policy_context *context,
                               struct translate_request request, struct translated *result,
                               struct error *err);

@@ -280,12 +280,14 @@ def test_no_value_from_the_environment_is_written(alice):
 
 def test_limits_leave_headroom_over_what_was_used(user):
     script = """if True:
-        import os, subprocess, threading, time
+        import subprocess, threading
         held, files = bytearray(b"x") * (150 << 20), [open("/dev/null") for _ in range(600)]
+        done = threading.Event()
         for _ in range(30):
-            threading.Thread(target=time.sleep, args=[0.4]).start()
-        for child in [subprocess.Popen(["sleep", "0.4"]) for _ in range(9)]:
-            child.wait()"""
+            threading.Thread(target=done.wait).start()
+        for child in [subprocess.Popen(["cat"], stdin=subprocess.PIPE) for _ in range(9)]:
+            child.communicate()
+        done.set()"""
     learned = learn(user, PYTHON, "-I", "-c", script)
     assert 12 <= learned.get("limits", "processes") <= 24
     assert 300 <= int(learned.get("limits", "memory").rstrip("M")) <= 900
@@ -434,7 +436,8 @@ def test_a_timeout_ends_the_command_and_keeps_what_was_learned(alice):
 
 
 def test_what_the_command_leaves_running_is_ended(alice):
-    assert "ended 1 process" in learn(alice, "sh", "-c", "setsid sleep 60 & sleep .1").result.stderr
+    script = "setsid sh -c ': >up; exec sleep 60' & until [ -e up ]; do :; done"
+    assert "ended 1 process" in learn(alice, "sh", "-c", script).result.stderr
     assert_no_leaks()
 
 
