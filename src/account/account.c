@@ -1,10 +1,9 @@
-/* The choice of source. What the kernel says about our user namespace decides it. */
+/* Chooses where the account is looked up, by the id map of our user namespace. */
 #include "account/account.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "account/getent.h"
 #include "account/home.h"
 #include "account/job_passwd.h"
 #include "base/id_map.h"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-#include "account/passwd.h"
 #include "base/file.h"
 #include "base/trusted_path.h"
 

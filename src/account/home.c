@@ -2,8 +2,8 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/path.h"
 
 /* Service accounts have such homes, and write = ["${HOME}"] must not hand one of them over. */
@@ -43,8 +43,7 @@ static bool is_same_folder(struct arena *arena, const char *claimed, const char 
         return false;
     if (text_equal(path_join(arena, "/", claimed), home))
         return true;
-    return stat(claimed, &a) == 0 && stat(home, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return stat(claimed, &a) == 0 && stat(home, &b) == 0 && file_is_same(&a, &b);
 }
 
 int home_verify(struct arena *arena, struct account *account, const char *claimed,

@@ -1,7 +1,7 @@
 /* Which homes may stand for ${HOME}. */
 #pragma once
 
-#include "account/account.h"
+#include "account/passwd.h"
 
 /*
  * Refuses a home that is relative or a system folder, and a HOME (`claimed`, or NULL) that is

@@ -6,7 +6,6 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
-#include "account/passwd.h"
 #include "base/file.h"
 
 static const char path[] = "/etc/passwd";

@@ -1,7 +1,25 @@
-/* One line of passwd(5). */
+/* An account, and the line of passwd(5) that it is read from. */
 #pragma once
 
-#include "account/account.h"
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum account_source {
+    ACCOUNT_FROM_HOST,
+    ACCOUNT_FROM_ROOTLESS_ENGINE,
+    ACCOUNT_FROM_JOB,
+};
+
+struct account {
+    const char *name;
+    const char *home; /* pw_dir in the form of path_join; links are not resolved */
+    const char *shell;
+    uid_t uid;
+    gid_t gid;
+    enum account_source source;
+};
 
 enum {
     PASSWD_SIZE_LIMIT = 64 * 1024

@@ -62,7 +62,6 @@ bool cgroup_is_ours(const struct cgroup *cgroup);
 
 /* Empty where the container has no cgroup of its own. */
 cgroup_folders cgroup_list_folders(const struct cgroup *cgroup);
-bool cgroup_host_is_unified(void);
 
 /*
  * Whether a job can have a cgroup with this controller ("memory", "pids", "cpu") through

@@ -1,18 +1,14 @@
 #include "cgroup/host.h"
 
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
 
 #include "base/id_map.h"
 #include "base/path.h"
-#include "cgroup/cgroup.h"
 #include "cgroup/control.h"
 
 #define HYBRID_MOUNT CGROUP_ROOT "/unified"
-/* The kernel's PROC_USER_INIT_INO. */
-#define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
 
 bool cgroup_host_is_unified(void)
 {
@@ -149,17 +145,6 @@ bool hierarchy_lets_move(struct arena *arena, const struct hierarchy *hierarchy,
         common = path_parent(arena, common);
     const char *folder = hierarchy_folder(arena, hierarchy, common);
     return access(path_join(arena, folder, "cgroup.procs"), W_OK) == 0;
-}
-
-static bool in_initial_user_namespace(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/user", &status) < 0 || status.st_ino == INITIAL_USER_NAMESPACE;
-}
-
-bool host_is_privileged(void)
-{
-    return geteuid() == 0 && in_initial_user_namespace();
 }
 
 uid_t host_uid(struct arena *arena)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/mountinfo.h"
+#include "linux/namespaces.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -13,6 +14,9 @@ struct hierarchy {
     const char *own; /* the caller's cgroup: absolute, below `mount` */
 };
 typedef VECTOR(struct hierarchy) hierarchy_list;
+
+/* Whether the host has cgroup v2 alone. */
+bool cgroup_host_is_unified(void);
 
 /* Reads the text of /proc/PID/cgroup, taking each hierarchy to be mounted where it usually is. */
 hierarchy_list hierarchies_parse(struct arena *arena, const char *text, bool unified);
@@ -40,9 +44,6 @@ char *hierarchy_folder(struct arena *arena, const struct hierarchy *hierarchy, c
 /* Whether the caller may make the cgroup `path`, and start or move a process there. */
 bool hierarchy_lets_make(struct arena *arena, const struct hierarchy *hierarchy, const char *path);
 bool hierarchy_lets_move(struct arena *arena, const struct hierarchy *hierarchy, const char *path);
-
-/* Whether the caller is root of the initial user namespace. */
-bool host_is_privileged(void);
 
 /* The caller's uid as the parent user namespace knows it. */
 uid_t host_uid(struct arena *arena);

@@ -68,7 +68,7 @@ static inline bool is_tracker(const struct cgroup *cgroup, const struct member *
     return member == cgroup->members.items;
 }
 
-/* cgroup.c */
+/* members.c */
 
 void cgroup_add_member(struct cgroup *cgroup, struct cgroup_folder folder, bool spare);
 /* Joined or spare, or NULL. On a v2 host the one member stands for every controller. */

@@ -1,7 +1,7 @@
 /* What the parts of the TOML parser share. Nothing else includes this. */
 #pragma once
 
-#include "format/toml.h"
+#include "format/toml_value.h"
 
 struct toml_scanner {
     struct arena *arena;

@@ -4,8 +4,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "cgroup/host.h"
 #include "format/log.h"
+#include "linux/namespaces.h"
 #include "linux/procfs.h"
 
 static bool apparmor_is_enabled(void)

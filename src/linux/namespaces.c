@@ -12,11 +12,24 @@
 #include "base/subprocess.h"
 #include "linux/procfs.h"
 
+/* The kernel's PROC_USER_INIT_INO. */
+#define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
+
 static const struct named_value files[] = {
     {"cgroup", CLONE_NEWCGROUP}, {"ipc", CLONE_NEWIPC}, {"mnt", CLONE_NEWNS},
     {"net", CLONE_NEWNET},       {"pid", CLONE_NEWPID}, {"time", CLONE_NEWTIME},
     {"user", CLONE_NEWUSER},     {"uts", CLONE_NEWUTS}, {0},
 };
+
+bool host_is_privileged(void)
+{
+    static int privileged = -1;
+    struct stat ours;
+    if (privileged < 0)
+        privileged = geteuid() == 0 && (stat("/proc/self/ns/user", &ours) < 0 ||
+                                        ours.st_ino == INITIAL_USER_NAMESPACE);
+    return privileged;
+}
 
 int namespaces_advise(struct error *err, const char *advice)
 {

@@ -5,6 +5,9 @@
 
 #include "oci/namespaces.h"
 
+/* Whether this is root of the initial user namespace. The first answer is kept, by children too. */
+bool host_is_privileged(void);
+
 /* Ends the advice wherever namespaces cannot be had. */
 MUST_USE int namespaces_advise(struct error *err, const char *advice);
 

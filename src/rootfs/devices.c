@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/path.h"
+#include "rootfs/rootfs.h"
 
 static const struct {
     const char *path;

@@ -3,7 +3,7 @@
 
 #include "linux/in_root.h"
 #include "linux/mount_tree.h"
-#include "rootfs/rootfs.h"
+#include "rootfs/request.h"
 
 struct rootfs {
     struct arena *arena;
@@ -26,7 +26,7 @@ struct rootfs {
     int launcher_end, container_end; /* of the socket that rootfs_assist serves, or -1 */
 };
 
-/* rootfs_source.c. A source is named by its mount's index, which is all the launcher is told. */
+/* source.c. A source is named by its mount's index, which is all the launcher is told. */
 
 enum {
     ROOT_SOURCE = -1
@@ -41,7 +41,7 @@ MUST_USE int rootfs_open_source(struct rootfs *rootfs, long index, struct error 
 /* A detached tree, with its ids mapped if the mount says so. */
 MUST_USE int rootfs_clone_source(struct rootfs *rootfs, long index, struct error *err);
 
-/* rootfs_target.c */
+/* target.c */
 
 /* A place in the root that something is to be mounted on. */
 struct target {
@@ -77,15 +77,15 @@ MUST_USE int rootfs_create_tmpfs(struct rootfs *rootfs, struct mount_recipe reci
 MUST_USE int rootfs_clone_instead(const char *path, const struct oci_mount *mount,
                                   struct error *err);
 
-/* rootfs_mounts.c */
+/* mounts.c */
 MUST_USE int rootfs_mount_all(struct rootfs *rootfs, struct error *err);
 
-/* rootfs_cgroup.c: returns the tree, which it has attached. */
+/* cgroup.c: returns the tree, which it has attached. */
 MUST_USE int rootfs_mount_cgroups(struct rootfs *rootfs, const struct oci_mount *mount,
                                   const struct target *target, struct error *err);
 
-/* rootfs_devices.c */
+/* devices.c */
 MUST_USE int rootfs_make_devices(struct rootfs *rootfs, struct error *err);
 
-/* rootfs_masks.c */
+/* masks.c */
 MUST_USE int rootfs_protect_paths(struct rootfs *rootfs, struct error *err);

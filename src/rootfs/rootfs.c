@@ -1,5 +1,6 @@
-#include "rootfs/internal.h"
+#include "rootfs/rootfs.h"
 
+#include "rootfs/internal.h"
 #include "rootfs/pivot.h"
 
 typedef int step(struct rootfs *rootfs, struct error *err);

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "linux/descriptors.h"
 #include "rootfs/idmap.h"
+#include "rootfs/rootfs.h"
 
 /* NULL for the root. */
 static const struct oci_mount *mount_at(const struct rootfs *rootfs, long index)
