@@ -5,28 +5,56 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "linux/namespaces.h"
 
 enum {
-    STACK_SIZE = 4096
+    STACK_SIZE = 4096 /* for three small functions that call no library */
 };
 
-/* Returns a socket of the caller's namespace, or -1 with errno set. */
-static int raise_loopback(void)
+/*
+ * The task shares our memory and our thread-local storage, so a call of the C library could change
+ * errno under us. A fork would not, but it takes about as long as the task saves.
+ */
+#define IN_SHARED_MEMORY __attribute__((no_sanitize("address", "undefined")))
+
+/* Returns -errno on failure. */
+IN_SHARED_MEMORY static int raw_syscall(long number, long first, long second, long third)
 {
-    AUTO_CLOSE int any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    return any < 0 || ioctl(any, SIOCSIFFLAGS, &request) < 0 ? -1 : take_fd(&any);
+#if defined(__x86_64__)
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third)
+                     : "rcx", "r11", "memory");
+    return (int)number;
+#elif defined(__aarch64__)
+    register long x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
+    register long x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x8) : "memory");
+    return (int)x0;
+#else
+#error "only x86-64 and arm64 are supported"
+#endif
 }
 
-/* It shares our memory, errno included, so it only makes system calls and explains no failure. */
-static int make(void *argument)
+/* Returns a socket of the caller's namespace, or -errno. */
+IN_SHARED_MEMORY static int raise_loopback(void)
 {
-    struct new_network *network = argument;
-    if (unshare(CLONE_NEWNET) == 0)
-        network->socket = raise_loopback();
+    static struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    int any = raw_syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int result = any < 0 ? any : raw_syscall(SYS_ioctl, any, SIOCSIFFLAGS, (long)&request);
+    if (any >= 0 && result < 0)
+        raw_syscall(SYS_close, any, 0, 0);
+    return result < 0 ? result : any;
+}
+
+/* `socket` is read only once this task has been waited for. */
+IN_SHARED_MEMORY static int make(void *socket)
+{
+    if (raw_syscall(SYS_unshare, CLONE_NEWNET, 0, 0) == 0)
+        *(int *)socket = raise_loopback();
     return 0;
 }
 
@@ -34,7 +62,7 @@ void new_network_begin(struct arena *arena, struct new_network *network)
 {
     char *stack = arena_alloc(arena, STACK_SIZE, 1);
     *network = (struct new_network){.pending = true, .socket = -1};
-    network->maker = clone(make, stack + STACK_SIZE, CLONE_VM | CLONE_FILES, network);
+    network->maker = clone(make, stack + STACK_SIZE, CLONE_VM | CLONE_FILES, &network->socket);
 }
 
 int new_network_enter(struct new_network *network, struct error *err)
@@ -53,9 +81,10 @@ int new_network_enter(struct new_network *network, struct error *err)
         return 0;
     }
 
-    /* A limit of one task leaves no room for the maker. Any other cause shows again here. */
+    /* A limit of one task leaves no room for a second. Any other cause shows again here. */
     if (namespaces_unshare(CLONE_NEWNET, err) < 0)
         return -1;
     made = raise_loopback();
+    errno = made < 0 ? -made : 0;
     return made < 0 ? error_errno(err, "set the loopback interface up") : 0;
 }

@@ -14,7 +14,7 @@
 struct new_network {
     bool pending;
     pid_t maker;
-    int socket; /* in the namespace, which it keeps alive */
+    int socket; /* in the namespace, which it keeps alive; negative if none was made */
 };
 
 void new_network_begin(struct arena *arena, struct new_network *network);
