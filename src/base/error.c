@@ -34,7 +34,7 @@ void error_format(struct error *err, enum error_kind kind, int code, const char 
     errno = saved;
 }
 
-void error_prepend(struct error *err, const char *format, ...)
+void error_extend(struct error *err, bool in_front, const char *format, ...)
 {
     int saved = errno;
     char text[sizeof(err->message)];
@@ -43,29 +43,19 @@ void error_prepend(struct error *err, const char *format, ...)
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
 
-    store(err, text, ": ", err->message);
+    if (in_front)
+        store(err, text, ": ", err->message);
+    else
+        store(err, err->message, "; ", text);
     errno = saved;
 }
 
-void error_append(struct error *err, const char *format, ...)
-{
-    int saved = errno;
-    char text[sizeof(err->message)];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-
-    store(err, err->message, "; ", text);
-    errno = saved;
-}
-
-int error_exit_status(const struct error *err, bool of_job)
+int error_exit_status(const struct error *err, bool for_program)
 {
     static const int statuses[] = {
         [ERROR_FAILED] = 1,           [ERROR_USAGE] = 2,       [ERROR_ACCOUNT] = EXIT_ACCOUNT,
         [ERROR_NOT_EXECUTABLE] = 126, [ERROR_NOT_FOUND] = 127, [ERROR_NO_NAMESPACES] = 1,
     };
-    /* A job's program may exit with 1 or 2 itself. */
-    return of_job && statuses[err->kind] <= 2 ? 125 : statuses[err->kind];
+    /* The other program may exit with 1 or 2 itself. */
+    return for_program && statuses[err->kind] <= 2 ? 125 : statuses[err->kind];
 }

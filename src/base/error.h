@@ -40,6 +40,9 @@ struct error {
 #define error_context(err, ...) (error_prepend(err, __VA_ARGS__), error_result())
 /* "what was there; ADVICE": says the way out. */
 #define error_advise(err, ...) (error_append(err, __VA_ARGS__), error_result())
+/* The same two, where no result is wanted. */
+#define error_prepend(err, ...) error_extend(err, true, __VA_ARGS__)
+#define error_append(err, ...) error_extend(err, false, __VA_ARGS__)
 
 static inline int error_result(void)
 {
@@ -48,8 +51,7 @@ static inline int error_result(void)
 
 PRINTF_LIKE(4, 5)
 void error_format(struct error *err, enum error_kind kind, int code, const char *format, ...);
-PRINTF_LIKE(2, 3) void error_prepend(struct error *err, const char *format, ...);
-PRINTF_LIKE(2, 3) void error_append(struct error *err, const char *format, ...);
+PRINTF_LIKE(3, 4) void error_extend(struct error *err, bool in_front, const char *format, ...);
 
-/* What a program that fails so exits with. `of_job`: it stands in for another program. */
-int error_exit_status(const struct error *err, bool of_job);
+/* The exit status for the error. `for_program`: the status is otherwise another program's. */
+int error_exit_status(const struct error *err, bool for_program);

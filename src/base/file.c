@@ -189,7 +189,7 @@ int folder_list(struct arena *arena, int dir, const char *path, folder_entries *
             at += entry->d_reclen;
             if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
                 continue;
-            const char *name = text_copy(arena, entry->d_name, strlen(entry->d_name));
+            const char *name = text_duplicate(arena, entry->d_name);
             VECTOR_PUSH(arena, entries, (struct folder_entry){name, entry_type(folder, entry)});
         }
     }

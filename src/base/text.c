@@ -33,7 +33,7 @@ char *text_format(struct arena *arena, const char *format, ...)
 string_list text_split(struct arena *arena, const char *text, char separator)
 {
     string_list fields = {0};
-    char *rest = text_copy(arena, text, strlen(text));
+    char *rest = text_duplicate(arena, text);
     while (rest)
         VECTOR_PUSH(arena, &fields, strsep(&rest, (char[]){separator, '\0'}));
     return fields;

@@ -38,7 +38,7 @@ static int remove_entry(struct top top, int dir, const char *name, struct error 
     while (unlinkat(dir, name, AT_REMOVEDIR) < 0) {
         if (errno != ENOTEMPTY)
             return error_errno(err, "remove %s", name);
-        /* A job may have closed it. */
+        /* Its owner may have taken away the right to list it. */
         if (faccessat(dir, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 &&
             fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
             return error_errno(err, "remove %s", name);

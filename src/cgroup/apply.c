@@ -29,7 +29,7 @@ static int enable(struct arena *arena, const struct member *member, const char *
     return 0;
 }
 
-/* Only a hint for reclaim is lost so, which is no reason to refuse what every engine may ask. */
+/* Such a setting is only a hint for reclaim, and engines send it, so it is not refused. */
 static void warn_if_ignored(struct arena *arena, const char *folder, const struct setting *setting)
 {
     if (control_number(control_peek(arena, folder, setting->file)) > control_number(setting->value))
@@ -167,7 +167,7 @@ static void enable_accounting(struct cgroup *cgroup)
 
 int limits_apply_first(struct cgroup *cgroup, struct error *err)
 {
-    if (cgroup->dialect.unified && !cgroup->job)
+    if (cgroup->dialect.unified && !cgroup->limits_only)
         enable_accounting(cgroup);
     if (apply_settings(cgroup, &cgroup->limits.settings, err) < 0)
         return -1;

@@ -1,12 +1,12 @@
-/* Which limits a job could be given through a cgroup. */
+/* Which limits the caller could give a container through a cgroup. */
 #include "base/path.h"
 #include "cgroup/control.h"
 #include "cgroup/host.h"
 #include "cgroup/systemd.h"
 
-/* A limit on memory is none if swap is a way round it. */
-static bool is_watertight(struct arena *arena, const char *folder, const char *controller,
-                          const char *swap_file)
+/* A limit on memory is useless unless it covers swap too. */
+static bool covers_swap(struct arena *arena, const char *folder, const char *controller,
+                        const char *swap_file)
 {
     return !text_equal(controller, "memory") || !host_has_swap() ||
            access(path_join(arena, folder, swap_file), F_OK) == 0;
@@ -15,7 +15,7 @@ static bool is_watertight(struct arena *arena, const char *folder, const char *c
 static bool offers(struct arena *arena, const char *folder, const char *controller)
 {
     return control_offers(arena, folder, controller) &&
-           is_watertight(arena, folder, controller, "memory.swap.max");
+           covers_swap(arena, folder, controller, "memory.swap.max");
 }
 
 /* What the caller's cgroup has, one beside it has too, with nothing to be enabled. */
@@ -71,5 +71,5 @@ bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager)
         return false;
     const char *own = hierarchy_folder(&arena, &hierarchy, hierarchy.own);
     return access(own, W_OK) == 0 &&
-           is_watertight(&arena, own, controller, "memory.memsw.limit_in_bytes");
+           covers_swap(&arena, own, controller, "memory.memsw.limit_in_bytes");
 }

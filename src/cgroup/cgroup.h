@@ -18,7 +18,7 @@ struct cgroup_request {
     enum cgroup_manager manager;
     const char *id;
     const struct json *config; /* linux.cgroupsPath, linux.resources and linux.devices are read */
-    bool limits_only;          /* a job: join only the hierarchies that its limits need */
+    bool limits_only;          /* join only the hierarchies that its limits need */
     bool makes_nodes;          /* the process could make a node of any device */
 };
 
@@ -57,14 +57,14 @@ MUST_USE int cgroup_enter(struct cgroup *cgroup, struct error *err);
 /* Kills what is left in the cgroups and removes them. What is gone already is no error. */
 MUST_USE int cgroup_destroy(struct cgroup *cgroup, struct error *err);
 
-/* False where a named cgroup was never claimed, or has gone: what is there now is another's. */
+/* False if the config named a cgroup that we never claimed, or that has been removed since. */
 bool cgroup_is_ours(const struct cgroup *cgroup);
 
 /* Empty where the container has no cgroup of its own. */
 cgroup_folders cgroup_list_folders(const struct cgroup *cgroup);
 
 /*
- * Whether a job can have a cgroup with this controller ("memory", "pids", "cpu") through
+ * Whether a container can have a cgroup with this controller ("memory", "pids", "cpu") through
  * `*manager`, which is changed from cgroupfs to systemd if that is what it takes.
  */
 bool cgroup_can_limit(const char *controller, enum cgroup_manager *manager);

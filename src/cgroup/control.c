@@ -11,7 +11,7 @@
 
 enum {
     CONTROL_FILE_LIMIT = 64 * 1024 * 1024, /* the list of four million processes */
-    PATIENCE_MS = 30 * 1000,
+    TIMEOUT_MS = 30 * 1000,
     FIRST_PAUSE_US = 25,
     LONGEST_PAUSE_US = 20 * 1000,
 };
@@ -89,23 +89,23 @@ int control_list_tree(struct arena *arena, const char *folder, string_list *tree
     return 0;
 }
 
-struct patience patience_start(void)
+struct backoff backoff_start(void)
 {
-    return (struct patience){clock_milliseconds() + PATIENCE_MS, FIRST_PAUSE_US};
+    return (struct backoff){clock_milliseconds() + TIMEOUT_MS, FIRST_PAUSE_US};
 }
 
-int patience_left_ms(const struct patience *patience)
+int backoff_left_ms(const struct backoff *backoff)
 {
-    int64_t left = patience->deadline_ms - clock_milliseconds();
+    int64_t left = backoff->deadline_ms - clock_milliseconds();
     return left > 0 ? (int)left : 0;
 }
 
-bool patience_pause(struct patience *patience)
+bool backoff_pause(struct backoff *backoff)
 {
-    usleep(patience->pause_us);
-    if (patience->pause_us < LONGEST_PAUSE_US)
-        patience->pause_us *= 2;
-    return patience_left_ms(patience) > 0;
+    usleep(backoff->pause_us);
+    if (backoff->pause_us < LONGEST_PAUSE_US)
+        backoff->pause_us *= 2;
+    return backoff_left_ms(backoff) > 0;
 }
 
 int control_await(struct arena *arena, const char *folder, const char *key, bool value,
@@ -120,7 +120,7 @@ int control_await(struct arena *arena, const char *folder, const char *key, bool
     if (events < 0)
         return error_errno(err, "open %s", path);
 
-    for (struct patience patience = patience_start(); patience_left_ms(&patience);) {
+    for (struct backoff backoff = backoff_start(); backoff_left_ms(&backoff);) {
         char text[256] = {0};
         if (pread(events, text, sizeof(text) - 1, 0) < 0)
             return error_errno(err, "read %s", path);

@@ -28,16 +28,16 @@ const char *control_value(const char *text, const char *key);
 MUST_USE int control_list_tree(struct arena *arena, const char *folder, string_list *tree,
                                struct error *err);
 
-/* Bounds a wait for the kernel. */
-struct patience {
+/* A wait for the kernel, with a deadline and growing pauses. */
+struct backoff {
     int64_t deadline_ms;
     unsigned pause_us;
 };
 
-struct patience patience_start(void);
-int patience_left_ms(const struct patience *patience);
+struct backoff backoff_start(void);
+int backoff_left_ms(const struct backoff *backoff);
 /* For what v1 gives no notice of: sleeps twice as long each time. False once the time is up. */
-bool patience_pause(struct patience *patience);
+bool backoff_pause(struct backoff *backoff);
 
 /* Waits until `key` in v2's cgroup.events is `value`. */
 MUST_USE int control_await(struct arena *arena, const char *folder, const char *key, bool value,

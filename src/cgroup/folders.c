@@ -78,8 +78,8 @@ static bool is_claimed(const char *path)
     return getxattr(path, CLAIM_ATTRIBUTE, NULL, 0) >= 0;
 }
 
-/* One without a name has no claim. Of the other folders that we make, none holds a process. */
-static bool is_a_containers(struct arena *arena, const char *path)
+/* A cgroup with a random name has no claim, but is the only kind of ours that holds processes. */
+static bool belongs_to_a_container(struct arena *arena, const char *path)
 {
     return is_claimed(path) ||
            (folder_is_ours(path) && control_number(control_peek(arena, path, "cgroup.procs")));
@@ -104,7 +104,7 @@ static int check_not_inside(struct arena *arena, const struct member *member, st
 {
     for (const char *above = path_parent(arena, member->path);
          !text_equal(above, member->folder.hierarchy); above = path_parent(arena, above))
-        if (is_a_containers(arena, above) && !holds_us(arena, above))
+        if (belongs_to_a_container(arena, above) && !holds_us(arena, above))
             return error_set(err, WOULD_NEST, member->path, "lies inside", above);
     return 0;
 }
@@ -120,7 +120,7 @@ static int check_not_around(struct arena *arena, const char *path, struct error 
     return 0;
 }
 
-/* Each looks for others only once it has its claim, so of two at once, one sees the other. */
+/* The claim comes before the check, so of two containers made at once, one sees the other. */
 static int claim(const struct cgroup *cgroup, const char *path, struct error *err)
 {
     if (setxattr(path, CLAIM_ATTRIBUTE, cgroup->claim, strlen(cgroup->claim), XATTR_CREATE) < 0)
@@ -237,7 +237,7 @@ int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err)
     if (!v2)
         return 0;
     if (!cgroup->planned) {
-        if (scope_approach(cgroup, err) < 0)
+        if (scope_enter_for_exec(cgroup, err) < 0)
             return -1;
         return open_target(leaf_for_exec(cgroup->arena, v2->path), clone_into, err);
     }

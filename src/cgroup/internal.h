@@ -4,12 +4,13 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/device_rules.h"
 #include "cgroup/settings.h"
+#include "linux/channel.h"
 
 /* The container's cgroup in one hierarchy. */
 struct member {
     struct cgroup_folder folder;
     const char *path; /* in the file system */
-    bool spare;       /* a place for when a later command needs it; never the tracker */
+    bool spare;       /* made only when `update` or `pause` needs it; never the tracker */
     bool joined;      /* it is no spare, or one that has been made since */
 };
 
@@ -24,16 +25,11 @@ struct scope {
     const char *bus_folder; /* of the user's manager; NULL for the system's */
 };
 
-/* The systemd helper, while it keeps a scope from becoming empty. */
-struct holder {
-    pid_t pid; /* 0 for none */
-    int channel;
-};
-
 struct cgroup {
     struct arena *arena;
     struct settings_dialect dialect;
-    /* The first is the tracker: it is made first and removed last, and says who is inside. */
+    /* The first is the tracker: it is made first and removed last, and lists the container's
+     * processes. */
     VECTOR(struct member) members;
     /* Marks a cgroup that the config named as this container's. NULL where the name is random. */
     const char *claim;
@@ -45,13 +41,14 @@ struct cgroup {
     struct scope scope; /* `unit` is NULL without systemd */
 
     /* Only from cgroup_plan. */
-    bool planned, job, disabled;
-    const struct json *nodes; /* linux.devices */
-    bool makes_nodes;         /* the process has CAP_MKNOD, and no user namespace */
+    bool planned, disabled;
+    bool limits_only, supervised; /* see struct cgroup_request */
+    const struct json *nodes;     /* linux.devices */
+    bool makes_nodes;             /* the process has CAP_MKNOD, and no user namespace */
     struct limits limits;
-    string_list left_behind; /* v2 cgroups that hold the caller and will not hold the container */
-    struct holder holder;
-    int64_t owner; /* the host uid that the cgroup is handed to, or -1 */
+    string_list left_behind;   /* v2 cgroups that hold the caller and will not hold the container */
+    struct child scope_helper; /* sandlock-systemd, while it keeps the scope from becoming empty */
+    int64_t owner;             /* the host uid that the cgroup is handed to, or -1 */
 };
 
 #define CONTAINER_LEAF "container"

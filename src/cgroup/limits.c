@@ -22,9 +22,9 @@ static void drop_unenforceable_devices(struct json_reader *reader, const struct 
 {
     if (!rules->count || (!cgroup->disabled && host_is_privileged()))
         return;
-    const struct device_rule *aimed = find_denial(rules, false);
-    if (aimed)
-        json_reject(reader, aimed->field, NULL,
+    const struct device_rule *specific = find_denial(rules, false);
+    if (specific)
+        json_reject(reader, specific->field, NULL,
                     "only root can deny a device, and only with cgroups on; remove the rule");
     JSON_FOREACH (node, cgroup->nodes)
         if (device_rules_restrict(reader, rules, json_read_object(reader, node, NULL)))
@@ -94,7 +94,7 @@ static int refuse(const struct cgroup *cgroup, const struct json *field, const c
 }
 
 /* Whether a v2 cgroup above has the controller, and we may hand it down from there. */
-static bool within_reach(const struct cgroup *cgroup, const char *controller)
+static bool can_enable(const struct cgroup *cgroup, const char *controller)
 {
     struct arena *arena = cgroup->arena;
     const struct member *member = cgroup->members.items;
@@ -116,7 +116,7 @@ int limits_check(const struct cgroup *cgroup, const struct limits *limits, struc
 {
     VECTOR_FOREACH (setting, &limits->settings)
         if (!(setting->flags & SETTING_LIFTS) && (!cgroup_member(cgroup, setting->controller) ||
-                                                  !within_reach(cgroup, setting->controller)))
+                                                  !can_enable(cgroup, setting->controller)))
             return refuse(cgroup, setting->field, setting->controller, err);
     if (limits->devices.count && !cgroup_member(cgroup, "devices"))
         return refuse(cgroup, limits->devices.items->field, "devices", err);

@@ -27,7 +27,7 @@ struct member *cgroup_tracker(const struct cgroup *cgroup, struct error *err)
 {
     if (!cgroup->members.count)
         error_set(err, "the container has no cgroup of its own; start it as root, or on cgroup v2 "
-                       "with --systemd-cgroup or, for a job, with a memory limit");
+                       "with --systemd-cgroup or with a memory limit");
     return cgroup->members.count ? cgroup->members.items : NULL;
 }
 

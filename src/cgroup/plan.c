@@ -63,15 +63,16 @@ static bool must_join(const struct planner *planner, const struct hierarchy *hie
     const struct cgroup *cgroup = planner->cgroup;
     if (limits_need(&cgroup->limits, cgroup->dialect.unified ? NULL : hierarchy->controllers))
         return true;
-    return !cgroup->job && (planner->named || cgroup->scope.unit || cgroup->dialect.unified ||
-                            controllers_include(hierarchy->controllers, "memory") ||
-                            controllers_include(hierarchy->controllers, "cpuacct"));
+    return !cgroup->limits_only &&
+           (planner->named || cgroup->scope.unit || cgroup->dialect.unified ||
+            controllers_include(hierarchy->controllers, "memory") ||
+            controllers_include(hierarchy->controllers, "cpuacct"));
 }
 
-/* A job's limits are those of its profile for good, but it can be paused. */
+/* With `limits_only`, no limit is added later, but the container can be paused. */
 static bool worth_a_spare(const struct cgroup *cgroup, const struct hierarchy *hierarchy)
 {
-    if (cgroup->job)
+    if (cgroup->limits_only)
         return controllers_include(hierarchy->controllers, "freezer");
     return *hierarchy->controllers && !text_after(hierarchy->controllers, "name=");
 }
@@ -93,7 +94,8 @@ static void note_left_behind(struct cgroup *cgroup, const struct hierarchy *hier
         VECTOR_PUSH(arena, &cgroup->left_behind, hierarchy_folder(arena, hierarchy, at));
 }
 
-/* v2 kills and waits in one step. Failing that, systemd's own is where it surely makes a scope. */
+/* v2 is the best tracker, as it kills all in one step. Next is the one where systemd makes scopes.
+ */
 static int tracker_rank(const struct member *member)
 {
     if (member_is_v2(member))
@@ -121,7 +123,7 @@ static void add_member(const struct planner *planner, const struct hierarchy *hi
         return;
     cgroup_add_member(
         cgroup, (struct cgroup_folder){hierarchy->controllers, hierarchy->mount, path}, spare);
-    if (cgroup->dialect.unified && !planner->named && (cgroup->job || !cgroup->scope.unit))
+    if (cgroup->dialect.unified && !planner->named && (cgroup->supervised || !cgroup->scope.unit))
         note_left_behind(cgroup, hierarchy, path);
 }
 
@@ -161,7 +163,7 @@ static void check_named_path(struct json_reader *reader, const struct json *name
         json_reject(reader, named, NULL, "is longer than %d bytes", PATH_MAX / 2);
 }
 
-/* A user without a manager is one without a cgroup, which only a limit makes an error. */
+/* A user who has no systemd manager gets no cgroup. That is an error only if a limit is set. */
 static int plan_with_systemd(struct planner *planner, struct error *err)
 {
     struct cgroup *cgroup = planner->cgroup;
@@ -183,7 +185,7 @@ static int plan_with_systemd(struct planner *planner, struct error *err)
 static int place(struct planner *planner, struct error *err)
 {
     struct cgroup *cgroup = planner->cgroup;
-    if (cgroup->disabled || (cgroup->job && !limits_need(&cgroup->limits, NULL)))
+    if (cgroup->disabled || (cgroup->limits_only && !limits_need(&cgroup->limits, NULL)))
         return 0;
 
     planner->token = random_digits(cgroup->arena, 16);
@@ -192,8 +194,8 @@ static int place(struct planner *planner, struct error *err)
     cgroup->claim = planner->named ? planner->token : NULL;
     if (planner->request->manager == CGROUP_MANAGER_SYSTEMD)
         return plan_with_systemd(planner, err);
-    /* A job's launcher stays in its unit, which keeps the controllers there. */
-    cgroup->pinned = cgroup->dialect.unified && !planner->named && !cgroup->job;
+    /* A launcher that stays keeps its systemd unit alive, and so the controllers enabled. */
+    cgroup->pinned = cgroup->dialect.unified && !planner->named && !cgroup->supervised;
     return choose_members(planner, err);
 }
 
@@ -226,7 +228,8 @@ struct cgroup *cgroup_plan(struct arena *arena, const struct cgroup_request *req
         .dialect.unified = cgroup_host_is_unified(),
         .disabled = request->manager == CGROUP_MANAGER_DISABLED,
         .planned = true,
-        .job = request->limits_only,
+        .limits_only = request->limits_only,
+        .supervised = request->limits_only,
         .makes_nodes = request->makes_nodes,
     };
     struct planner planner = {.cgroup = cgroup, .request = request};

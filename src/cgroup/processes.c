@@ -8,7 +8,7 @@
 #include "linux/pid.h"
 
 enum {
-    PINNED_AT_ONCE = 256 /* well within any limit on open files */
+    PIDFDS_AT_ONCE = 256 /* well within any limit on open files */
 };
 
 static int compare_pids(const void *a, const void *b)
@@ -60,7 +60,7 @@ int process_move(struct arena *arena, const char *folder, pid_t pid, struct erro
 
 int processes_gather(struct cgroup *cgroup, const char *folder, struct error *err)
 {
-    for (struct patience patience = patience_start(); patience_left_ms(&patience);) {
+    for (struct backoff backoff = backoff_start(); backoff_left_ms(&backoff);) {
         AUTO_ARENA struct arena arena = {0};
         pid_list all;
         pid_list inside;
@@ -82,25 +82,25 @@ int processes_gather(struct cgroup *cgroup, const char *folder, struct error *er
     return error_set(err, "move the container into %s: it keeps making new processes", folder);
 }
 
-/* A pid may be recycled once it is read, so each is pinned, and then seen to be inside still. */
+/* A pid may be recycled once it is read, so the list is read again once the pidfds are open. */
 static int signal_batch(const char *folder, const pid_t *pids, size_t count, int signal,
                         struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    int pinned[PINNED_AT_ONCE];
+    int pidfds[PIDFDS_AT_ONCE];
     int result = 0;
     for (size_t i = 0; i < count; i++)
-        if ((pinned[i] = pidfd_open(pids[i], 0)) < 0 && !pid_is_gone(errno))
+        if ((pidfds[i] = pidfd_open(pids[i], 0)) < 0 && !pid_is_gone(errno))
             result = error_errno(err, "open process %d", pids[i]);
 
     pid_list inside = {0};
     if (result == 0)
         result = processes_list(&arena, folder, &inside, err);
     for (size_t i = 0; i < count; i++) {
-        if (pinned[i] >= 0 && has_pid(&inside, pids[i]) &&
-            pidfd_send_signal(pinned[i], signal, NULL, 0) < 0 && errno != ESRCH)
+        if (pidfds[i] >= 0 && has_pid(&inside, pids[i]) &&
+            pidfd_send_signal(pidfds[i], signal, NULL, 0) < 0 && errno != ESRCH)
             result = error_errno(err, "signal process %d", pids[i]);
-        close_fd(&pinned[i]);
+        close_fd(&pidfds[i]);
     }
     return result;
 }
@@ -112,9 +112,9 @@ static int signal_each(const char *folder, int signal, struct error *err)
     pid_list pids;
     if (processes_list(&arena, folder, &pids, err) < 0)
         return -1;
-    for (size_t done = 0; done < pids.count; done += PINNED_AT_ONCE) {
+    for (size_t done = 0; done < pids.count; done += PIDFDS_AT_ONCE) {
         size_t left = pids.count - done;
-        if (signal_batch(folder, pids.items + done, left < PINNED_AT_ONCE ? left : PINNED_AT_ONCE,
+        if (signal_batch(folder, pids.items + done, left < PIDFDS_AT_ONCE ? left : PIDFDS_AT_ONCE,
                          signal, err) < 0)
             return -1;
     }
@@ -131,7 +131,7 @@ static int end_one_by_one(struct cgroup *cgroup, struct error *err)
 {
     const char *tracker = cgroup->members.items->path;
     const struct member *freezer = cgroup_joined_member(cgroup, "freezer");
-    struct patience patience = patience_start();
+    struct backoff backoff = backoff_start();
     do {
         int found = signal_each(tracker, SIGKILL, err);
         if (found <= 0)
@@ -140,7 +140,7 @@ static int end_one_by_one(struct cgroup *cgroup, struct error *err)
         if (freezer && !member_is_v2(freezer) && set_v1_state(cgroup, freezer, "THAWED", err) < 0 &&
             !is_gone(err))
             return -1;
-    } while (patience_pause(&patience));
+    } while (backoff_pause(&backoff));
     return error_set(err, "the processes of %s did not end; one may be stuck in the kernel",
                      tracker);
 }
@@ -185,13 +185,13 @@ static int set_frozen_v2(struct cgroup *cgroup, const struct member *freezer, bo
 static int set_frozen_v1(struct cgroup *cgroup, const struct member *freezer, bool frozen,
                          struct error *err)
 {
-    struct patience patience = patience_start();
+    struct backoff backoff = backoff_start();
     do {
         if (set_v1_state(cgroup, freezer, frozen ? "FROZEN" : "THAWED", err) < 0)
             return -1;
         if (!frozen || cgroup_is_frozen(cgroup))
             return 0;
-    } while (patience_pause(&patience));
+    } while (backoff_pause(&backoff));
     return error_set(err, "%s did not freeze; a process may be stuck in the kernel", freezer->path);
 }
 
@@ -211,7 +211,7 @@ int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err)
     __typeof__(set_frozen_v1) *set = member_is_v2(freezer) ? set_frozen_v2 : set_frozen_v1;
     if (set(cgroup, freezer, frozen, err) == 0)
         return 0;
-    /* Half frozen is no state of the spec's. */
+    /* The OCI specification has no state for a container that is half frozen. */
     struct error ignored;
     set(cgroup, freezer, false, &ignored);
     return !frozen && is_gone(err) ? 0 : -1;

@@ -8,9 +8,9 @@
 /* The container may have made cgroups of its own, and v1 lets go of the dead a moment late. */
 static int remove_tree(struct arena *arena, const char *folder, struct error *err)
 {
-    struct patience patience = patience_start();
+    struct backoff backoff = backoff_start();
     for (bool first = true; rmdir(folder) < 0 && errno != ENOENT; first = false) {
-        if (errno != EBUSY || (!first && !patience_pause(&patience)))
+        if (errno != EBUSY || (!first && !backoff_pause(&backoff)))
             return error_errno(err, "remove the cgroup %s", folder);
         string_list tree;
         if (control_list_tree(arena, folder, &tree, err) < 0)
@@ -29,11 +29,11 @@ static int remove_member(struct cgroup *cgroup, const struct member *member, boo
         return ours && is_tracker(cgroup, member) ? processes_end(cgroup, err) : 0;
     if (rmdir(member->path) == 0 || errno == ENOENT || !ours)
         return 0;
-    pid_list strangers;
+    pid_list others;
     if (processes_end(cgroup, err) < 0 ||
-        processes_list(cgroup->arena, member->path, &strangers, err) < 0)
+        processes_list(cgroup->arena, member->path, &others, err) < 0)
         return -1;
-    return strangers.count ? 0 : remove_tree(cgroup->arena, member->path, err);
+    return others.count ? 0 : remove_tree(cgroup->arena, member->path, err);
 }
 
 static void remove_parents(struct arena *arena, const struct member *member)

@@ -5,7 +5,7 @@
 
 enum setting_flag {
     SETTING_LIFTS = 1 << 0,       /* asks for no limit, so it holds without the controller too */
-    SETTING_OPTIONAL = 1 << 1,    /* the file is a second wall that some kernels lack */
+    SETTING_OPTIONAL = 1 << 1,    /* the file backs up another limit, and some kernels lack it */
     SETTING_SWAP = 1 << 2,        /* holds without the file on a machine that has no swap */
     SETTING_PERIOD_ONLY = 1 << 3, /* the quota that is in force goes in front of the value */
     SETTING_ABOVE_USAGE = 1 << 4, /* refused if the cgroup uses more memory already */

@@ -1,12 +1,9 @@
 #include "cgroup/systemd.h"
 
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
 #include "cgroup/host.h"
@@ -17,7 +14,6 @@
 
 enum {
     UNIT_NAME_LIMIT = 255,
-    ANSWER_LIMIT = 4096,
     /* The kernel's notices that a cgroup is empty may come 10 ms late. */
     NOTICE_MS = 20,
     RECHECK_US = 200,
@@ -107,10 +103,9 @@ static int spawn_helper(struct cgroup *cgroup, const char *const *argv, int chan
                            NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        posix_spawn_file_actions_adddup2(&actions, channel, stream);
+    posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    /* Out of reach of the keys of a job's terminal. */
+    /* In a session of its own, so that Ctrl-C at the terminal does not end it. */
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -119,56 +114,36 @@ static int spawn_helper(struct cgroup *cgroup, const char *const *argv, int chan
     return errno ? -1 : 0;
 }
 
-static void holder_release(struct holder *holder)
-{
-    /* Not just close: a process that was forked since may hold a copy. */
-    shutdown(holder->channel, SHUT_RDWR);
-    close_fd(&holder->channel);
-    TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, 0));
-    holder->pid = 0;
-}
-
-/* See src/cgroup/systemd_main.c. On success, the helper is left for holder_release. */
+/* See src/cgroup/systemd_main.c. On success, the caller ends `helper` with child_finish. */
 static int ask_systemd(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
-                       struct holder *holder, struct error *err)
+                       struct child *helper, struct error *err)
 {
     struct arena *arena = cgroup->arena;
-    const char *helper = install_helper(arena, "sandlock-systemd", err);
-    if (!helper)
+    const char *program = install_helper(arena, "sandlock-systemd", err);
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    if (!program || channel_open(&ours, &theirs, err) < 0)
         return -1;
-    const char *argv[] = {helper, verb, cgroup->scope.unit, place, text_format(arena, "%d", pid),
+    const char *argv[] = {program, verb, cgroup->scope.unit, place, text_format(arena, "%d", pid),
                           NULL};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "make a channel to %s", helper);
-    struct holder child = {.channel = ends[0]};
-    int spawned = spawn_helper(cgroup, argv, ends[1], &child.pid);
-    close_fd(&ends[1]);
-    if (spawned < 0) {
-        close_fd(&child.channel);
-        return error_errno(err, "run %s", helper);
-    }
+    if (spawn_helper(cgroup, argv, theirs, &helper->pid) < 0)
+        return error_errno(err, "run %s", program);
+    close_fd(&theirs);
+    helper->channel = take_fd(&ours);
 
-    struct buffer answer;
-    int result = fd_read_all(arena, child.channel, helper, ANSWER_LIMIT, &answer, err);
-    if (result == 0 && !text_equal(answer.data, "done"))
-        result = error_set(err, "ask systemd to %s %s: %s", verb, cgroup->scope.unit,
-                           answer.length ? answer.data : "no answer");
-    if (result == 0)
-        *holder = child;
-    else
-        holder_release(&child);
-    return result;
+    if (message_expect(helper->channel, SYSTEMD_DONE, "sandlock-systemd gave no answer", err) == 0)
+        return 0;
+    child_finish(helper);
+    return error_context(err, "ask systemd to %s %s", verb, cgroup->scope.unit);
 }
 
-static int ask_and_release(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
-                           struct error *err)
+static int ask_and_finish(struct cgroup *cgroup, const char *verb, const char *place, pid_t pid,
+                          struct error *err)
 {
-    struct holder holder = {0};
-    if (ask_systemd(cgroup, verb, place, pid, &holder, err) < 0)
-        return -1;
-    holder_release(&holder);
-    return 0;
+    struct child helper = {0};
+    int result = ask_systemd(cgroup, verb, place, pid, &helper, err);
+    child_finish(&helper);
+    return result;
 }
 
 static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
@@ -181,6 +156,7 @@ static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
     return NULL;
 }
 
+/* Call it at once: a move that closely follows systemd's own waits for no RCU grace period. */
 static int fill_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
     const struct member *tracker = cgroup->members.items;
@@ -193,28 +169,35 @@ static int fill_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
 }
 
 /*
- * systemd removes a scope as soon as it is empty, and with it the record of an OOM kill, which a
- * job's launcher has yet to read. So the helper stays in a job's scope.
+ * systemd removes a scope as soon as it is empty, and with it the record of an OOM kill, which the
+ * launcher has yet to read. So the helper stays in the scope.
  */
+static int start_kept_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+    if (ask_systemd(cgroup, "keep", cgroup->scope.slice, pid, &cgroup->scope_helper, err) < 0 ||
+        fill_scope(cgroup, pid, err) < 0)
+        return -1;
+    const char *leaf = runtime_leaf(cgroup, err);
+    return leaf ? process_move(cgroup->arena, leaf, cgroup->scope_helper.pid, err) : -1;
+}
+
+static int start_plain_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+    struct child helper = {0};
+    if (ask_systemd(cgroup, "start", cgroup->scope.slice, pid, &helper, err) < 0)
+        return -1;
+    int result = fill_scope(cgroup, pid, err);
+    child_finish(&helper);
+    return result;
+}
+
 int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
-    struct holder *holder = &cgroup->holder;
-    const char *verb = cgroup->job ? "keep" : "start";
-    if (ask_systemd(cgroup, verb, cgroup->scope.slice, pid, holder, err) < 0)
-        return -1;
-
-    /* At once: a move that closely follows systemd's own waits for no second RCU grace period. */
-    int result = fill_scope(cgroup, pid, err);
-    if (!cgroup->job)
-        holder_release(holder);
-    if (result < 0 || !cgroup->job)
-        return result;
-    const char *leaf = runtime_leaf(cgroup, err);
-    return leaf ? process_move(cgroup->arena, leaf, holder->pid, err) : -1;
+    return (cgroup->supervised ? start_kept_scope : start_plain_scope)(cgroup, pid, err);
 }
 
 /* A process moves only with the right to write above both cgroups, which a login session lacks. */
-int scope_approach(struct cgroup *cgroup, struct error *err)
+int scope_enter_for_exec(struct cgroup *cgroup, struct error *err)
 {
     struct arena *arena = cgroup->arena;
     struct hierarchy hierarchy;
@@ -224,7 +207,7 @@ int scope_approach(struct cgroup *cgroup, struct error *err)
         return 0;
     if (!runtime_leaf(cgroup, err))
         return -1;
-    return ask_and_release(cgroup, "attach", "/" RUNTIME_LEAF, getpid(), err);
+    return ask_and_finish(cgroup, "attach", "/" RUNTIME_LEAF, getpid(), err);
 }
 
 /* On v2 systemd usually removes an empty scope sooner than it could be asked to. */
@@ -240,10 +223,10 @@ static bool scope_ends_unasked(const struct cgroup *cgroup)
 
 int scope_stop(struct cgroup *cgroup, struct error *err)
 {
-    /* A job's scope has a name that is never used again, so systemd may take its time. */
-    if (cgroup->holder.pid) {
-        holder_release(&cgroup->holder);
+    /* A kept scope has a random name that is never used again, so systemd may take its time. */
+    if (cgroup->scope_helper.pid) {
+        child_finish(&cgroup->scope_helper);
         return 0;
     }
-    return scope_ends_unasked(cgroup) ? 0 : ask_and_release(cgroup, "stop", "", 0, err);
+    return scope_ends_unasked(cgroup) ? 0 : ask_and_finish(cgroup, "stop", "", 0, err);
 }

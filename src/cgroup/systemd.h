@@ -6,6 +6,10 @@
 
 #include "cgroup/internal.h"
 
+enum {
+    SYSTEMD_DONE /* the one message of sandlock-systemd, unless it fails */
+};
+
 /* Reads "SLICE:PREFIX:NAME". `default_slice` stands in for an empty SLICE. */
 MUST_USE int scope_parse(struct arena *arena, const char *text, const char *default_slice,
                          struct scope *scope, struct error *err);
@@ -25,6 +29,6 @@ bool service_manager_find(struct arena *arena, bool unified, struct service_mana
 MUST_USE int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err);
 
 /* Brings the caller into the scope, if it could not otherwise start a process there. */
-MUST_USE int scope_approach(struct cgroup *cgroup, struct error *err);
+MUST_USE int scope_enter_for_exec(struct cgroup *cgroup, struct error *err);
 
 MUST_USE int scope_stop(struct cgroup *cgroup, struct error *err);

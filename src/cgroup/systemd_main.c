@@ -3,22 +3,21 @@
  * so cannot load libsystemd.
  *
  *   sandlock-systemd start  UNIT SLICE PID     starts a delegated scope with PID in it
- *   sandlock-systemd keep   UNIT SLICE PID     and stays in it too, until its input ends
+ *   sandlock-systemd keep   UNIT SLICE PID     and stays in it too, until the channel closes
  *   sandlock-systemd attach UNIT SUBGROUP PID  moves PID into a cgroup of the scope
  *   sandlock-systemd stop   UNIT "" 0
  *
- * It asks the user's manager if XDG_RUNTIME_DIR is set, and prints "done" or the cause of failure.
+ * It asks the user's manager if XDG_RUNTIME_DIR is set, and answers on standard input, a channel.
  */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <systemd/sd-bus.h>
 
-#include "base/text.h"
+#include "cgroup/systemd.h"
 
 #define MANAGER \
     "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
-#define JOB_PATIENCE_US (60ULL * 1000 * 1000)
+#define JOB_TIMEOUT_US (60ULL * 1000 * 1000)
 
 struct request {
     sd_bus *bus;
@@ -51,7 +50,7 @@ static int await_job(struct request *request)
     int result = sd_bus_message_read(request->reply, "o", &request->job);
     while (result >= 0 && request->job) {
         result = sd_bus_process(request->bus, NULL);
-        if (result == 0 && sd_bus_wait(request->bus, JOB_PATIENCE_US) == 0)
+        if (result == 0 && sd_bus_wait(request->bus, JOB_TIMEOUT_US) == 0)
             return -ETIMEDOUT;
     }
     return sd_bus_error_is_set(&request->error) ? -EIO : result;
@@ -126,18 +125,19 @@ int main(int argc, char **argv)
         return 2;
     }
 
+    /* They were only for the dynamic loader's errors, and may be pipes that someone waits on. */
+    close_range(STDOUT_FILENO, STDERR_FILENO, 0);
+
     struct request request = {.unit = argv[2], .place = argv[3], .pid = (uint32_t)pid};
+    struct error err;
     int result = ask(verb, &request);
     if (result < 0) {
-        fputs(request.error.message ? request.error.message : strerror(-result), stdout);
-        return 1;
+        error_set(&err, "%s", request.error.message ? request.error.message : strerror(-result));
+        channel_exit(STDIN_FILENO, &err);
     }
-    fputs("done", stdout);
-    fflush(stdout);
-    if (shutdown(STDOUT_FILENO, SHUT_WR) == 0 && verb->ask == keep) {
-        /* A bus takes only so many connections from one user, and a job may run for hours. */
-        sd_bus_close(request.bus);
-        getchar();
-    }
-    return 0;
+    if (message_send(STDIN_FILENO, SYSTEMD_DONE, NO_PAYLOAD, -1) < 0 || verb->ask != keep)
+        return 0;
+    /* A bus takes only so many connections from one user, and a container may run for hours. */
+    sd_bus_close(request.bus);
+    return channel_await_close(STDIN_FILENO, "", &err) < 0;
 }

@@ -167,7 +167,7 @@ static bool is_surrogate(const char *escape, const char *digits)
            strchr(digits, tolower((unsigned char)escape[3]));
 }
 
-/* yajl makes "?" or another character of one. `text` is JSON, so each escape in it is whole. */
+/* yajl turns half a surrogate pair into "?" or the like. `text` is JSON, so escapes are whole. */
 static const char *find_lone_surrogate(const char *text, const char *end)
 {
     const size_t width = strlen("\\ud800");

@@ -23,11 +23,11 @@ int descendants_adopt(struct error *err)
     struct buffer children;
     if (!self || !text_equal(self, text_format(&arena, "%d", getpid())) ||
         file_read(&arena, AT_FDCWD, "/proc/thread-self/children", PROC_FILE_LIMIT, &children, err))
-        return error_set(err, "the job's processes are found through /proc/PID/task/TID/children; "
+        return error_set(err, "child processes are found through /proc/PID/task/TID/children; "
                               "mount this pid namespace's procfs, on a kernel with "
                               "CONFIG_PROC_CHILDREN");
     if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
-        return error_errno(err, "adopt the job's orphans");
+        return error_errno(err, "become a subreaper");
     return 0;
 }
 
@@ -76,45 +76,45 @@ static bool has_parent(struct arena *arena, pid_t pid, pid_t parent)
 }
 
 /*
- * Waiting for each generation to be orphaned would let a fork bomb stay ahead. These numbers can
- * pass to strangers at any time, so each process is held first and its descent checked after.
+ * Waiting for each generation to be orphaned would let a fork bomb stay ahead. A pid can be
+ * reused at any time, so its pidfd is opened first and its parent is checked afterwards.
  */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT */
-static void kill_family(pid_t parent, int held_parent, unsigned depth)
+static void kill_tree(pid_t parent, int parent_pidfd, unsigned depth)
 {
     AUTO_ARENA struct arena arena = {0};
     pid_list children = {0};
     struct error left_for_later;
     if (depth < DEPTH_LIMIT && add_children(&arena, parent, &children, &left_for_later) == 0)
         VECTOR_FOREACH (child, &children) {
-            AUTO_CLOSE int held = pidfd_open(*child, 0);
-            if (held >= 0 && has_parent(&arena, *child, parent) &&
-                pidfd_send_signal(held_parent, 0, NULL, 0) == 0)
-                kill_family(*child, held, depth + 1);
+            AUTO_CLOSE int pidfd = pidfd_open(*child, 0);
+            if (pidfd >= 0 && has_parent(&arena, *child, parent) &&
+                pidfd_send_signal(parent_pidfd, 0, NULL, 0) == 0)
+                kill_tree(*child, pidfd, depth + 1);
         }
-    pidfd_send_signal(held_parent, SIGKILL, NULL, 0);
+    pidfd_send_signal(parent_pidfd, SIGKILL, NULL, 0);
 }
 
 /* Until we reap it, a child's number is its own. */
 static void kill_child(pid_t child)
 {
-    AUTO_CLOSE int held = pidfd_open(child, 0);
+    AUTO_CLOSE int pidfd = pidfd_open(child, 0);
     kill(child, SIGKILL);
-    if (held >= 0)
-        kill_family(child, held, 0);
+    if (pidfd >= 0)
+        kill_tree(child, pidfd, 0);
 }
 
 int descendants_end(pid_t first, struct error *err)
 {
     siginfo_t ended;
     if (kill(first, SIGKILL) < 0 || waitid(P_PID, (id_t)first, &ended, WEXITED | WNOWAIT) < 0)
-        return error_errno(err, "end the job's init");
+        return error_errno(err, "end process %d", first);
 
     for (;;) {
         AUTO_ARENA struct arena arena = {0};
         pid_list children = {0};
         if (add_children(&arena, getpid(), &children, err) < 0)
-            return error_context(err, "end the job's processes");
+            return error_context(err, "end the remaining processes");
         if (children.count <= 1)
             return 0;
         /* The youngest first: one that forks and exits in a loop has no time to do so again. */

@@ -3,7 +3,7 @@
 
 #include "linux/pid.h"
 
-/* Makes the caller the heir of its orphaned descendants. Fails if it could not find them. */
+/* Makes the caller the parent of its orphaned descendants. Fails if /proc could not list them. */
 MUST_USE int descendants_adopt(struct error *err);
 
 /* One that is born or orphaned meanwhile may be missed. */

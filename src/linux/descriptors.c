@@ -115,7 +115,7 @@ int descriptors_reopen_null(struct error *err)
             continue;
         AUTO_CLOSE int null = open("/dev/null", (fcntl(stream, F_GETFL) & O_ACCMODE) | O_CLOEXEC);
         if (null < 0 || dup2(null, stream) < 0)
-            return error_errno(err, "open the job's /dev/null as descriptor %d", stream);
+            return error_errno(err, "open the container's /dev/null as descriptor %d", stream);
     }
     return 0;
 }

@@ -34,7 +34,6 @@ int in_root_open(int root, const char *path, enum link_rule links)
     }
 }
 
-/* Name by name, since a launcher inside root's job has no openat2. */
 int in_host_open_folder(const char *path)
 {
     AUTO_ARENA struct arena arena = {0};

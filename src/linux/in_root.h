@@ -17,9 +17,9 @@ enum link_rule {
 };
 
 MUST_USE int in_root_open(int root, const char *path, enum link_rule links);
-/* The same from this process's own root, for a folder that a job can change. */
+/* The same from this process's own root, for a folder that a container can change. */
 MUST_USE int in_host_open(const char *path, enum link_rule links);
-/* in_host_open of a folder with LINKS_REFUSED, in more calls, none of which a job is denied. */
+/* in_host_open of a folder with LINKS_REFUSED, for where a seccomp filter may deny openat2. */
 MUST_USE int in_host_open_folder(const char *path);
 
 struct in_root_recipe {

@@ -22,7 +22,7 @@ static bool selinux_is_enabled(void)
     return statfs("/sys/fs/selinux", &filesystem) == 0 && filesystem.f_type == SELINUX_MAGIC;
 }
 
-/* A host without AppArmor has nothing to leave. */
+/* On a host without AppArmor, every process is "unconfined" already. */
 static bool wants_apparmor(const struct oci_process *process)
 {
     const char *profile = process->apparmor_profile;

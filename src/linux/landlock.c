@@ -356,13 +356,13 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
     if (!abi && rules->except.count)
         return error_set(err,
                          "keeping %s closed needs Landlock, which is not available here; use Linux "
-                         "5.19 or later with Landlock enabled, or convert the profile again on "
+                         "5.19 or later with Landlock enabled, or convert the bundle again on "
                          "this machine",
                          rules->except.items[0]);
     if (abi < rules->least_abi)
         return error_set(err,
-                         "these file rules need Landlock ABI %d, and %s; let the seccomp profile "
-                         "allow the landlock_* calls, or convert the profile again on this machine",
+                         "these file rules need Landlock ABI %d, and %s; let the seccomp filter "
+                         "allow the landlock_* calls, or convert the bundle again on this machine",
                          rules->least_abi,
                          abi ? text_format(arena, "this kernel has %d", abi)
                              : "Landlock is not available here");

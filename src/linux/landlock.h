@@ -8,8 +8,8 @@ int landlock_abi(void);
 
 /*
  * Adds one layer. Besides the rules, it allows opening the standard streams again with the access
- * that they have, and unless they are `alone`, listing any folder. Without Landlock it does
- * nothing, or refuses rules that nothing else would hold.
+ * that they have, and unless `rules->alone`, listing any folder. Without Landlock it does
+ * nothing, or fails if the mounts do not enforce the same rules.
  */
 MUST_USE int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
                                      struct error *err);

@@ -36,7 +36,7 @@ static int set_parameters(struct arena *arena, int context, const string_list *p
                           struct error *err)
 {
     VECTOR_FOREACH (parameter, parameters) {
-        char *value = text_copy(arena, *parameter, strlen(*parameter));
+        char *value = text_duplicate(arena, *parameter);
         const char *key = strsep(&value, "=");
         if (set_text(context, key, value, err) < 0)
             return -1;
@@ -53,7 +53,7 @@ static bool needs_mount_call(const struct mount_recipe *recipe)
     return recipe->source && strlen(recipe->source) > FSCONFIG_TEXT_LIMIT;
 }
 
-/* Attached to the stage, from where it moves as a detached tree would. */
+/* The result is attached at MOUNT_STAGE, from where it can be moved like a detached tree. */
 static int create_by_mount_call(struct arena *arena, const struct mount_recipe *recipe,
                                 struct error *err)
 {

@@ -6,9 +6,9 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
 #include "base/subprocess.h"
 #include "linux/procfs.h"
 
@@ -51,8 +51,8 @@ static int explain_refusal(struct error *err)
             "anyone but root needs a user namespace, and those may be blocked here: on Ubuntu, by "
             "kernel.apparmor_restrict_unprivileged_userns (load the profile that is installed in "
             "share/sandlock-oci/apparmor, or set it to 0); on Debian, by "
-            "kernel.unprivileged_userns_clone (set it to 1); inside a container or a job, by its "
-            "seccomp filter");
+            "kernel.unprivileged_userns_clone (set it to 1); inside a container, by its seccomp "
+            "filter");
     return -1;
 }
 
@@ -63,11 +63,11 @@ static bool is_ours(struct arena *arena, int type, const struct stat *namespace)
         file++;
     struct stat ours;
     return file->name && stat(text_format(arena, "/proc/self/ns/%s", file->name), &ours) == 0 &&
-           ours.st_ino == namespace->st_ino && ours.st_dev == namespace->st_dev;
+           file_is_same(&ours, namespace);
 }
 
 int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces,
-                    namespace_fds *doors, struct error *err)
+                    namespace_fds *fds, struct error *err)
 {
     VECTOR_FOREACH (joined, &namespaces->joined) {
         const char *type = oci_namespace_name(joined->type);
@@ -80,7 +80,7 @@ int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces
             return error_set(err, "linux.namespaces: %s is not a %s namespace", joined->path, type);
 
         if (!is_ours(arena, joined->type, &status))
-            VECTOR_PUSH(arena, doors,
+            VECTOR_PUSH(arena, fds,
                         (struct namespace_fd){take_fd(&fd), joined->type, joined->path});
         else if (namespaces->needed & joined->type)
             return error_set(err,
@@ -91,60 +91,60 @@ int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces
     return 0;
 }
 
-int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace_fds *doors,
+int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace_fds *fds,
                             struct error *err)
 {
-    struct namespace_fd door = {.name = text_format(arena, "the namespaces of process %d", pid)};
+    struct namespace_fd entry = {.name = text_format(arena, "the namespaces of process %d", pid)};
     for (const struct named_value *file = files; file->name; file++) {
         struct stat status;
         if (stat(text_format(arena, "/proc/%d/ns/%s", pid, file->name), &status) == 0)
-            door.types |= is_ours(arena, (int)file->value, &status) ? 0 : (int)file->value;
+            entry.types |= is_ours(arena, (int)file->value, &status) ? 0 : (int)file->value;
         else if (errno != ENOENT) /* A kernel may be built without a type. */
-            return error_errno(err, "look at %s", door.name);
+            return error_errno(err, "look at %s", entry.name);
     }
-    if (!(door.types & CLONE_NEWNS))
+    if (!(entry.types & CLONE_NEWNS))
         return error_set(err, "process %d is in no container", pid);
 
-    door.fd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
-    if (door.fd < 0)
-        return error_errno(err, "open %s", door.name);
-    VECTOR_PUSH(arena, doors, door);
+    entry.fd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
+    if (entry.fd < 0)
+        return error_errno(err, "open %s", entry.name);
+    VECTOR_PUSH(arena, fds, entry);
     return 0;
 }
 
-int namespace_fds_types(const namespace_fds *doors)
+int namespace_fds_types(const namespace_fds *fds)
 {
     int types = 0;
-    VECTOR_FOREACH (door, doors)
-        types |= door->types;
+    VECTOR_FOREACH (entry, fds)
+        types |= entry->types;
     return types;
 }
 
-void namespace_fds_close(namespace_fds *doors)
+void namespace_fds_close(namespace_fds *fds)
 {
-    VECTOR_FOREACH (door, doors)
-        close_fd(&door->fd);
+    VECTOR_FOREACH (entry, fds)
+        close_fd(&entry->fd);
 }
 
-static int go_through(struct namespace_fd *door, struct error *err)
+static int join(struct namespace_fd *entry, struct error *err)
 {
-    if (door->fd >= 0 && setns(door->fd, door->types) < 0)
-        return error_errno(err, "join %s", door->name);
-    close_fd(&door->fd);
+    if (entry->fd >= 0 && setns(entry->fd, entry->types) < 0)
+        return error_errno(err, "join %s", entry->name);
+    close_fd(&entry->fd);
     return 0;
 }
 
 /* Joining a user namespace trades our rights over the host's namespaces for those over its own. */
-int namespaces_join(namespace_fds *doors, struct error *err)
+int namespaces_join(namespace_fds *fds, struct error *err)
 {
-    VECTOR_FOREACH (door, doors)
-        if (!(door->types & CLONE_NEWUSER) && go_through(door, err) < 0 && err->code != EPERM)
+    VECTOR_FOREACH (entry, fds)
+        if (!(entry->types & CLONE_NEWUSER) && join(entry, err) < 0 && err->code != EPERM)
             return -1;
-    VECTOR_FOREACH (door, doors)
-        if (door->types & CLONE_NEWUSER && go_through(door, err) < 0)
+    VECTOR_FOREACH (entry, fds)
+        if (entry->types & CLONE_NEWUSER && join(entry, err) < 0)
             return -1;
-    VECTOR_FOREACH (door, doors)
-        if (go_through(door, err) < 0)
+    VECTOR_FOREACH (entry, fds)
+        if (join(entry, err) < 0)
             return -1;
     return 0;
 }

@@ -11,7 +11,7 @@ bool host_is_privileged(void);
 /* Ends the advice wherever namespaces cannot be had. */
 MUST_USE int namespaces_advise(struct error *err, const char *advice);
 
-/* A way into namespaces that exist: a file of /proc/PID/ns, or a pidfd. */
+/* What setns(2) takes: a file of /proc/PID/ns, or a pidfd. */
 struct namespace_fd {
     int fd;
     int types; /* CLONE_NEW flags */
@@ -20,21 +20,21 @@ struct namespace_fd {
 typedef VECTOR(struct namespace_fd) namespace_fds;
 
 /*
- * Opens the namespaces that a config joins by path. One that we are in already needs no door, and
- * is refused if the config would change it. The caller closes the doors, after a failure too.
+ * Opens the namespaces that a config joins by path. One that we are in already is left out, or
+ * refused if the config would change it. The caller closes `fds`, after a failure too.
  */
 MUST_USE int namespaces_open(struct arena *arena, const struct oci_namespaces *namespaces,
-                             namespace_fds *doors, struct error *err);
+                             namespace_fds *fds, struct error *err);
 
-/* A door to each namespace of the process `pid`, held by `pidfd`, that we are not in. */
-MUST_USE int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd,
-                                     namespace_fds *doors, struct error *err);
+/* Adds a copy of `pidfd`, for those namespaces of the process `pid` that we are not in. */
+MUST_USE int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace_fds *fds,
+                                     struct error *err);
 
-int namespace_fds_types(const namespace_fds *doors);
-void namespace_fds_close(namespace_fds *doors);
+int namespace_fds_types(const namespace_fds *fds);
+void namespace_fds_close(namespace_fds *fds);
 
-/* Goes through each door and closes it. A pid namespace is entered by children only. */
-MUST_USE int namespaces_join(namespace_fds *doors, struct error *err);
+/* Joins each and closes its descriptor. A pid namespace is entered by children only. */
+MUST_USE int namespaces_join(namespace_fds *fds, struct error *err);
 
 /* As fork(2), with clone3's `flags`, and into the v2 cgroup `cgroup` unless that is -1. */
 MUST_USE pid_t namespaces_fork(uint64_t flags, int cgroup, struct error *err);

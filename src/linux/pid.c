@@ -52,10 +52,10 @@ bool pid_is_gone(int code)
     return code == ESRCH || code == EINVAL || code == ENOENT;
 }
 
-int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err)
+int pid_find(pid_t pid, const char *start_stamp, int *pidfd, struct error *err)
 {
     *pidfd = -1;
-    /* Opened first: a process that still has the birthmark afterwards is the one that we hold. */
+    /* Opened first: a process that still has the start stamp afterwards is the one that we hold. */
     AUTO_CLOSE int process = pidfd_open(pid, 0);
     if (process < 0)
         return pid_is_gone(errno) ? 0 : error_errno(err, "open process %d", pid);
@@ -64,7 +64,7 @@ int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err)
     const char *found = pid_start_stamp(&arena, pid, err);
     if (!found)
         return err->code == ENOENT || err->code == ESRCH ? 0 : -1;
-    if (text_equal(found, birthmark))
+    if (text_equal(found, start_stamp))
         *pidfd = take_fd(&process);
     return 0;
 }

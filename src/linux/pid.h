@@ -14,8 +14,8 @@ MUST_USE const char *boot_id(struct arena *arena, struct error *err);
 /* What tells this process from every other that has had or will have its number, or NULL. */
 MUST_USE const char *pid_start_stamp(struct arena *arena, pid_t pid, struct error *err);
 
-/* Sets `*pidfd`, which the caller owns, to the process with that birthmark; -1 if it is gone. */
-MUST_USE int pid_find(pid_t pid, const char *birthmark, int *pidfd, struct error *err);
+/* Sets `*pidfd`, which the caller owns, to the process with that stamp; -1 if it is gone. */
+MUST_USE int pid_find(pid_t pid, const char *start_stamp, int *pidfd, struct error *err);
 
 /* Whether it has ended, or does within `milliseconds`. A zombie has. */
 bool pidfd_has_ended(int pidfd, int milliseconds);

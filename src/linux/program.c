@@ -107,7 +107,7 @@ static const char *search(struct arena *arena, const char *name, const char *pat
         int code = check_executable(candidate);
         if (code == 0)
             return candidate;
-        /* As in a shell, a folder of that name, or one that we may not search, is no find. */
+        /* As in a shell, a folder of that name, or one that we may not search, is passed over. */
         struct stat status;
         if (code == EACCES && !refused && stat(candidate, &status) == 0 && !S_ISDIR(status.st_mode))
             refused = candidate;

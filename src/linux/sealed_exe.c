@@ -24,7 +24,7 @@ enum {
     UNMAPPED_ID = 65534,
 };
 
-/* 1 or 0. A wrong 0 would have a sealed copy take its own path for the program's. */
+/* 1, 0 or -1. A failure is not a 0, or a sealed copy would take itself for the installed file. */
 static int is_sealed(int program, struct error *err)
 {
     struct statvfs mount;
@@ -34,7 +34,8 @@ static int is_sealed(int program, struct error *err)
     return mount.f_flag & ST_RDONLY || (seals >= 0 && (seals & SEALS) == SEALS);
 }
 
-/* Whether only its owner can write it, and that is a root whom none of our containers can be. */
+/* Whether only its owner can write it, and that is a root user that no container of ours runs as.
+ */
 static bool is_out_of_reach(int program)
 {
     struct stat status;

@@ -67,7 +67,7 @@ bool seccomp_cache_find(struct arena *arena, int cache, const struct buffer *key
            header.program_checksum == checksum(program->data, program->length);
 }
 
-/* A full cache starts afresh: a hit then has no record to keep, and drafts go too. */
+/* A full cache is emptied, unfinished files too, so that a hit need not record its use. */
 static void make_room(struct arena *arena, int cache)
 {
     struct error unimportant;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 
+#include "linux/channel.h"
 #include "linux/namespaces.h"
 #include "linux/procfs.h"
 
@@ -27,22 +27,20 @@ static int map_and_open(const struct oci_mount *mount, pid_t pid, struct error *
 /* The kernel takes mappings only as a user namespace, and only a process can make one. */
 static int make_namespace(const struct oci_mount *mount, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "make a pipe");
-    AUTO_CLOSE int held = ends[0];
-    AUTO_CLOSE int holding = ends[1];
-    pid_t pid = namespaces_fork(CLONE_NEWUSER, -1, err);
-    if (pid < 0)
+    struct child child = {0};
+    AUTO_CLOSE int child_end = -1;
+    if (channel_open(&child.channel, &child_end, err) < 0)
         return -1;
-    if (pid == 0) {
-        close_fd(&holding);
-        _exit((int)read(held, &(char){0}, 1));
-    }
+    child.pid = namespaces_fork(CLONE_NEWUSER, -1, err);
+    if (child.pid <= 0)
+        close_fd(&child.channel);
+    if (child.pid < 0)
+        return -1;
+    if (child.pid == 0)
+        _exit(channel_await_close(child_end, "", err) < 0);
 
-    int namespace = map_and_open(mount, pid, err);
-    close_fd(&holding);
-    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    int namespace = map_and_open(mount, child.pid, err);
+    child_finish(&child);
     return namespace;
 }
 

@@ -23,7 +23,7 @@ struct rootfs {
 
     int *peer_trees; /* for each mount, a clone that propagates to the host, or -1; or NULL */
 
-    int launcher_end, container_end; /* of the socket that rootfs_assist serves, or -1 */
+    int launcher_end, container_end; /* of the channel that rootfs_assist serves, or -1 */
 };
 
 /* source.c. A source is named by its mount's index, which is all the launcher is told. */
@@ -33,7 +33,7 @@ enum {
 };
 
 MUST_USE int rootfs_plan_sources(struct rootfs *rootfs, struct error *err);
-/* Parts the container's namespace from the host's, and lays out the bundle's files. */
+/* Stops the container's mounts from propagating to the host, and lays out the bundle's files. */
 MUST_USE int rootfs_open_sources(struct rootfs *rootfs, struct error *err);
 /* Lets rootfs_assist return. */
 void rootfs_close_sources(struct rootfs *rootfs);
@@ -65,7 +65,7 @@ MUST_USE int rootfs_open_target(struct rootfs *rootfs, struct target *target, en
 /* Never propagates to the host. */
 MUST_USE int rootfs_attach(struct rootfs *rootfs, int tree, const struct target *target,
                            struct error *err);
-/* The same for a `tree` that it takes, which may be the -1 of a failure, and gives back. */
+/* The same, but returns `tree`, or closes it on failure. A `tree` of -1 is passed through. */
 MUST_USE int rootfs_attached(struct rootfs *rootfs, int tree, const struct target *target,
                              struct error *err);
 /* Whether the file system is a tmpfs that was made for this container. */

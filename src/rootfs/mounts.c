@@ -51,7 +51,7 @@ static struct mount_recipe recipe_for(struct rootfs *rootfs, const struct oci_mo
 static int mount_other(struct rootfs *rootfs, const struct oci_mount *mount,
                        const struct target *target, struct error *err)
 {
-    /* Any type but this might be of the network, as NFS is. */
+    /* Any other type might belong to the network namespace that mounts it, as NFS does. */
     if (!text_equal(mount->type, "devpts") && new_network_enter(rootfs->request.network, err) < 0)
         return -1;
     struct mount_recipe recipe = recipe_for(rootfs, mount);

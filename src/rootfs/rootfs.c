@@ -71,7 +71,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 }
 
 /* The file system and not only its mounts, so that no bind of one of the files is writable. */
-static int freeze_files(struct rootfs *rootfs, struct error *err)
+static int make_files_read_only(struct rootfs *rootfs, struct error *err)
 {
     AUTO_CLOSE int files = take_fd(&rootfs->files);
     const string_list read_only = {.items = (const char *[]){"ro"}, .count = 1};
@@ -80,7 +80,7 @@ static int freeze_files(struct rootfs *rootfs, struct error *err)
     return 0;
 }
 
-static int freeze_filled(struct rootfs *rootfs, struct error *err)
+static int make_filled_read_only(struct rootfs *rootfs, struct error *err)
 {
     VECTOR_FOREACH (later, &rootfs->read_only_later) {
         AUTO_CLOSE int tree = take_fd(later);
@@ -104,8 +104,8 @@ static int finish_root(struct rootfs *rootfs, struct error *err)
 int rootfs_seal(struct rootfs *rootfs, struct error *err)
 {
     static step *const steps[] = {
-        freeze_files,
-        freeze_filled, /* masks are clones of /dev/null, with its flags */
+        make_files_read_only,
+        make_filled_read_only, /* masks are clones of /dev/null, with its flags */
         rootfs_protect_paths,
         finish_root, /* last: nothing can be cloned from an unbindable root */
         NULL,

@@ -7,9 +7,13 @@
 #include <sys/socket.h>
 
 #include "base/path.h"
-#include "linux/descriptors.h"
+#include "linux/channel.h"
 #include "rootfs/idmap.h"
 #include "rootfs/rootfs.h"
+
+enum {
+    MESSAGE_SOURCE /* asks with a mount's index, and answers with a descriptor */
+};
 
 /* NULL for the root. */
 static const struct oci_mount *mount_at(const struct rootfs *rootfs, long index)
@@ -89,7 +93,7 @@ static int clone_idmapped(struct rootfs *rootfs, long index, pid_t pid, struct e
         return -1;
     bool peer = propagates_to_host(rootfs, index) && !rootfs->request.new_user_namespace;
     if (!peer && mount_tree_propagate(tree, MS_SLAVE | MS_REC) < 0)
-        return error_errno(err, "part it from the host's mounts");
+        return error_errno(err, "stop it from propagating to the host");
     return take_fd(&tree);
 }
 
@@ -115,10 +119,11 @@ int rootfs_assist(struct rootfs *rootfs, pid_t pid, struct error *err)
     close_fd(&rootfs->container_end);
     AUTO_CLOSE int socket = take_fd(&rootfs->launcher_end);
     long index = 0;
-    while (socket >= 0 && TEMP_FAILURE_RETRY(read(socket, &index, sizeof(index))) > 0) {
-        struct error outcome = {0};
-        AUTO_CLOSE int fd = serve(rootfs, index, pid, &outcome);
-        if (descriptor_send(socket, &outcome, sizeof(outcome), fd) < 0)
+    struct error failure;
+    while (socket >= 0 && message_receive(socket, PAYLOAD(&index), NULL, "", &failure) >= 0) {
+        AUTO_CLOSE int fd = serve(rootfs, index, pid, &failure);
+        if (fd < 0 ? message_send_failure(socket, &failure) < 0
+                   : message_send(socket, MESSAGE_SOURCE, NO_PAYLOAD, fd) < 0)
             return error_errno(err, "hand %s to the container", source_path(rootfs, index));
     }
     return 0;
@@ -148,18 +153,13 @@ int rootfs_plan_sources(struct rootfs *rootfs, struct error *err)
     if (request->exact_mounts && !request->bundle->files.count) {
         if (!realpath(rootfs->folder, real))
             return error_errno(err, "find the bundle %s", rootfs->folder);
-        rootfs->folder = text_copy(rootfs->arena, real, strlen(real));
+        rootfs->folder = text_duplicate(rootfs->arena, real);
     }
 
     bool needed = request->new_user_namespace && geteuid() == 0;
     if (check_idmaps(rootfs, &needed, err) < 0)
         return -1;
-    int ends[2] = {-1, -1};
-    if (needed && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "make a socket for the container's mounts");
-    rootfs->launcher_end = ends[0];
-    rootfs->container_end = ends[1];
-    return 0;
+    return needed ? channel_open(&rootfs->launcher_end, &rootfs->container_end, err) : 0;
 }
 
 /* The container's side. */
@@ -167,10 +167,13 @@ int rootfs_plan_sources(struct rootfs *rootfs, struct error *err)
 static int ask_launcher(struct rootfs *rootfs, long index, struct error *err)
 {
     int fd = -1;
-    if (descriptor_send(rootfs->container_end, &index, sizeof(index), -1) < 0 ||
-        descriptor_receive(rootfs->container_end, err, sizeof(*err), &fd) != sizeof(*err))
-        return error_set(err, "the launcher did not hand over %s", source_path(rootfs, index));
-    return fd;
+    int channel = rootfs->container_end;
+    if (message_send(channel, MESSAGE_SOURCE, PAYLOAD(&index), -1) < 0)
+        return error_errno(err, "ask the launcher for %s", source_path(rootfs, index));
+    if (message_receive(channel, NO_PAYLOAD, &fd, "the launcher has gone", err) < 0)
+        return -1;
+    return fd < 0 ? error_set(err, "the launcher did not hand over %s", source_path(rootfs, index))
+                  : fd;
 }
 
 /* An unbindable mount is left out of a recursive bind of "/", but cannot be a source either. */
@@ -262,7 +265,7 @@ int rootfs_open_sources(struct rootfs *rootfs, struct error *err)
      * mount_setattr, which before Linux 6.8 refuses a root that is the initial ramdisk.
      */
     if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
-        return error_errno(err, "part the container's mounts from the host's");
+        return error_errno(err, "stop the container's mounts from propagating to the host");
     if (rootfs->request.bundle->files.count && lay_out_files(rootfs, err) < 0)
         return error_context(err, "lay out the bundle's files");
     return 0;

@@ -115,11 +115,11 @@ static int open_holder(struct rootfs *rootfs, const struct target *target)
 
 /*
  * A mount inside a shared volume would appear on the host and outlive the container. So the volume
- * leaves its peer group for the moment, while a clone keeps its identity. The kernel answers EINVAL
+ * leaves its peer group for the moment, while a clone stays in it. The kernel answers EINVAL
  * for a mount that is in no group.
  */
-static int attach_unseen(struct rootfs *rootfs, int tree, const struct target *target,
-                         struct error *err)
+static int attach_unpropagated(struct rootfs *rootfs, int tree, const struct target *target,
+                               struct error *err)
 {
     AUTO_CLOSE int holder = open_holder(rootfs, target);
     if (holder < 0)
@@ -128,13 +128,13 @@ static int attach_unseen(struct rootfs *rootfs, int tree, const struct target *t
                          "host; name the place that it leads to",
                          target->path);
 
-    AUTO_CLOSE int keeper = mount_tree_clone(holder, false);
-    if (keeper < 0 ? errno != EINVAL : mount_tree_propagate(holder, MS_PRIVATE) < 0)
+    AUTO_CLOSE int peer = mount_tree_clone(holder, false);
+    if (peer < 0 ? errno != EINVAL : mount_tree_propagate(holder, MS_PRIVATE) < 0)
         return error_errno(err, "pause propagation above %s", target->path);
     if (mount_tree_attach(tree, target->fd) < 0)
         return error_errno(err, "attach it");
     unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH | MOVE_MOUNT_SET_GROUP;
-    if (keeper >= 0 && move_mount(keeper, "", holder, "", flags) < 0 && errno != EINVAL)
+    if (peer >= 0 && move_mount(peer, "", holder, "", flags) < 0 && errno != EINVAL)
         return error_errno(err, "resume propagation above %s", target->path);
     return 0;
 }
@@ -158,7 +158,7 @@ int rootfs_attach(struct rootfs *rootfs, int tree, const struct target *target, 
         return error_set(err, "%s leads to the root itself; remove the link", target->path);
 
     if (rootfs->peer_trees && !rootfs_owns(rootfs, target->identity.device)) {
-        if (attach_unseen(rootfs, tree, target, err) < 0)
+        if (attach_unpropagated(rootfs, tree, target, err) < 0)
             return -1;
     } else if (mount_tree_attach(tree, target->fd) < 0) {
         error_errno(err, "attach it");
