@@ -23,10 +23,6 @@ static struct buffer load(const char *name)
 static string_list cases(const char *kind)
 {
     string_list found = {0};
-    if (access(suite, F_OK) < 0) {
-        fprintf(stderr, "skipped: the %s cases of toml-test, as %s is absent\n", kind, suite);
-        return found;
-    }
     string_list files = text_split(arena, load("files-toml-1.1.0").data, '\n');
     VECTOR_FOREACH (file, &files)
         if (text_after(*file, kind) && strstr(*file, ".toml"))
@@ -119,7 +115,7 @@ static bool same(const struct toml *value, const struct json *expected)
     return count == expected->count;
 }
 
-TEST(each_valid_case_of_toml_test_gives_its_values)
+START_TEST(each_valid_case_of_toml_test_gives_its_values)
 {
     string_list names = cases("valid");
     VECTOR_FOREACH (name, &names) {
@@ -130,7 +126,7 @@ TEST(each_valid_case_of_toml_test_gives_its_values)
     }
 }
 
-TEST(each_invalid_case_of_toml_test_is_refused_with_a_place)
+START_TEST(each_invalid_case_of_toml_test_is_refused_with_a_place)
 {
     string_list names = cases("invalid");
     VECTOR_FOREACH (name, &names) {
@@ -138,4 +134,16 @@ TEST(each_invalid_case_of_toml_test_is_refused_with_a_place)
         ck_assert_msg(!toml_parse(arena, *name, text.data, text.length, err), "%s is read", *name);
         assert_message(text_format(arena, "%s:", *name));
     }
+}
+
+/* Check cannot skip a test. .ci/run counts the lines that start with "skipped:". */
+__attribute__((constructor)) static void register_if_present(void)
+{
+    const TTest *tests[] = {each_valid_case_of_toml_test_gives_its_values,
+                            each_invalid_case_of_toml_test_is_refused_with_a_place};
+    for (size_t i = 0; i < ARRAY_LENGTH(tests); i++)
+        if (access(suite, F_OK) == 0)
+            unit_register(__FILE__, tests[i], 1);
+        else
+            fprintf(stderr, "skipped: %s, as %s is absent\n", tests[i]->name, suite);
 }
