@@ -200,13 +200,16 @@ def test_wide_rules_leave_out_the_host_and_metadata(job, internet, wide):
 
 @rootless_only
 def test_an_address_that_the_host_gets_later_is_left_out_too(user, internet):
-    with start_paused(
-        user, rules(allow=["*"]), ("tcp", OTHER, 7), PAUSE, ("tcp", "198.51.100.3", 7)
-    ) as child:
+    """The helper closes it when the kernel has told it, so the job tries until then."""
+    script = f"""reach={probe("reach")}; $reach tcp {OTHER} 7; read line
+        while answer=$($reach tcp 198.51.100.3 7); [ "$answer" = ok ]; do :; done; echo $answer"""
+    command = [SANDLOCK, "run", "-p", rules(allow=["*"]), "--", "sh", "-c", script]
+    with user.popen(*command, stdin=subprocess.PIPE) as child:
+        assert child.stdout.readline() == "ok\n"
         ip("address add 198.51.100.3/24 dev uplink")
         internet.echo("198.51.100.3", 7)
         assert from_host(("tcp", "198.51.100.3", 7)) == ["ok"]
-        assert child.communicate("\n")[0] == "ECONNREFUSED\n"
+        assert child.communicate("\n", scaled(5))[0] == "ECONNREFUSED\n"
 
 
 @rootless_only
@@ -402,8 +405,9 @@ def test_a_star_does_not_publish_the_jobs_resolver(user):
         def published():
             return {entry["job"] for entry in inspect(user, "star")["ports"]}
 
-        wait_until(lambda: 9004 in published(), "the last port")
-        assert published() == {port for _, _, port in servers}
+        wanted = {port for _, _, port in servers}
+        wait_until(lambda: wanted <= published(), "every port")
+        assert published() == wanted
         child.communicate("\n")
 
 
