@@ -3,7 +3,6 @@
 
 #include "cli/grant_flags.h"
 #include "job/survey.h"
-#include "policy/network_hook.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
                          struct error *err)
@@ -14,7 +13,7 @@ static int check_profile(const struct policy_context *context, const char *argum
     VECTOR_PUSH(arena, &request.command, "true"); /* a profile need not name one */
     struct translated plan;
     if (!request.policy || policy_translate(context, request, &plan, err) < 0 ||
-        network_check(arena, &plan, err) < 0)
+        policy_check_network(arena, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (dead, &plan.dead_grants)

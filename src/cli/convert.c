@@ -7,7 +7,6 @@
 #include "format/json_text.h"
 #include "format/log.h"
 #include "policy/export.h"
-#include "policy/network_hook.h"
 
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
 static int take_profile(string_list *operands, size_t before_dashes, const char **profile,
@@ -80,7 +79,8 @@ int command_convert(struct invocation *invocation, struct error *err)
     if (output) /* or the job could rewrite its own config */
         VECTOR_PUSH(arena, &request.unwritable, absolute(&context, output));
     struct translated plan;
-    if (policy_translate(&context, request, &plan, err) < 0 || network_check(arena, &plan, err) < 0)
+    if (policy_translate(&context, request, &plan, err) < 0 ||
+        policy_check_network(arena, &plan, err) < 0)
         return -1;
 
     VECTOR_FOREACH (note, &plan.notes)

@@ -6,7 +6,7 @@
 #include "job/landlocked.h"
 #include "job/launch.h"
 #include "linux/landlock.h"
-#include "network/pasta_program.h"
+#include "network/pasta.h"
 #include "policy/podman_settings.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"

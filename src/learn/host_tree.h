@@ -31,9 +31,6 @@ const char *host_tree_objection(struct arena *arena, const struct host_tree *tre
 /* Whether this folder may be granted in place of what was used in it. */
 bool host_tree_may_fold(struct arena *arena, const struct host_tree *tree, const char *folder);
 
-/* Whether the caller's directory is a project's: neither the home nor above it. */
-bool host_tree_has_checkout(const struct host_tree *tree);
-
 /* `path` from the checkout, as it would be in any other. NULL if it lies elsewhere. */
 const char *host_tree_relative(const struct host_tree *tree, const char *path);
 

@@ -7,9 +7,7 @@
 /* Where slirp4netns can show a container the host's loopback. */
 static const char *const engine_aliases[] = {"10.0.2.2", "fd00::2", NULL};
 
-static const struct network_rule everything = {
-    .protocols = PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP,
-};
+static const struct network_rule everything = {.protocols = ALL_PROTOCOLS};
 
 /* Closes an IPv4 range in its NAT64 spelling as well. */
 static void add_closed(struct firewall *firewall, enum tier tier, const struct subnet *range,

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "format/json_text.h"
 #include "format/log.h"
-#include "policy/network_hook.h"
+#include "policy/policy.h"
 
 enum {
     MOST_TOLD = 20,

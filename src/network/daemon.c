@@ -16,40 +16,10 @@ enum {
     DRAIN_LIMIT_MS = 5000,
 };
 
-static int open_record(struct daemon *daemon, struct error *err)
-{
-    if (daemon->settings.record)
-        daemon->record_folder = record_open(daemon->settings.record, err);
-    return daemon->record_folder < 0 ? -1 : 0;
-}
-
 static int record_ports(struct daemon *daemon, struct error *err)
 {
     return daemon->settings.record ? record_write(daemon->record_folder, &daemon->ports, NULL, err)
                                    : 0;
-}
-
-static int start_pasta(struct daemon *daemon, struct error *err)
-{
-    if (!settings_need_pasta(&daemon->settings))
-        return 0;
-    return pasta_start(&daemon->arena, &daemon->settings, &daemon->sandbox, &daemon->pasta, err);
-}
-
-static int join_user_namespace(struct daemon *daemon, struct error *err)
-{
-    return sandbox_join_user_namespace(&daemon->sandbox, err);
-}
-
-static int resolve_names(struct daemon *daemon, struct error *err)
-{
-    names_collect(&daemon->names, &daemon->settings);
-    return names_resolve(&daemon->names, err);
-}
-
-static int open_ports(struct daemon *daemon, struct error *err)
-{
-    return ports_open(&daemon->ports, &daemon->sandbox, &daemon->settings, err);
 }
 
 static int add_addresses(struct daemon *daemon, struct error *err)
@@ -113,20 +83,6 @@ static int publish_names(struct daemon *daemon, struct error *err)
     return daemon->names.all.count ? names_write_hosts(&arena, &daemon->names, &lines, err) : 0;
 }
 
-static int load_firewall_and_names(struct daemon *daemon, struct error *err)
-{
-    const struct settings *settings = &daemon->settings;
-    if (settings->hosts && override_mount(&daemon->arena, &daemon->sandbox, settings->root,
-                                          settings->hosts, &daemon->names.hosts, err) < 0)
-        return -1;
-    return publish_names(daemon, err);
-}
-
-static int await_pasta(struct daemon *daemon, struct error *err)
-{
-    return pasta_await(&daemon->arena, &daemon->pasta, err);
-}
-
 /* A failure changes nothing, and the next round tries again. */
 static void *refresh_names(void *context)
 {
@@ -144,36 +100,44 @@ static void *refresh_names(void *context)
     return NULL;
 }
 
-static int follow_names(struct daemon *daemon, struct error *err)
+static int set_up(struct daemon *daemon, struct error *err)
 {
+    struct arena *arena = &daemon->arena;
+    const struct settings *settings = &daemon->settings;
+    const struct sandbox *sandbox = &daemon->sandbox;
+    if (settings->record && (daemon->record_folder = record_open(settings->record, err)) < 0)
+        return -1;
+    /* pasta is the slowest, so the rest is done while it starts. */
+    if (settings_need_pasta(settings) &&
+        pasta_start(arena, settings, sandbox, &daemon->pasta, err) < 0)
+        return -1;
+    /* Before there is a second thread. */
+    if (sandbox_join_user_namespace(sandbox, err) < 0)
+        return -1;
+    names_collect(&daemon->names, settings);
+    if (names_resolve(&daemon->names, err) < 0 ||
+        ports_open(&daemon->ports, sandbox, settings, err) < 0 || add_addresses(daemon, err) < 0 ||
+        provide_dns(daemon, err) < 0)
+        return -1;
+    if (settings->hosts && override_mount(arena, sandbox, settings->root, settings->hosts,
+                                          &daemon->names.hosts, err) < 0)
+        return -1;
+    /* publish_names loads the whole firewall, names or not. */
+    if (publish_names(daemon, err) < 0 || record_ports(daemon, err) < 0 ||
+        pasta_await(arena, &daemon->pasta, err) < 0)
+        return -1;
+    /* Last: from here on the firewall needs the lock. */
     if (daemon->names.all.count && thread_start(refresh_names, daemon) < 0)
         return error_errno(err, "start a thread");
     return 0;
 }
 
-static int (*const steps[])(struct daemon *daemon, struct error *err) = {
-    open_record,
-    start_pasta,         /* the slowest, so the rest is done meanwhile */
-    join_user_namespace, /* before there is a second thread */
-    resolve_names,
-    open_ports,
-    add_addresses,
-    provide_dns,
-    load_firewall_and_names, /* with what the last two steps have added */
-    record_ports,
-    await_pasta,
-    follow_names, /* last: from here on the firewall needs the lock */
-};
-
 int daemon_set_up(struct daemon *daemon, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
-        if (steps[i](daemon, err) < 0) {
-            pasta_stop(&daemon->pasta);
-            return -1;
-        }
-    }
-    return 0;
+    int result = set_up(daemon, err);
+    if (result < 0)
+        pasta_stop(&daemon->pasta);
+    return result;
 }
 
 static int guard_new_addresses(struct daemon *daemon, struct error *err)

@@ -10,7 +10,9 @@ struct pasta {
     int lifeline[2]; /* a pipe whose closing kills it */
 };
 
-/* The path of a pasta that can serve these rules, or NULL. */
+/* The path of a pasta that only root could have changed, if it can run here; or NULL. */
+MUST_USE const char *pasta_program_find(struct arena *arena, struct error *err);
+/* The same, if it can also serve these rules. */
 MUST_USE const char *pasta_find(struct arena *arena, const struct settings *settings,
                                 struct error *err);
 

@@ -120,7 +120,7 @@ int settings_parse(struct arena *arena, char *const *args, struct settings *sett
 
     if (parser.control)
         settings->control = text_equal(parser.control, "knocks") ? CONTROL_CONNECT : CONTROL_LISTEN;
-    const struct placed_rule all = {{.protocols = PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP}, ""};
+    const struct placed_rule all = {{.protocols = ALL_PROTOCOLS}, ""};
     if (parser.fallback && text_equal(parser.fallback, "allow"))
         VECTOR_PUSH(arena, &settings->allow, all);
     VECTOR_FOREACH (range, &parser.allow_bind)

@@ -3,6 +3,8 @@
 
 #include "profile/network_rule.h"
 
+#define ALL_PROTOCOLS (PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP)
+
 struct placed_rule {
     struct network_rule rule;
     const char *place; /* in the profile, for messages */

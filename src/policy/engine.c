@@ -7,7 +7,6 @@
 #include "oci/confinement.h"
 #include "policy/effective.h"
 #include "policy/export.h"
-#include "policy/network_hook.h"
 #include "protect/placeholders.h"
 #include "protect/watcher.h"
 
@@ -103,7 +102,7 @@ const char *engine_precreate(struct runtime *runtime, const char *chosen, const 
         const struct translate_request request = {
             .target = TARGET_HOOK, .base = config, .base_folder = folder, .bundle_folder = folder};
         if (!folder || translate_for_engine(runtime, chosen, request, &plan, NULL, err) < 0 ||
-            network_check(runtime->arena, &plan, err) < 0 ||
+            policy_check_network(runtime->arena, &plan, err) < 0 ||
             export_files(runtime->arena, folder, &plan, err) < 0)
             return NULL;
     } else if (json_get(json_get(config, "annotations"), CONFINEMENT_ANNOTATION)) {

@@ -5,6 +5,8 @@
 
 #include "base/install.h"
 #include "base/path.h"
+#include "base/subprocess.h"
+#include "format/json_reader.h"
 #include "policy/stores.h"
 #include "profile/expand.h"
 
@@ -153,4 +155,30 @@ int policy_translate_to_run(const struct policy_context *context, struct transla
         return made;
     context->machine->examined = (struct map){0};
     return policy_translate(context, request, result, err);
+}
+
+bool is_network_hook(const struct json *hook)
+{
+    const struct json *name = json_first(json_get(hook, "args"));
+    return name && name->type == JSON_STRING && text_equal(name->text, NETWORK_HELPER);
+}
+
+int policy_check_network(struct arena *arena, const struct translated *plan, struct error *err)
+{
+    JSON_FOREACH (hook, json_get(json_get(plan->config, "hooks"), "createRuntime")) {
+        if (!is_network_hook(hook))
+            continue;
+        struct json_reader reader = {.arena = arena, .err = err};
+        string_list args = json_read_strings(&reader, hook, "args");
+        VECTOR_PUSH(arena, &args, "check=true");
+        const struct subprocess helper = {
+            .program = json_need_string(&reader, hook, "path"),
+            .args = args.items,
+            .env = json_read_strings(&reader, hook, "env").items,
+            .is_own_helper = true,
+        };
+        if (subprocess_run(&helper, err) < 0)
+            return -1;
+    }
+    return 0;
 }

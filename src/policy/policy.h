@@ -40,3 +40,10 @@ MUST_USE int policy_translate(const struct policy_context *context,
 MUST_USE int policy_translate_to_run(const struct policy_context *context,
                                      struct translate_request request, struct translated *result,
                                      struct error *err);
+
+/* Whether this entry of a config's hooks, which may be NULL, runs sandlock-network. */
+bool is_network_hook(const struct json *hook);
+
+/* Whether the plan's names resolve, and pasta is there if it is needed. Sets up no network. */
+MUST_USE int policy_check_network(struct arena *arena, const struct translated *plan,
+                                  struct error *err);
