@@ -1,14 +1,7 @@
 /* The grant flags: a profile's keys, as the command line spells them. */
 #pragma once
 
-#include "profile/profile.h"
-
-struct profile_flag {
-    const char *name;     /* "fs-read" */
-    char letter;          /* or 0 */
-    const char *argument; /* "PATH"; NULL for a boolean */
-    const char *help;
-};
+#include "profile/keys.h"
 
 size_t profile_flag_count(void);
 const struct profile_flag *profile_flag_at(size_t index);

@@ -1,7 +1,6 @@
 /* The keys of a profile: one table for the reader, the flags, expansion and the schema's test. */
 #pragma once
 
-#include "profile/flags.h"
 #include "profile/profile.h"
 
 /* Each with the type of its field in struct profile. */
@@ -18,6 +17,14 @@ enum profile_type {
     PROFILE_PORTS,       /* profile_texts */
     PROFILE_ENVIRONMENT, /* profile_texts */
     PROFILE_MOUNTS,      /* profile_mounts */
+};
+
+/* A key as the command line spells it. */
+struct profile_flag {
+    const char *name;     /* "fs-read" */
+    char letter;          /* or 0 */
+    const char *argument; /* "PATH"; NULL for a boolean */
+    const char *help;
 };
 
 struct profile_key {

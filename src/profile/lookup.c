@@ -12,7 +12,6 @@
 #include "base/spelling.h"
 #include "base/trusted_path.h"
 #include "format/toml.h"
-#include "profile/private_group.h"
 #include "profile/read.h"
 
 static const char suffix[] = ".toml";

@@ -1,18 +1,8 @@
 /* Finding a profile. It comes back as written: see profile/expand.h for the next step. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "profile/owner.h"
 #include "profile/profile.h"
-
-/* The verified account. */
-struct profile_owner {
-    const char *home;
-    const char *name;
-    uid_t uid;
-    gid_t gid;
-    bool rootless_engine; /* the account appears as uid 0, and root as the overflow uid */
-};
 
 /* `argument` is "-" for standard input, a path if it holds a slash or ends in .toml, or a name. */
 MUST_USE int profile_load(struct arena *arena, const char *argument,

@@ -16,7 +16,7 @@ static void map_id(struct translation *t, const char *key, uint64_t inside, uint
 static void generate(struct translation *t, const char *name, const char *content)
 {
     const char *path = path_join(t->arena, view_resolve(t->view, "/etc").path, name);
-    const struct place *mounted = view_find(t->world, path);
+    const struct place *mounted = view_find(t->full_view, path);
     if (!mounted || !place_is_mount(mounted))
         view_generate(t->view, path, content);
 }
@@ -47,7 +47,7 @@ static void set_job_account(struct translation *t)
 /* A container's users are its image's. */
 static void keep_from_container(struct translation *t, const char *path)
 {
-    struct resolution at = view_resolve(t->world, path);
+    struct resolution at = view_resolve(t->full_view, path);
     if (!S_ISREG(at.file.type) || at.mount->is.kind != PLACE_TREE || at.waypoints.count ||
         view_mount_of(t->view, path)->is.kind != PLACE_FOLDER)
         return;

@@ -135,7 +135,7 @@ static bool keeps_engine_device(struct translation *t, const struct json *device
     const struct place *place = view_find(t->view, path);
     if (place && place->is.origin)
         return true;
-    return (t->view == t->world || device_is_standard(path)) && !is_named_like_a_disk(path) &&
+    return (t->view == t->full_view || device_is_standard(path)) && !is_named_like_a_disk(path) &&
            !device_undoes_file_rules(t, type, device_number_of(device));
 }
 
@@ -152,7 +152,7 @@ int translate_devices(struct translation *t)
     if (t->is_job && policy->limits.gpu_devices.origin.key &&
         grant_gpus(t, &policy->limits.gpu_devices) < 0)
         return -1;
-    translation_filter(t, t->platform, "devices", keeps_engine_device);
+    translation_keep_if(t, t->platform, "devices", keeps_engine_device);
 
     bool has_device_cgroup = t->is_job && t->host->uid == 0 && t->request->target != TARGET_OWN;
     VECTOR_FOREACH (each, &t->view->places) {

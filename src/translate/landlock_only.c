@@ -31,7 +31,7 @@ int translate_landlock_only_base(struct translation *t)
                          "landlock in its lsm= list, and in a container a seccomp profile "
                          "that allows the landlock_* calls");
     json_remove(t->platform, "namespaces");
-    translation_filter(t, t->config, "mounts", marks_a_boundary);
+    translation_keep_if(t, t->config, "mounts", marks_a_boundary);
     struct json *user = json_get(t->process, "user");
     json_add(user, "uid", json_uint(t->arena, t->host->uid));
     json_add(user, "gid", json_uint(t->arena, t->host->gid));

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 #define SKELETON BUNDLE_FILES "/rootfs"
 /* A socket cannot be opened, even with every capability, and it is no device node. */
@@ -14,7 +14,7 @@ struct writer {
     struct translation *t;
     struct json *mounts;
     struct map made;
-    struct sightings sightings; /* only for a stock runtime */
+    struct source_index index; /* only for a stock runtime */
     unsigned numbered;
 };
 
@@ -101,7 +101,7 @@ static struct json *bind_entry(struct translation *t, const struct place *place,
 /* runc 1.1 remounts a bind with just its options, and fails if that lifts a locked flag. */
 static void repeat_host_flags(struct writer *writer, struct json *mount, const char *source)
 {
-    const struct mount_info *host = sightings_host_mount(&writer->sightings, source);
+    const struct mount_info *host = source_index_host_mount(&writer->index, source);
     string_list flags = text_split(writer->t->arena, host ? host->options : "", ',');
     VECTOR_FOREACH (flag, &flags)
         if (text_equal(*flag, "noexec") || text_equal(*flag, "nodev"))
@@ -139,13 +139,13 @@ static struct json *file_entry(struct writer *writer, struct place *file)
     return bind_entry(t, file, add_file(writer, name, S_IFREG | 0644, file->is.text));
 }
 
-static void list_held(struct translation *t, const struct place *folder, place_list *held)
+static void list_covered(struct translation *t, const struct place *folder, place_list *folders)
 {
     for (struct place *place = folder->first_child; place; place = place->next_sibling) {
-        if (!place->held)
+        if (!place->covered_mount_point)
             continue;
-        list_held(t, place, held);
-        VECTOR_PUSH(t->arena, held, place);
+        list_covered(t, place, folders);
+        VECTOR_PUSH(t->arena, folders, place);
     }
 }
 
@@ -154,17 +154,17 @@ static void list_held(struct translation *t, const struct place *folder, place_l
  * tree is bound twice, and its folders are mounted on in the first copy, which the second covers.
  * The job sees no mount on them, and a rename into or out of one does not answer EXDEV.
  */
-static void hold_folders(struct writer *writer, const struct place *tree)
+static void cover_mount_points(struct writer *writer, const struct place *tree)
 {
     struct translation *t = writer->t;
-    place_list held = {0};
-    list_held(t, tree, &held);
-    if (!held.count)
+    place_list folders = {0};
+    list_covered(t, tree, &folders);
+    if (!folders.count)
         return;
     struct place covered = *tree;
     covered.is.writable = false;
     json_append(writer->mounts, tree_entry(writer, &covered));
-    VECTOR_FOREACH (folder, &held) {
+    VECTOR_FOREACH (folder, &folders) {
         const struct place mask = {.path = (*folder)->path, .is.kind = PLACE_MASK};
         json_append(writer->mounts,
                     bind_entry(t, &mask, add_file(writer, FOLDER_MASK, S_IFDIR, NULL)));
@@ -181,7 +181,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
     case PLACE_LINK:
         break;
     case PLACE_TREE:
-        hold_folders(writer, place);
+        cover_mount_points(writer, place);
         return tree_entry(writer, place);
     case PLACE_OWN:
         mount = adapt_entry(t, place);
@@ -249,7 +249,7 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
-    if (t->request->target != TARGET_OWN && sightings_begin(&writer.sightings, t->view, t->err) < 0)
+    if (t->request->target != TARGET_OWN && source_index_build(&writer.index, t->view, t->err) < 0)
         return -1;
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);

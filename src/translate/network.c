@@ -190,7 +190,7 @@ static int add_files(struct translation *t, const struct profile *policy, string
 /* An engine's resolver file may be out of the program's view, so it is read where it comes from. */
 static const char *engine_resolver(struct translation *t)
 {
-    struct resolution at = view_resolve(t->world, "/etc/resolv.conf");
+    struct resolution at = view_resolve(t->full_view, "/etc/resolv.conf");
     return S_ISREG(at.file.type) ? at.source : NULL;
 }
 

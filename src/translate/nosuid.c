@@ -32,7 +32,7 @@ static int add_option(struct translation *t, struct json *mount)
                              "program; add --security-opt no-new-privileges",
                              json_get(mount, "destination")->text, option->text);
     }
-    translation_filter(t, mount, "options", leaves_nosuid);
+    translation_keep_if(t, mount, "options", leaves_nosuid);
     translation_include(t, mount, "options", "nosuid");
     return 0;
 }
@@ -47,7 +47,7 @@ static bool is_anothers_hook(struct translation *t, const struct json *hook)
 int translate_nosuid(struct translation *t)
 {
     /* A podman may have both our hook and our runtime, and then the root has moved since. */
-    translation_filter(t, json_get(t->config, "hooks"), HOOK_STAGE, is_anothers_hook);
+    translation_keep_if(t, json_get(t->config, "hooks"), HOOK_STAGE, is_anothers_hook);
     if (!exec_may_gain_privileges(t))
         return 0;
 

@@ -4,7 +4,7 @@
 
 #include "oci/process.h"
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 /* With one of these a container's root could mount, read around or lift what a profile holds. */
 static const char *const undoing_capabilities[] = {
@@ -77,16 +77,16 @@ static int refuse_what_exec_keeps(struct translation *t, const struct json *boun
 /* A disk holds every file that a profile denies, and such a volume brings all the disks along. */
 static int refuse_hosts_devices(struct translation *t)
 {
-    bool has_file_rules = t->view != t->world;
+    bool has_file_rules = t->view != t->full_view;
     VECTOR_FOREACH (policy, &t->policies)
         has_file_rules |= (*policy)->filesystem.deny.count > 0;
     if (t->is_job || !has_file_rules || !may_open_disks(t))
         return 0;
 
-    struct sightings sightings;
-    if (sightings_begin(&sightings, t->view, t->err) < 0)
+    struct source_index index;
+    if (source_index_build(&index, t->view, t->err) < 0)
         return -1;
-    string_list paths = sightings_find(&sightings, "/dev");
+    string_list paths = source_index_paths(&index, "/dev");
     VECTOR_FOREACH (path, &paths)
         if (!view_mount_of(t->view, *path)->is.image)
             return error_set(t->err,
@@ -106,7 +106,7 @@ int translate_privileges(struct translation *t)
         return -1;
 
     for (const char *const *set = oci_capability_sets; *set; set++)
-        translation_filter(t, sets, *set, is_harmless);
+        translation_keep_if(t, sets, *set, is_harmless);
     json_set(t->process, "noNewPrivileges", json_bool(t->arena, true));
     return 0;
 }

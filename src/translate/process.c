@@ -28,8 +28,8 @@ static int set_command(struct translation *t)
 /* A folder that only leads to grants is there to be passed through, not worked in. */
 static bool is_granted_folder(const struct resolution *at)
 {
-    return S_ISDIR(at->file.type) &&
-           (at->mount->is.kind == PLACE_TREE || at->mount->is.pinned || text_equal(at->path, "/"));
+    return S_ISDIR(at->file.type) && (at->mount->is.kind == PLACE_TREE || at->mount->is.immovable ||
+                                      text_equal(at->path, "/"));
 }
 
 static int set_chosen_directory(struct translation *t, const struct profile_text *chosen)
@@ -39,7 +39,7 @@ static int set_chosen_directory(struct translation *t, const struct profile_text
         return -1;
     struct resolution at = view_resolve(t->view, path);
     if (!at.file.type)
-        at = view_resolve(t->view, view_resolve(t->world, path).path);
+        at = view_resolve(t->view, view_resolve(t->full_view, path).path);
     bool is_own = at.mount->is.kind == PLACE_OWN;
     if (!S_ISDIR(at.file.type) || (is_own && t->is_job && !view_find(t->view, at.path)))
         return translation_refuse(t, &chosen->origin,
@@ -59,7 +59,7 @@ static int set_directory(struct translation *t)
     if (chosen)
         return set_chosen_directory(t, chosen);
 
-    const char *path = t->start ? view_resolve(t->world, t->start).path : "/";
+    const char *path = t->start ? view_resolve(t->full_view, t->start).path : "/";
     struct resolution at = view_resolve(t->view, path);
     if (!t->is_job) {
         if (at.mount->is.kind == PLACE_FOLDER)

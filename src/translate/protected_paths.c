@@ -33,7 +33,7 @@ static bool classify(struct translation *t, const struct place *place, const str
         return false;
     if (S_ISLNK(is->type) || is->writable)
         *kind = S_ISDIR(is->type) ? PROTECT_FOLDER : PROTECT_NAME;
-    return is->pinned;
+    return is->immovable;
 }
 
 /* A mount that the watcher made there would appear on the host. */

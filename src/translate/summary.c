@@ -35,9 +35,9 @@ static bool adds_nothing(const struct place *place)
     if (!outer)
         return content->kind == PLACE_FOLDER && !content->origin;
     if (content->kind == PLACE_LINK)
-        return outer->is.kind == PLACE_TREE || outer->is.pinned;
+        return outer->is.kind == PLACE_TREE || outer->is.immovable;
     bool shows_host = content->kind == PLACE_TREE || content->kind == PLACE_FOLDER;
-    bool in_host = outer->is.kind == PLACE_TREE || outer->is.pinned;
+    bool in_host = outer->is.kind == PLACE_TREE || outer->is.immovable;
     return shows_host && in_host && !content->origin && !content->mount &&
            content->writable == outer->is.writable;
 }

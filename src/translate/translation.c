@@ -79,8 +79,8 @@ void translation_include(struct translation *t, struct json *object, const char 
     json_append(array, json_string(t->arena, text));
 }
 
-void translation_filter(struct translation *t, struct json *object, const char *key,
-                        bool (*keep)(struct translation *t, const struct json *item))
+void translation_keep_if(struct translation *t, struct json *object, const char *key,
+                         bool (*keep)(struct translation *t, const struct json *item))
 {
     const struct json *array = json_get(object, key);
     if (!array)

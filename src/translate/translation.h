@@ -40,7 +40,7 @@ struct translation {
     struct confinement confinement;
 
     struct view *host_view;
-    struct view *world;      /* what the profile's paths name: the host, a chroot, a container */
+    struct view *full_view;  /* what the profile's paths name: the host, a chroot, a container */
     struct view *view;       /* what the program will see; `world` itself if nothing is granted */
     const char *start;       /* where relative paths start, in the world */
     grant_list host_sources; /* of `chroot` and `mount` */
@@ -57,7 +57,7 @@ struct translation {
 typedef int translation_step(struct translation *t);
 
 translation_step translate_base;
-translation_step translate_world;
+translation_step translate_full_view;
 translation_step translate_workdir;
 translation_step translate_grants;
 translation_step translate_devices;
@@ -115,8 +115,8 @@ void translation_include(struct translation *t, struct json *object, const char 
                          const char *text);
 
 /* Keeps the items of the array `key` for which `keep` says so. */
-void translation_filter(struct translation *t, struct json *object, const char *key,
-                        bool (*keep)(struct translation *t, const struct json *item));
+void translation_keep_if(struct translation *t, struct json *object, const char *key,
+                         bool (*keep)(struct translation *t, const struct json *item));
 
 /* Appends a hook to those of `stage`, and returns it. NULL if the config's own are malformed. */
 MUST_USE struct json *translation_add_hook(struct translation *t, const char *stage,
@@ -129,8 +129,8 @@ uid_t translation_uid(const struct translation *t);
 gid_t translation_gid(const struct translation *t);
 
 /* Resolves a path that means the host's whatever the world is, and checks its links later. */
-MUST_USE int world_find_on_host(struct translation *t, const struct profile_text *written,
-                                bool writable, struct resolution *at);
+MUST_USE int translation_find_on_host(struct translation *t, const struct profile_text *written,
+                                      bool writable, struct resolution *at);
 
 /* Puts the grant under `key`. `write` wins a tie. */
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant);

@@ -3,28 +3,29 @@
 
 #include "base/path.h"
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
-static const char *const fate_names[] = {
+static const char *const action_names[] = {
     [ACTION_COMMIT] = "commit", [ACTION_ABORT] = "abort", [ACTION_KEEP] = "keep"};
 
-static enum workdir_action fate_of(const struct profile_text *action, enum workdir_action fallback)
+static enum workdir_action action_of(const struct profile_text *action,
+                                     enum workdir_action fallback)
 {
-    for (size_t fate = 0; action->value && fate < ARRAY_LENGTH(fate_names); fate++)
-        if (text_equal(action->value, fate_names[fate]))
-            return (enum workdir_action)fate;
+    for (size_t i = 0; action->value && i < ARRAY_LENGTH(action_names); i++)
+        if (text_equal(action->value, action_names[i]))
+            return (enum workdir_action)i;
     return fallback;
 }
 
 /* Each of these promises a protection that only a workdir gives. */
 static int check_idle_keys(struct translation *t, const struct profile *policy)
 {
-    const struct profile_text *const fates[] = {&policy->filesystem.on_exit,
-                                                &policy->filesystem.on_error};
+    const struct profile_text *const actions[] = {&policy->filesystem.on_exit,
+                                                  &policy->filesystem.on_error};
     const struct origin *idle = policy->limits.disk.origin.key ? &policy->limits.disk.origin : NULL;
-    for (size_t i = 0; i < ARRAY_LENGTH(fates); i++)
-        if (fate_of(fates[i], ACTION_COMMIT) != ACTION_COMMIT)
-            idle = &fates[i]->origin;
+    for (size_t i = 0; i < ARRAY_LENGTH(actions); i++)
+        if (action_of(actions[i], ACTION_COMMIT) != ACTION_COMMIT)
+            idle = &actions[i]->origin;
     if (!idle)
         return 0;
     return translation_refuse(t, idle,
@@ -35,7 +36,7 @@ static int check_idle_keys(struct translation *t, const struct profile *policy)
 static int find_storage(struct translation *t, const struct profile_text *written)
 {
     struct resolution at;
-    if (world_find_on_host(t, written, false, &at) < 0)
+    if (translation_find_on_host(t, written, false, &at) < 0)
         return -1;
     if (!S_ISDIR(at.file.type))
         return translation_refuse(t, &written->origin, "%s is not a folder; name one", at.path);
@@ -57,7 +58,7 @@ int translate_workdir(struct translation *t)
     const char *path = translation_absolute(t, t->start, written);
     if (!path)
         return -1;
-    struct resolution at = view_resolve(t->world, path);
+    struct resolution at = view_resolve(t->full_view, path);
     if (at.file.problem)
         return translation_refuse_missing(t, written, &at);
     if (!S_ISDIR(at.file.type) || at.mount->is.kind != PLACE_TREE)
@@ -65,26 +66,26 @@ int translate_workdir(struct translation *t)
                                   at.path);
 
     /* Whoever wants to review the changes of a success wants those of a failure too. */
-    enum workdir_action on_exit = fate_of(&policy->filesystem.on_exit, ACTION_COMMIT);
+    enum workdir_action on_exit = action_of(&policy->filesystem.on_exit, ACTION_COMMIT);
     t->result->workdir = (struct workdir){
         .path = at.source,
         .disk = policy->limits.disk.value,
         .on_exit = on_exit,
-        .on_error = fate_of(&policy->filesystem.on_error,
-                            on_exit == ACTION_KEEP ? ACTION_KEEP : ACTION_ABORT),
+        .on_error = action_of(&policy->filesystem.on_error,
+                              on_exit == ACTION_KEEP ? ACTION_KEEP : ACTION_ABORT),
     };
-    const char *fates =
-        text_format(t->arena, "on_exit %s, on_error %s", fate_names[t->result->workdir.on_exit],
-                    fate_names[t->result->workdir.on_error]);
-    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_COPY, at.path, fates});
+    const char *actions =
+        text_format(t->arena, "on_exit %s, on_error %s", action_names[t->result->workdir.on_exit],
+                    action_names[t->result->workdir.on_error]);
+    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_COPY, at.path, actions});
     return policy->config.fs_storage.value ? find_storage(t, &policy->config.fs_storage) : 0;
 }
 
 /* A path at which the job could write to `source`, or to a part of it. */
-static const char *find_writable(struct translation *t, const struct sightings *sightings,
+static const char *find_writable(struct translation *t, const struct source_index *index,
                                  const char *source)
 {
-    string_list paths = sightings_find(sightings, source);
+    string_list paths = source_index_paths(index, source);
     VECTOR_FOREACH (path, &paths)
         if (view_mount_of(t->view, *path)->is.writable)
             return *path;
@@ -102,21 +103,20 @@ int translate_workdir_bypasses(struct translation *t)
     if (!workdir)
         return 0;
     const struct origin *origin = &t->request->policy->config.workdir.origin;
-    struct sightings sightings;
-    if (sightings_begin(&sightings, t->view, t->err) < 0)
+    struct source_index index;
+    if (source_index_build(&index, t->view, t->err) < 0)
         return -1;
 
-    VECTOR_FOREACH (mount, sightings.mounts)
+    VECTOR_FOREACH (mount, index.mounts)
         if (path_below(mount->point, workdir) && !text_equal(mount->point, workdir))
             return translation_refuse(t, origin,
                                       "%s is mounted inside it, and an overlay covers only one "
                                       "file system; unmount that, or choose a smaller workdir",
                                       mount->point);
 
-    string_list aliases = sightings_aliases(&sightings, workdir);
+    string_list aliases = source_index_aliases(&index, workdir);
     VECTOR_FOREACH (alias, &aliases) {
-        const char *path =
-            text_equal(*alias, workdir) ? NULL : find_writable(t, &sightings, *alias);
+        const char *path = text_equal(*alias, workdir) ? NULL : find_writable(t, &index, *alias);
         if (path)
             return translation_refuse(t, origin,
                                       "the host mounts it at %s too, where the job could write to "

@@ -45,12 +45,12 @@ static int add_gitlink(struct search *search, const struct repository *repositor
                   (map_get(&search->named, at.path) ||
                    (t->host->list(t->host, at.path, &entries, &unlisted) == 0 && entries.count));
     if (!in_use) {
-        search_freeze_folder(search, repository, &at);
+        search_protect_folder(search, repository, &at);
         return 0;
     }
     struct resolution pointer =
         search_find(search, repository->top, path_join(t->arena, path, ".git"));
-    search_protect(search, repository, &pointer, (struct barrier){.kind = BARRIER_DENY});
+    search_protect(search, repository, &pointer, (struct restriction){.kind = RESTRICT_DENY});
     return 0;
 }
 
@@ -167,19 +167,19 @@ static int visit_repository(struct search *search, struct repository *repository
         if (map_get(&search->named, folder))
             map_put(t->arena, &search->opened, folder, search);
         if (map_nearest(&search->opened, folder))
-            search_pin_links(search, folders[i]);
+            search_keep_links(search, folders[i]);
         else
-            search_freeze_folder(search, repository, folders[i]);
+            search_protect_folder(search, repository, folders[i]);
         opened |= map_nearest(&search->opened, folder) || holds_named_grant(search, folder);
     }
     if (elsewhere)
-        search_freeze_file(search, repository, &pointer);
+        search_protect_file(search, repository, &pointer);
 
     /* Whoever may write the config can have git run anything, so nothing is left to look for. */
     if (map_get(&search->named, repository->config)) {
         struct resolution hooks = search_find(search, common.path, "hooks");
         if (hooks.file.type && !t->request->landlock_only)
-            search_freeze_folder(search, repository, &hooks);
+            search_protect_folder(search, repository, &hooks);
         return 0;
     }
     repository->takes_commits = opened && !t->request->landlock_only;
@@ -205,7 +205,7 @@ static int visit_checkout(struct search *search, const char *top)
     if (read_pointer(search, &dot_git, "gitdir: ", &pointer) < 0)
         return -1;
     if (!pointer && !S_ISDIR(dot_git.file.type)) {
-        search_freeze_folder(search, &repository, &dot_git);
+        search_protect_folder(search, &repository, &dot_git);
         return 0;
     }
     struct resolution folder = pointer ? search_find(search, top, pointer) : dot_git;
@@ -223,7 +223,7 @@ static int visit_checkout(struct search *search, const char *top)
                          "grant %s for writing",
                          dot_git.path, repository.common);
     map_put(t->arena, &search->named, dot_git.path, NULL);
-    search_freeze_file(search, &repository, &dot_git);
+    search_protect_file(search, &repository, &dot_git);
     return 0;
 }
 
@@ -298,15 +298,15 @@ static void narrow_to_grants(struct search *search, const string_list *granted)
     }
 }
 
-int barriers_add_git(struct translation *t, barrier_list *barriers)
+int restrictions_add_git(struct translation *t, restriction_list *restrictions)
 {
-    if (t->view == t->world)
+    if (t->view == t->full_view)
         return 0;
-    struct search search = {.t = t, .barriers = barriers};
-    if (t->request->landlock_only && sightings_begin(&search.sightings, t->view, t->err) < 0)
+    struct search search = {.t = t, .restrictions = restrictions};
+    if (t->request->landlock_only && source_index_build(&search.index, t->view, t->err) < 0)
         return -1;
     string_list granted = index_grants(&search), starts = {0};
-    search.start = t->start ? view_resolve(t->world, t->start).source : NULL;
+    search.start = t->start ? view_resolve(t->full_view, t->start).source : NULL;
     VECTOR_FOREACH (folder, &granted)
         VECTOR_PUSH(t->arena, &starts, *folder);
     /* The checkout that the job starts in counts too, though a grant be wider. */

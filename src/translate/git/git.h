@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "translate/barriers.h"
+#include "translate/view/restrictions.h"
 
-MUST_USE int barriers_add_git(struct translation *t, barrier_list *barriers);
+MUST_USE int restrictions_add_git(struct translation *t, restriction_list *restrictions);
 /* Once they are raised, completes the result's `git`. */
 void git_list_protected(struct translation *t);

@@ -22,49 +22,49 @@ mode_t search_type_in(const struct search *search, const char *folder, const cha
 static bool is_read_only_already(const struct search *search, const char *path)
 {
     const struct mount_info *mount =
-        search->sightings.mounts ? sightings_host_mount(&search->sightings, path) : NULL;
+        search->index.mounts ? source_index_host_mount(&search->index, path) : NULL;
     return mount && text_after(mount->options, "ro");
 }
 
 void search_protect(struct search *search, const struct repository *repository,
-                    const struct resolution *at, struct barrier barrier)
+                    const struct resolution *at, struct restriction restriction)
 {
     if (map_get(&search->named, at->path) || is_read_only_already(search, at->path))
         return;
-    barrier.spares_image = barrier.spares_inner_grants = true;
-    barrier.reason = DECIDES;
+    restriction.spares_image = restriction.spares_inner_grants = true;
+    restriction.reason = DECIDES;
     if (search->t->request->landlock_only && repository->config)
-        barrier.advice =
+        restriction.advice =
             text_format(search->t->arena, NAME_THE_CONFIG, repository->common, repository->config);
-    barriers_add(search->t, search->barriers, at, barrier);
+    restrictions_add(search->t, search->restrictions, at, restriction);
 }
 
-void search_pin_links(struct search *search, const struct resolution *at)
+void search_keep_links(struct search *search, const struct resolution *at)
 {
-    barriers_add_links(
-        search->t, search->barriers, at,
-        (struct barrier){.kind = BARRIER_PIN, .spares_image = true, .reason = DECIDES});
+    restrictions_add_links(
+        search->t, search->restrictions, at,
+        (struct restriction){.kind = RESTRICT_KEEP_LINK, .spares_image = true, .reason = DECIDES});
 }
 
-void search_freeze_folder(struct search *search, const struct repository *repository,
-                          const struct resolution *at)
+void search_protect_folder(struct search *search, const struct repository *repository,
+                           const struct resolution *at)
 {
-    search_protect(search, repository, at, (struct barrier){.kind = BARRIER_FREEZE});
+    search_protect(search, repository, at, (struct restriction){.kind = RESTRICT_READ_ONLY});
 }
 
-void search_freeze_file(struct search *search, const struct repository *repository,
-                        const struct resolution *at)
+void search_protect_file(struct search *search, const struct repository *repository,
+                         const struct resolution *at)
 {
     struct translation *t = search->t;
     /* `git add` would take in a placeholder, so there the file is looked for after the job. */
     if (repository->takes_commits && repository->top && at->file.problem == ENOENT &&
         path_below(at->path, repository->top) && !path_below(at->path, repository->common)) {
         VECTOR_PUSH(t->arena, &t->result->git.missing, at->path);
-        search_pin_links(search, at);
+        search_keep_links(search, at);
         return;
     }
     search_protect(search, repository, at,
-                   (struct barrier){.kind = BARRIER_FREEZE, .is_file = true});
+                   (struct restriction){.kind = RESTRICT_READ_ONLY, .is_file = true});
 }
 
 int search_read(struct search *search, const struct resolution *at, size_t limit,

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "git/config.h"
-#include "translate/barriers.h"
-#include "translate/view/sightings.h"
+#include "translate/view/restrictions.h"
+#include "translate/view/source_index.h"
 
 struct search {
     struct translation *t;
-    barrier_list *barriers;
+    restriction_list *restrictions;
     const char *start;       /* the caller's directory, on the host; or NULL */
     struct map written;      /* the sources of the job's writable trees */
     struct map named;        /* the sources that a write grant names */
@@ -15,7 +15,7 @@ struct search {
     struct map opened;       /* the git folders that the job may write, by name */
     struct map visited;
     unsigned depth;
-    struct sightings sightings; /* only where there is nothing but Landlock */
+    struct source_index index; /* only where there is nothing but Landlock */
 };
 
 /* All paths are the host's, without links. */
@@ -36,14 +36,14 @@ MUST_USE int search_read(struct search *search, const struct resolution *at, siz
                          struct buffer *content);
 
 /* Keeps the links on the way to `at` leading there. */
-void search_pin_links(struct search *search, const struct resolution *at);
+void search_keep_links(struct search *search, const struct resolution *at);
 /* These leave alone a path that a write grant names. */
 void search_protect(struct search *search, const struct repository *repository,
-                    const struct resolution *at, struct barrier barrier);
-void search_freeze_folder(struct search *search, const struct repository *repository,
-                          const struct resolution *at);
-void search_freeze_file(struct search *search, const struct repository *repository,
-                        const struct resolution *at);
+                    const struct resolution *at, struct restriction restriction);
+void search_protect_folder(struct search *search, const struct repository *repository,
+                           const struct resolution *at);
+void search_protect_file(struct search *search, const struct repository *repository,
+                         const struct resolution *at);
 
 /* Reads the repository's settings, and freezes their files and the hooks and programs they name. */
 MUST_USE int search_add_settings(struct search *search, struct repository *repository);

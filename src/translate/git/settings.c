@@ -48,7 +48,7 @@ static int add_config(struct search *search, struct repository *repository, cons
         return 0;
     map_put(t->arena, seen, written, search);
     map_put(t->arena, &t->git_configs, at.path, search);
-    search_freeze_file(search, repository, &at);
+    search_protect_file(search, repository, &at);
 
     struct buffer text;
     git_settings settings = {0};
@@ -66,7 +66,7 @@ static int add_config(struct search *search, struct repository *repository, cons
         struct resolution included;
         if (find_named_path(search, folder, setting->value, &included) < 0)
             return -1;
-        search_freeze_file(search, repository, &included); /* with the links on the way */
+        search_protect_file(search, repository, &included); /* with the links on the way */
         if (add_config(search, repository, included.path, depth + 1, seen) < 0)
             return -1;
     }
@@ -105,7 +105,7 @@ static int add_hook(struct search *search, const struct repository *repository, 
         return 0;
     struct resolution hook = search_find(search, folder, entry->name);
     if (S_ISLNK(entry->type) && !S_ISCHR(hook.file.type))
-        search_freeze_file(search, repository, &hook);
+        search_protect_file(search, repository, &hook);
     if (hook.file.has_other_names && !S_ISLNK(entry->type) && map_nearest(&search->written, folder))
         return error_set(
             search->t->err,
@@ -134,7 +134,7 @@ static int add_hooks(struct search *search, const struct repository *repository,
         if (add_hooks(search, repository, &scripts) < 0)
             return -1;
     }
-    search_freeze_folder(search, repository, at);
+    search_protect_folder(search, repository, at);
 
     folder_entries entries = {0};
     struct error unlisted;
@@ -189,7 +189,7 @@ static int add_command(struct search *search, const struct repository *repositor
         if (!S_ISREG(at.file.type) && !(is_program && at.file.problem == ENOENT))
             continue;
         search->t->result->git.has_relative_commands |= is_relative(*word);
-        search_freeze_file(search, repository, &at);
+        search_protect_file(search, repository, &at);
     }
     return 0;
 }

@@ -54,7 +54,7 @@ struct place *view_put(struct view *view, const char *path, struct content conte
 void view_generate(struct view *view, const char *path, const char *text)
 {
     const struct content file = {
-        .kind = PLACE_FILE, .type = S_IFREG, .text = text, .granted = true, .pinned = true};
+        .kind = PLACE_FILE, .type = S_IFREG, .text = text, .granted = true, .immovable = true};
     view_put(view, path, file);
 }
 

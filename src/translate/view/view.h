@@ -32,7 +32,7 @@ struct content {
     bool always;        /* needs no grant */
     bool granted;       /* gets a Landlock rule */
     bool sockets;       /* the host's sockets in it may be reached */
-    bool pinned;        /* must not be moved aside by renaming a folder above it */
+    bool immovable;     /* must not be moved aside by renaming a folder above it */
     bool by_link;       /* granted through a link that may be planted, and so not by its name */
     bool by_annotation; /* only a profile that may not loosen the one before it names this path */
     bool closed_by_landlock; /* as well as by its mask */
@@ -43,7 +43,7 @@ struct place {
     const char *path;
     struct place *parent, *first_child, *next_sibling;
     struct content is;
-    bool held;            /* a plain folder that must not be renamed: see mounts.c */
+    bool covered_mount_point; /* a plain folder that must not be renamed: see mounts.c */
     const char *original; /* where a generated file also lies, in the root's own mount; or NULL */
     const char *skeleton; /* where the places in it are laid out among the bundle's files */
 };

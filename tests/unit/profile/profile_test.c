@@ -2,6 +2,7 @@
 
 #include "format/json_text.h"
 #include "profile/expand.h"
+#include "profile/flags.h"
 #include "profile/keys.h"
 #include "profile/read.h"
 #include "profile/write.h"

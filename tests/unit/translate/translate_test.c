@@ -86,13 +86,13 @@ TEST(a_stock_runtime_is_told_each_mount_below_a_read_grant)
     ck_assert_ptr_nonnull(strstr(mount_member("/ro", "options"), "rro"));
 }
 
-TEST(a_missing_denial_in_a_write_grant_is_anchored_from_the_top_down)
+TEST(a_missing_denial_in_a_write_grant_gets_placeholders_from_the_top_down)
 {
     assert_ok(
         translate_text(9, TARGET_OWN, "filesystem = {write = ['/ws'], deny = ['/ws/a/b/c']}"));
     string_list paths = {0};
-    VECTOR_FOREACH (anchor, &result.placeholders)
-        VECTOR_PUSH(arena, &paths, anchor->path);
+    VECTOR_FOREACH (placeholder, &result.placeholders)
+        VECTOR_PUSH(arena, &paths, placeholder->path);
     ck_assert_str_eq(text_join(arena, &paths, " "), "/ws/a /ws/a/b /ws/a/b/c");
 
     /* The folders are mounted on in a first copy of the grant, which the second covers. */

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/barriers.h"
+#include "translate/view/restrictions.h"
 
 /* A job run by root owns these, and needs no capability to read them. */
 static const char *const root_secrets[] = {
@@ -41,7 +41,8 @@ static string_list list_root_secrets(struct translation *t, const struct view *v
     return paths;
 }
 
-static void add_root_secrets(struct translation *t, const struct view *view, barrier_list *barriers)
+static void add_root_secrets(struct translation *t, const struct view *view,
+                             restriction_list *restrictions)
 {
     struct map named = {0};
     VECTOR_FOREACH (place, &t->view->places)
@@ -52,8 +53,8 @@ static void add_root_secrets(struct translation *t, const struct view *view, bar
     VECTOR_FOREACH (path, &paths) {
         struct resolution at = view_resolve(view, *path);
         if (S_ISREG(at.file.type) && at.source && !map_get(&named, at.source))
-            VECTOR_PUSH(t->arena, barriers,
-                        (struct barrier){.kind = BARRIER_DENY, .source = at.source});
+            VECTOR_PUSH(t->arena, restrictions,
+                        (struct restriction){.kind = RESTRICT_DENY, .source = at.source});
     }
 }
 
@@ -67,13 +68,14 @@ static bool is_masked_already(struct translation *t, const struct resolution *at
            t->host->list(t->host, at->path, &entries, &closed) < 0 && closed.code == EACCES;
 }
 
-static void add_guards(struct translation *t, const string_list *paths, enum barrier_kind kind,
-                       barrier_list *barriers)
+static void add_host_paths(struct translation *t, const string_list *paths,
+                           enum restriction_kind kind, restriction_list *restrictions)
 {
     VECTOR_FOREACH (path, paths) {
         struct resolution at = view_resolve(t->host_view, *path);
-        if (kind != BARRIER_HIDE || !is_masked_already(t, &at))
-            barriers_add(t, barriers, &at, (struct barrier){.kind = kind, .spares_image = true});
+        if (kind != RESTRICT_HIDE || !is_masked_already(t, &at))
+            restrictions_add(t, restrictions, &at,
+                             (struct restriction){.kind = kind, .spares_image = true});
     }
 }
 
@@ -88,7 +90,7 @@ static bool meets_write_grant(const struct translation *t, const char *path)
     return false;
 }
 
-static int add_kernel_files(struct translation *t, barrier_list *barriers)
+static int add_kernel_files(struct translation *t, restriction_list *restrictions)
 {
     const mount_table *mounts = t->host->mounts(t->host, t->err);
     if (!mounts)
@@ -98,26 +100,26 @@ static int add_kernel_files(struct translation *t, barrier_list *barriers)
             continue;
         struct resolution at = view_resolve(t->host_view, mount->point);
         if (!at.file.problem) /* or a later mount covers it */
-            barriers_add(t, barriers, &at,
-                         (struct barrier){
-                             .kind = BARRIER_FREEZE,
-                             .spares_image = true,
-                             /* Any cgroup will do to get out from under the limits. */
-                             .spares_inner_grants = !text_after(mount->type, "cgroup"),
-                             .reason = "controls the kernel",
-                         });
+            restrictions_add(t, restrictions, &at,
+                             (struct restriction){
+                                 .kind = RESTRICT_READ_ONLY,
+                                 .spares_image = true,
+                                 /* Any cgroup will do to get out from under the limits. */
+                                 .spares_inner_grants = !text_after(mount->type, "cgroup"),
+                                 .reason = "controls the kernel",
+                             });
     }
     return 0;
 }
 
-int barriers_add_guards(struct translation *t, barrier_list *barriers)
+int restrictions_add_builtin(struct translation *t, restriction_list *restrictions)
 {
     if (t->is_job && t->host->uid == 0) {
-        add_root_secrets(t, t->host_view, barriers);
+        add_root_secrets(t, t->host_view, restrictions);
         if (t->request->policy->filesystem.chroot.value)
-            add_root_secrets(t, t->world, barriers);
+            add_root_secrets(t, t->full_view, restrictions);
     }
-    add_guards(t, &t->request->unwritable, BARRIER_FREEZE, barriers);
-    add_guards(t, &t->request->hidden, BARRIER_HIDE, barriers);
-    return add_kernel_files(t, barriers);
+    add_host_paths(t, &t->request->unwritable, RESTRICT_READ_ONLY, restrictions);
+    add_host_paths(t, &t->request->hidden, RESTRICT_HIDE, restrictions);
+    return add_kernel_files(t, restrictions);
 }

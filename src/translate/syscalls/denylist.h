@@ -11,27 +11,27 @@ enum {
                       CLONE_NEWPID | CLONE_NEWNET,
 };
 
-struct filter {
+struct denylist {
     struct translation *t;
     struct json *json;
     struct map denied; /* outright */
 };
 
-struct filter filter_new(struct translation *t);
+struct denylist denylist_new(struct translation *t);
 
-void filter_deny(struct filter *filter, const char *calls, int error);
+void denylist_add(struct denylist *list, const char *calls, int error);
 
 /* A denial that conditions will narrow. NULL if each of the calls is denied outright already. */
-struct json *filter_rule(struct filter *filter, const char *calls, int error);
+struct json *denylist_rule(struct denylist *list, const char *calls, int error);
 
 /* These add a condition on the argument `index` to `rule`, unless that is NULL. */
-struct json *filter_where(struct filter *filter, struct json *rule, unsigned index,
-                          const char *comparison, uint64_t value);
-void filter_where_masked(struct filter *filter, struct json *rule, unsigned index, uint64_t mask,
-                         uint64_t value);
+struct json *denylist_where(struct denylist *list, struct json *rule, unsigned index,
+                            const char *comparison, uint64_t value);
+void denylist_where_masked(struct denylist *list, struct json *rule, unsigned index, uint64_t mask,
+                           uint64_t value);
 
 /* What namespaces would keep from a job, as far as Landlock at this ABI does not. */
-MUST_USE int filter_deny_what_landlock_leaves(struct filter *filter);
+MUST_USE int denylist_add_landlock_gaps(struct denylist *list);
 
 /* Writes our denials into the engine's linux.seccomp, the only filter that a stock `exec` gets. */
-void filter_narrow_engines(struct filter *ours, struct json *theirs);
+void denylist_merge_into_engines(struct denylist *ours, struct json *theirs);

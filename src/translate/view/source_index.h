@@ -3,7 +3,7 @@
 
 #include "translate/view/view.h"
 
-struct sightings {
+struct source_index {
     struct view *view;
     struct map trees_by_source; /* of place_list */
     const mount_table *mounts;
@@ -12,14 +12,14 @@ struct sightings {
 };
 
 /* Indexes the trees that the view has now. */
-MUST_USE int sightings_begin(struct sightings *sightings, struct view *view, struct error *err);
+MUST_USE int source_index_build(struct source_index *index, struct view *view, struct error *err);
 
 /* The host's mount in which `source` lies. NULL if its table has none, as in a chroot. */
-const struct mount_info *sightings_host_mount(const struct sightings *sightings,
-                                              const char *source);
+const struct mount_info *source_index_host_mount(const struct source_index *index,
+                                                 const char *source);
 
 /* `source`, and the other names that the host's own bind mounts give to it or to parts of it. */
-string_list sightings_aliases(struct sightings *sightings, const char *source);
+string_list source_index_aliases(struct source_index *index, const char *source);
 
 /* The paths at which trees show `source`, unless another mount covers it there. */
-string_list sightings_find(const struct sightings *sightings, const char *source);
+string_list source_index_paths(const struct source_index *index, const char *source);

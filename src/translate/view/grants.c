@@ -70,7 +70,7 @@ static struct content own_part(struct translation *t, const struct grant *grant)
         part.source = NULL;
     } else if (!text_equal(place_filesystem(own), "proc")) {
         /* The file system comes whole, and Landlock narrows it. */
-        bool is_first = t->view == t->world;
+        bool is_first = t->view == t->full_view;
         const struct place *before = is_first ? NULL : opened_before(t, own, path);
         part.granted = is_first || before;
         part.writable = before ? before->is.writable : own->is.writable || own->is.always;
@@ -99,12 +99,13 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     content.writable &= grant->writable || by_mount_entry;
     content.by_link |= grant->by_link;
     content.sockets =
-        content.writable && !content.by_link && (t->view == t->world || content.sockets);
+        content.writable && !content.by_link && (t->view == t->full_view || content.sockets);
     const struct place *before = view_find(t->view, at->path);
-    content.by_annotation = t->view != t->world && !(before && place_is_written_by_name(before));
+    content.by_annotation =
+        t->view != t->full_view && !(before && place_is_written_by_name(before));
     content.origin = &grant->written->origin;
     content.granted = true;
-    content.pinned = true;
+    content.immovable = true;
     view_put(view, at->path, content);
 }
 
@@ -139,7 +140,7 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
 
         struct content content = old->is;
         content.writable &= content.always || grant->writable;
-        content.granted = content.granted || t->view == t->world;
+        content.granted = content.granted || t->view == t->full_view;
         view_put(view, old->path, content);
     }
 }
@@ -226,7 +227,7 @@ int translate_grants(struct translation *t)
         VECTOR_FOREACH (place, &t->view->places)
             (*place)->is.always &= !(*place)->is.origin;
     }
-    if (t->view == t->world)
+    if (t->view == t->full_view)
         return 0;
 
     t->uses_landlock = t->host->landlock_abi > 0;

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 bool place_is_volume(const struct place *place)
 {
@@ -25,11 +25,11 @@ static string_list lower_layers(struct translation *t, const string_list *option
 
 int volumes_find_overlays(struct translation *t, overlay_volumes *found)
 {
-    struct sightings sightings;
+    struct source_index index;
     struct json_reader reader = {.arena = t->arena, .err = t->err};
     if (t->is_job)
         return 0;
-    if (sightings_begin(&sightings, t->view, t->err) < 0)
+    if (source_index_build(&index, t->view, t->err) < 0)
         return -1;
     VECTOR_FOREACH (each, &t->view->places) {
         const struct place *place = *each;
@@ -37,7 +37,7 @@ int volumes_find_overlays(struct translation *t, overlay_volumes *found)
             continue;
         string_list options = json_read_strings(&reader, place->is.mount, "options");
         if (place->is.kind == PLACE_TREE) {
-            const struct mount_info *mount = sightings_host_mount(&sightings, place->is.source);
+            const struct mount_info *mount = source_index_host_mount(&index, place->is.source);
             if (!mount || text_equal(mount->point, "/") ||
                 !(text_equal(mount->type, "overlay") ||
                   text_equal(mount->type, "fuse.fuse-overlayfs")))
@@ -53,7 +53,7 @@ void volumes_close_hidden(struct translation *t)
 {
     if (t->is_job)
         return;
-    place_list places = view_sorted(t->world);
+    place_list places = view_sorted(t->full_view);
     VECTOR_FOREACH (each, &places) {
         const struct place *volume = *each;
         const struct place *shown = view_mount_of(t->view, volume->path);

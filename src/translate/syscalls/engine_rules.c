@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 
 #include "oci/seccomp_rules.h"
-#include "translate/filter.h"
+#include "translate/syscalls/denylist.h"
 
 struct merge {
-    struct filter *ours;
+    struct denylist *ours;
     struct arena *arena;
     struct json *rules; /* the result */
 };
@@ -64,8 +64,8 @@ static void allow_usual_sockets(struct merge *merge, const struct json *rule)
         if (!allowed)
             continue;
         struct json *copy = add_rule_for(merge, rule, "socket");
-        translation_filter(merge->ours->t, copy, "args", is_on_later_argument);
-        filter_where(merge->ours, copy, 0, "SCMP_CMP_EQ", families[i]);
+        translation_keep_if(merge->ours->t, copy, "args", is_on_later_argument);
+        denylist_where(merge->ours, copy, 0, "SCMP_CMP_EQ", families[i]);
     }
 }
 
@@ -87,8 +87,8 @@ static void allow_plain_clone(struct merge *merge, const struct json *rule)
     if (value & NAMESPACE_FLAGS)
         return;
     struct json *copy = add_rule_for(merge, rule, "clone");
-    translation_filter(merge->ours->t, copy, "args", is_on_later_argument);
-    filter_where_masked(merge->ours, copy, 0, mask, value);
+    translation_keep_if(merge->ours->t, copy, "args", is_on_later_argument);
+    denylist_where_masked(merge->ours, copy, 0, mask, value);
 }
 
 /* On 32-bit x86 it passes the family out of sight, and any allow of `socket` would open it. */
@@ -123,7 +123,7 @@ static void take_engine_rule(struct merge *merge, const struct json *rule, bool 
         json_set(json_append(merge->rules, json_copy(merge->arena, rule)), "names", names);
 }
 
-void filter_narrow_engines(struct filter *ours, struct json *theirs)
+void denylist_merge_into_engines(struct denylist *ours, struct json *theirs)
 {
     struct merge merge = {ours, ours->t->arena, json_array(ours->t->arena)};
     bool is_stock = ours->t->request->target != TARGET_OWN;

@@ -83,7 +83,7 @@ static int refuse_unenforceable(struct translation *t)
 static translation_step *const steps[] = {
     refuse_unenforceable,
     translate_base,
-    translate_world,
+    translate_full_view,
     translate_workdir,
     translate_grants,
     translate_devices,
@@ -112,7 +112,7 @@ static translation_step *const landlock_only_steps[] = {
     refuse_unenforceable,
     translate_base,
     translate_landlock_only_base,
-    translate_world,
+    translate_full_view,
     translate_grants,
     translate_devices,
     translate_denials,

@@ -7,7 +7,7 @@
 
 #include "oci/seccomp_rules.h"
 #include "oci/syscalls.h"
-#include "translate/filter.h"
+#include "translate/syscalls/denylist.h"
 
 static const struct group {
     const char *name; /* by which a profile may allow it; NULL if none may */
@@ -46,21 +46,21 @@ static const struct mode_argument {
     {"openat", 3, O_TMPFILE & ~O_DIRECTORY},
 };
 
-static void deny_new_namespaces(struct filter *filter)
+static void deny_new_namespaces(struct denylist *list)
 {
     for (uint64_t flag = 1; flag <= NAMESPACE_FLAGS; flag <<= 1)
         if (flag & NAMESPACE_FLAGS)
-            filter_where_masked(filter, filter_rule(filter, "clone", EPERM), 0, flag, flag);
+            denylist_where_masked(list, denylist_rule(list, "clone", EPERM), 0, flag, flag);
 }
 
 /* The kernel reads 32 bits of the request, so the rest must not hide it from the filter. */
-static void deny_terminal_injection(struct filter *filter)
+static void deny_terminal_injection(struct denylist *list)
 {
-    filter_where_masked(filter, filter_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCSTI);
-    filter_where_masked(filter, filter_rule(filter, "ioctl", EPERM), 1, UINT32_MAX, TIOCLINUX);
+    denylist_where_masked(list, denylist_rule(list, "ioctl", EPERM), 1, UINT32_MAX, TIOCSTI);
+    denylist_where_masked(list, denylist_rule(list, "ioctl", EPERM), 1, UINT32_MAX, TIOCLINUX);
 }
 
-static void deny_other_sockets(struct filter *filter)
+static void deny_other_sockets(struct denylist *list)
 {
     enum {
         SOCKETCALL_SOCKET = 1
@@ -69,49 +69,49 @@ static void deny_other_sockets(struct filter *filter)
         if (family == AF_INET || family == AF_INET6) {
             static const uint64_t raw_types[] = {SOCK_RAW, SOCK_PACKET};
             for (size_t i = 0; i < ARRAY_LENGTH(raw_types); i++) {
-                struct json *rule = filter_rule(filter, "socket", EPERM);
-                filter_where(filter, rule, 0, "SCMP_CMP_EQ", family);
-                filter_where_masked(filter, rule, 1, SOCKET_TYPE_MASK, raw_types[i]);
+                struct json *rule = denylist_rule(list, "socket", EPERM);
+                denylist_where(list, rule, 0, "SCMP_CMP_EQ", family);
+                denylist_where_masked(list, rule, 1, SOCKET_TYPE_MASK, raw_types[i]);
             }
         } else if (family != AF_UNIX) {
-            filter_where(filter, filter_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
-                         family);
+            denylist_where(list, denylist_rule(list, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
+                           family);
         }
     }
-    filter_where(filter, filter_rule(filter, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
-    filter_where(filter, filter_rule(filter, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT",
-                 AF_NETLINK);
+    denylist_where(list, denylist_rule(list, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
+    denylist_where(list, denylist_rule(list, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT",
+                   AF_NETLINK);
     /* 32-bit x86 can pass the family in memory, out of the filter's sight. */
-    if (!map_get(&filter->denied, "socket")) /* libseccomp has then denied that way as well */
-        filter_where(filter, filter_rule(filter, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
-                     SOCKETCALL_SOCKET);
+    if (!map_get(&list->denied, "socket")) /* libseccomp has then denied that way as well */
+        denylist_where(list, denylist_rule(list, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
+                       SOCKETCALL_SOCKET);
 }
 
-static void deny_mode_bit(struct filter *filter, const struct mode_argument *mode, uint64_t bit)
+static void deny_mode_bit(struct denylist *list, const struct mode_argument *mode, uint64_t bit)
 {
-    struct json *rule = filter_rule(filter, mode->calls, EPERM);
+    struct json *rule = denylist_rule(list, mode->calls, EPERM);
     if (mode->flags)
-        filter_where_masked(filter, rule, mode->index - 1, mode->flags, mode->flags);
-    filter_where_masked(filter, rule, mode->index, bit, bit);
+        denylist_where_masked(list, rule, mode->index - 1, mode->flags, mode->flags);
+    denylist_where_masked(list, rule, mode->index, bit, bit);
 }
 
 /* Root's job owns root's files, and could leave a setuid shell for anyone on the host. */
-static void deny_setid_bits(struct filter *filter)
+static void deny_setid_bits(struct denylist *list)
 {
-    filter_deny(filter, "openat2", ENOSYS);
+    denylist_add(list, "openat2", ENOSYS);
     for (size_t i = 0; i < ARRAY_LENGTH(mode_arguments); i++) {
-        deny_mode_bit(filter, &mode_arguments[i], S_ISUID);
-        deny_mode_bit(filter, &mode_arguments[i], S_ISGID);
+        deny_mode_bit(list, &mode_arguments[i], S_ISUID);
+        deny_mode_bit(list, &mode_arguments[i], S_ISGID);
     }
 }
 
 /* The init has the job's uid, so the job could slow it down until it missed a limit. */
-static void deny_slowing_the_init(struct filter *filter)
+static void deny_slowing_the_init(struct denylist *list)
 {
     const char *calls = "sched_setscheduler sched_setattr sched_setaffinity prlimit64";
-    filter_where_masked(filter, filter_rule(filter, calls, EPERM), 0, UINT32_MAX, 1);
-    filter_where_masked(filter, filter_rule(filter, "setpriority", EPERM), 1, UINT32_MAX, 1);
-    filter_where(filter, filter_rule(filter, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
+    denylist_where_masked(list, denylist_rule(list, calls, EPERM), 0, UINT32_MAX, 1);
+    denylist_where_masked(list, denylist_rule(list, "setpriority", EPERM), 1, UINT32_MAX, 1);
+    denylist_where(list, denylist_rule(list, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
 }
 
 static const struct group *find_group(const char *name)
@@ -150,9 +150,9 @@ static bool is_allowed(const struct translation *t, const char *group)
     return true;
 }
 
-static int deny_extra(struct filter *filter, const struct profile *policy)
+static int deny_extra(struct denylist *list, const struct profile *policy)
 {
-    struct translation *t = filter->t;
+    struct translation *t = list->t;
     VECTOR_FOREACH (name, &policy->syscalls.extra_allow)
         if (!find_group(name->value))
             return translation_refuse(t, &name->origin,
@@ -165,13 +165,13 @@ static int deny_extra(struct filter *filter, const struct profile *policy)
             return translation_refuse(
                 t, &name->origin, "\"%s\" is neither a system call nor a group; see syscalls(2)",
                 name->value);
-        filter_deny(filter, name->value, EPERM);
+        denylist_add(list, name->value, EPERM);
     }
     return 0;
 }
 
 /* A stock runtime passes over a name that its libseccomp lacks. sandlock-init knows the number. */
-static void repeat_recent_calls(const struct filter *from, struct filter *to)
+static void repeat_recent_calls(const struct denylist *from, struct denylist *to)
 {
     JSON_FOREACH (rule, json_get(from->json, "syscalls"))
         JSON_FOREACH (name, json_get(rule, "names"))
@@ -182,49 +182,49 @@ static void repeat_recent_calls(const struct filter *from, struct filter *to)
 
 int translate_syscalls(struct translation *t)
 {
-    struct filter filter = filter_new(t);
+    struct denylist list = denylist_new(t);
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
         if (!is_allowed(t, groups[i].name))
-            filter_deny(&filter, groups[i].calls, groups[i].error);
+            denylist_add(&list, groups[i].calls, groups[i].error);
     VECTOR_FOREACH (policy, &t->policies)
-        if (deny_extra(&filter, *policy) < 0)
+        if (deny_extra(&list, *policy) < 0)
             return -1;
 
     /* The init cannot see what these hold: pages that were unmapped, or a huge page for a byte. */
     if (t->confinement.memory)
-        filter_deny(&filter, "memfd_secret vmsplice", ENOSYS);
+        denylist_add(&list, "memfd_secret vmsplice", ENOSYS);
     if (t->is_job && t->host->uid == 0)
-        deny_setid_bits(&filter);
-    deny_new_namespaces(&filter);
-    deny_terminal_injection(&filter);
+        deny_setid_bits(&list);
+    deny_new_namespaces(&list);
+    deny_terminal_injection(&list);
     if (!t->request->landlock_only) {
-        deny_other_sockets(&filter);
+        deny_other_sockets(&list);
         if (t->confinement.processes || t->confinement.memory)
-            deny_slowing_the_init(&filter);
-    } else if (filter_deny_what_landlock_leaves(&filter) < 0) {
+            deny_slowing_the_init(&list);
+    } else if (denylist_add_landlock_gaps(&list) < 0) {
         return -1;
     }
 
     /* sandlock-init makes these calls itself, so they are denied only after it has. */
-    struct filter late = filter_new(t);
+    struct denylist late = denylist_new(t);
     if (t->confinement.cpus.count)
-        filter_deny(&late, "sched_setaffinity", EPERM);
-    struct filter *for_personality = t->confinement.no_randomize_memory ? &late : &filter;
+        denylist_add(&late, "sched_setaffinity", EPERM);
+    struct denylist *for_personality = t->confinement.no_randomize_memory ? &late : &list;
     if (!is_allowed(t, "debug")) /* debuggers and sanitizers turn address randomization off */
-        filter_where(for_personality, filter_rule(for_personality, "personality", EPERM), 0,
-                     "SCMP_CMP_NE", UINT32_MAX);
+        denylist_where(for_personality, denylist_rule(for_personality, "personality", EPERM), 0,
+                       "SCMP_CMP_NE", UINT32_MAX);
     struct json *engine = json_get(t->platform, "seccomp");
     if (!engine && t->request->target != TARGET_OWN)
-        repeat_recent_calls(&filter, &late);
+        repeat_recent_calls(&list, &late);
     if (json_get(late.json, "syscalls")->count)
         VECTOR_PUSH(t->arena, &t->confinement.filters, late.json);
 
     if (!engine) {
-        json_set(t->platform, "seccomp", filter.json);
+        json_set(t->platform, "seccomp", list.json);
         return 0;
     }
     /* Stacked, since libseccomp drops a denial by argument beside a plain allow of the call. */
-    filter_narrow_engines(&filter, engine);
-    VECTOR_PUSH(t->arena, &t->confinement.filters, filter.json);
+    denylist_merge_into_engines(&list, engine);
+    VECTOR_PUSH(t->arena, &t->confinement.filters, list.json);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 #include "base/path.h"
 
@@ -9,26 +9,26 @@ static const char *device_key(struct arena *arena, const struct mount_info *moun
     return text_format(arena, "%jx", (uintmax_t)mount->device);
 }
 
-int sightings_begin(struct sightings *sightings, struct view *view, struct error *err)
+int source_index_build(struct source_index *index, struct view *view, struct error *err)
 {
     struct arena *arena = view->arena;
-    *sightings = (struct sightings){.view = view, .mounts = view->host->mounts(view->host, err)};
-    if (!sightings->mounts)
+    *index = (struct source_index){.view = view, .mounts = view->host->mounts(view->host, err)};
+    if (!index->mounts)
         return -1;
-    VECTOR_FOREACH (mount, sightings->mounts) {
+    VECTOR_FOREACH (mount, index->mounts) {
         /* The top of a stack comes last, unless it was moved there. */
-        const struct mount_info *known = map_get(&sightings->mounts_by_point, mount->point);
+        const struct mount_info *known = map_get(&index->mounts_by_point, mount->point);
         if (!known || known->parent_id != mount->id)
-            map_put(arena, &sightings->mounts_by_point, mount->point, mount);
+            map_put(arena, &index->mounts_by_point, mount->point, mount);
     }
 
     VECTOR_FOREACH (place, &view->places) {
         if ((*place)->is.kind != PLACE_TREE)
             continue;
-        place_list *trees = map_get(&sightings->trees_by_source, (*place)->is.source);
+        place_list *trees = map_get(&index->trees_by_source, (*place)->is.source);
         if (!trees) {
             trees = ARENA_NEW(arena, place_list);
-            map_put(arena, &sightings->trees_by_source, (*place)->is.source, trees);
+            map_put(arena, &index->trees_by_source, (*place)->is.source, trees);
         }
         VECTOR_PUSH(arena, trees, *place);
     }
@@ -47,9 +47,10 @@ static bool sits_on(const mount_table *mounts, const struct mount_info *mount,
     return false;
 }
 
-const struct mount_info *sightings_host_mount(const struct sightings *sightings, const char *source)
+const struct mount_info *source_index_host_mount(const struct source_index *index,
+                                                 const char *source)
 {
-    const struct mount_info *mount = map_nearest(&sightings->mounts_by_point, source);
+    const struct mount_info *mount = map_nearest(&index->mounts_by_point, source);
     if (!mount || text_equal(mount->point, "/"))
         return mount;
 
@@ -58,59 +59,58 @@ const struct mount_info *sightings_host_mount(const struct sightings *sightings,
      * nothing, as paths start below it.
      */
     const struct mount_info *above =
-        sightings_host_mount(sightings, path_parent(sightings->view->arena, mount->point));
-    bool covered =
-        above && !text_equal(above->point, "/") && !sits_on(sightings->mounts, mount, above);
+        source_index_host_mount(index, path_parent(index->view->arena, mount->point));
+    bool covered = above && !text_equal(above->point, "/") && !sits_on(index->mounts, mount, above);
     return covered ? above : mount;
 }
 
-static const mount_list *mounts_of_device(struct sightings *sightings, const struct mount_info *one)
+static const mount_list *mounts_of_device(struct source_index *index, const struct mount_info *one)
 {
-    struct arena *arena = sightings->view->arena;
+    struct arena *arena = index->view->arena;
     const char *key = device_key(arena, one);
-    mount_list *list = map_get(&sightings->mounts_by_device, key);
+    mount_list *list = map_get(&index->mounts_by_device, key);
     if (list)
         return list;
 
     list = ARENA_NEW(arena, mount_list);
-    VECTOR_FOREACH (mount, sightings->mounts)
+    VECTOR_FOREACH (mount, index->mounts)
         if (mount->device == one->device)
             VECTOR_PUSH(arena, list, mount);
-    map_put(arena, &sightings->mounts_by_device, key, list);
+    map_put(arena, &index->mounts_by_device, key, list);
     return list;
 }
 
-string_list sightings_aliases(struct sightings *sightings, const char *source)
+string_list source_index_aliases(struct source_index *index, const char *source)
 {
-    struct arena *arena = sightings->view->arena;
+    struct arena *arena = index->view->arena;
     string_list names = {0};
     VECTOR_PUSH(arena, &names, source);
-    const struct mount_info *home = sightings_host_mount(sightings, source);
+    const struct mount_info *home = source_index_host_mount(index, source);
     if (!home)
         return names;
 
     const char *within = path_join(arena, home->root, path_below(source, home->point));
-    VECTOR_FOREACH (each, mounts_of_device(sightings, home)) {
+    VECTOR_FOREACH (each, mounts_of_device(index, home)) {
         const struct mount_info *other = *each;
         const char *rest = path_below(other->root, within) ? "" : path_below(within, other->root);
         if (other == home || !rest)
             continue;
         const char *name = path_join(arena, other->point, rest);
-        if (sightings_host_mount(sightings, name) == other)
+        if (source_index_host_mount(index, name) == other)
             VECTOR_PUSH(arena, &names, name);
     }
     return names;
 }
 
-string_list sightings_find(const struct sightings *sightings, const char *source)
+string_list source_index_paths(const struct source_index *index, const char *source)
 {
-    struct arena *arena = sightings->view->arena;
+    struct arena *arena = index->view->arena;
     string_list paths = {0};
     for (const char *above = source;; above = path_parent(arena, above)) {
-        const place_list *trees = map_get(&sightings->trees_by_source, above);
+        const place_list *trees = map_get(&index->trees_by_source, above);
         for (size_t i = 0; trees && i < trees->count; i++) {
             const char *path = path_join(arena, trees->items[i]->path, path_below(source, above));
-            const struct place *mount = view_mount_of(sightings->view, path);
+            const struct place *mount = view_mount_of(index->view, path);
             if (mount->is.kind == PLACE_TREE &&
                 text_equal(place_source(arena, mount, path), source))
                 VECTOR_PUSH(arena, &paths, path);

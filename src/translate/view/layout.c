@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 static void place_entry(struct translation *t, const struct place *tree, const char *path)
 {
@@ -35,7 +35,7 @@ int layout_unfold(struct translation *t, struct place *tree, const char *folder)
         VECTOR_FOREACH (entry, &entries)
             place_entry(t, tree, path_join(t->arena, tree->path, entry->name));
         tree->is = (struct content){
-            .kind = PLACE_FOLDER, .type = S_IFDIR, .origin = tree->is.origin, .pinned = true};
+            .kind = PLACE_FOLDER, .type = S_IFDIR, .origin = tree->is.origin, .immovable = true};
 
         const char *rest = path_below(folder, tree->path);
         if (!*rest)
@@ -53,25 +53,25 @@ static bool can_mount_on(const struct place *place, const struct host_file *poin
 }
 
 /* Anchors `place` and the folders between `tree` and it, outermost first. */
-static void anchor(struct translation *t, const struct place *tree, struct place *place,
-                   const struct place *wanted)
+static void add_placeholders(struct translation *t, const struct place *tree, struct place *place,
+                             const struct place *wanted)
 {
-    if (place->parent != tree && !place->parent->held)
-        anchor(t, tree, place->parent, wanted);
+    if (place->parent != tree && !place->parent->covered_mount_point)
+        add_placeholders(t, tree, place->parent, wanted);
 
     /* An engine leaves its own mount points behind, and nobody clears up after a stock runtime. */
-    bool lasting = tree->is.image || !wanted->is.pinned || t->request->target != TARGET_OWN;
+    bool lasting = tree->is.image || !wanted->is.immovable || t->request->target != TARGET_OWN;
     const char *source = place_source(t->arena, tree, place->path);
     mode_t mode = S_ISDIR(place->is.type) ? S_IFDIR | 0755 : S_IFREG | 0644;
     if (place->is.kind == PLACE_MASK)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
     VECTOR_PUSH(t->arena, &t->result->placeholders,
                 (struct placeholder){source, mode, lasting, place->is.kind == PLACE_FILE});
-    if (place == wanted || !wanted->is.pinned || !tree->is.writable)
+    if (place == wanted || !wanted->is.immovable || !tree->is.writable)
         return;
     /* No runtime mounts onto the root, so there the folder is a mount point in plain sight. */
-    place->held = tree->parent != NULL;
-    if (!place->held) {
+    place->covered_mount_point = tree->parent != NULL;
+    if (!place->covered_mount_point) {
         bool sockets = place->is.sockets;
         place->is = tree_part(t->arena, tree, place->path, S_IFDIR);
         place->is.sockets = sockets;
@@ -88,7 +88,7 @@ static int fit(struct translation *t, struct place *place)
     const struct host_file *point = t->host->examine(t->host, source);
     bool fits = can_mount_on(place, point);
     bool changes = tree->is.writable || (tree->is.image && point->problem == ENOENT);
-    if (fits && !(tree->is.writable && place->is.pinned))
+    if (fits && !(tree->is.writable && place->is.immovable))
         return 0;
     if (!changes && S_ISDIR(tree->is.type))
         return layout_unfold(t, tree, place->parent->path);
@@ -97,18 +97,18 @@ static int fit(struct translation *t, struct place *place)
             t, place->is.origin, "cannot mount a %s on %s: %s; choose another place",
             S_ISDIR(place->is.type) ? "folder" : "file", place->path,
             point->type ? "another kind of file is there" : strerror(point->problem));
-    anchor(t, tree, place, place);
+    add_placeholders(t, tree, place, place);
     return 0;
 }
 
 /* Not every runtime can make a tree read-only in one step, so each mount in it is named. */
 static int name_submounts(struct translation *t)
 {
-    struct sightings sightings;
-    if (sightings_begin(&sightings, t->view, t->err) < 0)
+    struct source_index index;
+    if (source_index_build(&index, t->view, t->err) < 0)
         return -1;
-    VECTOR_FOREACH (mount, sightings.mounts) {
-        string_list paths = sightings_find(&sightings, mount->point);
+    VECTOR_FOREACH (mount, index.mounts) {
+        string_list paths = source_index_paths(&index, mount->point);
         VECTOR_FOREACH (path, &paths) {
             const struct place *tree = view_mount_of(t->view, *path);
             if (tree->is.writable || !tree->parent || text_equal(tree->path, *path))

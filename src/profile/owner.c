@@ -1,4 +1,4 @@
-#include "profile/private_group.h"
+#include "profile/owner.h"
 
 #include <fcntl.h>
 

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "translate/git/git.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 /* A rule of `deny`, and where it leads in the world. */
 struct denial {
@@ -18,24 +18,24 @@ typedef VECTOR(struct denial) denial_list;
 
 /* An overlay shows the host's files under a file system of its own, where no barrier finds them. */
 static bool may_show(struct translation *t, const struct overlay_volume *overlay,
-                     const struct barrier *barrier)
+                     const struct restriction *restriction)
 {
     VECTOR_FOREACH (layer, &overlay->layers)
-        if (path_below(barrier->source, *layer) || path_below(*layer, barrier->source))
+        if (path_below(restriction->source, *layer) || path_below(*layer, restriction->source))
             return true;
-    return !overlay->layers.count && barrier->spares_image &&
-           t->host->examine(t->host, barrier->source)->type;
+    return !overlay->layers.count && restriction->spares_image &&
+           t->host->examine(t->host, restriction->source)->type;
 }
 
-static int refuse_under_overlays(struct translation *t, const barrier_list *barriers)
+static int refuse_under_overlays(struct translation *t, const restriction_list *restrictions)
 {
     overlay_volumes overlays = {0};
-    if (barriers->count && volumes_find_overlays(t, &overlays) < 0)
+    if (restrictions->count && volumes_find_overlays(t, &overlays) < 0)
         return -1;
     VECTOR_FOREACH (overlay, &overlays)
-        VECTOR_FOREACH (barrier, barriers)
-            if (barrier->kind == BARRIER_DENY && may_show(t, overlay, barrier))
-                return translation_refuse(t, barrier->origin, IN_OVERLAY, barrier->source,
+        VECTOR_FOREACH (restriction, restrictions)
+            if (restriction->kind == RESTRICT_DENY && may_show(t, overlay, restriction))
+                return translation_refuse(t, restriction->origin, IN_OVERLAY, restriction->source,
                                           overlay->place->path);
     return 0;
 }
@@ -60,12 +60,12 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
                              const char *path)
 {
     const char *value = written->value;
-    if ((*value == '~' || *value == '$') && *missing_part(t, t->world, path))
+    if ((*value == '~' || *value == '$') && *missing_part(t, t->full_view, path))
         return translation_refuse(t, &written->origin,
                                   "%s was not expanded, so it would protect nothing; write the "
                                   "whole path, or ./%s for a file of that name",
                                   value, value);
-    if (has_wildcard(value) && has_wildcard(missing_part(t, t->world, path)) &&
+    if (has_wildcard(value) && has_wildcard(missing_part(t, t->full_view, path)) &&
         has_wildcard(missing_part(t, t->host_view, path)))
         return translation_refuse(t, &written->origin,
                                   "%s does not exist, and wildcards are not expanded, so it would "
@@ -75,14 +75,14 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
 }
 
 static int resolve_denials(struct translation *t, const struct profile *policy,
-                           denial_list *denials, barrier_list *barriers)
+                           denial_list *denials, restriction_list *restrictions)
 {
     VECTOR_FOREACH (written, &policy->filesystem.deny) {
         const char *path = translation_absolute(t, t->start, written);
         if (!path || refuse_unexpanded(t, written, path) < 0)
             return -1;
-        struct barrier barrier = {.kind = BARRIER_DENY, .origin = &written->origin};
-        struct denial denial = {&written->origin, view_resolve(t->world, path)};
+        struct restriction restriction = {.kind = RESTRICT_DENY, .origin = &written->origin};
+        struct denial denial = {&written->origin, view_resolve(t->full_view, path)};
         const char *denied = denial.at.path;
         if (text_equal(denied, "/") || text_equal(denied, "/proc") || text_equal(denied, "/dev") ||
             device_is_standard(denied))
@@ -93,16 +93,16 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
                                       "it leads to a name that is too long to follow; shorten it, "
                                       "or deny a folder above it");
         VECTOR_PUSH(t->arena, denials, denial);
-        barriers_add(t, barriers, &denial.at, barrier);
+        restrictions_add(t, restrictions, &denial.at, restriction);
 
         /* A volume or a `mount` may show the host's file of that name somewhere else. */
         if (*written->value != '/' && !(t->is_job && t->host->directory))
             continue;
         struct resolution on_host =
             view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
-        barrier.spares_image = true;
+        restriction.spares_image = true;
         if (!denial.at.source || !text_equal(on_host.source, denial.at.source))
-            barriers_add(t, barriers, &on_host, barrier);
+            restrictions_add(t, restrictions, &on_host, restriction);
     }
     return 0;
 }
@@ -121,25 +121,25 @@ static bool holds_a_grant(const struct translation *t, const string_list *folder
  * What the host mounts into a denied folder is denied at its other names too. Not if one of them is
  * or holds a grant, as the /usr of a chroot would.
  */
-static int add_mounts_inside(struct translation *t, barrier_list *barriers)
+static int add_mounts_inside(struct translation *t, restriction_list *restrictions)
 {
     struct map denied = {0};
-    VECTOR_FOREACH (barrier, barriers)
-        if (barrier->kind == BARRIER_DENY)
-            map_put(t->arena, &denied, barrier->source, barrier);
-    struct sightings sightings = {0};
-    if (denied.count && sightings_begin(&sightings, t->view, t->err) < 0)
+    VECTOR_FOREACH (restriction, restrictions)
+        if (restriction->kind == RESTRICT_DENY)
+            map_put(t->arena, &denied, restriction->source, restriction);
+    struct source_index index = {0};
+    if (denied.count && source_index_build(&index, t->view, t->err) < 0)
         return -1;
-    for (size_t i = 0; denied.count && i < sightings.mounts->count; i++) {
-        const char *point = sightings.mounts->items[i].point;
-        const struct barrier *around = map_nearest(&denied, path_parent(t->arena, point));
-        string_list names = around ? sightings_aliases(&sightings, point) : (string_list){0};
+    for (size_t i = 0; denied.count && i < index.mounts->count; i++) {
+        const char *point = index.mounts->items[i].point;
+        const struct restriction *around = map_nearest(&denied, path_parent(t->arena, point));
+        string_list names = around ? source_index_aliases(&index, point) : (string_list){0};
         if (names.count < 2 || holds_a_grant(t, &names))
             continue;
-        struct barrier inside = *around;
+        struct restriction inside = *around;
         inside.source = point;
         inside.spares_image = true;
-        VECTOR_PUSH(t->arena, barriers, inside);
+        VECTOR_PUSH(t->arena, restrictions, inside);
     }
     return 0;
 }
@@ -148,7 +148,7 @@ static int add_mounts_inside(struct translation *t, barrier_list *barriers)
  * A read grant inside a write grant takes something away, as a denial does. So it holds wherever
  * else its files show, and the links by which it is named must go on leading to them.
  */
-static void add_read_grants(struct translation *t, barrier_list *barriers)
+static void add_read_grants(struct translation *t, restriction_list *restrictions)
 {
     struct map written = {0};
     VECTOR_FOREACH (place, &t->view->places)
@@ -158,16 +158,17 @@ static void add_read_grants(struct translation *t, barrier_list *barriers)
     VECTOR_FOREACH (grant, &t->read_grants) {
         const struct place *mount = view_mount_of(t->view, grant->at.path);
         const struct place *outer = place_enclosing(mount);
-        const struct barrier barrier = {.kind = BARRIER_FREEZE,
-                                        .origin = &grant->written->origin,
-                                        .spares_image = true,
-                                        .spares_inner_grants = true};
+        const struct restriction restriction = {.kind = RESTRICT_READ_ONLY,
+                                                .origin = &grant->written->origin,
+                                                .spares_image = true,
+                                                .spares_inner_grants = true};
         if (mount->is.writable)
             continue;
         bool narrows = outer && outer->is.kind == PLACE_TREE && outer->is.writable &&
                        text_equal(mount->path, grant->at.path) && grant->at.source &&
                        !map_get(&written, grant->at.source) && !t->request->landlock_only;
-        (narrows ? barriers_add : barriers_add_links)(t, barriers, &grant->at, barrier);
+        (narrows ? restrictions_add : restrictions_add_links)(t, restrictions, &grant->at,
+                                                              restriction);
     }
 }
 
@@ -192,10 +193,10 @@ static int deny_path(struct translation *t, const struct denial *denial, struct 
         return 0;
 
     if (place) {
-        barrier_mask(t, path, place->is.type, denial->origin);
+        view_mask(t, path, place->is.type, denial->origin);
     } else if (text_equal(filesystem, "tmpfs")) {
         bool is_folder = mount->is.source && S_ISDIR(denial->at.file.type);
-        barrier_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
+        view_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
     } else if (text_equal(filesystem, "proc")) {
         if (t->request->landlock_only)
             return translation_refuse(
@@ -222,19 +223,21 @@ static void note_dead_grants(struct translation *t, const place_copies *grants)
 {
     VECTOR_FOREACH (grant, grants) {
         const struct content *now = &view_mount_of(t->view, grant->path)->is;
-        bool frozen = now->kind == PLACE_TREE && grant->is.writable && !now->writable;
-        frozen &= !text_equal(path_name(grant->path), ".git"); /* a file that leads to the folder */
-        if (now->kind != PLACE_MASK && !frozen)
+        bool made_read_only = now->kind == PLACE_TREE && grant->is.writable && !now->writable;
+        made_read_only &=
+            !text_equal(path_name(grant->path), ".git"); /* a file that leads to the folder */
+        if (now->kind != PLACE_MASK && !made_read_only)
             continue;
         struct error note;
         error_set(&note, "%s %s", grant->path,
-                  frozen ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
-                           "sandlock-oci's own files; keep those elsewhere"
-                         : "is denied, so this grant is dead");
+                  made_read_only
+                      ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
+                        "sandlock-oci's own files; keep those elsewhere"
+                      : "is denied, so this grant is dead");
         origin_blame(grant->is.origin, &note);
         const char *text = text_format(t->arena, "%s", note.message);
         VECTOR_PUSH(t->arena, &t->result->dead_grants, text);
-        if (frozen) /* nothing in the profile shows it */
+        if (made_read_only) /* nothing in the profile shows it */
             VECTOR_PUSH(t->arena, &t->result->notes, text);
     }
 }
@@ -250,13 +253,14 @@ static bool shows_a_host_tree(const struct view *view)
 int translate_denials(struct translation *t)
 {
     denial_list denials = {0};
-    barrier_list barriers = {0};
+    restriction_list restrictions = {0};
     VECTOR_FOREACH (policy, &t->policies)
-        if (resolve_denials(t, *policy, &denials, &barriers) < 0)
+        if (resolve_denials(t, *policy, &denials, &restrictions) < 0)
             return -1;
-    add_read_grants(t, &barriers);
-    if (refuse_under_overlays(t, &barriers) < 0 || add_mounts_inside(t, &barriers) < 0 ||
-        barriers_add_guards(t, &barriers) < 0 || barriers_add_git(t, &barriers) < 0)
+    add_read_grants(t, &restrictions);
+    if (refuse_under_overlays(t, &restrictions) < 0 || add_mounts_inside(t, &restrictions) < 0 ||
+        restrictions_add_builtin(t, &restrictions) < 0 ||
+        restrictions_add_git(t, &restrictions) < 0)
         return -1;
 
     place_copies grants = {0};
@@ -264,7 +268,7 @@ int translate_denials(struct translation *t)
         if ((*place)->is.origin)
             VECTOR_PUSH(t->arena, &grants, **place);
 
-    if (shows_a_host_tree(t->view) && barriers_raise(t, &barriers) < 0)
+    if (shows_a_host_tree(t->view) && restrictions_apply(t, &restrictions) < 0)
         return -1;
     struct map masked = {0};
     VECTOR_FOREACH (denial, &denials)
@@ -278,7 +282,7 @@ int translate_denials(struct translation *t)
         if (t->request->target == TARGET_HOOK ||
             !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
             return translation_refuse(t, denials.items[0].origin, NEEDS_OWN_PIDS);
-        if (t->view == t->world) {
+        if (t->view == t->full_view) {
             VECTOR_PUSH(t->arena, &t->file_rules.write, "/");
             t->uses_landlock = true;
         }

@@ -22,11 +22,11 @@ static void clear_below(const struct place *folder)
 /* A later mount hides all that was mounted below it. */
 static void mount_at(struct translation *t, const char *path, struct content content)
 {
-    clear_below(view_put(t->world, path, content));
+    clear_below(view_put(t->full_view, path, content));
 }
 
-int world_find_on_host(struct translation *t, const struct profile_text *written, bool writable,
-                       struct resolution *at)
+int translation_find_on_host(struct translation *t, const struct profile_text *written,
+                             bool writable, struct resolution *at)
 {
     const char *path = translation_absolute(t, t->host->directory, written);
     if (!path)
@@ -46,12 +46,12 @@ static int begin_job(struct translation *t)
 {
     const struct profile_text *chroot = &t->request->policy->filesystem.chroot;
     struct resolution root = view_resolve(t->host_view, "/");
-    if (chroot->value && world_find_on_host(t, chroot, false, &root) < 0)
+    if (chroot->value && translation_find_on_host(t, chroot, false, &root) < 0)
         return -1;
     if (!S_ISDIR(root.file.type))
         return translation_refuse(t, &chroot->origin, "%s is not a folder; name one", root.path);
 
-    t->world = view_new(t->arena, t->host, host_tree(&root, true));
+    t->full_view = view_new(t->arena, t->host, host_tree(&root, true));
     const char *inside = t->host->directory ? path_below(t->host->directory, root.path) : NULL;
     t->start = inside ? path_join(t->arena, "/", inside) : t->host->directory;
     return 0;
@@ -85,7 +85,7 @@ static int begin_container(struct translation *t)
                                  "sandlock-oci as the runtime");
     struct content content = host_tree(&at, !readonly);
     content.image = true;
-    t->world = view_new(t->arena, t->host, content);
+    t->full_view = view_new(t->arena, t->host, content);
     t->start = path_join(t->arena, "/", json_get(t->process, "cwd")->text);
     return 0;
 }
@@ -127,7 +127,7 @@ static int add_base_mount(struct translation *t, const struct json *mount)
     if (reader.failed)
         return -1;
 
-    struct resolution at = view_resolve(t->world, destination);
+    struct resolution at = view_resolve(t->full_view, destination);
     /* A /proc of its own has masks and read-only paths on what would matter. */
     bool writable =
         options_allow_writing(&options) && (text_equal(type, "proc") || !controls_the_kernel(type));
@@ -151,10 +151,10 @@ static int add_base_mount(struct translation *t, const struct json *mount)
 static int add_profile_mount(struct translation *t, const struct profile_mount *mount)
 {
     struct resolution source;
-    if (world_find_on_host(t, &mount->host, mount->writable, &source) < 0)
+    if (translation_find_on_host(t, &mount->host, mount->writable, &source) < 0)
         return -1;
 
-    struct resolution at = view_resolve(t->world, mount->inside.value);
+    struct resolution at = view_resolve(t->full_view, mount->inside.value);
     if (path_below(at.path, "/proc") || text_equal(at.path, "/dev") || device_is_standard(at.path))
         return translation_refuse(t, &mount->inside.origin,
                                   "%s is the job's own; mount it somewhere else", at.path);
@@ -164,15 +164,15 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
 
     struct content content = host_tree(&source, mount->writable);
     content.origin = &mount->inside.origin;
-    content.always = content.pinned = true;
+    content.always = content.immovable = true;
     content.sockets = mount->writable;
     struct grant *grant = &t->host_sources.items[t->host_sources.count - 1];
-    grant->mounted = view_put(t->world, at.path, content);
+    grant->mounted = view_put(t->full_view, at.path, content);
     grant->way_in = at;
     return 0;
 }
 
-int translate_world(struct translation *t)
+int translate_full_view(struct translation *t)
 {
     t->host_view = view_of_host(t->arena, t->host);
     if ((t->is_job ? begin_job(t) : begin_container(t)) < 0)
@@ -189,6 +189,6 @@ int translate_world(struct translation *t)
         VECTOR_FOREACH (mount, &t->request->policy->filesystem.mount)
             if (add_profile_mount(t, mount) < 0)
                 return -1;
-    t->view = t->world;
+    t->view = t->full_view;
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "translate/filter.h"
+#include "translate/syscalls/denylist.h"
 
 static const char *const architectures[] = {
 #if defined(__x86_64__)
@@ -13,47 +13,47 @@ static const char *const architectures[] = {
 #endif
 };
 
-struct filter filter_new(struct translation *t)
+struct denylist denylist_new(struct translation *t)
 {
-    struct filter filter = {.t = t, .json = json_object(t->arena)};
-    json_add(filter.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
+    struct denylist list = {.t = t, .json = json_object(t->arena)};
+    json_add(list.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
     /* libseccomp tests half of an x32 argument, and one of Landlock's gaps hangs on a pointer. */
     for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++)
         if (!t->request->landlock_only || !text_equal(architectures[i], "SCMP_ARCH_X32"))
-            translation_include(t, filter.json, "architectures", architectures[i]);
-    json_add(filter.json, "syscalls", json_array(t->arena));
-    return filter;
+            translation_include(t, list.json, "architectures", architectures[i]);
+    json_add(list.json, "syscalls", json_array(t->arena));
+    return list;
 }
 
-struct json *filter_rule(struct filter *filter, const char *calls, int error)
+struct json *denylist_rule(struct denylist *list, const char *calls, int error)
 {
-    struct arena *arena = filter->t->arena;
+    struct arena *arena = list->t->arena;
     struct json *names = json_array(arena);
     string_list all = text_split(arena, calls, ' ');
     VECTOR_FOREACH (name, &all)
-        if (!map_get(&filter->denied, *name))
+        if (!map_get(&list->denied, *name))
             json_append(names, json_string(arena, *name));
     if (!names->count)
         return NULL;
 
-    struct json *rule = json_append(json_get(filter->json, "syscalls"), json_object(arena));
+    struct json *rule = json_append(json_get(list->json, "syscalls"), json_object(arena));
     json_add(rule, "names", names);
     json_add(rule, "action", json_string(arena, "SCMP_ACT_ERRNO"));
     json_add(rule, "errnoRet", json_int(arena, error));
     return rule;
 }
 
-void filter_deny(struct filter *filter, const char *calls, int error)
+void denylist_add(struct denylist *list, const char *calls, int error)
 {
-    struct json *rule = filter_rule(filter, calls, error);
+    struct json *rule = denylist_rule(list, calls, error);
     JSON_FOREACH (name, json_get(rule, "names"))
-        map_put(filter->t->arena, &filter->denied, name->text, rule);
+        map_put(list->t->arena, &list->denied, name->text, rule);
 }
 
-struct json *filter_where(struct filter *filter, struct json *rule, unsigned index,
-                          const char *comparison, uint64_t value)
+struct json *denylist_where(struct denylist *list, struct json *rule, unsigned index,
+                            const char *comparison, uint64_t value)
 {
-    struct arena *arena = filter->t->arena;
+    struct arena *arena = list->t->arena;
     struct json *condition = json_object(arena);
     json_add(condition, "index", json_uint(arena, index));
     json_add(condition, "value", json_uint(arena, value));
@@ -63,9 +63,9 @@ struct json *filter_where(struct filter *filter, struct json *rule, unsigned ind
     return condition;
 }
 
-void filter_where_masked(struct filter *filter, struct json *rule, unsigned index, uint64_t mask,
-                         uint64_t value)
+void denylist_where_masked(struct denylist *list, struct json *rule, unsigned index, uint64_t mask,
+                           uint64_t value)
 {
-    json_add(filter_where(filter, rule, index, "SCMP_CMP_MASKED_EQ", mask), "valueTwo",
-             json_uint(filter->t->arena, value));
+    json_add(denylist_where(list, rule, index, "SCMP_CMP_MASKED_EQ", mask), "valueTwo",
+             json_uint(list->t->arena, value));
 }

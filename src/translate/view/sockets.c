@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "translate/translation.h"
-#include "translate/view/sightings.h"
+#include "translate/view/source_index.h"
 
 static bool is_handed_over(const struct translation *t, const char *path)
 {
@@ -14,14 +14,14 @@ static bool is_handed_over(const struct translation *t, const char *path)
 
 int translate_sockets(struct translation *t)
 {
-    if (t->view == t->world || (t->request->target != TARGET_HOOK &&
-                                translation_rely_on_landlock(t, LANDLOCK_ABI_SOCKETS)))
+    if (t->view == t->full_view || (t->request->target != TARGET_HOOK &&
+                                    translation_rely_on_landlock(t, LANDLOCK_ABI_SOCKETS)))
         return 0;
 
     string_list bound;
-    struct sightings sightings;
+    struct source_index index;
     if (t->host->sockets(t->host, &bound, t->err) < 0 ||
-        sightings_begin(&sightings, t->view, t->err) < 0)
+        source_index_build(&index, t->view, t->err) < 0)
         return -1;
 
     /* Not a mask of ours: a socket may be gone by the time the container is made. */
@@ -30,9 +30,9 @@ int translate_sockets(struct translation *t)
         struct resolution at = view_resolve(t->host_view, *name);
         if (!S_ISSOCK(at.file.type))
             continue;
-        string_list sources = sightings_aliases(&sightings, at.source);
+        string_list sources = source_index_aliases(&index, at.source);
         VECTOR_FOREACH (source, &sources) {
-            string_list paths = sightings_find(&sightings, *source);
+            string_list paths = source_index_paths(&index, *source);
             VECTOR_FOREACH (path, &paths)
                 if (!is_handed_over(t, *path))
                     json_append(masked, json_string(t->arena, *path));

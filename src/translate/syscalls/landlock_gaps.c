@@ -1,0 +1,69 @@
+/* --isolation=landlock: the system calls that reach the host where no namespace is in the way. */
+#include <fcntl.h>
+#include <linux/ioprio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "translate/syscalls/denylist.h"
+
+/* Landlock leaves other processes' limits and priorities open, and the init's are among them. */
+static void deny_steering_others(struct denylist *list)
+{
+    const char *calls = "sched_setscheduler sched_setparam sched_setattr sched_setaffinity";
+    denylist_where(list, denylist_rule(list, calls, EPERM), 0, "SCMP_CMP_NE", 0);
+    denylist_where(list, denylist_rule(list, "setpriority ioprio_set", EPERM), 1, "SCMP_CMP_NE", 0);
+    denylist_where(list, denylist_rule(list, "setpriority", EPERM), 0, "SCMP_CMP_NE", PRIO_PROCESS);
+    denylist_where(list, denylist_rule(list, "ioprio_set", EPERM), 0, "SCMP_CMP_NE",
+                   IOPRIO_WHO_PROCESS);
+    struct json *new_limit = denylist_rule(list, "prlimit64", EPERM);
+    denylist_where(list, new_limit, 0, "SCMP_CMP_NE", 0);
+    denylist_where(list, new_limit, 2, "SCMP_CMP_NE", 0);
+}
+
+/* Each family but Unix leads to the host's network, or tells of it. */
+static void deny_host_sockets(struct denylist *list, int abi)
+{
+    if (abi < LANDLOCK_ABI_SOCKETS) {
+        denylist_add(list, "socket", EAFNOSUPPORT);
+        denylist_add(list, "bind connect listen", EACCES);
+        /* Either end of such a pair can send to any address. Unix takes "raw" for datagrams. */
+        static const uint64_t unconnected[] = {SOCK_DGRAM, SOCK_RAW};
+        for (size_t i = 0; i < ARRAY_LENGTH(unconnected); i++)
+            denylist_where_masked(list, denylist_rule(list, "socketpair", EAFNOSUPPORT), 1,
+                                  SOCKET_TYPE_MASK, unconnected[i]);
+    }
+    /* On 32-bit x86, libseccomp makes this a denial of both calls through socketcall. */
+    denylist_where(list, denylist_rule(list, "socket socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_NE",
+                   AF_UNIX);
+}
+
+static void deny_open_flags(struct denylist *list, uint64_t mask, uint64_t flags)
+{
+    denylist_add(list, "openat2", ENOSYS);
+    denylist_where_masked(list, denylist_rule(list, "open", EACCES), 1, mask, flags);
+    denylist_where_masked(list, denylist_rule(list, "openat", EACCES), 2, mask, flags);
+}
+
+int denylist_add_landlock_gaps(struct denylist *list)
+{
+    struct translation *t = list->t;
+    VECTOR_FOREACH (name, &t->request->policy->syscalls.extra_allow)
+        if (text_equal(name->value, "sysv_ipc") && !map_get(&list->denied, "shmget"))
+            return translation_refuse(t, &name->origin,
+                                      "sysv_ipc needs an ipc namespace, which --isolation=landlock "
+                                      "lacks; remove one of the two");
+    int abi = t->host->landlock_abi;
+    denylist_add(list, "mq_open mq_unlink", EPERM);
+    deny_steering_others(list);
+    deny_host_sockets(list, abi);
+    if (abi < LANDLOCK_ABI_SIGNALS) /* at least not every process at a stroke */
+        denylist_where_masked(list, denylist_rule(list, "kill", EPERM), 0, UINT32_MAX, UINT32_MAX);
+    /* This mode opens a file for ioctl alone, and Landlock asks no right for it. */
+    if (abi < LANDLOCK_ABI_IOCTL)
+        deny_open_flags(list, O_ACCMODE, O_ACCMODE);
+    if (abi < LANDLOCK_ABI_TRUNCATE) {
+        denylist_add(list, "truncate truncate64", EACCES);
+        deny_open_flags(list, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC);
+    }
+    return 0;
+}
