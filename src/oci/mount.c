@@ -226,24 +226,31 @@ static void read_idmap_option(struct json_reader *reader, const struct json *ite
     }
 }
 
-static void read_options(struct json_reader *reader, const struct json *entry,
-                         struct oci_mount *mount)
+struct oci_mount oci_mount_read_as_written(struct json_reader *reader, const struct json *entry)
 {
-    JSON_FOREACH (item, json_read_array(reader, entry, "options")) {
-        const char *name = json_need_string(reader, item, NULL);
-        const struct mount_option *option = find_option(name);
+    struct oci_mount mount = {.entry = entry};
+    mount.destination = json_need_string(reader, entry, "destination");
+    mount.type = json_read_string(reader, entry, "type") ?: "";
+    mount.bind = text_equal(mount.type, "bind");
+    mount.options = json_read_strings(reader, entry, "options");
+    VECTOR_FOREACH (name, &mount.options) {
+        const struct mount_option *option = find_option(*name);
         if (option)
-            apply_option(reader->arena, option, mount);
-        else if (text_after(name, "idmap="))
-            read_idmap_option(reader, item, mount);
-        else if (*name)
-            VECTOR_PUSH(reader->arena, &mount->parameters, name);
+            apply_option(reader->arena, option, &mount);
+        else if (**name && !text_after(*name, "idmap="))
+            VECTOR_PUSH(reader->arena, &mount.parameters, *name);
     }
+    return mount;
 }
 
-static void check_id_maps(struct json_reader *reader, const struct json *entry,
-                          struct oci_mount *mount)
+static void read_id_maps(struct json_reader *reader, const struct json *entry,
+                         struct oci_mount *mount)
 {
+    mount->uids = oci_id_mappings_read(reader, entry, "uidMappings");
+    mount->gids = oci_id_mappings_read(reader, entry, "gidMappings");
+    JSON_FOREACH (item, json_read_array(reader, entry, "options"))
+        if (text_after(json_need_string(reader, item, NULL), "idmap="))
+            read_idmap_option(reader, item, mount);
     if (!mount->uids.count != !mount->gids.count)
         json_reject(reader, entry, NULL, "needs both uidMappings and gidMappings, or neither");
     if (mount->uids.count && !mount->idmap)
@@ -270,23 +277,16 @@ static void check_bind(struct json_reader *reader, const struct json *entry,
 
 void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount)
 {
-    const char *destination = json_need_string(reader, entry, "destination");
-    const char *type = json_read_string(reader, entry, "type");
-    *mount = (struct oci_mount){
-        .destination = path_join(reader->arena, "/", destination),
-        .source = json_read_string(reader, entry, "source"),
-        .bind = type && text_equal(type, "bind"),
-    };
-    mount->uids = oci_id_mappings_read(reader, entry, "uidMappings");
-    mount->gids = oci_id_mappings_read(reader, entry, "gidMappings");
-    read_options(reader, entry, mount);
-    check_id_maps(reader, entry, mount);
-    mount->type = mount->bind ? "bind" : type ? type : "";
-
-    if (!*destination)
+    *mount = oci_mount_read_as_written(reader, entry);
+    mount->source = json_read_string(reader, entry, "source");
+    read_id_maps(reader, entry, mount);
+    if (!*mount->destination)
         json_reject(reader, entry, "destination", "must not be empty");
-    if (mount->bind)
+    mount->destination = path_join(reader->arena, "/", mount->destination);
+    if (mount->bind) {
+        mount->type = "bind";
         check_bind(reader, entry, mount);
+    }
     if (!*mount->type && !mount->remount)
         json_reject(reader, entry, "type", "is required, unless the options say bind or rbind");
     if (text_equal(mount->type, "cgroup") && mount->parameters.count)

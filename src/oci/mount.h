@@ -16,8 +16,10 @@ enum mount_idmap {
 };
 
 struct oci_mount {
-    const char *destination; /* absolute, in the form that path_join gives */
-    const char *type;        /* "bind" for every bind mount */
+    const struct json *entry; /* that it was read from */
+    string_list options;      /* all of them, as written */
+    const char *destination;  /* absolute, in the form that path_join gives */
+    const char *type;         /* "bind" for every bind mount */
     const char *source;
     bool bind, recursive, remount, copy_up;
     bool keep_link; /* a source that is a link is shown as one */
@@ -28,6 +30,9 @@ struct oci_mount {
     id_extents uids, gids; /* empty for the container's own */
 };
 
+/* Checks only types. Leaves `destination` and `type` as they are written, and reads no id map. */
+struct oci_mount oci_mount_read_as_written(struct json_reader *reader, const struct json *entry);
+/* Also refuses what our runtime could not mount. */
 void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount);
 
 /* Those of its attributes that only take away, so that no lock on a mount can refuse them. */

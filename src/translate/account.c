@@ -21,7 +21,7 @@ static void generate(struct translation *t, const char *name, const char *conten
         view_generate(t->view, path, content);
 }
 
-static void set_job_account(struct translation *t)
+int translate_job_account(struct translation *t)
 {
     const struct host *host = t->host;
     uid_t uid = translation_uid(t);
@@ -42,6 +42,7 @@ static void set_job_account(struct translation *t)
              text_format(t->arena, "%s:x:%u:%u::%s:%s\n", host->user, uid, gid, host->home,
                          host->shell));
     generate(t, "group", text_format(t->arena, "%s:x:%u:\n", host->user, gid));
+    return 0;
 }
 
 /* A container's users are its image's. */
@@ -56,13 +57,9 @@ static void keep_from_container(struct translation *t, const char *path)
     file->is.granted = true;
 }
 
-int translate_account(struct translation *t)
+int translate_container_account(struct translation *t)
 {
-    if (t->is_job) {
-        set_job_account(t);
-    } else {
-        keep_from_container(t, "/etc/passwd");
-        keep_from_container(t, "/etc/group");
-    }
+    keep_from_container(t, "/etc/passwd");
+    keep_from_container(t, "/etc/group");
     return 0;
 }

@@ -7,7 +7,7 @@
 #define INIT_PROGRAM INIT_FOLDER "/init"
 #define INIT_SETTINGS INIT_FOLDER "/confinement.json"
 
-static bool needs_init(const struct confinement *confinement)
+static bool has_work_for_init(const struct confinement *confinement)
 {
     return confinement->init || confinement->file_rules.count || confinement->filters.count ||
            confinement->no_huge_pages || confinement->no_randomize_memory ||
@@ -28,7 +28,7 @@ static int put_init_in_front(struct translation *t)
     const char *init = translation_find_init(t);
     if (!init)
         return -1;
-    if (json_first(json_get(json_get(t->config, "hooks"), "startContainer")))
+    if (t->base.hooks.stages[HOOK_START_CONTAINER].count)
         return error_set(t->err,
                          "hooks.startContainer: crun and runc would run it in the container "
                          "without the profile; remove it, or use sandlock-oci as the runtime");
@@ -73,8 +73,8 @@ int translate_confinement(struct translation *t)
     if (keep_earlier_confinement(t) < 0)
         return -1;
     struct confinement annotated = t->confinement;
-    if (t->request->target != TARGET_OWN) {
-        if (needs_init(&t->confinement) && put_init_in_front(t) < 0)
+    if (t->mode.needs_init) {
+        if (has_work_for_init(&t->confinement) && put_init_in_front(t) < 0)
             return -1;
         /* Should our runtime run the bundle, these bind its `exec` and `update` too. */
         annotated = (struct confinement){

@@ -59,8 +59,11 @@ static bool grant_gpu(struct translation *t, uint64_t index, const struct origin
     return found;
 }
 
-static int grant_gpus(struct translation *t, const struct profile_numbers *gpus)
+int translate_gpus(struct translation *t)
 {
+    const struct profile_numbers *gpus = &t->request->policy->limits.gpu_devices;
+    if (!gpus->origin.key)
+        return 0;
     VECTOR_FOREACH (index, &gpus->values)
         if (!grant_gpu(t, *index, &gpus->origin))
             return translation_refuse(t, &gpus->origin,
@@ -73,7 +76,6 @@ static int grant_gpus(struct translation *t, const struct profile_numbers *gpus)
     return 0;
 }
 
-/* Stock runtimes put root's containers in a device cgroup that denies what is not listed. */
 static void allow_in_cgroup(struct translation *t, const struct place *device)
 {
     dev_t number = t->host->examine(t->host, device->is.source)->device;
@@ -85,6 +87,20 @@ static void allow_in_cgroup(struct translation *t, const struct place *device)
     json_add(rule, "major", json_uint(t->arena, major(number)));
     json_add(rule, "minor", json_uint(t->arena, minor(number)));
     json_add(rule, "access", json_string(t->arena, device->is.writable ? "rw" : "r"));
+}
+
+static bool is_hosts_device(const struct content *is)
+{
+    return is->kind == PLACE_TREE && (S_ISCHR(is->type) || S_ISBLK(is->type));
+}
+
+/* Stock runtimes put root's containers in a device cgroup that denies what is not listed. */
+int translate_device_rules(struct translation *t)
+{
+    VECTOR_FOREACH (place, &t->view->places)
+        if (t->host->uid == 0 && is_hosts_device(&(*place)->is))
+            allow_in_cgroup(t, *place);
+    return 0;
 }
 
 /* Those with numbers that the kernel hands out are known by their class in sysfs. */
@@ -148,16 +164,10 @@ static bool binds_a_disk(struct translation *t, const struct content *device)
 
 int translate_devices(struct translation *t)
 {
-    const struct profile *policy = t->request->policy;
-    if (t->is_job && policy->limits.gpu_devices.origin.key &&
-        grant_gpus(t, &policy->limits.gpu_devices) < 0)
-        return -1;
     translation_keep_if(t, t->platform, "devices", keeps_engine_device);
-
-    bool has_device_cgroup = t->is_job && t->host->uid == 0 && t->request->target != TARGET_OWN;
     VECTOR_FOREACH (each, &t->view->places) {
         struct content *device = &(*each)->is;
-        if (device->kind != PLACE_TREE || !(S_ISCHR(device->type) || S_ISBLK(device->type)))
+        if (!is_hosts_device(device))
             continue;
         if (!device->origin && binds_a_disk(t, device))
             *device = (struct content){.type = S_IFREG};
@@ -167,8 +177,6 @@ int translate_devices(struct translation *t)
                                       "%s is a device, which only Landlock can keep read-only, and "
                                       "%s; grant it under `write`",
                                       (*each)->path, translation_landlock_lack(t));
-        else if (has_device_cgroup)
-            allow_in_cgroup(t, *each);
     }
     return 0;
 }

@@ -13,11 +13,12 @@ struct environment {
     struct arena *arena;
     struct json *entries;
     struct map by_name;
+    string_list withheld; /* names */
 };
 
 static void set_variable(struct environment *environment, const char *entry)
 {
-    const char *name = text_copy(environment->arena, entry, strcspn(entry, "="));
+    const char *name = environment_name(environment->arena, entry);
     struct json *known = map_get(&environment->by_name, name);
     if (known)
         known->text = entry;
@@ -73,18 +74,12 @@ static bool policy_passes(const struct translation *t, const struct profile *pol
 {
     /* A container's environment was written for it, whereas a job's is whatever the caller had. */
     const struct profile_switch *clean = &policy->program.clean_env;
-    if (clean->origin.key ? !clean->value : !t->is_job)
+    if (clean->origin.key ? !clean->value : !t->mode.closed_by_default)
         return true;
     VECTOR_FOREACH (pattern, &policy->program.pass_env)
         if (name_matches(name, pattern->value))
             return true;
     return false;
-}
-
-/* A job's config for another runtime is a file, in which the caller's secrets have no place. */
-static bool is_saved_job(const struct translation *t)
-{
-    return t->is_job && t->request->target != TARGET_OWN;
 }
 
 static bool is_inherited(const struct translation *t, const char *name)
@@ -94,25 +89,24 @@ static bool is_inherited(const struct translation *t, const char *name)
     VECTOR_FOREACH (policy, &t->policies)
         if (!policy_passes(t, *policy, name))
             return false;
-    return !is_saved_job(t);
+    return !t->mode.saves_environment;
 }
 
-static void inherit(struct translation *t, struct environment *environment, string_list *withheld)
+static void inherit(struct translation *t, struct environment *environment, const string_list *from)
 {
-    const struct json *entries =
-        t->is_job ? json_strings(t->arena, &t->host->environment) : json_get(t->process, "env");
-    JSON_FOREACH (entry, entries) {
-        const char *name = text_copy(t->arena, entry->text, strcspn(entry->text, "="));
-        if (!*name || text_equal(name, entry->text))
+    VECTOR_FOREACH (entry, from) {
+        const char *name = environment_name(t->arena, *entry);
+        if (!*name || text_equal(name, *entry))
             continue;
         if (is_inherited(t, name))
-            set_variable(environment, entry->text);
+            set_variable(environment, *entry);
         else
-            VECTOR_PUSH(t->arena, withheld, name);
+            VECTOR_PUSH(t->arena, &environment->withheld, name);
     }
 }
 
-static int check_saved_job(struct translation *t)
+/* A converted bundle is a file, in which the caller's secrets have no place. */
+int refuse_saved_variables(struct translation *t)
 {
     const struct profile *policy = t->request->policy;
     const struct profile_switch *clean = &policy->program.clean_env;
@@ -126,30 +120,37 @@ static int check_saved_job(struct translation *t)
     return 0;
 }
 
-int translate_environment(struct translation *t)
+/* Adds the profiles' own variables, which win, and writes the result to the config. */
+static void finish(struct translation *t, struct environment *environment)
 {
-    if (is_saved_job(t) && check_saved_job(t) < 0)
-        return -1;
-
-    struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
-    string_list withheld = {0};
-    if (t->is_job)
-        set_variable(&environment, "PATH=" DEFAULT_PATH);
-    inherit(t, &environment, &withheld);
-    if (t->is_job) {
-        set_variable(&environment, text_format(t->arena, "HOME=%s", t->host->home));
-        if (lacks_callers_tmpdir(t, &environment))
-            set_variable(&environment, "TMPDIR=/tmp");
-        name_gpus(&environment, &t->request->policy->limits.gpu_devices);
-    }
     VECTOR_FOREACH (policy, &t->policies)
         VECTOR_FOREACH (entry, &(*policy)->program.env)
-            set_variable(&environment, entry->value);
-    json_set(t->process, "env", environment.entries);
+            set_variable(environment, entry->value);
+    json_set(t->process, "env", environment->entries);
 
-    VECTOR_FOREACH (name, &withheld)
-        if (!map_get(&environment.by_name, *name))
+    VECTOR_FOREACH (name, &environment->withheld)
+        if (!map_get(&environment->by_name, *name))
             VECTOR_PUSH(t->arena, &t->result->withheld_variables, *name);
     string_list_sort(&t->result->withheld_variables);
+}
+
+int translate_job_environment(struct translation *t)
+{
+    struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
+    set_variable(&environment, "PATH=" DEFAULT_PATH);
+    inherit(t, &environment, &t->host->environment);
+    set_variable(&environment, text_format(t->arena, "HOME=%s", t->host->home));
+    if (lacks_callers_tmpdir(t, &environment))
+        set_variable(&environment, "TMPDIR=/tmp");
+    name_gpus(&environment, &t->request->policy->limits.gpu_devices);
+    finish(t, &environment);
+    return 0;
+}
+
+int translate_container_environment(struct translation *t)
+{
+    struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
+    inherit(t, &environment, &t->base.env);
+    finish(t, &environment);
     return 0;
 }

@@ -27,12 +27,12 @@ int translate_landlock(struct translation *t)
         if (place->is.granted || needs_own_rule(rules, &place->is))
             VECTOR_PUSH(t->arena, place->is.writable ? &rules->write : &rules->read, place->path);
         /* What `exec` starts is outside the container's Landlock domain, as the host is. */
-        if ((place->is.sockets && place->is.writable) || (is_scratch && !t->is_job))
+        if ((place->is.sockets && place->is.writable) || (is_scratch && t->mode.engine_can_exec))
             VECTOR_PUSH(t->arena, &rules->sockets, place->path);
     }
     for (const char *const *device = standard_devices; *device && !rules->alone; device++)
         VECTOR_PUSH(t->arena, &rules->write, *device);
-    if (t->request->target != TARGET_OWN)
+    if (t->mode.needs_init)
         VECTOR_PUSH(t->arena, &rules->read, INIT_FOLDER);
 
     string_list_sort(&rules->except);

@@ -14,14 +14,6 @@ static const char *const harmless_devices[] = {
 /* What is the job's own in a namespace, and is the host's here if a grant names it. */
 static const char *const shared_folders[] = {"/dev/pts", "/dev/shm"};
 
-/* Mounts that only say where a grant of `/` stops. */
-static bool marks_a_boundary(struct translation *t, const struct json *mount)
-{
-    (void)t;
-    const char *destination = json_get(mount, "destination")->text;
-    return text_equal(destination, "/proc") || text_equal(destination, "/dev");
-}
-
 int translate_landlock_only_base(struct translation *t)
 {
     /* The system call filter closes what this very ABI leaves open. */
@@ -31,7 +23,14 @@ int translate_landlock_only_base(struct translation *t)
                          "landlock in its lsm= list, and in a container a seccomp profile "
                          "that allows the landlock_* calls");
     json_remove(t->platform, "namespaces");
-    translation_keep_if(t, t->config, "mounts", marks_a_boundary);
+    t->base.new_namespaces = 0;
+    json_remove(t->config, "mounts");
+    /* Nothing is mounted. /proc and /dev stay in the view, as a grant of `/` stops at them. */
+    size_t kept = 0;
+    VECTOR_FOREACH (mount, &t->base.mounts)
+        if (!text_after(mount->destination, "/dev/"))
+            t->base.mounts.items[kept++] = *mount;
+    t->base.mounts.count = kept;
     struct json *user = json_get(t->process, "user");
     json_add(user, "uid", json_uint(t->arena, t->host->uid));
     json_add(user, "gid", json_uint(t->arena, t->host->gid));
@@ -147,7 +146,6 @@ int translate_landlock_only_view(struct translation *t)
     grant_proc(t);
     grant_devices(t);
     grant_scratch(t);
-    json_remove(t->config, "mounts");
     t->file_rules.alone = t->result->landlock_only = true;
     return 0;
 }

@@ -15,18 +15,18 @@ static bool is_podmans_own(const char *name)
     return text_equal(name, "container") || text_equal(name, "HOSTNAME");
 }
 
-static int fix_variables(struct translation *t)
+int translate_fixed_variables(struct translation *t)
 {
     string_list *fixed = &t->confinement.fixed_variables;
     struct map kept = {0};
     JSON_FOREACH (variable, json_get(t->process, "env"))
         map_put(t->arena, &kept, environment_name(t->arena, variable->text), variable);
 
-    JSON_FOREACH (variable, json_get(json_get(t->request->base, "process"), "env")) {
-        const char *name = environment_name(t->arena, variable->text);
-        if (!*name || !strchr(variable->text, '=') || map_get(&kept, name))
+    VECTOR_FOREACH (variable, &t->base.env) {
+        const char *name = environment_name(t->arena, *variable);
+        if (!*name || !strchr(*variable, '=') || map_get(&kept, name))
             continue;
-        if (t->request->target == TARGET_HOOK && !is_podmans_own(name))
+        if (t->mode.exec_skips_init && !is_podmans_own(name))
             return error_set(t->err,
                              "program.clean_env withholds %s, which the engine's `exec` would "
                              "still get; leave it out (podman: --unsetenv)" OR_OUR_RUNTIME,
@@ -40,7 +40,7 @@ static int fix_variables(struct translation *t)
 }
 
 /* podman 5 sends all of its limits again with any update. -1 is no limit, and 0 is none given. */
-static int refuse_higher_limits(struct translation *t)
+int refuse_higher_limits(struct translation *t)
 {
     enum {
         DEFAULT_PERIOD = 100000
@@ -69,16 +69,4 @@ static int refuse_higher_limits(struct translation *t)
                         limits[i].key, limits[i].flag, limits[i].ceiling);
     }
     return reader.failed ? -1 : 0;
-}
-
-int translate_later_commands(struct translation *t)
-{
-    if (t->is_job)
-        return 0;
-    if (fix_variables(t) < 0 || (t->request->target == TARGET_HOOK && refuse_higher_limits(t) < 0))
-        return -1;
-
-    /* A stock runtime's remount of a read-only root would clear what translate_nosuid sets. */
-    struct place *root = view_find(t->view, "/");
-    return exec_may_gain_privileges(t) && !root->is.writable ? layout_unfold(t, root, "/") : 0;
 }

@@ -18,9 +18,8 @@ enum {
 static bool has_cgroup(const struct translation *t, const char *controller)
 {
     const struct json *path = json_get(t->platform, "cgroupsPath");
-    bool offered = t->host->uid == 0 || (t->is_job ? t->request->target == TARGET_OWN
-                                                   : path && path->text && *path->text);
-    return offered && !t->request->landlock_only && t->host->can_limit(t->host, controller);
+    bool offered = t->host->uid == 0 || t->mode.finds_cgroup || (path && path->text && *path->text);
+    return offered && t->mode.has_namespaces && t->host->can_limit(t->host, controller);
 }
 
 /* The object of linux.resources for this controller. NULL if a raw setting would override it. */
@@ -61,7 +60,7 @@ static uint64_t lower(struct translation *t, struct json *object, const char *ke
 static int watch(struct translation *t, uint64_t *watched, uint64_t value,
                  const struct origin *origin)
 {
-    if (!translation_unshares(t, "pid") && !t->request->landlock_only)
+    if (t->mode.has_namespaces && !(t->base.new_namespaces & CLONE_NEWPID))
         return translation_refuse(t, origin, NEEDS_OWN_PIDS);
     t->confinement.init = true;
     *watched = *watched ? MIN(*watched, value) : value;
@@ -95,7 +94,7 @@ static bool has_memory_cgroup_v1(struct translation *t)
 static int watch_memory(struct translation *t, const struct profile_number *limit)
 {
     t->confinement.memory_folders = scratch_folders(t);
-    t->confinement.memory_sockets = translation_unshares(t, "network");
+    t->confinement.memory_sockets = t->base.new_namespaces & CLONE_NEWNET;
     return watch(t, &t->confinement.memory, limit->value, &limit->origin);
 }
 
@@ -104,8 +103,7 @@ static int limit_memory(struct translation *t, const struct profile_number *limi
     if (!has_cgroup(t, "memory"))
         return watch_memory(t, limit);
     /* Version 1 leaves out the buffers of TCP and UDP, and its limit for them is no hard one. */
-    if (t->is_job && t->request->target == TARGET_OWN && has_memory_cgroup_v1(t) &&
-        watch_memory(t, limit) < 0)
+    if (t->mode.finds_cgroup && has_memory_cgroup_v1(t) && watch_memory(t, limit) < 0)
         return -1;
     struct json *memory = resource(t, "memory", &limit->origin);
     if (!memory)
@@ -164,8 +162,8 @@ static int pin_to_cores(struct translation *t, const struct profile *policy)
         if (!string_list_has(&chosen, name))
             VECTOR_PUSH(t->arena, &chosen, name);
     }
-    /* Under an engine the lower of two limits holds. */
-    if (count->origin.key && count->value > chosen.count && (t->is_job || !chosen.count))
+    if (count->origin.key && count->value > chosen.count &&
+        (!t->mode.engine_has_limits || !chosen.count))
         return translation_refuse(t, &count->origin, "only %zu cores can be used; ask for no more",
                                   chosen.count);
     if (count->origin.key)
@@ -180,7 +178,8 @@ static int cap_tasks(struct translation *t)
     uint64_t cap = MAX(LEAST_TASK_CAP, processes * TASKS_PER_PROCESS);
 
     /* The resource limit counts within a user namespace, and never binds the host's root. */
-    if (t->host->uid != 0 && !t->request->landlock_only && (t->is_job || !has_cgroup(t, "pids"))) {
+    if (t->host->uid != 0 && t->mode.has_namespaces &&
+        (t->mode.runs_as_caller || !has_cgroup(t, "pids"))) {
         translation_lower_rlimit(t, "RLIMIT_NPROC", MIN(cap, t->host->tasks.rlim_cur));
         return 0;
     }
@@ -226,7 +225,6 @@ static int apply_limits(struct translation *t, const struct profile *policy)
 
 int translate_limits(struct translation *t)
 {
-    t->confinement.init = t->is_job;
     VECTOR_FOREACH (policy, &t->policies)
         if (apply_limits(t, *policy) < 0)
             return -1;

@@ -1,136 +1,186 @@
-#include "translate/translate.h"
-
+/*
+ * Every difference between the ways into the translator: what holds in each, which keys each
+ * refuses, and which steps each runs. No other file asks which way it is.
+ */
 #include "profile/keys.h"
 #include "translate/translation.h"
+
+enum {
+    RUN = 1 << 0,          /* run -p */
+    LANDLOCK = 1 << 1,     /* run -p --isolation=landlock */
+    CONVERT = 1 << 2,      /* convert */
+    RUNTIME = 1 << 3,      /* as an engine's runtime */
+    CONVERT_BASE = 1 << 4, /* convert --base */
+    HOOK = 1 << 5,         /* hook precreate */
+
+    JOBS = RUN | LANDLOCK | CONVERT,
+    CONTAINERS = RUNTIME | CONVERT_BASE | HOOK,
+    OURS = RUN | LANDLOCK | RUNTIME,
+    STOCK = CONVERT | CONVERT_BASE | HOOK, /* crun or runc runs the result */
+    ALL = OURS | STOCK,
+    NAMESPACED = ALL & ~LANDLOCK,
+
+    ANNOTATED = 1 << 6, /* only for refusals: in a profile that an annotation names */
+};
+
+static unsigned way_in(const struct translate_request *request)
+{
+    if (request->target == TARGET_HOOK)
+        return HOOK;
+    if (request->target == TARGET_STOCK)
+        return request->base ? CONVERT_BASE : CONVERT;
+    if (request->base)
+        return RUNTIME;
+    return request->landlock_only ? LANDLOCK : RUN;
+}
+
+static struct mode mode_of(unsigned way)
+{
+    return (struct mode){
+        .paths_are_hosts = way & JOBS,
+        .own_mounts_known = way & JOBS,
+        .closed_by_default = way & JOBS,
+        .runs_as_caller = way & JOBS,
+        .engine_has_network = way & CONTAINERS,
+        .engine_has_limits = way & CONTAINERS,
+        .engine_can_exec = way & CONTAINERS,
+
+        .has_namespaces = way & NAMESPACED,
+        .finds_cgroup = way & RUN,
+        .disarms_git = way & RUN,
+        .clears_placeholders = way & OURS,
+        .runs_later = way & STOCK,
+        .saves_environment = way & CONVERT,
+        .needs_init = way & STOCK,
+        .exec_skips_init = way & HOOK,
+        .needs_uid_0 = way & STOCK,
+        .follows_links = way & STOCK,
+        .has_rro = way & OURS,
+        .remounts_binds = way & STOCK,
+        .stock_seccomp = way & STOCK,
+        .hooks_need_root = way & STOCK,
+        .hooks_block_signals = way & OURS,
+        .hides_from_hooks = way & (CONVERT | CONVERT_BASE),
+    };
+}
+
+static const struct step {
+    translation_step *run;
+    unsigned ways;
+} steps[] = {
+    {translate_job_base, JOBS},
+    {translate_engine_base, CONTAINERS},
+    {refuse_crun_overrides, CONVERT_BASE | HOOK},
+    {translate_kernel_paths, ALL},
+    {translate_landlock_only_base, LANDLOCK},
+
+    {translate_job_root, JOBS},
+    {translate_container_root, CONTAINERS},
+    {refuse_unmounted_root, HOOK},
+    {translate_full_view, ALL},
+    {translate_workdir, NAMESPACED},
+    {translate_grants, ALL},
+    {translate_gpus, JOBS},
+    {translate_devices, ALL},
+    {translate_device_rules, CONVERT},
+    {translate_job_account, RUN | CONVERT},
+    {translate_container_account, CONTAINERS},
+    {translate_network_files, NAMESPACED},
+    {translate_denials, ALL}, /* after all that opens, so that it wins */
+    {translate_sockets, NAMESPACED},
+
+    {translate_process, ALL},
+    {refuse_saved_variables, CONVERT},
+    {translate_job_environment, JOBS},
+    {translate_container_environment, CONTAINERS},
+    {refuse_what_exec_keeps, HOOK},
+    {refuse_hosts_devices, CONTAINERS},
+    {translate_privileges, ALL},
+    {translate_limits, ALL},
+    {translate_syscalls, ALL},
+    {translate_fixed_variables, CONTAINERS},
+    {refuse_higher_limits, HOOK},
+
+    {translate_nosuid_root, HOOK},
+    {translate_layout, NAMESPACED},
+    {translate_submounts, STOCK},
+    {translate_landlock_only_view, LANDLOCK},
+    {translate_landlock, ALL},
+    {translate_summary, ALL},
+    {refuse_workdir_bypasses, RUN},
+    {translate_confinement, ALL}, /* once nothing more is added to it */
+    {translate_mounts, NAMESPACED},
+    {remove_earlier_nosuid_hook, CONTAINERS},
+    {translate_nosuid, HOOK}, /* this and the network once the root has its path */
+    {translate_network_sysctls, RUN | CONVERT},
+    {translate_network, NAMESPACED},
+    {translate_protected_paths, NAMESPACED},
+    {translate_watcher_hook, STOCK},
+};
 
 #define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
 #define NEEDS_LAUNCHER "only `run` can commit or discard changes at the end; use that, or remove it"
 #define NEEDS(what) "needs " what ", which --isolation=landlock lacks; remove one of the two"
 
-enum refusal_scope {
-    EVERYWHERE,
-    BEYOND_A_JOB, /* under an engine, and in a converted bundle */
-    UNDER_AN_ENGINE,
-    BY_ANNOTATION,
-    LANDLOCK_ONLY,
-};
-
 /* What cannot be enforced is refused, never passed over. */
 static const struct refusal {
     const char *key;
-    enum refusal_scope scope;
+    unsigned ways;
     const char *reason;
 } refusals[] = {
-    {"config.http_ca", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"config.http_key", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"config.http_inject_ca", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"config.http_ca_out", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"http.ports", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"http.allow", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"http.deny", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"determinism.random_seed", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"determinism.time_start", EVERYWHERE, NEEDS_SUPERVISOR},
-    {"determinism.deterministic_dirs", EVERYWHERE, NEEDS_SUPERVISOR},
+    {"config.http_ca", ALL, NEEDS_SUPERVISOR},
+    {"config.http_key", ALL, NEEDS_SUPERVISOR},
+    {"config.http_inject_ca", ALL, NEEDS_SUPERVISOR},
+    {"config.http_ca_out", ALL, NEEDS_SUPERVISOR},
+    {"http.ports", ALL, NEEDS_SUPERVISOR},
+    {"http.allow", ALL, NEEDS_SUPERVISOR},
+    {"http.deny", ALL, NEEDS_SUPERVISOR},
+    {"determinism.random_seed", ALL, NEEDS_SUPERVISOR},
+    {"determinism.time_start", ALL, NEEDS_SUPERVISOR},
+    {"determinism.deterministic_dirs", ALL, NEEDS_SUPERVISOR},
 
-    {"config.workdir", BEYOND_A_JOB, NEEDS_LAUNCHER},
-    {"config.fs_storage", BEYOND_A_JOB, NEEDS_LAUNCHER},
+    {"config.workdir", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
+    {"config.fs_storage", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
 
-    {"filesystem.chroot", UNDER_AN_ENGINE, "the engine chooses the root; remove it"},
-    {"program.uid", UNDER_AN_ENGINE, "the engine chooses the user; remove it, and use --user"},
-    {"limits.gpu_devices", UNDER_AN_ENGINE,
+    {"filesystem.chroot", CONTAINERS, "the engine chooses the root; remove it"},
+    {"program.uid", CONTAINERS, "the engine chooses the user; remove it, and use --user"},
+    {"limits.gpu_devices", CONTAINERS,
      "the engine chooses the devices; remove it, use --device, and grant each by its name"},
-    {"network.port_remap", UNDER_AN_ENGINE, "the engine chooses the host's ports; remove it"},
-    {"limits.disk", UNDER_AN_ENGINE, "it limits only a job's workdir; remove it"},
-    {"filesystem.mount", BY_ANNOTATION,
+    {"network.port_remap", CONTAINERS, "the engine chooses the host's ports; remove it"},
+    {"limits.disk", CONTAINERS, "it limits only a job's workdir; remove it"},
+    {"filesystem.mount", ANNOTATED,
      "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
 
-    {"config.workdir", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"config.fs_storage", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"filesystem.on_exit", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"filesystem.on_error", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"filesystem.chroot", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"filesystem.mount", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"program.uid", LANDLOCK_ONLY, NEEDS("a user namespace")},
-    {"network.allow", LANDLOCK_ONLY, NEEDS("a network namespace")},
-    {"network.deny", LANDLOCK_ONLY, NEEDS("a network namespace")},
-    {"network.allow_bind", LANDLOCK_ONLY, NEEDS("a network namespace")},
-    {"network.port_remap", LANDLOCK_ONLY, NEEDS("a network namespace")},
-    {"limits.disk", LANDLOCK_ONLY, NEEDS("a mount namespace")},
-    {"limits.memory", LANDLOCK_ONLY, NEEDS("a cgroup or namespaces")},
-    {"limits.cpu", LANDLOCK_ONLY, NEEDS("a cgroup")},
+    {"config.workdir", LANDLOCK, NEEDS("a mount namespace")},
+    {"config.fs_storage", LANDLOCK, NEEDS("a mount namespace")},
+    {"filesystem.on_exit", LANDLOCK, NEEDS("a mount namespace")},
+    {"filesystem.on_error", LANDLOCK, NEEDS("a mount namespace")},
+    {"filesystem.chroot", LANDLOCK, NEEDS("a mount namespace")},
+    {"filesystem.mount", LANDLOCK, NEEDS("a mount namespace")},
+    {"program.uid", LANDLOCK, NEEDS("a user namespace")},
+    {"network.allow", LANDLOCK, NEEDS("a network namespace")},
+    {"network.deny", LANDLOCK, NEEDS("a network namespace")},
+    {"network.allow_bind", LANDLOCK, NEEDS("a network namespace")},
+    {"network.port_remap", LANDLOCK, NEEDS("a network namespace")},
+    {"limits.disk", LANDLOCK, NEEDS("a mount namespace")},
+    {"limits.memory", LANDLOCK, NEEDS("a cgroup or namespaces")},
+    {"limits.cpu", LANDLOCK, NEEDS("a cgroup")},
 };
 
-static int refuse_unenforceable(struct translation *t)
+static int refuse_unenforceable(struct translation *t, const struct profile *policy, unsigned way)
 {
-    VECTOR_FOREACH (policy, &t->policies) {
-        const bool in_scope[] = {
-            [EVERYWHERE] = true,
-            [BEYOND_A_JOB] = !t->is_job || t->request->target != TARGET_OWN,
-            [UNDER_AN_ENGINE] = !t->is_job,
-            [BY_ANNOTATION] = *policy == t->request->narrowing,
-            [LANDLOCK_ONLY] = t->request->landlock_only,
-        };
-        for (size_t i = 0; i < ARRAY_LENGTH(refusals); i++) {
-            const struct origin *origin = profile_key_origin(*policy, refusals[i].key);
-            if (origin && in_scope[refusals[i].scope])
-                return translation_refuse(t, origin, "%s", refusals[i].reason);
-        }
+    for (size_t i = 0; i < ARRAY_LENGTH(refusals); i++) {
+        const struct origin *origin = profile_key_origin(policy, refusals[i].key);
+        if (origin && refusals[i].ways & way)
+            return translation_refuse(t, origin, "%s", refusals[i].reason);
     }
     return 0;
 }
 
-/* clang-format off */
-static translation_step *const steps[] = {
-    refuse_unenforceable,
-    translate_base,
-    translate_full_view,
-    translate_workdir,
-    translate_grants,
-    translate_devices,
-    translate_account,
-    translate_network_files,
-    translate_denials, /* after all that opens, so that it wins */
-    translate_sockets,
-    translate_process,
-    translate_environment,
-    translate_privileges,
-    translate_limits,
-    translate_syscalls,
-    translate_later_commands,
-    translate_layout,
-    translate_landlock,
-    translate_summary,
-    translate_workdir_bypasses,
-    translate_confinement, /* once nothing more is added to it */
-    translate_mounts,
-    translate_nosuid, /* these two once the root has its path */
-    translate_network,
-    translate_protected_paths,
-};
-
-static translation_step *const landlock_only_steps[] = {
-    refuse_unenforceable,
-    translate_base,
-    translate_landlock_only_base,
-    translate_full_view,
-    translate_grants,
-    translate_devices,
-    translate_denials,
-    translate_process,
-    translate_environment,
-    translate_privileges,
-    translate_limits,
-    translate_syscalls,
-    translate_landlock_only_view,
-    translate_landlock,
-    translate_summary,
-    translate_confinement,
-};
-/* clang-format on */
-
 int translate(struct arena *arena, struct host *host, const struct translate_request *request,
               struct translated *result, struct error *err)
 {
+    const unsigned way = way_in(request);
     *result = (struct translated){0};
     struct translation t = {
         .arena = arena,
@@ -138,17 +188,20 @@ int translate(struct arena *arena, struct host *host, const struct translate_req
         .request = request,
         .result = result,
         .err = err,
-        .is_job = !request->base,
+        .mode = mode_of(way),
+        .host_view = view_of_host(arena, host),
     };
     if (request->policy)
         VECTOR_PUSH(arena, &t.policies, request->policy);
     if (request->narrowing)
         VECTOR_PUSH(arena, &t.policies, request->narrowing);
 
-    translation_step *const *list = request->landlock_only ? landlock_only_steps : steps;
-    size_t count = request->landlock_only ? ARRAY_LENGTH(landlock_only_steps) : ARRAY_LENGTH(steps);
-    for (size_t i = 0; i < count; i++)
-        if (list[i](&t) < 0)
+    VECTOR_FOREACH (policy, &t.policies)
+        if (refuse_unenforceable(&t, *policy,
+                                 way | (*policy == request->narrowing ? ANNOTATED : 0)) < 0)
+            return -1;
+    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
+        if (steps[i].ways & way && steps[i].run(&t) < 0)
             return -1;
     result->config = t.config;
     result->start = t.start;

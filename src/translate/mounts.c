@@ -14,7 +14,7 @@ struct writer {
     struct translation *t;
     struct json *mounts;
     struct map made;
-    struct source_index index; /* only for a stock runtime */
+    struct source_index index; /* only for repeat_host_flags */
     unsigned numbered;
 };
 
@@ -47,19 +47,12 @@ bool is_bundle_file_name(const char *name)
            text_equal(name, path_name(FILE_MASK)) || text_equal(name, path_name(FOLDER_MASK));
 }
 
-static bool is_propagation(const char *option)
-{
-    option += *option == 'r';
-    return text_equal(option, "private") || text_equal(option, "shared") ||
-           text_equal(option, "slave") || text_equal(option, "unbindable");
-}
-
 /* The base config's entry, read-only if the profile made it so. */
 static struct json *adapt_entry(struct translation *t, const struct place *place)
 {
     struct json *mount = json_object(t->arena);
     json_add(mount, "destination", json_string(t->arena, place->path));
-    JSON_FOREACH (member, place->is.mount)
+    JSON_FOREACH (member, place->is.mount->entry)
         if (!text_equal(member->key, "destination"))
             json_add(mount, member->key, json_copy(t->arena, member));
     if (place->is.writable)
@@ -67,10 +60,10 @@ static struct json *adapt_entry(struct translation *t, const struct place *place
 
     /* A mount that propagated in later would be writable. */
     struct json *options = json_array(t->arena);
-    JSON_FOREACH (option, json_get(mount, "options"))
-        if (!text_equal(option->text, "rw") && !text_equal(option->text, "rrw") &&
-            !is_propagation(option->text))
-            json_append(options, json_copy(t->arena, option));
+    VECTOR_FOREACH (option, &place->is.mount->options)
+        if (!text_equal(*option, "rw") && !text_equal(*option, "rrw") &&
+            !mount_propagation_by_name(*option))
+            json_append(options, json_string(t->arena, *option));
     json_set(mount, "options", options);
     translation_include(t, mount, "options", "ro");
     if (place->is.kind == PLACE_TREE)
@@ -114,9 +107,9 @@ static struct json *tree_entry(struct writer *writer, const struct place *tree)
     struct json *mount =
         tree->is.mount ? adapt_entry(t, tree) : bind_entry(t, tree, tree->is.source);
     json_set(mount, "source", json_string(t->arena, tree->is.source));
-    if (!tree->is.writable && t->request->target == TARGET_OWN)
+    if (!tree->is.writable && t->mode.has_rro)
         translation_include(t, mount, "options", "rro");
-    if (!tree->is.mount && t->request->target != TARGET_OWN)
+    if (!tree->is.mount && t->mode.remounts_binds)
         repeat_host_flags(writer, mount, tree->is.source);
     return mount;
 }
@@ -249,7 +242,7 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
-    if (t->request->target != TARGET_OWN && source_index_build(&writer.index, t->view, t->err) < 0)
+    if (t->mode.remounts_binds && source_index_build(&writer.index, t->view, t->err) < 0)
         return -1;
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);

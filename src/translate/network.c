@@ -12,7 +12,7 @@
 enum {
     /* The kernel gives a program's arguments a quarter of its stack limit: as a rule, 2 MiB. */
     ARGUMENTS_SIZE_LIMIT = 1024 * 1024,
-    HOOK_PATIENCE_SECONDS = 120,
+    HOOK_TIMEOUT_SECONDS = 120,
     FIRST_UNPRIVILEGED_PORT = 1024,
 };
 
@@ -26,7 +26,7 @@ static const struct origin *first_key(const struct translation *t, const struct 
 {
     static const char *const keys[] = {"network.allow", "network.deny", "network.allow_bind",
                                        "network.deny_bind"};
-    if (t->is_job && !reaches_out(policy) && !policy->network.allow_bind.count)
+    if (!t->mode.engine_has_network && !reaches_out(policy) && !policy->network.allow_bind.count)
         return NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
         if (profile_key_origin(policy, keys[i]))
@@ -58,13 +58,11 @@ static bool has_own_network(struct translation *t)
         json_get(json_get(t->config, "annotations"), "io.kubernetes.cri-o.ContainerType");
     if (kind && kind->type == JSON_STRING && text_equal(kind->text, "sandbox"))
         return false;
-    JSON_FOREACH (namespace, json_get(t->platform, "namespaces")) {
-        const struct json *path = json_get(namespace, "path");
-        if (text_equal(json_get(namespace, "type")->text, "network") && path && *path->text == '/')
-            return text_after(path_name(path->text), "netns-") &&
-                   text_equal(path_name(path_parent(t->arena, path->text)), "netns");
-    }
-    return translation_unshares(t, "network");
+    const char *path = t->base.network_path;
+    if (!path)
+        return t->base.new_namespaces & CLONE_NEWNET;
+    return text_after(path_name(path), "netns-") &&
+           text_equal(path_name(path_parent(t->arena, path)), "netns");
 }
 
 static int check_engine(struct translation *t, const struct profile *policy)
@@ -94,7 +92,7 @@ static const char *mount_point(struct translation *t, const char *path)
 
 static void make_mount_points(struct translation *t, const struct profile *policy)
 {
-    if (t->is_job && reaches_out(policy))
+    if (!t->mode.engine_has_network && reaches_out(policy))
         t->network.resolver = mount_point(t, "/etc/resolv.conf");
     if (!first_name(t, policy))
         return;
@@ -111,7 +109,7 @@ int translate_network_files(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies) {
         if (!first_key(t, *policy))
             continue;
-        if (!t->is_job && check_engine(t, *policy) < 0)
+        if (t->mode.engine_has_network && check_engine(t, *policy) < 0)
             return -1;
         t->network.filtered = true;
         make_mount_points(t, *policy);
@@ -182,7 +180,7 @@ static int add_files(struct translation *t, const struct profile *policy, string
         add_argument(t, args, "hosts", t->network.hosts);
     if (!is_denied(t, t->network.resolver))
         add_argument(t, args, "resolver", t->network.resolver);
-    if (t->request->target != TARGET_OWN)
+    if (t->mode.hooks_need_root)
         add_argument(t, args, "root", json_get(json_get(t->config, "root"), "path")->text);
     return 0;
 }
@@ -194,23 +192,21 @@ static const char *engine_resolver(struct translation *t)
     return S_ISREG(at.file.type) ? at.source : NULL;
 }
 
-static int append_hook(struct translation *t, const char *stage, const string_list *args)
+static void append_hook(struct translation *t, const char *stage, const string_list *args)
 {
     struct json *hook = translation_add_hook(t, stage, t->request->network_program, args);
-    /* A launcher holds signals back while its hooks run. Stock runtimes can be interrupted. */
-    if (hook && t->request->target == TARGET_OWN)
-        json_add(hook, "timeout", json_int(t->arena, HOOK_PATIENCE_SECONDS));
-    return hook ? 0 : -1;
+    if (t->mode.hooks_block_signals)
+        json_add(hook, "timeout", json_int(t->arena, HOOK_TIMEOUT_SECONDS));
 }
 
 static int add_hook(struct translation *t, const struct profile *policy)
 {
     string_list args = {0};
     VECTOR_PUSH(t->arena, &args, NETWORK_HELPER);
-    VECTOR_PUSH(t->arena, &args, t->is_job ? "connect" : "filter");
+    VECTOR_PUSH(t->arena, &args, t->mode.engine_has_network ? "filter" : "connect");
     if (policy == t->request->narrowing)
         add_argument(t, &args, "layer", "annotation");
-    if (!t->is_job)
+    if (t->mode.engine_has_network)
         add_argument(t, &args, "nameservers", engine_resolver(t));
     if (add_files(t, policy, &args) < 0)
         return -1;
@@ -230,21 +226,23 @@ static int add_hook(struct translation *t, const struct profile *policy)
                                   "the network rules take more than the limit "
                                   "of 1 MiB; join addresses into CIDR ranges");
 
-    /* See network/door.h. */
-    if (t->request->target == TARGET_STOCK && t->host->uid != 0) {
-        string_list knock = text_split(t->arena, NETWORK_HELPER " filter door=knocks", ' ');
-        if (append_hook(t, "createContainer", &knock) < 0)
-            return -1;
+    /* A createContainer hook runs in the namespaces, and lets the other hook in. */
+    if (t->mode.hides_from_hooks && t->host->uid != 0) {
+        string_list inside = text_split(t->arena, NETWORK_HELPER " filter door=knocks", ' ');
+        append_hook(t, "createContainer", &inside);
         add_argument(t, &args, "door", "awaits");
     }
-    return append_hook(t, "createRuntime", &args);
+    append_hook(t, "createRuntime", &args);
+    return 0;
 }
 
 /* A job has no capability, yet may ping, and listen on the ports that it is allowed. */
-static int set_kernel_parameters(struct translation *t, const struct profile *policy)
+int translate_network_sysctls(struct translation *t)
 {
+    if (!t->network.filtered)
+        return 0;
     port_ranges ranges = {0};
-    VECTOR_FOREACH (entry, &policy->network.allow_bind)
+    VECTOR_FOREACH (entry, &t->request->policy->network.allow_bind)
         if (port_ranges_parse(t->arena, entry->value, &ranges, t->err) < 0)
             return -1;
     unsigned lowest = FIRST_UNPRIVILEGED_PORT;
@@ -283,9 +281,6 @@ int translate_network(struct translation *t)
 {
     if (!t->network.filtered)
         return 0;
-    if (t->is_job && set_kernel_parameters(t, t->request->policy) < 0)
-        return -1;
-
     VECTOR_FOREACH (policy, &t->policies) {
         if (first_key(t, *policy) && add_hook(t, *policy) < 0)
             return -1;

@@ -3,16 +3,24 @@
  * config can say that neither of the root nor of what is mounted below a volume: sandlock-init
  * sets it there, as a createContainer hook.
  */
+#include <sys/mount.h>
+
 #include "translate/translation.h"
 
 #define HOOK_NAME "sandlock-init"
 #define HOOK_STAGE "createContainer"
 
-bool exec_may_gain_privileges(const struct translation *t)
+static bool exec_may_gain_privileges(const struct translation *t)
 {
     const struct json *given = json_get(json_get(t->request->base, "process"), "noNewPrivileges");
-    return t->request->target == TARGET_HOOK &&
-           !(given && given->type == JSON_BOOL && text_equal(given->text, "true"));
+    return !(given && given->type == JSON_BOOL && text_equal(given->text, "true"));
+}
+
+/* A stock runtime's remount of a read-only root would clear nosuid, so such a root is rebuilt. */
+int translate_nosuid_root(struct translation *t)
+{
+    struct place *root = view_find(t->view, "/");
+    return exec_may_gain_privileges(t) && !root->is.writable ? layout_unfold(t, root, "/") : 0;
 }
 
 static bool leaves_nosuid(struct translation *t, const struct json *option)
@@ -24,14 +32,12 @@ static bool leaves_nosuid(struct translation *t, const struct json *option)
 /* Runtimes remount with just these options, and some do so after the hook. */
 static int add_option(struct translation *t, struct json *mount)
 {
-    JSON_FOREACH (option, json_get(mount, "options")) {
-        const char *name = option->text + (*option->text == 'r');
-        if (text_equal(name, "shared") || text_equal(name, "slave"))
+    JSON_FOREACH (option, json_get(mount, "options"))
+        if (mount_propagation_by_name(option->text) & (MS_SHARED | MS_SLAVE))
             return error_set(t->err,
                              "%s is %s, so a later mount could bring the engine's `exec` a setuid "
                              "program; add --security-opt no-new-privileges",
                              json_get(mount, "destination")->text, option->text);
-    }
     translation_keep_if(t, mount, "options", leaves_nosuid);
     translation_include(t, mount, "options", "nosuid");
     return 0;
@@ -44,10 +50,15 @@ static bool is_anothers_hook(struct translation *t, const struct json *hook)
     return !name || !text_equal(name->text, HOOK_NAME);
 }
 
+/* A podman may have both our hook and our runtime, and then the root has moved since the hook. */
+int remove_earlier_nosuid_hook(struct translation *t)
+{
+    translation_keep_if(t, json_get(t->config, "hooks"), HOOK_STAGE, is_anothers_hook);
+    return 0;
+}
+
 int translate_nosuid(struct translation *t)
 {
-    /* A podman may have both our hook and our runtime, and then the root has moved since. */
-    translation_keep_if(t, json_get(t->config, "hooks"), HOOK_STAGE, is_anothers_hook);
     if (!exec_may_gain_privileges(t))
         return 0;
 
@@ -59,10 +70,6 @@ int translate_nosuid(struct translation *t)
         return -1;
     string_list args = text_split(t->arena, HOOK_NAME " --nosuid", ' ');
     VECTOR_PUSH(t->arena, &args, json_get(json_get(t->config, "root"), "path")->text);
-    struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
-    struct json *hook =
-        json_append(json_ensure(t->arena, hooks, HOOK_STAGE, JSON_ARRAY), json_object(t->arena));
-    json_add(hook, "path", json_string(t->arena, init));
-    json_add(hook, "args", json_strings(t->arena, &args));
+    json_remove(translation_add_hook(t, HOOK_STAGE, init, &args), "env");
     return 0;
 }

@@ -54,14 +54,14 @@ static bool may_open_disks(struct translation *t)
         else if (text_equal(type, "a") && text_equal(access, "rwm"))
             allowed = false;
     }
-    return t->host->uid == 0 && !translation_unshares(t, "user") &&
+    return t->host->uid == 0 && !(t->base.new_namespaces & CLONE_NEWUSER) &&
            (allowed || reader.failed || !has_cgroups);
 }
 
 /* Behind the hook, the engine gives `exec` the capabilities that it meant the container to have. */
-static int refuse_what_exec_keeps(struct translation *t, const struct json *bounding)
+int refuse_what_exec_keeps(struct translation *t)
 {
-    JSON_FOREACH (capability, bounding) {
+    JSON_FOREACH (capability, json_get(json_get(t->process, "capabilities"), "bounding")) {
         /* It is among podman 4's defaults. */
         bool is_idle = text_equal(capability->text, "CAP_MKNOD") && !may_open_disks(t);
         if (!is_harmless(t, capability) && !is_idle)
@@ -75,12 +75,12 @@ static int refuse_what_exec_keeps(struct translation *t, const struct json *boun
 }
 
 /* A disk holds every file that a profile denies, and such a volume brings all the disks along. */
-static int refuse_hosts_devices(struct translation *t)
+int refuse_hosts_devices(struct translation *t)
 {
     bool has_file_rules = t->view != t->full_view;
     VECTOR_FOREACH (policy, &t->policies)
         has_file_rules |= (*policy)->filesystem.deny.count > 0;
-    if (t->is_job || !has_file_rules || !may_open_disks(t))
+    if (!has_file_rules || !may_open_disks(t))
         return 0;
 
     struct source_index index;
@@ -100,11 +100,7 @@ int translate_privileges(struct translation *t)
 {
     /* Where the member is absent, some runtimes leave root all that it has. */
     struct json *sets = json_ensure(t->arena, t->process, "capabilities", JSON_OBJECT);
-    const struct json *bounding = json_ensure(t->arena, sets, "bounding", JSON_ARRAY);
-    if ((t->request->target == TARGET_HOOK && refuse_what_exec_keeps(t, bounding) < 0) ||
-        refuse_hosts_devices(t) < 0)
-        return -1;
-
+    json_ensure(t->arena, sets, "bounding", JSON_ARRAY);
     for (const char *const *set = oci_capability_sets; *set; set++)
         translation_keep_if(t, sets, *set, is_harmless);
     json_set(t->process, "noNewPrivileges", json_bool(t->arena, true));

@@ -8,7 +8,7 @@ static int set_command(struct translation *t)
 {
     string_list command = t->request->command;
     const struct profile *policy = t->request->policy;
-    if (!command.count && json_first(json_get(t->process, "args")))
+    if (!command.count && t->base.args.count)
         return 0;
     if (!command.count && policy && policy->program.exec.value) {
         /* Not a relative one: without its "./", it would be looked for in PATH. */
@@ -41,7 +41,8 @@ static int set_chosen_directory(struct translation *t, const struct profile_text
     if (!at.file.type)
         at = view_resolve(t->view, view_resolve(t->full_view, path).path);
     bool is_own = at.mount->is.kind == PLACE_OWN;
-    if (!S_ISDIR(at.file.type) || (is_own && t->is_job && !view_find(t->view, at.path)))
+    if (!S_ISDIR(at.file.type) ||
+        (is_own && t->mode.own_mounts_known && !view_find(t->view, at.path)))
         return translation_refuse(t, &chosen->origin,
                                   "%s is no folder that the job can see; grant it under "
                                   "filesystem.read or filesystem.write",
@@ -61,7 +62,7 @@ static int set_directory(struct translation *t)
 
     const char *path = t->start ? view_resolve(t->full_view, t->start).path : "/";
     struct resolution at = view_resolve(t->view, path);
-    if (!t->is_job) {
+    if (!t->mode.paths_are_hosts) {
         if (at.mount->is.kind == PLACE_FOLDER)
             view_reach(t->view, path);
     } else if (!is_granted_folder(&at)) {

@@ -1,4 +1,5 @@
 /* Lists the mounts that the host could undo by replacing their files, for the watcher. */
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -39,8 +40,8 @@ static bool classify(struct translation *t, const struct place *place, const str
 /* A mount that the watcher made there would appear on the host. */
 static bool propagates(const struct place *tree)
 {
-    JSON_FOREACH (option, json_get(tree->is.mount, "options"))
-        if (text_equal(option->text, "shared") || text_equal(option->text, "rshared"))
+    for (size_t i = 0; tree->is.mount && i < tree->is.mount->propagation.count; i++)
+        if (tree->is.mount->propagation.items[i] & MS_SHARED)
             return tree->is.writable;
     return false;
 }
@@ -63,8 +64,10 @@ static void add(struct translation *t, struct map *added, const struct place *tr
 }
 
 /* Not at createRuntime, when a rootless crun keeps its process closed to hooks. */
-static int add_hook(struct translation *t)
+int translate_watcher_hook(struct translation *t)
 {
+    if (!t->result->protected_paths.count)
+        return 0;
     string_list args = text_split(t->arena, PACKAGE_NAME " hook poststart", ' ');
     size_t size = 0;
     VECTOR_FOREACH (path, &t->result->protected_paths) {
@@ -77,7 +80,8 @@ static int add_hook(struct translation *t)
         return error_set(t->err,
                          "the list of the paths that are denied or read-only takes more "
                          "than a hook's limit of 1 MiB; name their folders, or use `run -p`");
-    return translation_add_hook(t, "poststart", t->request->program, &args) ? 0 : -1;
+    translation_add_hook(t, "poststart", t->request->program, &args);
+    return 0;
 }
 
 int translate_protected_paths(struct translation *t)
@@ -98,6 +102,5 @@ int translate_protected_paths(struct translation *t)
         add(t, &added, tree, place, kind);
         t->result->watch_from_start |= place->is.origin != NULL;
     }
-    bool needs_hook = t->request->target != TARGET_OWN && t->result->protected_paths.count;
-    return needs_hook ? add_hook(t) : 0;
+    return 0;
 }

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/path.h"
-#include "oci/hooks.h"
 
 void translation_blame(struct translation *t, const struct origin *origin)
 {
@@ -47,7 +46,7 @@ const char *translation_absolute(struct translation *t, const char *start,
 
 bool translation_rely_on_landlock(struct translation *t, int abi)
 {
-    if (t->host->landlock_abi < abi || t->request->target == TARGET_HOOK)
+    if (t->host->landlock_abi < abi || t->mode.exec_skips_init)
         return false;
     t->file_rules.least_abi = MAX(t->file_rules.least_abi, abi);
     return true;
@@ -55,18 +54,8 @@ bool translation_rely_on_landlock(struct translation *t, int abi)
 
 const char *translation_landlock_lack(const struct translation *t)
 {
-    return t->request->target == TARGET_HOOK ? "the engine's `exec` would not get it"
-                                             : "this kernel has none";
-}
-
-bool translation_unshares(const struct translation *t, const char *type)
-{
-    JSON_FOREACH (namespace, json_get(t->platform, "namespaces")) {
-        const struct json *path = json_get(namespace, "path");
-        if (text_equal(json_get(namespace, "type")->text, type))
-            return !path || !*path->text;
-    }
-    return false;
+    return t->mode.exec_skips_init ? "the engine's `exec` would not get it"
+                                   : "this kernel has none";
 }
 
 void translation_include(struct translation *t, struct json *object, const char *key,
@@ -113,13 +102,12 @@ void translation_lower_rlimit(struct translation *t, const char *type, uint64_t 
     }
 }
 
-/* runc refuses a user namespace without uid 0. */
 static uint64_t inner_id(const struct translation *t, const struct profile_number *chosen,
                          uint64_t own)
 {
     if (chosen->origin.key)
         return chosen->value;
-    return t->request->target == TARGET_OWN || t->host->uid == 0 ? own : 0;
+    return t->mode.needs_uid_0 && t->host->uid != 0 ? 0 : own;
 }
 
 uid_t translation_uid(const struct translation *t)
@@ -135,12 +123,6 @@ gid_t translation_gid(const struct translation *t)
 struct json *translation_add_hook(struct translation *t, const char *stage, const char *program,
                                   const string_list *args)
 {
-    struct json_reader reader = {.arena = t->arena, .err = t->err};
-    struct oci_hooks given;
-    oci_hooks_read(&reader, json_read_object(&reader, t->config, "hooks"), &given);
-    if (reader.failed)
-        return NULL;
-
     struct json *hooks = json_ensure(t->arena, t->config, "hooks", JSON_OBJECT);
     struct json *hook =
         json_append(json_ensure(t->arena, hooks, stage, JSON_ARRAY), json_object(t->arena));

@@ -1,7 +1,9 @@
-/* A translation in progress, and its steps. translate.c has their order. */
+/* A translation in progress, and its steps. modes.c has their order. */
 #pragma once
 
+#include "oci/base.h"
 #include "oci/confinement.h"
+#include "translate/mode.h"
 #include "translate/translate.h"
 #include "translate/view/view.h"
 
@@ -34,8 +36,9 @@ struct translation {
     struct translated *result;
     struct error *err;
 
+    struct mode mode;
     VECTOR(const struct profile *) policies;  /* each of them holds */
-    bool is_job;                              /* and not an engine's container */
+    struct oci_base base;                     /* the config that the steps start from */
     struct json *config, *process, *platform; /* the result, and its "process" and "linux" */
     struct confinement confinement;
 
@@ -56,32 +59,32 @@ struct translation {
 
 typedef int translation_step(struct translation *t);
 
-translation_step translate_base;
-translation_step translate_full_view;
-translation_step translate_workdir;
+/* A line for each file. */
+translation_step translate_job_base, translate_engine_base, refuse_crun_overrides,
+    translate_kernel_paths;
+translation_step translate_job_root, translate_container_root, refuse_unmounted_root,
+    translate_full_view;
+translation_step translate_workdir, refuse_workdir_bypasses;
 translation_step translate_grants;
-translation_step translate_devices;
-translation_step translate_account;
-translation_step translate_network_files;
+translation_step translate_gpus, translate_devices, translate_device_rules;
+translation_step translate_job_account, translate_container_account;
+translation_step translate_network_files, translate_network_sysctls, translate_network;
 translation_step translate_denials;
 translation_step translate_sockets;
 translation_step translate_process;
-translation_step translate_environment;
-translation_step translate_privileges;
+translation_step refuse_saved_variables, translate_job_environment, translate_container_environment;
+translation_step refuse_what_exec_keeps, refuse_hosts_devices, translate_privileges;
 translation_step translate_limits;
 translation_step translate_syscalls;
-translation_step translate_later_commands;
-translation_step translate_layout;
+translation_step translate_fixed_variables, refuse_higher_limits;
+translation_step translate_nosuid_root, remove_earlier_nosuid_hook, translate_nosuid;
+translation_step translate_layout, translate_submounts;
+translation_step translate_landlock_only_base, translate_landlock_only_view;
 translation_step translate_landlock;
-translation_step translate_landlock_only_base;
-translation_step translate_landlock_only_view;
 translation_step translate_summary;
-translation_step translate_workdir_bypasses;
 translation_step translate_confinement;
 translation_step translate_mounts;
-translation_step translate_nosuid;
-translation_step translate_protected_paths;
-translation_step translate_network;
+translation_step translate_protected_paths, translate_watcher_hook;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
 #define translation_refuse(t, origin, ...) \
@@ -107,9 +110,6 @@ const char *translation_landlock_lack(const struct translation *t);
 /* The host's path of sandlock-init, or NULL. */
 MUST_USE const char *translation_find_init(struct translation *t);
 
-/* Whether the config gives the container a new namespace of this type. */
-bool translation_unshares(const struct translation *t, const char *type);
-
 /* Adds `text` to the array `key` of `object`, unless it is there. */
 void translation_include(struct translation *t, struct json *object, const char *key,
                          const char *text);
@@ -118,9 +118,9 @@ void translation_include(struct translation *t, struct json *object, const char 
 void translation_keep_if(struct translation *t, struct json *object, const char *key,
                          bool (*keep)(struct translation *t, const struct json *item));
 
-/* Appends a hook to those of `stage`, and returns it. NULL if the config's own are malformed. */
-MUST_USE struct json *translation_add_hook(struct translation *t, const char *stage,
-                                           const char *program, const string_list *args);
+/* Appends a hook to those of `stage`, and returns it. */
+struct json *translation_add_hook(struct translation *t, const char *stage, const char *program,
+                                  const string_list *args);
 /* Sets a resource limit, unless the config has a lower one. */
 void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value);
 
@@ -140,9 +140,6 @@ MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list
 
 /* Whether root, by writing to this file system, changes the host's kernel or its own limits. */
 bool controls_the_kernel(const char *type);
-
-/* Whether the engine's `exec` will lack no-new-privs, so that only nosuid mounts can hold it. */
-bool exec_may_gain_privileges(const struct translation *t);
 
 /* The private /tmp. */
 struct content base_scratch_folder(struct translation *t);

@@ -97,7 +97,7 @@ static const char *find_writable(struct translation *t, const struct source_inde
     return NULL;
 }
 
-int translate_workdir_bypasses(struct translation *t)
+int refuse_workdir_bypasses(struct translation *t)
 {
     const char *workdir = t->result->workdir.path;
     if (!workdir)

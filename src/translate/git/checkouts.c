@@ -124,14 +124,13 @@ static int plan_disarming(struct search *search, const struct repository *reposi
 {
     struct translation *t = search->t;
     struct git_access *git = &t->result->git;
-    bool is_run = t->is_job && t->request->target == TARGET_OWN;
-    if (!is_run && repository->takes_commits)
+    if (!t->mode.disarms_git && repository->takes_commits)
         return error_set(t->err,
                          "%s is granted for writing, and only `run` is there at the end to disarm "
                          "what git would run from it; use that, remove the grant, or grant %s for "
                          "writing too, to let the job run commands through git",
                          repository->common, repository->config);
-    if (is_run && !t->request->landlock_only && repository->top)
+    if (t->mode.disarms_git && repository->top)
         VECTOR_PUSH(t->arena, &git->folders, repository->top);
     if (repository->takes_commits) {
         git->may_commit = true;
@@ -178,11 +177,11 @@ static int visit_repository(struct search *search, struct repository *repository
     /* Whoever may write the config can have git run anything, so nothing is left to look for. */
     if (map_get(&search->named, repository->config)) {
         struct resolution hooks = search_find(search, common.path, "hooks");
-        if (hooks.file.type && !t->request->landlock_only)
+        if (hooks.file.type && t->mode.has_namespaces)
             search_protect_folder(search, repository, &hooks);
         return 0;
     }
-    repository->takes_commits = opened && !t->request->landlock_only;
+    repository->takes_commits = opened && t->mode.has_namespaces;
     if (plan_disarming(search, repository) < 0 || search_add_settings(search, repository) < 0 ||
         add_submodules(search, repository) < 0)
         return -1;
@@ -303,7 +302,7 @@ int restrictions_add_git(struct translation *t, restriction_list *restrictions)
     if (t->view == t->full_view)
         return 0;
     struct search search = {.t = t, .restrictions = restrictions};
-    if (t->request->landlock_only && source_index_build(&search.index, t->view, t->err) < 0)
+    if (!t->mode.has_namespaces && source_index_build(&search.index, t->view, t->err) < 0)
         return -1;
     string_list granted = index_grants(&search), starts = {0};
     search.start = t->start ? view_resolve(t->full_view, t->start).source : NULL;

@@ -33,7 +33,7 @@ void search_protect(struct search *search, const struct repository *repository,
         return;
     restriction.spares_image = restriction.spares_inner_grants = true;
     restriction.reason = DECIDES;
-    if (search->t->request->landlock_only && repository->config)
+    if (!search->t->mode.has_namespaces && repository->config)
         restriction.advice =
             text_format(search->t->arena, NAME_THE_CONFIG, repository->common, repository->config);
     restrictions_add(search->t, search->restrictions, at, restriction);

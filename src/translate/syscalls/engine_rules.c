@@ -126,7 +126,7 @@ static void take_engine_rule(struct merge *merge, const struct json *rule, bool 
 void denylist_merge_into_engines(struct denylist *ours, struct json *theirs)
 {
     struct merge merge = {ours, ours->t->arena, json_array(ours->t->arena)};
-    bool is_stock = ours->t->request->target != TARGET_OWN;
+    bool is_stock = ours->t->mode.stock_seccomp;
     const struct json *fallback = json_get(theirs, "defaultAction");
     struct map named = {0};
     JSON_FOREACH (rule, json_get(theirs, "syscalls"))

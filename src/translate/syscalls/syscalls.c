@@ -193,11 +193,11 @@ int translate_syscalls(struct translation *t)
     /* The init cannot see what these hold: pages that were unmapped, or a huge page for a byte. */
     if (t->confinement.memory)
         denylist_add(&list, "memfd_secret vmsplice", ENOSYS);
-    if (t->is_job && t->host->uid == 0)
+    if (t->mode.runs_as_caller && t->host->uid == 0)
         deny_setid_bits(&list);
     deny_new_namespaces(&list);
     deny_terminal_injection(&list);
-    if (!t->request->landlock_only) {
+    if (t->mode.has_namespaces) {
         deny_other_sockets(&list);
         if (t->confinement.processes || t->confinement.memory)
             deny_slowing_the_init(&list);
@@ -214,7 +214,7 @@ int translate_syscalls(struct translation *t)
         denylist_where(for_personality, denylist_rule(for_personality, "personality", EPERM), 0,
                        "SCMP_CMP_NE", UINT32_MAX);
     struct json *engine = json_get(t->platform, "seccomp");
-    if (!engine && t->request->target != TARGET_OWN)
+    if (!engine && t->mode.stock_seccomp)
         repeat_recent_calls(&list, &late);
     if (json_get(late.json, "syscalls")->count)
         VECTOR_PUSH(t->arena, &t->confinement.filters, late.json);

@@ -63,7 +63,7 @@ static bool is_masked_already(struct translation *t, const struct resolution *at
 {
     folder_entries entries;
     struct error closed;
-    return t->request->landlock_only && S_ISDIR(at->file.type) &&
+    return !t->mode.has_namespaces && S_ISDIR(at->file.type) &&
            !t->host->may_change(t->host, at->path) &&
            t->host->list(t->host, at->path, &entries, &closed) < 0 && closed.code == EACCES;
 }
@@ -114,7 +114,7 @@ static int add_kernel_files(struct translation *t, restriction_list *restriction
 
 int restrictions_add_builtin(struct translation *t, restriction_list *restrictions)
 {
-    if (t->is_job && t->host->uid == 0) {
+    if (t->mode.runs_as_caller && t->host->uid == 0) {
         add_root_secrets(t, t->host_view, restrictions);
         if (t->request->policy->filesystem.chroot.value)
             add_root_secrets(t, t->full_view, restrictions);

@@ -96,7 +96,7 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
         restrictions_add(t, restrictions, &denial.at, restriction);
 
         /* A volume or a `mount` may show the host's file of that name somewhere else. */
-        if (*written->value != '/' && !(t->is_job && t->host->directory))
+        if (*written->value != '/' && !(t->mode.paths_are_hosts && t->host->directory))
             continue;
         struct resolution on_host =
             view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
@@ -166,7 +166,7 @@ static void add_read_grants(struct translation *t, restriction_list *restriction
             continue;
         bool narrows = outer && outer->is.kind == PLACE_TREE && outer->is.writable &&
                        text_equal(mount->path, grant->at.path) && grant->at.source &&
-                       !map_get(&written, grant->at.source) && !t->request->landlock_only;
+                       !map_get(&written, grant->at.source) && t->mode.has_namespaces;
         (narrows ? restrictions_add : restrictions_add_links)(t, restrictions, &grant->at,
                                                               restriction);
     }
@@ -198,7 +198,7 @@ static int deny_path(struct translation *t, const struct denial *denial, struct 
         bool is_folder = mount->is.source && S_ISDIR(denial->at.file.type);
         view_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
     } else if (text_equal(filesystem, "proc")) {
-        if (t->request->landlock_only)
+        if (!t->mode.has_namespaces)
             return translation_refuse(
                 t, denial->origin, "--isolation=landlock cannot close a part of /proc; remove %s",
                 path);
@@ -278,9 +278,8 @@ int translate_denials(struct translation *t)
     git_list_protected(t);
 
     /* In a shared pid namespace, /proc/PID/root leads into a neighbour's view, past the masks. */
-    if (denials.count && !translation_unshares(t, "pid")) {
-        if (t->request->target == TARGET_HOOK ||
-            !translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
+    if (denials.count && !(t->base.new_namespaces & CLONE_NEWPID)) {
+        if (!translation_rely_on_landlock(t, LANDLOCK_ABI_FILES))
             return translation_refuse(t, denials.items[0].origin, NEEDS_OWN_PIDS);
         if (t->view == t->full_view) {
             VECTOR_PUSH(t->arena, &t->file_rules.write, "/");

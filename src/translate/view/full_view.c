@@ -1,4 +1,5 @@
 /* The view in which a profile's paths are meant: the base config's, `chroot` and `mount`. */
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -11,18 +12,13 @@ static struct content host_tree(const struct resolution *at, bool writable)
         .kind = PLACE_TREE, .type = at->file.type, .source = at->path, .writable = writable};
 }
 
+/* A later mount hides all that was mounted below it. */
 static void clear_below(const struct place *folder)
 {
     for (struct place *place = folder->first_child; place; place = place->next_sibling) {
         place->is = (struct content){.type = S_IFDIR};
         clear_below(place);
     }
-}
-
-/* A later mount hides all that was mounted below it. */
-static void mount_at(struct translation *t, const char *path, struct content content)
-{
-    clear_below(view_put(t->full_view, path, content));
 }
 
 int translation_find_on_host(struct translation *t, const struct profile_text *written,
@@ -42,7 +38,7 @@ int translation_find_on_host(struct translation *t, const struct profile_text *w
     return 0;
 }
 
-static int begin_job(struct translation *t)
+int translate_job_root(struct translation *t)
 {
     const struct profile_text *chroot = &t->request->policy->filesystem.chroot;
     struct resolution root = view_resolve(t->host_view, "/");
@@ -68,83 +64,73 @@ static int find_base_source(struct translation *t, const struct json *written,
     return 0;
 }
 
-static int begin_container(struct translation *t)
+int translate_container_root(struct translation *t)
 {
-    const struct json *root = json_get(t->config, "root");
-    struct json_reader reader = {.arena = t->arena, .err = t->err};
-    bool readonly = json_read_bool(&reader, root, "readonly");
     struct resolution at;
-    if (reader.failed || find_base_source(t, json_get(root, "path"), &at) < 0)
+    if (find_base_source(t, t->base.root_path, &at) < 0)
         return -1;
-
-    /* podman mounts the root there only after its hooks have run, so they see an empty folder. */
-    if (t->request->target == TARGET_HOOK &&
-        text_after(path_name(at.path), "intermediate-mountpoint-"))
-        return error_set(t->err, "podman 5 keeps the container's root from a hook if its user "
-                                 "namespace leaves the caller out (--uidmap, --userns=auto); use "
-                                 "sandlock-oci as the runtime");
-    struct content content = host_tree(&at, !readonly);
+    struct content content = host_tree(&at, !t->base.readonly);
     content.image = true;
     t->full_view = view_new(t->arena, t->host, content);
-    t->start = path_join(t->arena, "/", json_get(t->process, "cwd")->text);
+    t->start = path_join(t->arena, "/", t->base.cwd);
     return 0;
 }
 
-static bool options_allow_writing(const string_list *options)
+/* podman mounts the root there only after its hooks have run, so they see an empty folder. */
+int refuse_unmounted_root(struct translation *t)
 {
-    bool writable = true;
-    VECTOR_FOREACH (option, options)
-        if (text_equal(*option, "ro") || text_equal(*option, "rw"))
-            writable = text_equal(*option, "rw");
-    return writable && !string_list_has(options, "rro");
+    if (text_after(path_name(view_find(t->full_view, "/")->is.source), "intermediate-mountpoint-"))
+        return error_set(t->err, "podman 5 keeps the container's root from a hook if its user "
+                                 "namespace leaves the caller out (--uidmap, --userns=auto); use "
+                                 "sandlock-oci as the runtime");
+    return 0;
+}
+
+static bool is_writable(const struct oci_mount *mount)
+{
+    /* A /proc of its own has masks and read-only paths on what would matter. */
+    return !(mount->attributes.set & MOUNT_ATTR_RDONLY) &&
+           !string_list_has(&mount->options, "rro") &&
+           (text_equal(mount->type, "proc") || !controls_the_kernel(mount->type));
 }
 
 /* What no program runs without: /proc, /dev, and the init that an engine puts in front of it. */
 static bool needs_no_grant(const struct translation *t, const char *path, struct content content)
 {
-    const struct json *program = json_first(json_get(t->process, "args"));
     if (content.kind == PLACE_OWN)
         return path_below(path, "/proc") || path_below(path, "/dev");
     return path_below(path, "/proc") || path_below(path, "/dev/shm") ||
            path_below(path, "/dev/mqueue") || path_below(path, INIT_FOLDER) ||
-           (program && !content.writable && text_equal(program->text, path));
+           (t->base.args.count && !content.writable && text_equal(t->base.args.items[0], path));
 }
 
-static int add_base_mount(struct translation *t, const struct json *mount)
+static int add_base_mount(struct translation *t, const struct oci_mount *mount)
 {
     struct json_reader reader = {.arena = t->arena, .err = t->err};
-    const char *destination =
-        json_need_string(&reader, json_read_object(&reader, mount, NULL), "destination");
-    const char *type = json_read_string(&reader, mount, "type") ?: "";
-    string_list options = json_read_strings(&reader, mount, "options");
-    bool binds = text_equal(type, "bind") || string_list_has(&options, "bind") ||
-                 string_list_has(&options, "rbind");
-    if (binds)
-        json_need_string(&reader, mount, "source");
+    if (mount->bind)
+        json_need_string(&reader, mount->entry, "source");
     struct error problem;
-    if (profile_check_path(destination, &problem) < 0)
-        json_reject(&reader, mount, "destination", "%s", problem.message);
+    if (profile_check_path(mount->destination, &problem) < 0)
+        json_reject(&reader, mount->entry, "destination", "%s", problem.message);
     if (reader.failed)
         return -1;
 
-    struct resolution at = view_resolve(t->full_view, destination);
-    /* A /proc of its own has masks and read-only paths on what would matter. */
-    bool writable =
-        options_allow_writing(&options) && (text_equal(type, "proc") || !controls_the_kernel(type));
-    struct content content = {.kind = PLACE_OWN, .type = S_IFDIR, .writable = writable};
-    if (binds) {
+    struct resolution at = view_resolve(t->full_view, mount->destination);
+    struct content content = {.kind = PLACE_OWN, .type = S_IFDIR, .writable = is_writable(mount)};
+    if (mount->bind) {
         struct resolution source;
-        if (find_base_source(t, json_get(mount, "source"), &source) < 0)
+        if (find_base_source(t, json_get(mount->entry, "source"), &source) < 0)
             return -1;
-        content = host_tree(&source, writable);
-    } else if (string_list_has(&options, "tmpcopyup")) {
+        content = host_tree(&source, content.writable);
+    } else if (mount->copy_up) {
         content.source = at.source;
-    } else if (t->is_job && path_below(at.path, "/dev") && text_equal(type, "tmpfs")) {
+    } else if (t->mode.paths_are_hosts && path_below(at.path, "/dev") &&
+               text_equal(mount->type, "tmpfs")) {
         content.source = at.path; /* the host's devices are granted by their names */
     }
     content.mount = mount;
     content.always = needs_no_grant(t, at.path, content);
-    mount_at(t, at.path, content);
+    clear_below(view_put(t->full_view, at.path, content));
     return 0;
 }
 
@@ -174,17 +160,9 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
 
 int translate_full_view(struct translation *t)
 {
-    t->host_view = view_of_host(t->arena, t->host);
-    if ((t->is_job ? begin_job(t) : begin_container(t)) < 0)
-        return -1;
-
-    struct json_reader reader = {.arena = t->arena, .err = t->err};
-    JSON_FOREACH (mount, json_read_array(&reader, t->config, "mounts"))
+    VECTOR_FOREACH (mount, &t->base.mounts)
         if (add_base_mount(t, mount) < 0)
             return -1;
-    if (reader.failed)
-        return -1;
-
     if (t->request->policy)
         VECTOR_FOREACH (mount, &t->request->policy->filesystem.mount)
             if (add_profile_mount(t, mount) < 0)

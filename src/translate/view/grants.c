@@ -8,7 +8,7 @@
 static bool may_be_missing(const struct translation *t, const struct profile_text *written,
                            const char *path)
 {
-    bool has_own_root = !t->is_job || t->request->policy->filesystem.chroot.value;
+    bool has_own_root = !t->mode.paths_are_hosts || t->request->policy->filesystem.chroot.value;
     return text_equal(path, "/lib32") || text_equal(path, "/lib64") ||
            (has_own_root && !written->uses_home);
 }
@@ -23,7 +23,7 @@ static int resolve_grants(struct translation *t, const profile_texts *paths, boo
         struct grant grant = {
             .written = written, .writable = writable, .at = view_resolve(t->view, path)};
         int problem = grant.at.file.problem;
-        if (grant.at.mount->is.kind == PLACE_OWN && !t->is_job)
+        if (grant.at.mount->is.kind == PLACE_OWN && !t->mode.own_mounts_known)
             problem = 0; /* it may come to be once the container runs */
 
         if (!problem)
@@ -57,11 +57,11 @@ static struct content own_part(struct translation *t, const struct grant *grant)
     const struct place *own = grant->at.mount;
     const char *path = grant->at.path;
     struct content part = {.type = S_IFDIR};
-    bool is_hosts = t->request->landlock_only && path_below(path, "/dev/pts");
+    bool is_hosts = !t->mode.has_namespaces && path_below(path, "/dev/pts");
     if (text_equal(path, own->path) || (device_is_standard(path) && !is_hosts))
         return part;
 
-    if (t->is_job && own->is.source) {
+    if (t->mode.paths_are_hosts && own->is.source) {
         part = tree_part(t->arena, own, path, grant->at.file.type);
         part.mount = NULL;
         part.writable = true;
@@ -158,7 +158,8 @@ static int apply_policy(struct translation *t, const struct profile *policy)
         grants_refuse_planted_links(t, &all) < 0)
         return -1;
     const grant_list grants = {all.count ? all.items + sources : NULL, all.count - sources, 0};
-    if (!t->is_job && !policy->filesystem.read.count && !policy->filesystem.write.count)
+    if (!t->mode.closed_by_default && !policy->filesystem.read.count &&
+        !policy->filesystem.write.count)
         return 0;
 
     struct view *view =

@@ -60,7 +60,7 @@ static void add_placeholders(struct translation *t, const struct place *tree, st
         add_placeholders(t, tree, place->parent, wanted);
 
     /* An engine leaves its own mount points behind, and nobody clears up after a stock runtime. */
-    bool lasting = tree->is.image || !wanted->is.immovable || t->request->target != TARGET_OWN;
+    bool lasting = tree->is.image || !wanted->is.immovable || !t->mode.clears_placeholders;
     const char *source = place_source(t->arena, tree, place->path);
     mode_t mode = S_ISDIR(place->is.type) ? S_IFDIR | 0755 : S_IFREG | 0644;
     if (place->is.kind == PLACE_MASK)
@@ -102,7 +102,7 @@ static int fit(struct translation *t, struct place *place)
 }
 
 /* Not every runtime can make a tree read-only in one step, so each mount in it is named. */
-static int name_submounts(struct translation *t)
+int translate_submounts(struct translation *t)
 {
     struct source_index index;
     if (source_index_build(&index, t->view, t->err) < 0)
@@ -127,5 +127,5 @@ int translate_layout(struct translation *t)
     VECTOR_FOREACH (place, &places)
         if (fit(t, *place) < 0)
             return -1;
-    return t->request->target == TARGET_OWN ? 0 : name_submounts(t);
+    return 0;
 }

@@ -7,7 +7,7 @@
 static const struct waypoint *suspect_link(const struct translation *t,
                                            const struct map *written_to, const struct grant *grant)
 {
-    const char *checkout = t->is_job ? t->host->directory : NULL;
+    const char *checkout = t->mode.paths_are_hosts ? t->host->directory : NULL;
     if (checkout && text_equal(checkout, "/"))
         checkout = NULL;
 

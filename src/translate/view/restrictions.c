@@ -67,7 +67,7 @@ static bool landlock_can_except(const struct translation *t, const struct place 
     for (const struct place *above = tree; above; above = above->parent)
         if (above->is.granted && (above->is.writable || above->is.kind == PLACE_OWN))
             return false;
-    return t->uses_landlock && t->request->target != TARGET_HOOK;
+    return t->uses_landlock && !t->mode.exec_skips_init;
 }
 
 /* A barrier at one of the paths that show its file. */
@@ -110,7 +110,7 @@ static int apply_in_read_only(struct translation *t, const struct match *match)
         return 0;
 
     /* It may have come or gone by the time a bundle is run, which only this list puts up with. */
-    if (restriction->kind == RESTRICT_HIDE && t->request->target != TARGET_OWN) {
+    if (restriction->kind == RESTRICT_HIDE && t->mode.runs_later) {
         if (!match->problem || match->problem == ENOENT)
             translation_include(t, t->platform, "maskedPaths", match->path);
         return 0;
@@ -126,7 +126,7 @@ static int apply_in_read_only(struct translation *t, const struct match *match)
     /* A stock runtime would follow a link, whose target has a mask of its own. */
     bool on_link =
         S_ISLNK(match->type) && view_mount_of(t->view, match->path)->is.kind == PLACE_TREE;
-    if (match->problem || (on_link && t->request->target != TARGET_OWN))
+    if (match->problem || (on_link && t->mode.follows_links))
         return 0;
     view_mask(t, match->path, match->type, restriction->origin);
     view_find(t->view, match->path)->is.closed_by_landlock = by_landlock;
@@ -142,10 +142,22 @@ static int refuse_for_stock(struct translation *t, const struct match *match, co
                               match->path, cause, fix);
 }
 
+static int refuse_link(struct translation *t, const struct match *match)
+{
+    const struct restriction *restriction = match->restriction;
+    if (match->tree->is.image && restriction->kind == RESTRICT_KEEP_LINK)
+        return 0; /* replacing it uncovers nothing, and changes nothing of the host's */
+    if (restriction->origin && !restriction->reason)
+        return refuse_for_stock(t, match, "is a link", "name its target instead");
+    const char *reason =
+        restriction->reason ?: "leads to profiles, a bundle or sandlock-oci's own files";
+    return refuse_for_stock(t, match, text_format(t->arena, "%s, and is a link", reason),
+                            "put what it leads to in its place");
+}
+
 static int apply_in_writable(struct translation *t, const struct match *match)
 {
     const struct restriction *restriction = match->restriction;
-    bool stock = t->request->target != TARGET_OWN;
     const char *path = match->path;
     mode_t type = match->type;
 
@@ -161,24 +173,15 @@ static int apply_in_writable(struct translation *t, const struct match *match)
         else if (match->problem != ENOENT)
             return translation_refuse(t, restriction->origin, "%s: %s", path,
                                       strerror(match->problem));
-        else if (restriction->kind == RESTRICT_DENY && stock && !match->tree->is.image)
+        else if (restriction->kind == RESTRICT_DENY && !t->mode.clears_placeholders &&
+                 !match->tree->is.image)
             return refuse_for_stock(t, match, "does not exist", "make it first");
         else if (restriction->kind == RESTRICT_DENY)
             type = S_IFSOCK;
     }
 
-    if (S_ISLNK(type) && stock && match->tree->is.image && restriction->kind == RESTRICT_KEEP_LINK)
-        return 0; /* replacing it uncovers nothing, and changes nothing of the host's */
-    if (S_ISLNK(type) && stock && restriction->reason)
-        return refuse_for_stock(t, match,
-                                text_format(t->arena, "%s, and is a link", restriction->reason),
-                                "put what it leads to in its place");
-    if (S_ISLNK(type) && stock && !restriction->origin)
-        return refuse_for_stock(
-            t, match, "leads to profiles, a bundle or sandlock-oci's own files, and is a link",
-            "put what it leads to in its place");
-    if (S_ISLNK(type) && stock)
-        return refuse_for_stock(t, match, "is a link", "name its target instead");
+    if (S_ISLNK(type) && t->mode.follows_links)
+        return refuse_link(t, match);
 
     if (restriction->kind >= RESTRICT_HIDE)
         view_mask(t, path, type, restriction->origin);
@@ -223,7 +226,7 @@ static int apply_by_landlock(struct translation *t, const struct match *match)
 
 static int apply_at(struct translation *t, const struct match *match)
 {
-    if (t->request->landlock_only)
+    if (!t->mode.has_namespaces)
         return apply_by_landlock(t, match);
     return match->tree->is.writable ? apply_in_writable(t, match) : apply_in_read_only(t, match);
 }

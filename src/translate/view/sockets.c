@@ -14,8 +14,7 @@ static bool is_handed_over(const struct translation *t, const char *path)
 
 int translate_sockets(struct translation *t)
 {
-    if (t->view == t->full_view || (t->request->target != TARGET_HOOK &&
-                                    translation_rely_on_landlock(t, LANDLOCK_ABI_SOCKETS)))
+    if (t->view == t->full_view || translation_rely_on_landlock(t, LANDLOCK_ABI_SOCKETS))
         return 0;
 
     string_list bound;

@@ -105,8 +105,7 @@ const char *place_source(struct arena *arena, const struct place *mount, const c
 
 const char *place_filesystem(const struct place *place)
 {
-    const struct json *type = json_get(place->is.mount, "type");
-    return place->is.kind == PLACE_OWN && type ? type->text : "";
+    return place->is.kind == PLACE_OWN && place->is.mount ? place->is.mount->type : "";
 }
 
 struct content tree_part(struct arena *arena, const struct place *tree, const char *path,

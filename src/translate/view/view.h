@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "format/json.h"
+#include "oci/mount.h"
 #include "profile/profile.h"
 #include "translate/host.h"
 
@@ -26,8 +26,8 @@ struct content {
     mode_t type;
     const char *source; /* on the host: of a tree, or what an own file system hides or copies */
     const char *text;   /* the target of a link, the content of a file */
-    const struct json *mount;    /* the base config's entry, whose options are kept */
-    const struct origin *origin; /* the rule that asked for it */
+    const struct oci_mount *mount; /* the base config's entry, whose options are kept */
+    const struct origin *origin;   /* the rule that asked for it */
     bool writable;
     bool always;        /* needs no grant */
     bool granted;       /* gets a Landlock rule */

@@ -25,17 +25,14 @@ static string_list lower_layers(struct translation *t, const string_list *option
 
 int volumes_find_overlays(struct translation *t, overlay_volumes *found)
 {
-    struct source_index index;
-    struct json_reader reader = {.arena = t->arena, .err = t->err};
-    if (t->is_job)
-        return 0;
-    if (source_index_build(&index, t->view, t->err) < 0)
-        return -1;
+    struct source_index index = {0};
     VECTOR_FOREACH (each, &t->view->places) {
         const struct place *place = *each;
         if (!place_is_volume(place))
             continue;
-        string_list options = json_read_strings(&reader, place->is.mount, "options");
+        if (!index.view && source_index_build(&index, t->view, t->err) < 0)
+            return -1;
+        string_list options = place->is.mount->parameters;
         if (place->is.kind == PLACE_TREE) {
             const struct mount_info *mount = source_index_host_mount(&index, place->is.source);
             if (!mount || text_equal(mount->point, "/") ||
@@ -46,13 +43,11 @@ int volumes_find_overlays(struct translation *t, overlay_volumes *found)
         }
         VECTOR_PUSH(t->arena, found, (struct overlay_volume){place, lower_layers(t, &options)});
     }
-    return reader.failed ? -1 : 0;
+    return 0;
 }
 
 void volumes_close_hidden(struct translation *t)
 {
-    if (t->is_job)
-        return;
     place_list places = view_sorted(t->full_view);
     VECTOR_FOREACH (each, &places) {
         const struct place *volume = *each;
