@@ -54,10 +54,15 @@ static char *for_caller(struct arena *arena)
                        "'type': 'none', 'source': '/sys', 'options': ['rbind',", maps, "user");
 }
 
-struct json *oci_example_config(struct arena *arena, bool rootless, struct error *err)
+struct json *oci_parse_literal(struct arena *arena, const char *literal, struct error *err)
 {
-    char *text = rootless ? for_caller(arena) : for_root(arena);
+    char *text = text_duplicate(arena, literal);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
-    return json_parse(arena, "the example config", text, strlen(text), err);
+    return json_parse(arena, "the built-in config", text, strlen(text), err);
+}
+
+struct json *oci_example_config(struct arena *arena, bool rootless, struct error *err)
+{
+    return oci_parse_literal(arena, rootless ? for_caller(arena) : for_root(arena), err);
 }

@@ -70,26 +70,6 @@ static unsigned long read_propagation(struct json_reader *reader, const struct j
     return flags;
 }
 
-/* In any other namespace the mounts and the change of root would be other processes' too. */
-static void require_mount_namespace(struct json_reader *reader, const struct json *config,
-                                    const struct json *platform)
-{
-    JSON_FOREACH (item, json_read_array(reader, platform, "namespaces")) {
-        const struct json *entry = json_read_object(reader, item, NULL);
-        if (!text_equal(json_need_string(reader, entry, "type"), "mount"))
-            continue;
-        const char *path = json_read_string(reader, entry, "path");
-        if (path && *path)
-            json_reject(reader, entry, "path",
-                        "joining a mount namespace is not supported, as the container's root would "
-                        "replace that of the processes in it; remove the path, or use exec");
-        return;
-    }
-    json_reject(reader, config, "linux.namespaces",
-                "a container without a mount namespace is not supported, as its mounts would be "
-                "made on the host; add {\"type\": \"mount\"}");
-}
-
 void oci_filesystem_read(struct json_reader *reader, const struct json *config,
                          struct oci_filesystem *filesystem)
 {
@@ -110,5 +90,4 @@ void oci_filesystem_read(struct json_reader *reader, const struct json *config,
     filesystem->propagation = read_propagation(reader, platform);
     const char *label = json_read_string(reader, platform, "mountLabel");
     filesystem->mount_label = label && *label ? label : NULL;
-    require_mount_namespace(reader, config, platform);
 }

@@ -23,6 +23,6 @@ struct oci_filesystem {
     const char *mount_label;   /* or NULL */
 };
 
-/* `config` is the whole document. One without a new mount namespace is refused. */
+/* `config` is the whole document. */
 void oci_filesystem_read(struct json_reader *reader, const struct json *config,
                          struct oci_filesystem *filesystem);

@@ -60,6 +60,10 @@ static void read_list(struct json_reader *reader, const struct json *array,
             json_reject(reader, item, "type", "\"%s\" is listed twice", oci_namespace_name(type));
         else if (!path || !*path)
             namespaces->created |= type;
+        else if (type == CLONE_NEWNS)
+            json_reject(reader, item, "path",
+                        "joining a mount namespace is not supported, as the container's root would "
+                        "replace that of the processes in it; remove the path, or use exec");
         else if (type)
             VECTOR_PUSH(
                 reader->arena, &namespaces->joined,
@@ -222,6 +226,10 @@ void oci_namespaces_read(struct json_reader *reader, const struct json *config,
     const struct json *platform = json_read_object(reader, config, "linux");
     *namespaces = (struct oci_namespaces){0};
     read_list(reader, json_read_array(reader, platform, "namespaces"), namespaces);
+    if (!(namespaces->created & CLONE_NEWNS))
+        json_reject(reader, config, "linux.namespaces",
+                    "a container without a mount namespace is not supported, as its mounts would "
+                    "be made on the host; add {\"type\": \"mount\"}");
     namespaces->uids = read_id_map(reader, platform, "uidMappings", namespaces);
     namespaces->gids = read_id_map(reader, platform, "gidMappings", namespaces);
     read_time_offsets(reader, json_read_object(reader, platform, "timeOffsets"), namespaces);

@@ -43,6 +43,7 @@ struct oci_namespaces {
     VECTOR(struct oci_net_device) net_devices;
 };
 
+/* A config without a new mount namespace is refused. */
 void oci_namespaces_read(struct json_reader *reader, const struct json *config,
                          struct oci_namespaces *namespaces);
 

@@ -1,11 +1,17 @@
 #include "profile/profile.h"
 
-int origin_blame(const struct origin *origin, struct error *err)
+const char *origin_text(struct arena *arena, const struct origin *origin)
 {
     if (!origin->file)
-        return error_context(err, "%s", origin->key);
-    return error_context(err, "%s:%u:%u: %s", origin->file, origin->line, origin->column,
-                         origin->key);
+        return origin->key;
+    return text_format(arena, "%s:%u:%u: %s", origin->file, origin->line, origin->column,
+                       origin->key);
+}
+
+int origin_blame(const struct origin *origin, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return origin ? error_context(err, "%s", origin_text(&arena, origin)) : -1;
 }
 
 bool profile_texts_have(const profile_texts *list, const char *value)

@@ -11,7 +11,9 @@ struct origin {
     const char *key; /* "filesystem.read", or "--fs-read" */
 };
 
-/* Puts "FILE:LINE:COLUMN: KEY: ", or "FLAG: ", in front of the error. Returns -1. */
+/* "FILE:LINE:COLUMN: KEY", or "FLAG". */
+const char *origin_text(struct arena *arena, const struct origin *origin);
+/* Puts that in front of the error, unless `origin` is NULL. Returns -1. */
 int origin_blame(const struct origin *origin, struct error *err);
 
 struct profile_text {
@@ -87,6 +89,5 @@ struct profile {
     } limits;
 };
 
-/* Whether the file has network.deny and no network.allow. Flags make this neither true nor false.
- */
+/* Whether the file has network.deny and no network.allow. Flags do not count. */
 bool profile_allows_all_but_denied(const struct profile *profile);

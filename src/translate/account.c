@@ -24,24 +24,18 @@ static void generate(struct translation *t, const char *name, const char *conten
 int translate_job_account(struct translation *t)
 {
     const struct host *host = t->host;
-    uid_t uid = translation_uid(t);
-    gid_t gid = translation_gid(t);
-    struct json *user = json_get(t->process, "user");
-    json_add(user, "uid", json_uint(t->arena, uid));
-    json_add(user, "gid", json_uint(t->arena, gid));
-
     if (host->uid != 0 || t->request->policy->program.uid.origin.key) {
         struct json *namespace =
             json_append(json_get(t->platform, "namespaces"), json_object(t->arena));
         json_add(namespace, "type", json_string(t->arena, "user"));
-        map_id(t, "uidMappings", uid, host->uid);
-        map_id(t, "gidMappings", gid, host->gid);
+        map_id(t, "uidMappings", t->uid, host->uid);
+        map_id(t, "gidMappings", t->gid, host->gid);
     }
 
     generate(t, "passwd",
-             text_format(t->arena, "%s:x:%u:%u::%s:%s\n", host->user, uid, gid, host->home,
+             text_format(t->arena, "%s:x:%u:%u::%s:%s\n", host->user, t->uid, t->gid, host->home,
                          host->shell));
-    generate(t, "group", text_format(t->arena, "%s:x:%u:\n", host->user, gid));
+    generate(t, "group", text_format(t->arena, "%s:x:%u:\n", host->user, t->gid));
     return 0;
 }
 

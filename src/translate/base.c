@@ -1,8 +1,8 @@
 /* The config that translation starts from: a job's built-in one, or an engine's made safe. */
 #include <sys/stat.h>
 
-#include "format/json_text.h"
 #include "oci/config.h"
+#include "oci/example.h"
 #include "translate/translation.h"
 
 /* crun 1.8 refuses version 1.2 and later. */
@@ -46,19 +46,11 @@ static const char *const readonly_paths[] = {
     "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger",
 };
 
-static struct json *parse_literal(struct translation *t, const char *literal)
-{
-    char *text = text_duplicate(t->arena, literal);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    return json_parse(t->arena, "the built-in config", text, strlen(text), t->err);
-}
-
 struct content base_scratch_folder(struct translation *t)
 {
     struct json_reader reader = {.arena = t->arena, .err = t->err};
     struct oci_mount *mount = ARENA_NEW(t->arena, struct oci_mount);
-    *mount = oci_mount_read_as_written(&reader, parse_literal(t, scratch_mount));
+    *mount = oci_mount_read_as_written(&reader, oci_parse_literal(t->arena, scratch_mount, t->err));
     return (struct content){.kind = PLACE_OWN,
                             .type = S_IFDIR,
                             .mount = mount,
@@ -111,10 +103,24 @@ static int start_from(struct translation *t, struct json *config)
     return 0;
 }
 
+static uint64_t inner_id(const struct translation *t, const struct profile_number *chosen,
+                         uint64_t own)
+{
+    if (chosen->origin.key)
+        return chosen->value;
+    return t->mode.needs_uid_0 && t->host->uid != 0 ? 0 : own;
+}
+
 int translate_job_base(struct translation *t)
 {
+    struct json *config = oci_parse_literal(t->arena, job_config, t->err);
+    struct json *user = json_get(json_get(config, "process"), "user");
+    t->uid = (uid_t)inner_id(t, &t->request->policy->program.uid, t->host->uid);
+    t->gid = (gid_t)inner_id(t, &t->request->policy->program.gid, t->host->gid);
+    json_add(user, "uid", json_uint(t->arena, t->uid));
+    json_add(user, "gid", json_uint(t->arena, t->gid));
     t->confinement.init = true;
-    return start_from(t, parse_literal(t, job_config));
+    return start_from(t, config);
 }
 
 int translate_engine_base(struct translation *t)

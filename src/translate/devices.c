@@ -127,11 +127,10 @@ bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number)
     return kind == SCSI_GENERIC_MAJOR || kind == FLASH_MAJOR;
 }
 
-dev_t device_number_of(const struct json *object)
+dev_t device_number_of(struct arena *arena, const struct json *object)
 {
     struct error malformed; /* which the runtime refuses */
-    AUTO_ARENA struct arena arena = {0};
-    struct json_reader reader = {.arena = &arena, .err = &malformed};
+    struct json_reader reader = {.arena = arena, .err = &malformed};
     return makedev(json_read_uint(&reader, object, "major", UINT32_MAX, 0),
                    json_read_uint(&reader, object, "minor", UINT32_MAX, 0));
 }
@@ -152,7 +151,7 @@ static bool keeps_engine_device(struct translation *t, const struct json *device
     if (place && place->is.origin)
         return true;
     return (t->view == t->full_view || device_is_standard(path)) && !is_named_like_a_disk(path) &&
-           !device_undoes_file_rules(t, type, device_number_of(device));
+           !device_undoes_file_rules(t, type, device_number_of(t->arena, device));
 }
 
 static bool binds_a_disk(struct translation *t, const struct content *device)

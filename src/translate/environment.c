@@ -115,8 +115,10 @@ int refuse_saved_variables(struct translation *t)
                                   "the value would be saved in the bundle; use `run -p`, or set "
                                   "it with program.env (--env NAME=VALUE) if it is no secret");
     if (clean->origin.key && !clean->value)
-        translation_note(t, &clean->origin,
-                         "a bundle is a file, so its environment is clean all the same");
+        VECTOR_PUSH(t->arena, &t->result->notes,
+                    text_format(t->arena,
+                                "%s: a bundle is a file, so its environment is clean all the same",
+                                origin_text(t->arena, &clean->origin)));
     return 0;
 }
 

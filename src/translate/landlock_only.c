@@ -31,9 +31,6 @@ int translate_landlock_only_base(struct translation *t)
         if (!text_after(mount->destination, "/dev/"))
             t->base.mounts.items[kept++] = *mount;
     t->base.mounts.count = kept;
-    struct json *user = json_get(t->process, "user");
-    json_add(user, "uid", json_uint(t->arena, t->host->uid));
-    json_add(user, "gid", json_uint(t->arena, t->host->gid));
     return 0;
 }
 

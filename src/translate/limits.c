@@ -79,12 +79,10 @@ static string_list scratch_folders(struct translation *t)
 
 static bool has_memory_cgroup_v1(struct translation *t)
 {
-    struct error unlisted;
-    const mount_table *mounts = t->host->mounts(t->host, &unlisted);
-    for (size_t i = 0; mounts && i < mounts->count; i++) {
-        if (!text_equal(mounts->items[i].type, "cgroup"))
+    VECTOR_FOREACH (mount, t->mounts) {
+        if (!text_equal(mount->type, "cgroup"))
             continue;
-        string_list options = text_split(t->arena, mounts->items[i].super_options, ',');
+        string_list options = text_split(t->arena, mount->super_options, ',');
         if (string_list_has(&options, "memory"))
             return true;
     }

@@ -189,8 +189,11 @@ int translate(struct arena *arena, struct host *host, const struct translate_req
         .result = result,
         .err = err,
         .mode = mode_of(way),
+        .mounts = host->mounts(host, err),
         .host_view = view_of_host(arena, host),
     };
+    if (!t.mounts)
+        return -1;
     if (request->policy)
         VECTOR_PUSH(arena, &t.policies, request->policy);
     if (request->narrowing)

@@ -242,8 +242,8 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
-    if (t->mode.remounts_binds && source_index_build(&writer.index, t->view, t->err) < 0)
-        return -1;
+    if (t->mode.remounts_binds)
+        writer.index = source_index_of(t->view, t->mounts);
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);
 

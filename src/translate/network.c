@@ -34,8 +34,8 @@ static const struct origin *first_key(const struct translation *t, const struct 
     return policy->network.allow_list.key ? &policy->network.allow_list : NULL;
 }
 
-/* The profile's reader has checked it. */
-static struct network_rule allowing(struct translation *t, const struct profile_text *written)
+/* The profile's reader has checked the rule, so this does not fail. */
+static struct network_rule parse_allowed(struct translation *t, const struct profile_text *written)
 {
     struct network_rule rule;
     if (network_rule_parse(t->arena, written->value, RULE_ALLOWS, &rule, t->err) < 0)
@@ -46,7 +46,7 @@ static struct network_rule allowing(struct translation *t, const struct profile_
 static const struct origin *first_name(struct translation *t, const struct profile *policy)
 {
     VECTOR_FOREACH (written, &policy->network.allow)
-        if (allowing(t, written).name)
+        if (parse_allowed(t, written).name)
             return &written->origin;
     return NULL;
 }
@@ -127,41 +127,25 @@ static void add_argument(struct translation *t, string_list *args, const char *k
 /* For the helper's messages about the rules that follow. */
 static void add_place(struct translation *t, string_list *args, const struct origin *origin)
 {
-    struct error place = {0};
-    origin_blame(origin, &place);
-    *strrchr(place.message, ':') = '\0';
-    add_argument(t, args, "at", text_printable(t->arena, place.message));
+    add_argument(t, args, "at", text_printable(t->arena, origin_text(t->arena, origin)));
 }
 
-static profile_texts without_repeats(struct translation *t, const profile_texts *rules)
-{
-    profile_texts distinct = {0};
-    struct map seen = {0};
-    VECTOR_FOREACH (rule, rules) {
-        if (!map_get(&seen, rule->value))
-            VECTOR_PUSH(t->arena, &distinct, *rule);
-        map_put(t->arena, &seen, rule->value, rule);
-    }
-    return distinct;
-}
-
-static void add_allowed(struct translation *t, string_list *args, const profile_texts *rules)
-{
-    profile_texts distinct = without_repeats(t, rules);
-    VECTOR_FOREACH (written, &distinct) {
-        struct network_rule rule = allowing(t, written);
-        if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)
-            add_place(t, args, &written->origin);
-        add_argument(t, args, "allow", written->value);
-    }
-}
-
+/* Each rule once. Those that the helper may have to report on are told where they were written. */
 static void add_rules(struct translation *t, string_list *args, const char *key,
                       const profile_texts *rules)
 {
-    profile_texts distinct = without_repeats(t, rules);
-    VECTOR_FOREACH (rule, &distinct)
-        add_argument(t, args, key, rule->value);
+    struct map seen = {0};
+    VECTOR_FOREACH (written, rules) {
+        if (map_get(&seen, written->value))
+            continue;
+        map_put(t->arena, &seen, written->value, written);
+        if (text_equal(key, "allow")) {
+            struct network_rule rule = parse_allowed(t, written);
+            if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)
+                add_place(t, args, &written->origin);
+        }
+        add_argument(t, args, key, written->value);
+    }
 }
 
 static bool is_denied(const struct translation *t, const char *path)
@@ -214,7 +198,7 @@ static int add_hook(struct translation *t, const struct profile *policy)
         add_argument(t, &args, "port_remap", "true");
     if (profile_allows_all_but_denied(policy))
         add_argument(t, &args, "default", "allow");
-    add_allowed(t, &args, &policy->network.allow);
+    add_rules(t, &args, "allow", &policy->network.allow);
     add_rules(t, &args, "deny", &policy->network.deny);
     if (policy->network.allow_bind.count)
         add_place(t, &args, &policy->network.allow_bind.items[0].origin);
@@ -251,9 +235,8 @@ int translate_network_sysctls(struct translation *t)
             lowest = range->first;
 
     struct json *parameters = json_ensure(t->arena, t->platform, "sysctl", JSON_OBJECT);
-    gid_t gid = translation_gid(t);
     json_add(parameters, "net.ipv4.ping_group_range",
-             json_string(t->arena, text_format(t->arena, "%u %u", gid, gid)));
+             json_string(t->arena, text_format(t->arena, "%u %u", t->gid, t->gid)));
     json_add(parameters, "net.ipv4.ip_unprivileged_port_start",
              json_string(t->arena, text_format(t->arena, "%u", lowest)));
     return 0;

@@ -31,7 +31,7 @@ static bool names_a_harmless_device(struct translation *t, const struct json *ru
     enum {
         TERMINAL_MAJOR = 136 /* engines allow each of /dev/pts */
     };
-    dev_t number = device_number_of(rule);
+    dev_t number = device_number_of(t->arena, rule);
     if (!major(number) || major(number) == TERMINAL_MAJOR)
         return major(number);
     const struct json *unit = json_get(rule, "minor");
@@ -83,9 +83,7 @@ int refuse_hosts_devices(struct translation *t)
     if (!has_file_rules || !may_open_disks(t))
         return 0;
 
-    struct source_index index;
-    if (source_index_build(&index, t->view, t->err) < 0)
-        return -1;
+    struct source_index index = source_index_of(t->view, t->mounts);
     string_list paths = source_index_paths(&index, "/dev");
     VECTOR_FOREACH (path, &paths)
         if (!view_mount_of(t->view, *path)->is.image)

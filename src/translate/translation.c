@@ -1,28 +1,8 @@
 #include "translate/translation.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/path.h"
-
-void translation_blame(struct translation *t, const struct origin *origin)
-{
-    if (origin)
-        origin_blame(origin, t->err);
-}
-
-void translation_note(struct translation *t, const struct origin *origin, const char *format, ...)
-{
-    struct error note = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(note.message, sizeof(note.message), format, arguments);
-    va_end(arguments);
-    if (origin)
-        origin_blame(origin, &note);
-    VECTOR_PUSH(t->arena, &t->result->notes, text_duplicate(t->arena, note.message));
-}
 
 int translation_refuse_missing(struct translation *t, const struct profile_text *written,
                                const struct resolution *at)
@@ -100,24 +80,6 @@ void translation_lower_rlimit(struct translation *t, const char *type, uint64_t 
         if (!given || given->type != JSON_NUMBER || !text_to_uint(given->text, value, &lower))
             json_set(limit, bounds[i], json_uint(t->arena, value));
     }
-}
-
-static uint64_t inner_id(const struct translation *t, const struct profile_number *chosen,
-                         uint64_t own)
-{
-    if (chosen->origin.key)
-        return chosen->value;
-    return t->mode.needs_uid_0 && t->host->uid != 0 ? 0 : own;
-}
-
-uid_t translation_uid(const struct translation *t)
-{
-    return (uid_t)inner_id(t, &t->request->policy->program.uid, t->host->uid);
-}
-
-gid_t translation_gid(const struct translation *t)
-{
-    return (gid_t)inner_id(t, &t->request->policy->program.gid, t->host->gid);
 }
 
 struct json *translation_add_hook(struct translation *t, const char *stage, const char *program,

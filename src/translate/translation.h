@@ -41,7 +41,10 @@ struct translation {
     struct oci_base base;                     /* the config that the steps start from */
     struct json *config, *process, *platform; /* the result, and its "process" and "linux" */
     struct confinement confinement;
+    uid_t uid; /* the ids that a job has inside */
+    gid_t gid;
 
+    const mount_table *mounts; /* the host's */
     struct view *host_view;
     struct view *full_view;  /* what the profile's paths name: the host, a chroot, a container */
     struct view *view;       /* what the program will see; `world` itself if nothing is granted */
@@ -88,12 +91,8 @@ translation_step translate_protected_paths, translate_watcher_hook;
 
 /* Fails with a message that begins with the place of the rule. `origin` may be NULL. */
 #define translation_refuse(t, origin, ...) \
-    (error_set((t)->err, __VA_ARGS__), translation_blame(t, origin), error_result())
-void translation_blame(struct translation *t, const struct origin *origin);
+    (error_set((t)->err, __VA_ARGS__), origin_blame(origin, (t)->err), error_result())
 
-/* Tells whoever runs the job, in the same form. */
-PRINTF_LIKE(3, 4)
-void translation_note(struct translation *t, const struct origin *origin, const char *format, ...);
 /* Refuses a path that leads nowhere. */
 MUST_USE int translation_refuse_missing(struct translation *t, const struct profile_text *written,
                                         const struct resolution *at);
@@ -124,10 +123,6 @@ struct json *translation_add_hook(struct translation *t, const char *stage, cons
 /* Sets a resource limit, unless the config has a lower one. */
 void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value);
 
-/* The ids that a job has inside. */
-uid_t translation_uid(const struct translation *t);
-gid_t translation_gid(const struct translation *t);
-
 /* Resolves a path that means the host's whatever the world is, and checks its links later. */
 MUST_USE int translation_find_on_host(struct translation *t, const struct profile_text *written,
                                       bool writable, struct resolution *at);
@@ -147,16 +142,6 @@ struct content base_scratch_folder(struct translation *t);
 /* Whether an engine mounted it, and what is written there outlasts the container. */
 bool place_is_volume(const struct place *place);
 
-/* A volume that shows the host's files under a file system of its own. */
-struct overlay_volume {
-    const struct place *place;
-    string_list layers; /* on the host; empty for fuse-overlayfs, which does not tell */
-};
-typedef VECTOR(struct overlay_volume) overlay_volumes;
-
-/* Those that the config mounts, and those that the engine has mounted and the config binds. */
-MUST_USE int volumes_find_overlays(struct translation *t, overlay_volumes *found);
-
 /* Makes writes fail where the private /tmp stands in for a volume that was not granted. */
 void volumes_close_hidden(struct translation *t);
 
@@ -164,7 +149,7 @@ void volumes_close_hidden(struct translation *t);
 bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number);
 
 /* Of an entry of linux.devices, or of a device rule. */
-dev_t device_number_of(const struct json *object);
+dev_t device_number_of(struct arena *arena, const struct json *object);
 
 /* Those for which device_is_standard holds, and then NULL. */
 extern const char *const standard_devices[];

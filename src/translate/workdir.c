@@ -103,9 +103,7 @@ int refuse_workdir_bypasses(struct translation *t)
     if (!workdir)
         return 0;
     const struct origin *origin = &t->request->policy->config.workdir.origin;
-    struct source_index index;
-    if (source_index_build(&index, t->view, t->err) < 0)
-        return -1;
+    struct source_index index = source_index_of(t->view, t->mounts);
 
     VECTOR_FOREACH (mount, index.mounts)
         if (path_below(mount->point, workdir) && !text_equal(mount->point, workdir))

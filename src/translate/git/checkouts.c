@@ -3,7 +3,6 @@
 
 #include "base/path.h"
 #include "git/settings.h"
-#include "translate/git/git.h"
 #include "translate/git/search.h"
 
 enum {
@@ -302,8 +301,8 @@ int restrictions_add_git(struct translation *t, restriction_list *restrictions)
     if (t->view == t->full_view)
         return 0;
     struct search search = {.t = t, .restrictions = restrictions};
-    if (!t->mode.has_namespaces && source_index_build(&search.index, t->view, t->err) < 0)
-        return -1;
+    if (!t->mode.has_namespaces)
+        search.index = source_index_of(t->view, t->mounts);
     string_list granted = index_grants(&search), starts = {0};
     search.start = t->start ? view_resolve(t->full_view, t->start).source : NULL;
     VECTOR_FOREACH (folder, &granted)

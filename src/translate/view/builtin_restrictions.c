@@ -90,12 +90,9 @@ static bool meets_write_grant(const struct translation *t, const char *path)
     return false;
 }
 
-static int add_kernel_files(struct translation *t, restriction_list *restrictions)
+static void add_kernel_files(struct translation *t, restriction_list *restrictions)
 {
-    const mount_table *mounts = t->host->mounts(t->host, t->err);
-    if (!mounts)
-        return -1;
-    VECTOR_FOREACH (mount, mounts) {
+    VECTOR_FOREACH (mount, t->mounts) {
         if (!controls_the_kernel(mount->type) || !meets_write_grant(t, mount->point))
             continue;
         struct resolution at = view_resolve(t->host_view, mount->point);
@@ -109,10 +106,9 @@ static int add_kernel_files(struct translation *t, restriction_list *restriction
                                  .reason = "controls the kernel",
                              });
     }
-    return 0;
 }
 
-int restrictions_add_builtin(struct translation *t, restriction_list *restrictions)
+void restrictions_add_builtin(struct translation *t, restriction_list *restrictions)
 {
     if (t->mode.runs_as_caller && t->host->uid == 0) {
         add_root_secrets(t, t->host_view, restrictions);
@@ -121,5 +117,5 @@ int restrictions_add_builtin(struct translation *t, restriction_list *restrictio
     }
     add_host_paths(t, &t->request->unwritable, RESTRICT_READ_ONLY, restrictions);
     add_host_paths(t, &t->request->hidden, RESTRICT_HIDE, restrictions);
-    return add_kernel_files(t, restrictions);
+    add_kernel_files(t, restrictions);
 }

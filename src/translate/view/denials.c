@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "translate/git/git.h"
+#include "translate/view/restrictions.h"
 #include "translate/view/source_index.h"
 
 /* A rule of `deny`, and where it leads in the world. */
@@ -12,33 +12,6 @@ struct denial {
     struct resolution at;
 };
 typedef VECTOR(struct denial) denial_list;
-
-#define IN_OVERLAY \
-    "%s can show in the overlay at %s, where it cannot be denied; mount that volume without :O"
-
-/* An overlay shows the host's files under a file system of its own, where no barrier finds them. */
-static bool may_show(struct translation *t, const struct overlay_volume *overlay,
-                     const struct restriction *restriction)
-{
-    VECTOR_FOREACH (layer, &overlay->layers)
-        if (path_below(restriction->source, *layer) || path_below(*layer, restriction->source))
-            return true;
-    return !overlay->layers.count && restriction->spares_image &&
-           t->host->examine(t->host, restriction->source)->type;
-}
-
-static int refuse_under_overlays(struct translation *t, const restriction_list *restrictions)
-{
-    overlay_volumes overlays = {0};
-    if (restrictions->count && volumes_find_overlays(t, &overlays) < 0)
-        return -1;
-    VECTOR_FOREACH (overlay, &overlays)
-        VECTOR_FOREACH (restriction, restrictions)
-            if (restriction->kind == RESTRICT_DENY && may_show(t, overlay, restriction))
-                return translation_refuse(t, restriction->origin, IN_OVERLAY, restriction->source,
-                                          overlay->place->path);
-    return 0;
-}
 
 /* The components at the end of `path` that lead nowhere; "" if it exists. */
 static const char *missing_part(struct translation *t, const struct view *view, const char *path)
@@ -121,17 +94,17 @@ static bool holds_a_grant(const struct translation *t, const string_list *folder
  * What the host mounts into a denied folder is denied at its other names too. Not if one of them is
  * or holds a grant, as the /usr of a chroot would.
  */
-static int add_mounts_inside(struct translation *t, restriction_list *restrictions)
+static void add_mounts_inside(struct translation *t, restriction_list *restrictions)
 {
     struct map denied = {0};
     VECTOR_FOREACH (restriction, restrictions)
         if (restriction->kind == RESTRICT_DENY)
             map_put(t->arena, &denied, restriction->source, restriction);
-    struct source_index index = {0};
-    if (denied.count && source_index_build(&index, t->view, t->err) < 0)
-        return -1;
-    for (size_t i = 0; denied.count && i < index.mounts->count; i++) {
-        const char *point = index.mounts->items[i].point;
+    if (!denied.count)
+        return;
+    struct source_index index = source_index_of(t->view, t->mounts);
+    VECTOR_FOREACH (mount, t->mounts) {
+        const char *point = mount->point;
         const struct restriction *around = map_nearest(&denied, path_parent(t->arena, point));
         string_list names = around ? source_index_aliases(&index, point) : (string_list){0};
         if (names.count < 2 || holds_a_grant(t, &names))
@@ -141,7 +114,6 @@ static int add_mounts_inside(struct translation *t, restriction_list *restrictio
         inside.spares_image = true;
         VECTOR_PUSH(t->arena, restrictions, inside);
     }
-    return 0;
 }
 
 /*
@@ -193,10 +165,10 @@ static int deny_path(struct translation *t, const struct denial *denial, struct 
         return 0;
 
     if (place) {
-        view_mask(t, path, place->is.type, denial->origin);
+        view_mask(t->view, path, place->is.type, denial->origin);
     } else if (text_equal(filesystem, "tmpfs")) {
         bool is_folder = mount->is.source && S_ISDIR(denial->at.file.type);
-        view_mask(t, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
+        view_mask(t->view, path, is_folder ? S_IFDIR : S_IFSOCK, denial->origin);
     } else if (text_equal(filesystem, "proc")) {
         if (!t->mode.has_namespaces)
             return translation_refuse(
@@ -228,14 +200,11 @@ static void note_dead_grants(struct translation *t, const place_copies *grants)
             !text_equal(path_name(grant->path), ".git"); /* a file that leads to the folder */
         if (now->kind != PLACE_MASK && !made_read_only)
             continue;
-        struct error note;
-        error_set(&note, "%s %s", grant->path,
-                  made_read_only
-                      ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
-                        "sandlock-oci's own files; keep those elsewhere"
-                      : "is denied, so this grant is dead");
-        origin_blame(grant->is.origin, &note);
-        const char *text = text_format(t->arena, "%s", note.message);
+        const char *text = text_format(
+            t->arena, "%s: %s %s", origin_text(t->arena, grant->is.origin), grant->path,
+            made_read_only ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
+                             "sandlock-oci's own files; keep those elsewhere"
+                           : "is denied, so this grant is dead");
         VECTOR_PUSH(t->arena, &t->result->dead_grants, text);
         if (made_read_only) /* nothing in the profile shows it */
             VECTOR_PUSH(t->arena, &t->result->notes, text);
@@ -258,9 +227,11 @@ int translate_denials(struct translation *t)
         if (resolve_denials(t, *policy, &denials, &restrictions) < 0)
             return -1;
     add_read_grants(t, &restrictions);
-    if (refuse_under_overlays(t, &restrictions) < 0 || add_mounts_inside(t, &restrictions) < 0 ||
-        restrictions_add_builtin(t, &restrictions) < 0 ||
-        restrictions_add_git(t, &restrictions) < 0)
+    if (volumes_refuse_overlaid_denials(t, &restrictions) < 0)
+        return -1;
+    add_mounts_inside(t, &restrictions);
+    restrictions_add_builtin(t, &restrictions);
+    if (restrictions_add_git(t, &restrictions) < 0)
         return -1;
 
     place_copies grants = {0};

@@ -104,9 +104,7 @@ static int fit(struct translation *t, struct place *place)
 /* Not every runtime can make a tree read-only in one step, so each mount in it is named. */
 int translate_submounts(struct translation *t)
 {
-    struct source_index index;
-    if (source_index_build(&index, t->view, t->err) < 0)
-        return -1;
+    struct source_index index = source_index_of(t->view, t->mounts);
     VECTOR_FOREACH (mount, index.mounts) {
         string_list paths = source_index_paths(&index, mount->point);
         VECTOR_FOREACH (path, &paths) {

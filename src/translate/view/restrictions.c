@@ -27,13 +27,6 @@ void restrictions_add(struct translation *t, restriction_list *restrictions,
         VECTOR_PUSH(t->arena, restrictions, restriction);
 }
 
-void view_mask(struct translation *t, const char *path, mode_t type, const struct origin *origin)
-{
-    struct place *place = view_reach(t->view, path);
-    place->is =
-        (struct content){.kind = PLACE_MASK, .type = type, .origin = origin, .immovable = true};
-}
-
 /* Mounts a part of a tree on itself: a mount point can be neither renamed nor removed. */
 static void bind_on_itself(struct translation *t, const struct place *tree, const char *path,
                            mode_t type, bool writable)
@@ -128,7 +121,7 @@ static int apply_in_read_only(struct translation *t, const struct match *match)
         S_ISLNK(match->type) && view_mount_of(t->view, match->path)->is.kind == PLACE_TREE;
     if (match->problem || (on_link && t->mode.follows_links))
         return 0;
-    view_mask(t, match->path, match->type, restriction->origin);
+    view_mask(t->view, match->path, match->type, restriction->origin);
     view_find(t->view, match->path)->is.closed_by_landlock = by_landlock;
     return 0;
 }
@@ -184,7 +177,7 @@ static int apply_in_writable(struct translation *t, const struct match *match)
         return refuse_link(t, match);
 
     if (restriction->kind >= RESTRICT_HIDE)
-        view_mask(t, path, type, restriction->origin);
+        view_mask(t->view, path, type, restriction->origin);
     else if (match->problem == ENOENT && restriction->is_file)
         view_generate(t->view, path, "");
     else
@@ -220,15 +213,8 @@ static int apply_by_landlock(struct translation *t, const struct match *match)
         return 0;
     VECTOR_PUSH(t->arena, &t->file_rules.except, match->path);
     if (!match->problem)
-        view_mask(t, match->path, match->type, match->restriction->origin);
+        view_mask(t->view, match->path, match->type, match->restriction->origin);
     return 0;
-}
-
-static int apply_at(struct translation *t, const struct match *match)
-{
-    if (!t->mode.has_namespaces)
-        return apply_by_landlock(t, match);
-    return match->tree->is.writable ? apply_in_writable(t, match) : apply_in_read_only(t, match);
 }
 
 static bool applies_to(const struct translation *t, const struct restriction *restriction,
@@ -251,7 +237,10 @@ static int apply_inside_trees(struct translation *t, const struct source_index *
         if (!applies_to(t, restriction, view_mount_of(t->view, *path)))
             continue;
         struct match match = examine_match(t, restriction, *path);
-        if (apply_at(t, &match) < 0)
+        int applied = !t->mode.has_namespaces   ? apply_by_landlock(t, &match)
+                      : match.tree->is.writable ? apply_in_writable(t, &match)
+                                                : apply_in_read_only(t, &match);
+        if (applied < 0)
             return -1;
     }
     return 0;
@@ -276,7 +265,7 @@ static void apply_to_whole_trees(struct translation *t, const struct map *by_sou
         if (restriction->kind == RESTRICT_READ_ONLY)
             tree->is.writable = false;
         else if (tree->parent)
-            view_mask(t, tree->path, tree->is.type, restriction->origin);
+            view_mask(t->view, tree->path, tree->is.type, restriction->origin);
     }
 }
 
@@ -308,9 +297,7 @@ static int apply_kind(struct translation *t, struct source_index *index,
 
 int restrictions_apply(struct translation *t, const restriction_list *restrictions)
 {
-    struct source_index index;
-    if (source_index_build(&index, t->view, t->err) < 0)
-        return -1;
+    struct source_index index = source_index_of(t->view, t->mounts);
     for (enum restriction_kind kind = RESTRICT_READ_ONLY; kind <= RESTRICT_DENY; kind++)
         if (apply_kind(t, &index, restrictions, kind) < 0)
             return -1;

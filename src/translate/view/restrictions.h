@@ -31,9 +31,19 @@ void restrictions_add(struct translation *t, restriction_list *restrictions,
 void restrictions_add_links(struct translation *t, restriction_list *restrictions,
                             const struct resolution *at, struct restriction restriction);
 /* Adds ours: on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
-MUST_USE int restrictions_add_builtin(struct translation *t, restriction_list *restrictions);
+void restrictions_add_builtin(struct translation *t, restriction_list *restrictions);
+/*
+ * git runs what a repository's settings and hooks name, and a prompt or a later CI step runs git
+ * unasked. So this makes them read-only in each checkout that a write grant is, or lies in.
+ */
+MUST_USE int restrictions_add_git(struct translation *t, restriction_list *restrictions);
+/* Once the restrictions are applied, completes the result's `git`. */
+void git_list_protected(struct translation *t);
+
+#define IN_OVERLAY \
+    "%s can show in the overlay at %s, where it cannot be denied; mount that volume without :O"
+/* An overlay volume shows the host's files on a file system of its own, out of a mask's reach. */
+MUST_USE int volumes_refuse_overlaid_denials(struct translation *t,
+                                             const restriction_list *restrictions);
 
 MUST_USE int restrictions_apply(struct translation *t, const restriction_list *restrictions);
-
-/* Closes `path`, whose mount point is or will be of this type. */
-void view_mask(struct translation *t, const char *path, mode_t type, const struct origin *origin);

@@ -18,10 +18,9 @@ int translate_sockets(struct translation *t)
         return 0;
 
     string_list bound;
-    struct source_index index;
-    if (t->host->sockets(t->host, &bound, t->err) < 0 ||
-        source_index_build(&index, t->view, t->err) < 0)
+    if (t->host->sockets(t->host, &bound, t->err) < 0)
         return -1;
+    struct source_index index = source_index_of(t->view, t->mounts);
 
     /* Not a mask of ours: a socket may be gone by the time the container is made. */
     struct json *masked = json_ensure(t->arena, t->platform, "maskedPaths", JSON_ARRAY);

@@ -9,30 +9,28 @@ static const char *device_key(struct arena *arena, const struct mount_info *moun
     return text_format(arena, "%jx", (uintmax_t)mount->device);
 }
 
-int source_index_build(struct source_index *index, struct view *view, struct error *err)
+struct source_index source_index_of(struct view *view, const mount_table *mounts)
 {
     struct arena *arena = view->arena;
-    *index = (struct source_index){.view = view, .mounts = view->host->mounts(view->host, err)};
-    if (!index->mounts)
-        return -1;
-    VECTOR_FOREACH (mount, index->mounts) {
+    struct source_index index = {.view = view, .mounts = mounts};
+    VECTOR_FOREACH (mount, mounts) {
         /* The top of a stack comes last, unless it was moved there. */
-        const struct mount_info *known = map_get(&index->mounts_by_point, mount->point);
+        const struct mount_info *known = map_get(&index.mounts_by_point, mount->point);
         if (!known || known->parent_id != mount->id)
-            map_put(arena, &index->mounts_by_point, mount->point, mount);
+            map_put(arena, &index.mounts_by_point, mount->point, mount);
     }
 
     VECTOR_FOREACH (place, &view->places) {
         if ((*place)->is.kind != PLACE_TREE)
             continue;
-        place_list *trees = map_get(&index->trees_by_source, (*place)->is.source);
+        place_list *trees = map_get(&index.trees_by_source, (*place)->is.source);
         if (!trees) {
             trees = ARENA_NEW(arena, place_list);
-            map_put(arena, &index->trees_by_source, (*place)->is.source, trees);
+            map_put(arena, &index.trees_by_source, (*place)->is.source, trees);
         }
         VECTOR_PUSH(arena, trees, *place);
     }
-    return 0;
+    return index;
 }
 
 /* Itself, or another with its mount point: one below it in a stack, or a propagated twin. */

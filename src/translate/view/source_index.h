@@ -12,7 +12,7 @@ struct source_index {
 };
 
 /* Indexes the trees that the view has now. */
-MUST_USE int source_index_build(struct source_index *index, struct view *view, struct error *err);
+struct source_index source_index_of(struct view *view, const mount_table *mounts);
 
 /* The host's mount in which `source` lies. NULL if its table has none, as in a chroot. */
 const struct mount_info *source_index_host_mount(const struct source_index *index,

@@ -58,6 +58,13 @@ void view_generate(struct view *view, const char *path, const char *text)
     view_put(view, path, file);
 }
 
+void view_mask(struct view *view, const char *path, mode_t type, const struct origin *origin)
+{
+    view_put(
+        view, path,
+        (struct content){.kind = PLACE_MASK, .type = type, .origin = origin, .immovable = true});
+}
+
 /* The nearest mount at or above `place`, unless a mask further up hides it. */
 static struct place *deciding_mount(struct place *place)
 {

@@ -68,6 +68,8 @@ struct place *view_reach(struct view *view, const char *path);
 struct place *view_put(struct view *view, const char *path, struct content content);
 /* Puts a file of ours there, which needs no grant and cannot be moved aside. */
 void view_generate(struct view *view, const char *path, const char *text);
+/* Closes `path`, whose mount point is or will be of this type. */
+void view_mask(struct view *view, const char *path, mode_t type, const struct origin *origin);
 
 /* The places that no mask hides, each folder before what is in it. */
 place_list view_sorted(const struct view *view);

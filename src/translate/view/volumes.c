@@ -1,7 +1,8 @@
 /* An engine's volumes, where a profile's other rules would pass over them. */
 #include <sys/stat.h>
 
-#include "translate/translation.h"
+#include "base/path.h"
+#include "translate/view/restrictions.h"
 #include "translate/view/source_index.h"
 
 bool place_is_volume(const struct place *place)
@@ -23,17 +24,28 @@ static string_list lower_layers(struct translation *t, const string_list *option
     return layers;
 }
 
-int volumes_find_overlays(struct translation *t, overlay_volumes *found)
+/* fuse-overlayfs does not tell its layers, so it may show any file of the host. */
+static bool may_show(struct translation *t, const string_list *layers,
+                     const struct restriction *denial)
+{
+    VECTOR_FOREACH (layer, layers)
+        if (path_below(denial->source, *layer) || path_below(*layer, denial->source))
+            return true;
+    return !layers->count && denial->spares_image &&
+           t->host->examine(t->host, denial->source)->type;
+}
+
+int volumes_refuse_overlaid_denials(struct translation *t, const restriction_list *restrictions)
 {
     struct source_index index = {0};
     VECTOR_FOREACH (each, &t->view->places) {
         const struct place *place = *each;
-        if (!place_is_volume(place))
+        if (!place_is_volume(place) || !restrictions->count)
             continue;
-        if (!index.view && source_index_build(&index, t->view, t->err) < 0)
-            return -1;
         string_list options = place->is.mount->parameters;
-        if (place->is.kind == PLACE_TREE) {
+        if (place->is.kind == PLACE_TREE) { /* the engine may have mounted an overlay there */
+            if (!index.view)
+                index = source_index_of(t->view, t->mounts);
             const struct mount_info *mount = source_index_host_mount(&index, place->is.source);
             if (!mount || text_equal(mount->point, "/") ||
                 !(text_equal(mount->type, "overlay") ||
@@ -41,7 +53,11 @@ int volumes_find_overlays(struct translation *t, overlay_volumes *found)
                 continue;
             options = text_split(t->arena, mount->super_options, ',');
         }
-        VECTOR_PUSH(t->arena, found, (struct overlay_volume){place, lower_layers(t, &options)});
+        string_list layers = lower_layers(t, &options);
+        VECTOR_FOREACH (denial, restrictions)
+            if (denial->kind == RESTRICT_DENY && may_show(t, &layers, denial))
+                return translation_refuse(t, denial->origin, IN_OVERLAY, denial->source,
+                                          place->path);
     }
     return 0;
 }

@@ -77,8 +77,6 @@ TEST(a_device_takes_only_the_permissions_of_its_file_mode)
 static const char *const refusals[][2] = {
     {"{}", "root: is required"},
     {"{'root': {'path': ''}}", "root.path: must not be empty"},
-    {"{'root': {'path': 'r'}}", "linux.namespaces: a container without a mount namespace"},
-    {WITH_LINUX("'namespaces': [{'type': 'mount', 'path': '/n'}]"), "linux.namespaces[0].path"},
     {WITH_LINUX("'maskedPaths': ['proc']"), "linux.maskedPaths[0]: must be an absolute path"},
     {WITH_LINUX("'readonlyPaths': ['proc']"), "linux.readonlyPaths[0]: must be an absolute path"},
     {WITH_LINUX("'rootfsPropagation': 'ro'"), "linux.rootfsPropagation"},
