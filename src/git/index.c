@@ -107,7 +107,7 @@ static void add_path(struct index *index, string_list *paths, size_t length)
     VECTOR_PUSH(index->arena, paths, path);
 }
 
-/* Entries are sorted, so a folder that is new is none of those of the last one that was added. */
+/* Entries are sorted, so a folder is new unless the last one added is it, or lies in it. */
 static void add_entry(struct index *index, bool is_gitlink, struct git_index *paths)
 {
     const char *name = index->name.data;

@@ -14,8 +14,7 @@ typedef int git_file_reader(void *context, const char *name, size_t limit, struc
 /* Sorted paths from the top of the checkout, which cannot lead out of it. */
 struct git_index {
     string_list gitlinks;
-    string_list
-        folders; /* that hold tracked files, at any depth; the top itself is not among them */
+    string_list folders; /* that hold tracked files at any depth, but for the top itself */
 };
 
 /* A repository without an index has no paths. */

@@ -14,7 +14,7 @@ static void reject_unknown(struct json_reader *reader, const struct json *object
             name++;
         if (!*name)
             json_reject(reader, member, NULL,
-                        "is not a known restriction; convert the profile again with this version");
+                        "is not a known restriction; make the bundle again with this version");
     }
 }
 

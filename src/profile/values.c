@@ -119,7 +119,7 @@ static int check_variable_pattern(const char *text, struct error *err)
     return 0;
 }
 
-/* The first colon parts the two paths, so only the host's may hold another. */
+/* The first colon separates the two paths, so only the host's may hold another. */
 static int add_mount(struct arena *arena, profile_mounts *mounts, const char *text,
                      const struct origin *origin, struct error *err)
 {

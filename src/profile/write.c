@@ -104,7 +104,7 @@ static void add_mount(struct writer *writer, const struct profile_mount *mount)
 {
     const char *inside = unexpanded(writer, &mount->inside);
     if (strchr(inside, ':'))
-        refuse(writer, inside, "the first colon parts the two paths");
+        refuse(writer, inside, "the first colon separates the two paths");
     add(writer, quoted(writer, text_format(writer->arena, "%s:%s:%s", inside,
                                            unexpanded(writer, &mount->host),
                                            mount->writable ? "rw" : "ro")));

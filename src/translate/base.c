@@ -55,7 +55,7 @@ struct content base_scratch_folder(struct translation *t)
                             .type = S_IFDIR,
                             .mount = mount,
                             .writable = true,
-                            .always = true,
+                            .needs_no_grant = true,
                             .granted = true};
 }
 

@@ -103,7 +103,7 @@ int translate_device_rules(struct translation *t)
     return 0;
 }
 
-/* Those with numbers that the kernel hands out are known by their class in sysfs. */
+/* A driver without a fixed major number is recognized by its class in sysfs. */
 bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number)
 {
     enum {

@@ -156,3 +156,34 @@ int translate_container_environment(struct translation *t)
     finish(t, &environment);
     return 0;
 }
+
+/* podman gives these to every container, and they hold no secret. */
+static bool is_podmans_own(const char *name)
+{
+    return text_equal(name, "container") || text_equal(name, "HOSTNAME");
+}
+
+/* An engine builds `exec` without the profile. Our runtime corrects it by this list of names. */
+int translate_fixed_variables(struct translation *t)
+{
+    string_list *fixed = &t->confinement.fixed_variables;
+    struct map kept = {0};
+    JSON_FOREACH (variable, json_get(t->process, "env"))
+        map_put(t->arena, &kept, environment_name(t->arena, variable->text), variable);
+
+    VECTOR_FOREACH (variable, &t->base.env) {
+        const char *name = environment_name(t->arena, *variable);
+        if (!*name || !strchr(*variable, '=') || map_get(&kept, name))
+            continue;
+        if (t->mode.exec_skips_init && !is_podmans_own(name))
+            return error_set(t->err,
+                             "program.clean_env withholds %s, which the engine's `exec` would "
+                             "still get; leave it out (podman: --unsetenv)" OR_OUR_RUNTIME,
+                             name);
+        VECTOR_PUSH(t->arena, fixed, name);
+    }
+    VECTOR_FOREACH (policy, &t->policies)
+        VECTOR_FOREACH (entry, &(*policy)->program.env)
+            VECTOR_PUSH(t->arena, fixed, environment_name(t->arena, entry->value));
+    return 0;
+}

@@ -1,9 +1,9 @@
-/* Says the view again as Landlock rules: a second wall behind the mounts. */
+/* Turns the view into Landlock rules, which hold even if a mount is dropped. */
 #include "translate/translation.h"
 
 /*
- * A read grant inside another has no mount. Around an exception the outer one is opened entry by
- * entry, which misses what lies in a folder that cannot be listed.
+ * A read grant inside another has no mount, and as a rule no Landlock rule. But around a denial the
+ * outer one is granted entry by entry, which misses what lies in a folder that cannot be listed.
  */
 static bool needs_own_rule(const struct file_rules *rules, const struct content *content)
 {

@@ -56,7 +56,7 @@ static uint64_t lower(struct translation *t, struct json *object, const char *ke
     return value;
 }
 
-/* A pid 1 sees all of the container, and nothing else, only in a pid namespace of its own. */
+/* Has the init enforce a limit. It can count only in a pid namespace that is the container's. */
 static int watch(struct translation *t, uint64_t *watched, uint64_t value,
                  const struct origin *origin)
 {
@@ -100,7 +100,7 @@ static int limit_memory(struct translation *t, const struct profile_number *limi
 {
     if (!has_cgroup(t, "memory"))
         return watch_memory(t, limit);
-    /* Version 1 leaves out the buffers of TCP and UDP, and its limit for them is no hard one. */
+    /* Cgroup v1 has no hard limit for the buffers of TCP and UDP, so the init watches too. */
     if (t->mode.finds_cgroup && has_memory_cgroup_v1(t) && watch_memory(t, limit) < 0)
         return -1;
     struct json *memory = resource(t, "memory", &limit->origin);
@@ -128,7 +128,7 @@ static int limit_cpu(struct translation *t, const struct profile_number *percent
     return 0;
 }
 
-/* Ours, as far as an earlier profile and the engine's cpuset leave them. */
+/* The cores that we may run on, less those that an earlier profile or the engine excludes. */
 static int find_usable_cores(struct translation *t, string_list *usable)
 {
     struct json_reader reader = {.arena = t->arena, .err = t->err};
@@ -155,8 +155,9 @@ static int pin_to_cores(struct translation *t, const struct profile *policy)
     VECTOR_FOREACH (core, &cores->values) {
         const char *name = text_format(t->arena, "%" PRIu64, *core);
         if (!string_list_has(&usable, name))
-            return translation_refuse(t, &cores->origin, "core %s is not ours; choose among %s",
-                                      name, text_join(t->arena, &usable, ", "));
+            return translation_refuse(t, &cores->origin,
+                                      "core %s is not available here; choose among %s", name,
+                                      text_join(t->arena, &usable, ", "));
         if (!string_list_has(&chosen, name))
             VECTOR_PUSH(t->arena, &chosen, name);
     }
@@ -227,4 +228,33 @@ int translate_limits(struct translation *t)
         if (apply_limits(t, *policy) < 0)
             return -1;
     return cap_tasks(t);
+}
+
+/* podman 5 sends all its limits again with any update, and behind the hook nobody lowers them. */
+int refuse_higher_limits(struct translation *t)
+{
+    struct json_reader reader = {.arena = t->arena, .err = t->err};
+    const struct json *resources = json_get(json_get(t->request->base, "linux"), "resources");
+    const struct json *memory = json_get(resources, "memory");
+    const struct json *cpu = json_get(resources, "cpu");
+    const struct ceilings *ceilings = &t->confinement.ceilings;
+    uint64_t period = json_read_uint(&reader, cpu, "period", UINT32_MAX, 0) ?: CPU_PERIOD;
+    const struct {
+        const struct json *field;
+        uint64_t ceiling;
+        const char *key, *flag;
+    } limits[] = {
+        {json_get(memory, "limit"), ceilings->memory, "memory", "--memory"},
+        {json_get(memory, "swap"), ceilings->memory, "memory", "--memory-swap"},
+        {json_get(cpu, "quota"), period * ceilings->cpu_percent / 100, "cpu", "--cpu-quota"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(limits); i++) {
+        int64_t given = json_read_int(&reader, limits[i].field, NULL, -1, INT64_MAX, 0);
+        if (limits[i].ceiling && (uint64_t)given > limits[i].ceiling) /* as -1, no limit, is */
+            json_reject(&reader, limits[i].field, NULL,
+                        "is above the profile's limits.%s, and the engine's `update` would put it "
+                        "back; give %s at most %" PRIu64 OR_OUR_RUNTIME,
+                        limits[i].key, limits[i].flag, limits[i].ceiling);
+    }
+    return reader.failed ? -1 : 0;
 }

@@ -1,4 +1,4 @@
-/* Writes the view down: as the config's root and mounts, and as the files of the bundle. */
+/* Writes the view out: as the config's root and mounts, and as the files of the bundle. */
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -58,7 +58,7 @@ static struct json *adapt_entry(struct translation *t, const struct place *place
     if (place->is.writable)
         return mount;
 
-    /* A mount that propagated in later would be writable. */
+    /* Propagation goes too: a mount that the host added later would be writable. */
     struct json *options = json_array(t->arena);
     VECTOR_FOREACH (option, &place->is.mount->options)
         if (!text_equal(*option, "rw") && !text_equal(*option, "rrw") &&
@@ -115,8 +115,8 @@ static struct json *tree_entry(struct writer *writer, const struct place *tree)
 }
 
 /*
- * Where the root is ours the file lies in it, so that the watcher can bind it again. There /proc
- * covers it, which is mounted after /etc.
+ * If we make the root, the file lies in its /proc folder, from where the watcher can bind it again.
+ * The job does not see it there, as procfs is mounted on top after /etc.
  */
 static struct json *file_entry(struct writer *writer, struct place *file)
 {

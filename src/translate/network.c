@@ -21,7 +21,7 @@ static bool reaches_out(const struct profile *policy)
     return policy->network.allow.count || profile_allows_all_but_denied(policy);
 }
 
-/* The key that calls for the helper, or NULL. A job's own loopback needs no filter. */
+/* The first key that needs sandlock-network, or NULL. A job's own loopback needs no filter. */
 static const struct origin *first_key(const struct translation *t, const struct profile *policy)
 {
     static const char *const keys[] = {"network.allow", "network.deny", "network.allow_bind",
@@ -51,7 +51,7 @@ static const struct origin *first_name(struct translation *t, const struct profi
     return NULL;
 }
 
-/* podman makes a container's namespace ahead, under this name. A pod's is /proc/PID/ns/net. */
+/* podman makes a container's own namespace as netns/netns-ID. A pod's is /proc/PID/ns/net. */
 static bool has_own_network(struct translation *t)
 {
     const struct json *kind =
@@ -157,9 +157,10 @@ static int add_files(struct translation *t, const struct profile *policy, string
 {
     const struct origin *name = first_name(t, policy);
     if (name && is_denied(t, t->network.hosts))
-        return translation_refuse(t, name,
-                                  "names are pinned in /etc/hosts, which filesystem.deny covers; "
-                                  "leave that file out of it, or allow addresses");
+        return translation_refuse(
+            t, name,
+            "allowed names are written to /etc/hosts, which filesystem.deny covers; "
+            "leave that file out of it, or allow addresses");
     if (name)
         add_argument(t, args, "hosts", t->network.hosts);
     if (!is_denied(t, t->network.resolver))

@@ -6,7 +6,7 @@
 #include "translate/translation.h"
 #include "translate/view/source_index.h"
 
-/* With one of these a container's root could mount, read around or lift what a profile holds. */
+/* With one of these a container's root could undo or get around the profile. */
 static const char *const undoing_capabilities[] = {
     "CAP_SYS_ADMIN",  "CAP_SYS_MODULE",         "CAP_SYS_RAWIO",
     "CAP_SYS_PTRACE", "CAP_SYS_BOOT",           "CAP_DAC_READ_SEARCH",
@@ -62,9 +62,9 @@ static bool may_open_disks(struct translation *t)
 int refuse_what_exec_keeps(struct translation *t)
 {
     JSON_FOREACH (capability, json_get(json_get(t->process, "capabilities"), "bounding")) {
-        /* It is among podman 4's defaults. */
-        bool is_idle = text_equal(capability->text, "CAP_MKNOD") && !may_open_disks(t);
-        if (!is_harmless(t, capability) && !is_idle)
+        /* podman 4 gives CAP_MKNOD by default, and it is harmless if no disk can be opened. */
+        bool is_useless = text_equal(capability->text, "CAP_MKNOD") && !may_open_disks(t);
+        if (!is_harmless(t, capability) && !is_useless)
             return error_set(t->err,
                              "%s could undo the profile, and the engine's `exec` would keep it; "
                              "run without it (and without --privileged), or with sandlock-oci as "
@@ -74,7 +74,7 @@ int refuse_what_exec_keeps(struct translation *t)
     return 0;
 }
 
-/* A disk holds every file that a profile denies, and such a volume brings all the disks along. */
+/* A volume of the host's /dev has its disks, from which every denied file can be read. */
 int refuse_hosts_devices(struct translation *t)
 {
     bool has_file_rules = t->view != t->full_view;

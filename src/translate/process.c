@@ -11,7 +11,7 @@ static int set_command(struct translation *t)
     if (!command.count && t->base.args.count)
         return 0;
     if (!command.count && policy && policy->program.exec.value) {
-        /* Not a relative one: without its "./", it would be looked for in PATH. */
+        /* Tidy only an absolute path: without its "./", a relative one is sought in PATH. */
         const char *program = policy->program.exec.value;
         VECTOR_PUSH(t->arena, &command,
                     *program == '/' ? path_join(t->arena, "/", program) : program);

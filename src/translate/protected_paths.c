@@ -37,7 +37,7 @@ static bool classify(struct translation *t, const struct place *place, const str
     return is->immovable;
 }
 
-/* A mount that the watcher made there would appear on the host. */
+/* Whether a mount that the watcher made in this tree would appear on the host. */
 static bool propagates(const struct place *tree)
 {
     for (size_t i = 0; tree->is.mount && i < tree->is.mount->propagation.count; i++)
@@ -63,7 +63,7 @@ static void add(struct translation *t, struct map *added, const struct place *tr
                     .in_write_grant = tree->is.writable});
 }
 
-/* Not at createRuntime, when a rootless crun keeps its process closed to hooks. */
+/* At poststart: at createRuntime, rootless crun lets no hook enter the container's process. */
 int translate_watcher_hook(struct translation *t)
 {
     if (!t->result->protected_paths.count)

@@ -1,4 +1,4 @@
-/* Says the view again for people. */
+/* Lists the view for people: the lines about files in `run --dry-run`. */
 #include "translate/translation.h"
 
 const char *plan_access_name(enum plan_access access)
@@ -27,7 +27,7 @@ static struct plan_line describe(struct arena *arena, const struct place *place)
                               moved ? text_format(arena, "from %s", is->source) : ""};
 }
 
-/* Pins and rebuilt folders are means, and show nothing but what the place above them does. */
+/* Such as a folder mounted on itself, or rebuilt: it gives the same access as the place above. */
 static bool adds_nothing(const struct place *place)
 {
     const struct place *outer = place_enclosing(place);

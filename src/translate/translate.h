@@ -34,11 +34,11 @@ struct translate_request {
     const char *init_program;    /* sandlock-init, unless the target is our own runtime */
     const char *network_program; /* NETWORK_HELPER */
 
-    /* A job without namespaces. Its config is for job/landlocked.h, and for no runtime. */
+    /* A job without namespaces. No OCI runtime can run its config. */
     bool landlock_only;
     const char *scratch_name; /* of such a job's temporary folder; nobody can guess it */
 
-    /* Host paths through which a job could raise its next run, whatever it is granted. */
+    /* Host paths that stay read-only, or out of the view, whatever the profile grants. */
     string_list unwritable, hidden;
 };
 
@@ -50,7 +50,7 @@ struct placeholder {
     const char *path; /* on the host */
     mode_t mode;      /* its type and permissions, should it be missing */
     bool lasting;     /* it may stay afterwards; otherwise the host must be left as it was */
-    bool readable; /* the host's programs must be able to read its placeholder, as an empty file */
+    bool readable;    /* the host's programs must be able to read it, as an empty file */
 };
 typedef VECTOR(struct placeholder) placeholder_list;
 
@@ -75,7 +75,7 @@ struct git_checkout {
     struct git_index index; /* when the job starts */
 };
 
-/* Where the caller disarms, after the job, what git would run. Paths are the host's. */
+/* Where the caller looks, after the job, for what git would run, to disarm it. Host paths. */
 struct git_access {
     bool may_commit; /* then all of `folders` is searched, and otherwise what has changed */
     bool has_relative_commands; /* so that a new worktree would run files of its own */
@@ -111,15 +111,15 @@ struct translated {
     const char *start;             /* where the profile's relative paths started */
     placeholder_list placeholders; /* parents first */
     protected_paths protected_paths;
-    bool watch_from_start; /* the profile names some of them */
+    bool watch_from_start; /* a rule of the profile names some of them */
     struct git_access git;
     struct workdir workdir;
     VECTOR(struct plan_line) plan_lines;
     bool landlock_only;
-    const char *scratch;            /* with that: a folder for the caller to make, or NULL */
+    const char *scratch;            /* such a job's temporary folder, to be made; or NULL */
     string_list withheld_variables; /* their names, sorted */
-    string_list notes;              /* for whoever runs it */
-    string_list dead_grants;        /* for whoever checks it */
+    string_list notes;              /* which `run` and `convert` print */
+    string_list dead_grants;        /* messages on grants that have no effect, for `check` */
 };
 
 MUST_USE int translate(struct arena *arena, struct host *host,

@@ -3,16 +3,16 @@
 
 #include "oci/base.h"
 #include "oci/confinement.h"
-#include "translate/mode.h"
 #include "translate/translate.h"
 #include "translate/view/view.h"
 
 /* Where sandlock-init and its settings are mounted. */
 #define INIT_FOLDER "/dev/.sandlock"
 
-/* The way out, where Landlock alone would have to take rights away inside a write grant. */
+/* The fix to suggest where Landlock alone would have to take rights away inside a write grant. */
 #define NARROW_THE_GRANT "grant only the folders beside it, or move it out of the grant"
 
+#define OR_OUR_RUNTIME ", or use sandlock-oci as the runtime"
 #define NEEDS_OWN_PIDS                                                              \
     "cannot be held in a pid namespace that is shared; give the container its own " \
     "(podman: --pid=private)"
@@ -23,11 +23,41 @@ struct grant {
     bool writable;
     struct resolution at;
     bool is_root;             /* `chroot` or `fs_storage`, which grant nothing by themselves */
-    bool by_link;             /* as in struct content */
+    bool by_link;             /* see struct content */
     struct place *mounted;    /* where a `mount` entry shows it */
     struct resolution way_in; /* how that entry's VIRTUAL path leads there */
 };
 typedef VECTOR(struct grant) grant_list;
+
+/* What a step may ask about the way into the translator. modes.c says where each holds. */
+struct mode {
+    /* Whether the config is ours, for a job, or an engine's. */
+    bool paths_are_hosts;    /* and relative ones start at the caller's directory */
+    bool own_mounts_known;   /* a tmpfs or the like holds only what the view puts in it */
+    bool closed_by_default;  /* a profile that names no files or variables withholds them */
+    bool runs_as_caller;     /* so root's job owns root's files */
+    bool engine_has_network; /* rules filter its network, where a job's would make one */
+    bool engine_has_limits;  /* of its limit and the profile's, the lower holds */
+    bool engine_can_exec;    /* more processes may join the container later */
+
+    /* What the runtime does with the bundle. */
+    bool has_namespaces;      /* and mounts and cgroups; otherwise only Landlock and seccomp */
+    bool finds_cgroup;        /* a delegated one, though the config names none */
+    bool disarms_git;         /* after the job, in the repositories that it could write */
+    bool clears_placeholders; /* after the job, and so may leave them in the host's folders */
+    bool runs_later;          /* the host's files may have changed by then */
+    bool saves_environment;   /* the caller's variables would be written to a file */
+    bool needs_init;          /* sandlock-init applies what OCI has no field for */
+    bool exec_skips_init;     /* and so gets neither Landlock nor no-new-privs */
+    bool needs_uid_0;         /* runc refuses a user namespace without it */
+    bool follows_links;       /* in a mount's destination, so nothing can be mounted on a link */
+    bool has_rro;             /* the option that makes a whole tree read-only */
+    bool remounts_binds;      /* with only their options, dropping the flags of the host's mount */
+    bool stock_seccomp;       /* linux.seccomp goes to another's libseccomp, which may be old */
+    bool hooks_need_root;     /* the state that a hook is given may not name the root */
+    bool hooks_block_signals; /* nobody can interrupt a hook that hangs */
+    bool hides_from_hooks;    /* rootless crun keeps a createRuntime hook out of the container */
+};
 
 struct translation {
     struct arena *arena;
@@ -37,7 +67,7 @@ struct translation {
     struct error *err;
 
     struct mode mode;
-    VECTOR(const struct profile *) policies;  /* each of them holds */
+    VECTOR(const struct profile *) policies;  /* all of them apply */
     struct oci_base base;                     /* the config that the steps start from */
     struct json *config, *process, *platform; /* the result, and its "process" and "linux" */
     struct confinement confinement;
@@ -46,9 +76,9 @@ struct translation {
 
     const mount_table *mounts; /* the host's */
     struct view *host_view;
-    struct view *full_view;  /* what the profile's paths name: the host, a chroot, a container */
-    struct view *view;       /* what the program will see; `world` itself if nothing is granted */
-    const char *start;       /* where relative paths start, in the world */
+    struct view *full_view;  /* all that could be granted: the host, a chroot, a container */
+    struct view *view;       /* what the program will see; the full view if no grant narrows it */
+    const char *start;       /* where relative paths start, in the full view */
     grant_list host_sources; /* of `chroot` and `mount` */
     grant_list read_grants;
     struct map git_configs; /* by their paths on the host */
@@ -62,7 +92,7 @@ struct translation {
 
 typedef int translation_step(struct translation *t);
 
-/* A line for each file. */
+/* Grouped by their files. */
 translation_step translate_job_base, translate_engine_base, refuse_crun_overrides,
     translate_kernel_paths;
 translation_step translate_job_root, translate_container_root, refuse_unmounted_root,
@@ -75,11 +105,11 @@ translation_step translate_network_files, translate_network_sysctls, translate_n
 translation_step translate_denials;
 translation_step translate_sockets;
 translation_step translate_process;
-translation_step refuse_saved_variables, translate_job_environment, translate_container_environment;
+translation_step refuse_saved_variables, translate_job_environment, translate_container_environment,
+    translate_fixed_variables;
 translation_step refuse_what_exec_keeps, refuse_hosts_devices, translate_privileges;
-translation_step translate_limits;
+translation_step translate_limits, refuse_higher_limits;
 translation_step translate_syscalls;
-translation_step translate_fixed_variables, refuse_higher_limits;
 translation_step translate_nosuid_root, remove_earlier_nosuid_hook, translate_nosuid;
 translation_step translate_layout, translate_submounts;
 translation_step translate_landlock_only_base, translate_landlock_only_view;
@@ -103,7 +133,7 @@ MUST_USE const char *translation_absolute(struct translation *t, const char *sta
 
 /* Whether Landlock has this ABI here. If so, the program will not be started with an older one. */
 bool translation_rely_on_landlock(struct translation *t, int abi);
-/* Where it says no, why: the end of a sentence about Landlock. */
+/* Why that was false, as the end of a sentence about Landlock. */
 const char *translation_landlock_lack(const struct translation *t);
 
 /* The host's path of sandlock-init, or NULL. */
@@ -123,14 +153,14 @@ struct json *translation_add_hook(struct translation *t, const char *stage, cons
 /* Sets a resource limit, unless the config has a lower one. */
 void translation_lower_rlimit(struct translation *t, const char *type, uint64_t value);
 
-/* Resolves a path that means the host's whatever the world is, and checks its links later. */
+/* Resolves a path on the host, not in the full view. translate_grants checks its links. */
 MUST_USE int translation_find_on_host(struct translation *t, const struct profile_text *written,
                                       bool writable, struct resolution *at);
 
-/* Puts the grant under `key`. `write` wins a tie. */
+/* Puts the grant under `key`, unless a write grant is there. */
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant);
 
-/* A link that may be planted may lead only to what is granted without its help. */
+/* A link that a job could have made may lead only to what is granted without its help. */
 MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list *grants);
 
 /* Whether root, by writing to this file system, changes the host's kernel or its own limits. */

@@ -17,18 +17,19 @@ static enum workdir_action action_of(const struct profile_text *action,
     return fallback;
 }
 
-/* Each of these promises a protection that only a workdir gives. */
-static int check_idle_keys(struct translation *t, const struct profile *policy)
+/* Each of these keys promises a protection that only a workdir gives. */
+static int refuse_without_workdir(struct translation *t, const struct profile *policy)
 {
     const struct profile_text *const actions[] = {&policy->filesystem.on_exit,
                                                   &policy->filesystem.on_error};
-    const struct origin *idle = policy->limits.disk.origin.key ? &policy->limits.disk.origin : NULL;
+    const struct origin *needs_workdir =
+        policy->limits.disk.origin.key ? &policy->limits.disk.origin : NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(actions); i++)
         if (action_of(actions[i], ACTION_COMMIT) != ACTION_COMMIT)
-            idle = &actions[i]->origin;
-    if (!idle)
+            needs_workdir = &actions[i]->origin;
+    if (!needs_workdir)
         return 0;
-    return translation_refuse(t, idle,
+    return translation_refuse(t, needs_workdir,
                               "without config.workdir (--workdir), writes go straight to the "
                               "host's files; name the folder to protect, or remove this key");
 }
@@ -49,7 +50,7 @@ int translate_workdir(struct translation *t)
     const struct profile *policy = t->request->policy;
     if (!policy || !policy->config.workdir.value) {
         VECTOR_FOREACH (each, &t->policies)
-            if (check_idle_keys(t, *each) < 0)
+            if (refuse_without_workdir(t, *each) < 0)
                 return -1;
         return 0;
     }

@@ -214,7 +214,7 @@ static int visit_checkout(struct search *search, const char *top)
         (map_get(&search->named, dot_git.path) && map_get(&search->named, repository.config)))
         return result;
 
-    /* Whoever wrote the file chose where it leads, so a grant of it does not reach that far. */
+    /* Whoever wrote the .git file chose its target, so a grant of it does not grant the target. */
     if (map_get(&search->named, dot_git.path) && !map_nearest(&search->opened, repository.common))
         return error_set(t->err,
                          "%s is only a file that leads to the repository; to let the job commit, "
@@ -307,7 +307,7 @@ int restrictions_add_git(struct translation *t, restriction_list *restrictions)
     search.start = t->start ? view_resolve(t->full_view, t->start).source : NULL;
     VECTOR_FOREACH (folder, &granted)
         VECTOR_PUSH(t->arena, &starts, *folder);
-    /* The checkout that the job starts in counts too, though a grant be wider. */
+    /* The checkout that the job starts in counts too, even if it lies deep inside a grant. */
     if (search.start && map_nearest(&search.written, search.start))
         VECTOR_PUSH(t->arena, &starts, search.start);
 

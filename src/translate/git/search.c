@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 
-#define DECIDES "decides what git runs later"
+#define REASON "decides what git runs later"
 #define NAME_THE_CONFIG "to let the job run commands through git, add -w %s -w %s"
 
 struct resolution search_find(const struct search *search, const char *base, const char *path)
@@ -18,7 +18,7 @@ mode_t search_type_in(const struct search *search, const char *folder, const cha
     return host->examine(host, path_join(search->t->arena, folder, name))->type;
 }
 
-/* Inside another job, that one's mounts hold what Landlock could not. */
+/* Inside another job it is on a read-only mount already, so Landlock need not protect it. */
 static bool is_read_only_already(const struct search *search, const char *path)
 {
     const struct mount_info *mount =
@@ -32,7 +32,7 @@ void search_protect(struct search *search, const struct repository *repository,
     if (map_get(&search->named, at->path) || is_read_only_already(search, at->path))
         return;
     restriction.spares_image = restriction.spares_inner_grants = true;
-    restriction.reason = DECIDES;
+    restriction.reason = REASON;
     if (!search->t->mode.has_namespaces && repository->config)
         restriction.advice =
             text_format(search->t->arena, NAME_THE_CONFIG, repository->common, repository->config);
@@ -43,7 +43,7 @@ void search_keep_links(struct search *search, const struct resolution *at)
 {
     restrictions_add_links(
         search->t, search->restrictions, at,
-        (struct restriction){.kind = RESTRICT_KEEP_LINK, .spares_image = true, .reason = DECIDES});
+        (struct restriction){.kind = RESTRICT_KEEP_LINK, .spares_image = true, .reason = REASON});
 }
 
 void search_protect_folder(struct search *search, const struct repository *repository,

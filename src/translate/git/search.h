@@ -12,10 +12,10 @@ struct search {
     struct map written;      /* the sources of the job's writable trees */
     struct map named;        /* the sources that a write grant names */
     struct map above_grants; /* the folders that hold one of `written` or `named` */
-    struct map opened;       /* the git folders that the job may write, by name */
+    struct map opened;       /* the git folders that a write grant names */
     struct map visited;
     unsigned depth;
-    struct source_index index; /* only where there is nothing but Landlock */
+    struct source_index index; /* only without namespaces */
 };
 
 /* All paths are the host's, without links. */
@@ -37,7 +37,7 @@ MUST_USE int search_read(struct search *search, const struct resolution *at, siz
 
 /* Keeps the links on the way to `at` leading there. */
 void search_keep_links(struct search *search, const struct resolution *at);
-/* These leave alone a path that a write grant names. */
+/* These restrict `at`, the last two to reading, unless a write grant names it. */
 void search_protect(struct search *search, const struct repository *repository,
                     const struct resolution *at, struct restriction restriction);
 void search_protect_folder(struct search *search, const struct repository *repository,
@@ -45,5 +45,5 @@ void search_protect_folder(struct search *search, const struct repository *repos
 void search_protect_file(struct search *search, const struct repository *repository,
                          const struct resolution *at);
 
-/* Reads the repository's settings, and freezes their files and the hooks and programs they name. */
+/* Reads the repository's settings, and protects them and the hooks and programs they name. */
 MUST_USE int search_add_settings(struct search *search, struct repository *repository);

@@ -119,7 +119,7 @@ static int add_hooks(struct search *search, const struct repository *repository,
                      const struct resolution *at)
 {
     struct translation *t = search->t;
-    /* A grant of "." does not mean to name the hooks, though the job start among them. */
+    /* A grant of "." is not meant to open the hooks, even if the job starts in their folder. */
     if (search->start && text_equal(at->path, search->start))
         map_put(t->arena, &search->named, at->path, NULL);
     if (map_get(&search->named, at->path))
@@ -146,7 +146,7 @@ static int add_hooks(struct search *search, const struct repository *repository,
     return 0;
 }
 
-/* As a shell would part them, with nothing expanded. */
+/* Splits a command as a shell would, but expands nothing. */
 static string_list words_of(struct arena *arena, const char *command)
 {
     string_list words = {0};

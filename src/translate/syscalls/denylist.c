@@ -17,7 +17,7 @@ struct denylist denylist_new(struct translation *t)
 {
     struct denylist list = {.t = t, .json = json_object(t->arena)};
     json_add(list.json, "defaultAction", json_string(t->arena, "SCMP_ACT_ALLOW"));
-    /* libseccomp tests half of an x32 argument, and one of Landlock's gaps hangs on a pointer. */
+    /* libseccomp tests only half of an x32 argument, and landlock_gaps.c tests a pointer. */
     for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++)
         if (t->mode.has_namespaces || !text_equal(architectures[i], "SCMP_ARCH_X32"))
             translation_include(t, list.json, "architectures", architectures[i]);

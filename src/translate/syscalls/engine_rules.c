@@ -91,7 +91,7 @@ static void allow_plain_clone(struct merge *merge, const struct json *rule)
     denylist_where_masked(merge->ours, copy, 0, mask, value);
 }
 
-/* On 32-bit x86 it passes the family out of sight, and any allow of `socket` would open it. */
+/* On 32-bit x86 it passes the family in memory, and any allow of `socket` would allow it too. */
 static void deny_socketcall(struct merge *merge, const struct json *rule)
 {
     struct json *copy = add_rule_for(merge, rule, "socketcall");

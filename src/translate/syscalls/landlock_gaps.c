@@ -7,7 +7,7 @@
 #include "translate/syscalls/denylist.h"
 
 /* Landlock leaves other processes' limits and priorities open, and the init's are among them. */
-static void deny_steering_others(struct denylist *list)
+static void deny_changing_other_processes(struct denylist *list)
 {
     const char *calls = "sched_setscheduler sched_setparam sched_setattr sched_setaffinity";
     denylist_where(list, denylist_rule(list, calls, EPERM), 0, "SCMP_CMP_NE", 0);
@@ -54,9 +54,9 @@ int denylist_add_landlock_gaps(struct denylist *list)
                                       "lacks; remove one of the two");
     int abi = t->host->landlock_abi;
     denylist_add(list, "mq_open mq_unlink", EPERM);
-    deny_steering_others(list);
+    deny_changing_other_processes(list);
     deny_host_sockets(list, abi);
-    if (abi < LANDLOCK_ABI_SIGNALS) /* at least not every process at a stroke */
+    if (abi < LANDLOCK_ABI_SIGNALS) /* kill(-1), which would reach every process */
         denylist_where_masked(list, denylist_rule(list, "kill", EPERM), 0, UINT32_MAX, UINT32_MAX);
     /* This mode opens a file for ioctl alone, and Landlock asks no right for it. */
     if (abi < LANDLOCK_ABI_IOCTL)

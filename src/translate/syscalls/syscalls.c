@@ -20,7 +20,7 @@ static const struct group {
      "init_module finit_module delete_module sethostname setdomainname perf_event_open bpf "
      "userfaultfd add_key request_key keyctl name_to_handle_at open_by_handle_at ioperm iopl "
      "quotactl quotactl_fd acct syslog"},
-    /* Their arguments are out of a filter's sight. On ENOSYS, libraries use the older calls. */
+    /* A filter cannot read their arguments. On ENOSYS, libraries use the older calls. */
     {NULL, ENOSYS, "clone3 io_uring_setup io_uring_enter io_uring_register"},
     {"sysv_ipc", EPERM,
      "ipc msgctl msgget msgrcv msgsnd semctl semget semop semtimedop semtimedop_time64 shmat "
@@ -81,7 +81,7 @@ static void deny_other_sockets(struct denylist *list)
     denylist_where(list, denylist_rule(list, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_NETLINK);
     denylist_where(list, denylist_rule(list, "socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_GT",
                    AF_NETLINK);
-    /* 32-bit x86 can pass the family in memory, out of the filter's sight. */
+    /* 32-bit x86 can pass the family in memory, where a filter cannot read it. */
     if (!map_get(&list->denied, "socket")) /* libseccomp has then denied that way as well */
         denylist_where(list, denylist_rule(list, "socketcall", EAFNOSUPPORT), 0, "SCMP_CMP_EQ",
                        SOCKETCALL_SOCKET);
@@ -190,7 +190,7 @@ int translate_syscalls(struct translation *t)
         if (deny_extra(&list, *policy) < 0)
             return -1;
 
-    /* The init cannot see what these hold: pages that were unmapped, or a huge page for a byte. */
+    /* These keep memory that the init cannot count: unmapped pages, or a huge page for a byte. */
     if (t->confinement.memory)
         denylist_add(&list, "memfd_secret vmsplice", ENOSYS);
     if (t->mode.runs_as_caller && t->host->uid == 0)

@@ -1,4 +1,4 @@
-/* What no profile has to deny: root's secrets, and the means to raise this run or the next. */
+/* Always restricted: root's secrets, and files by which a job could give itself more access. */
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -58,7 +58,7 @@ static void add_root_secrets(struct translation *t, const struct view *view,
     }
 }
 
-/* An enclosing job's masks are all one folder, so this one's other names are not the state's. */
+/* Inside another job the folder is a mask. Its aliases would be that job's other masks. */
 static bool is_masked_already(struct translation *t, const struct resolution *at)
 {
     folder_entries entries;
@@ -101,7 +101,7 @@ static void add_kernel_files(struct translation *t, restriction_list *restrictio
                              (struct restriction){
                                  .kind = RESTRICT_READ_ONLY,
                                  .spares_image = true,
-                                 /* Any cgroup will do to get out from under the limits. */
+                                 /* A job could leave its limits through any cgroup. */
                                  .spares_inner_grants = !text_after(mount->type, "cgroup"),
                                  .reason = "controls the kernel",
                              });

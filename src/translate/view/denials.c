@@ -6,7 +6,7 @@
 #include "translate/view/restrictions.h"
 #include "translate/view/source_index.h"
 
-/* A rule of `deny`, and where it leads in the world. */
+/* A rule of `deny`, and where it leads in the full view. */
 struct denial {
     const struct origin *origin;
     struct resolution at;
@@ -91,8 +91,8 @@ static bool holds_a_grant(const struct translation *t, const string_list *folder
 }
 
 /*
- * What the host mounts into a denied folder is denied at its other names too. Not if one of them is
- * or holds a grant, as the /usr of a chroot would.
+ * What the host mounts into a denied folder is denied at its other paths too, unless one of those
+ * holds a grant: denying a chroot, into which /usr is bound, must not deny /usr.
  */
 static void add_mounts_inside(struct translation *t, restriction_list *restrictions)
 {
@@ -206,17 +206,9 @@ static void note_dead_grants(struct translation *t, const place_copies *grants)
                              "sandlock-oci's own files; keep those elsewhere"
                            : "is denied, so this grant is dead");
         VECTOR_PUSH(t->arena, &t->result->dead_grants, text);
-        if (made_read_only) /* nothing in the profile shows it */
+        if (made_read_only) /* the profile gives no hint of it, so `run` says so too */
             VECTOR_PUSH(t->arena, &t->result->notes, text);
     }
-}
-
-static bool shows_a_host_tree(const struct view *view)
-{
-    VECTOR_FOREACH (place, &view->places)
-        if ((*place)->is.kind == PLACE_TREE)
-            return true;
-    return false;
 }
 
 int translate_denials(struct translation *t)
@@ -239,7 +231,7 @@ int translate_denials(struct translation *t)
         if ((*place)->is.origin)
             VECTOR_PUSH(t->arena, &grants, **place);
 
-    if (shows_a_host_tree(t->view) && restrictions_apply(t, &restrictions) < 0)
+    if (restrictions_apply(t, &restrictions) < 0)
         return -1;
     struct map masked = {0};
     VECTOR_FOREACH (denial, &denials)

@@ -1,4 +1,4 @@
-/* The view in which a profile's paths are meant: the base config's, `chroot` and `mount`. */
+/* The full view: all that a profile could grant, from the root, the base's mounts and `mount`. */
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -88,7 +88,7 @@ int refuse_unmounted_root(struct translation *t)
 
 static bool is_writable(const struct oci_mount *mount)
 {
-    /* A /proc of its own has masks and read-only paths on what would matter. */
+    /* /proc may stay writable: maskedPaths and readonlyPaths cover its dangerous parts. */
     return !(mount->attributes.set & MOUNT_ATTR_RDONLY) &&
            !string_list_has(&mount->options, "rro") &&
            (text_equal(mount->type, "proc") || !controls_the_kernel(mount->type));
@@ -129,7 +129,7 @@ static int add_base_mount(struct translation *t, const struct oci_mount *mount)
         content.source = at.path; /* the host's devices are granted by their names */
     }
     content.mount = mount;
-    content.always = needs_no_grant(t, at.path, content);
+    content.needs_no_grant = needs_no_grant(t, at.path, content);
     clear_below(view_put(t->full_view, at.path, content));
     return 0;
 }
@@ -150,7 +150,7 @@ static int add_profile_mount(struct translation *t, const struct profile_mount *
 
     struct content content = host_tree(&source, mount->writable);
     content.origin = &mount->inside.origin;
-    content.always = content.immovable = true;
+    content.needs_no_grant = content.immovable = true;
     content.sockets = mount->writable;
     struct grant *grant = &t->host_sources.items[t->host_sources.count - 1];
     grant->mounted = view_put(t->full_view, at.path, content);

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "translate/translation.h"
 
-/* One profile serves several machines and images, whose layouts differ. */
+/* One profile serves several machines and images, and not each of them has every path. */
 static bool may_be_missing(const struct translation *t, const struct profile_text *written,
                            const char *path)
 {
@@ -65,15 +65,15 @@ static struct content own_part(struct translation *t, const struct grant *grant)
         part = tree_part(t->arena, own, path, grant->at.file.type);
         part.mount = NULL;
         part.writable = true;
-    } else if (text_equal(place_filesystem(own), "tmpfs") && !own->is.always) {
+    } else if (text_equal(place_filesystem(own), "tmpfs") && !own->is.needs_no_grant) {
         part = own->is;
         part.source = NULL;
     } else if (!text_equal(place_filesystem(own), "proc")) {
-        /* The file system comes whole, and Landlock narrows it. */
+        /* It can only be mounted whole, so Landlock keeps the rest of it closed. */
         bool is_first = t->view == t->full_view;
         const struct place *before = is_first ? NULL : opened_before(t, own, path);
         part.granted = is_first || before;
-        part.writable = before ? before->is.writable : own->is.writable || own->is.always;
+        part.writable = before ? before->is.writable : own->is.writable || own->is.needs_no_grant;
     }
     return part;
 }
@@ -94,8 +94,8 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     if (content.kind == PLACE_PLAIN && !place_is_mount(view_reach(view, at->mount->path)))
         view_put(view, at->mount->path, at->mount->is)->is.granted = false;
 
-    /* A `mount` entry is a grant too, and wins a tie if it writes. */
-    bool by_mount_entry = content.always && content.origin;
+    /* A writable `mount` entry stays so, though `read` names the same path. */
+    bool by_mount_entry = content.needs_no_grant && content.origin;
     content.writable &= grant->writable || by_mount_entry;
     content.by_link |= grant->by_link;
     content.sockets =
@@ -109,7 +109,7 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     view_put(view, at->path, content);
 }
 
-/* The profile's own spelling of a path must lead to the same place inside. */
+/* Adds the links on the way to a grant, so that the path works inside as the profile spells it. */
 static void place_waypoints(struct view *view, const struct resolution *at)
 {
     VECTOR_FOREACH (point, &at->waypoints) {
@@ -122,7 +122,7 @@ static void place_waypoints(struct view *view, const struct resolution *at)
     }
 }
 
-/* Brings along what is mounted below a grant, and what needs none. */
+/* Copies from the old view what is mounted below a grant, and what needs no grant. */
 static void carry_over(struct translation *t, struct view *view, const struct map *by_path)
 {
     VECTOR_FOREACH (each, &t->view->places) {
@@ -135,11 +135,11 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
         if (grant && text_equal(grant->at.path, "/") && path_below(old->path, "/tmp") &&
             !place_is_volume(old))
             grant = NULL; /* the private /tmp lies on top */
-        if (!grant && !old->is.always)
+        if (!grant && !old->is.needs_no_grant)
             continue;
 
         struct content content = old->is;
-        content.writable &= content.always || grant->writable;
+        content.writable &= content.needs_no_grant || grant->writable;
         content.granted = content.granted || t->view == t->full_view;
         view_put(view, old->path, content);
     }
@@ -226,7 +226,7 @@ int translate_grants(struct translation *t)
             return -1;
         /* An annotation's profile reaches the mounts of the one before only through grants. */
         VECTOR_FOREACH (place, &t->view->places)
-            (*place)->is.always &= !(*place)->is.origin;
+            (*place)->is.needs_no_grant &= !(*place)->is.origin;
     }
     if (t->view == t->full_view)
         return 0;

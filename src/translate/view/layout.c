@@ -52,7 +52,7 @@ static bool can_mount_on(const struct place *place, const struct host_file *poin
            S_ISLNK(point->type) == S_ISLNK(place->is.type);
 }
 
-/* Anchors `place` and the folders between `tree` and it, outermost first. */
+/* Has the caller make sure that `place` exists, and the folders between `tree` and it. */
 static void add_placeholders(struct translation *t, const struct place *tree, struct place *place,
                              const struct place *wanted)
 {
@@ -69,7 +69,7 @@ static void add_placeholders(struct translation *t, const struct place *tree, st
                 (struct placeholder){source, mode, lasting, place->is.kind == PLACE_FILE});
     if (place == wanted || !wanted->is.immovable || !tree->is.writable)
         return;
-    /* No runtime mounts onto the root, so there the folder is a mount point in plain sight. */
+    /* The root cannot be bound twice, so there the folder is simply mounted on itself. */
     place->covered_mount_point = tree->parent != NULL;
     if (!place->covered_mount_point) {
         bool sockets = place->is.sockets;
@@ -78,7 +78,7 @@ static void add_placeholders(struct translation *t, const struct place *tree, st
     }
 }
 
-static int fit(struct translation *t, struct place *place)
+static int prepare_mount_point(struct translation *t, struct place *place)
 {
     struct place *tree = place_enclosing(place);
     if (!tree || tree->is.kind != PLACE_TREE || !place_is_mount(place))
@@ -123,7 +123,7 @@ int translate_layout(struct translation *t)
 {
     place_list places = view_sorted(t->view);
     VECTOR_FOREACH (place, &places)
-        if (fit(t, *place) < 0)
+        if (prepare_mount_point(t, *place) < 0)
             return -1;
     return 0;
 }

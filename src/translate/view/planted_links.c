@@ -1,4 +1,4 @@
-/* Links on the way to a grant that an earlier job or a checkout could have put there. */
+/* Refuses a link on the way to a grant, if an earlier job or a checkout could have put it there. */
 #include <sys/stat.h>
 
 #include "base/path.h"

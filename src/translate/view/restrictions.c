@@ -54,7 +54,7 @@ static void mount_inner_grants(const struct place *folder)
     }
 }
 
-/* Landlock's rights reach all that is below a rule, other mounts included. */
+/* A Landlock rule covers all below it, mounts too, and only a read rule can be split up. */
 static bool landlock_can_except(const struct translation *t, const struct place *tree)
 {
     for (const struct place *above = tree; above; above = above->parent)
@@ -63,14 +63,14 @@ static bool landlock_can_except(const struct translation *t, const struct place 
     return t->uses_landlock && !t->mode.exec_skips_init;
 }
 
-/* A barrier at one of the paths that show its file. */
+/* One of the paths at which the view shows a restriction's file. */
 struct match {
     const struct restriction *restriction;
     struct place *tree;
     const char *path;
-    const char *reached; /* as much of `path` as can be seen */
+    const char *reached; /* as much of `path` as exists */
     mode_t type;         /* of `reached` */
-    int problem;         /* with what follows it, or 0 */
+    int problem;         /* the errno for the rest of `path`, or 0 */
 };
 
 static struct match examine_match(struct translation *t, const struct restriction *restriction,
@@ -78,7 +78,7 @@ static struct match examine_match(struct translation *t, const struct restrictio
 {
     struct match match = {restriction, view_mount_of(t->view, path), path, path, 0, 0};
 
-    /* A grant of the very path that is closed leaves it to the tree around it. */
+    /* If the path to close is a mount itself, the mask replaces it in the tree around it. */
     struct place *outer = place_enclosing(match.tree);
     if (restriction->kind >= RESTRICT_HIDE && outer && outer->is.kind == PLACE_TREE &&
         text_equal(match.tree->path, path) &&
@@ -95,25 +95,26 @@ static struct match examine_match(struct translation *t, const struct restrictio
     }
 }
 
-/* The job cannot change this tree, but the host can: a mask goes with the file that it replaces. */
+/* The job cannot change this tree, but if the host replaces a file, the kernel drops its mask. */
 static int apply_in_read_only(struct translation *t, const struct match *match)
 {
     const struct restriction *restriction = match->restriction;
     if (restriction->kind < RESTRICT_HIDE || text_equal(match->path, match->tree->path))
         return 0;
 
-    /* It may have come or gone by the time a bundle is run, which only this list puts up with. */
+    /* It may be gone when the bundle runs. A mount would then fail; maskedPaths skips it. */
     if (restriction->kind == RESTRICT_HIDE && t->mode.runs_later) {
         if (!match->problem || match->problem == ENOENT)
             translation_include(t, t->platform, "maskedPaths", match->path);
         return 0;
     }
 
-    bool lasting = restriction->kind == RESTRICT_DENY && !match->tree->is.image;
-    bool by_landlock = lasting && landlock_can_except(t, match->tree);
+    bool host_may_replace = restriction->kind == RESTRICT_DENY && !match->tree->is.image;
+    bool by_landlock = host_may_replace && landlock_can_except(t, match->tree);
     if (by_landlock)
         VECTOR_PUSH(t->arena, &t->file_rules.except, match->path);
-    else if (lasting && layout_unfold(t, match->tree, path_parent(t->arena, match->path)) < 0)
+    else if (host_may_replace &&
+             layout_unfold(t, match->tree, path_parent(t->arena, match->path)) < 0)
         return -1;
 
     /* A stock runtime would follow a link, whose target has a mask of its own. */
@@ -170,7 +171,7 @@ static int apply_in_writable(struct translation *t, const struct match *match)
                  !match->tree->is.image)
             return refuse_for_stock(t, match, "does not exist", "make it first");
         else if (restriction->kind == RESTRICT_DENY)
-            type = S_IFSOCK;
+            type = S_IFSOCK; /* a placeholder that nobody can open */
     }
 
     if (S_ISLNK(type) && t->mode.follows_links)
@@ -189,9 +190,10 @@ static int apply_in_writable(struct translation *t, const struct match *match)
 
 static int refuse_for_landlock(struct translation *t, const struct match *match)
 {
-    static const char *const needs[] = {
+    static const char *const reasons[] = {
         [RESTRICT_KEEP_LINK] = "is a link that leads to a protected path",
-        [RESTRICT_READ_ONLY] = "decides what the next job may do",
+        [RESTRICT_READ_ONLY] = "is a place for profiles or sandlock-oci's own files (a job that "
+                               "could edit it could give itself more access)",
         [RESTRICT_HIDE] = "holds sandlock-oci's state",
         [RESTRICT_DENY] = "is denied",
     };
@@ -199,12 +201,12 @@ static int refuse_for_landlock(struct translation *t, const struct match *match)
     translation_refuse(t, restriction->origin ?: match->tree->is.origin,
                        "%s %s, and --isolation=landlock cannot protect it inside the write grant "
                        "%s; " NARROW_THE_GRANT,
-                       match->path, restriction->reason ?: needs[restriction->kind],
+                       match->path, restriction->reason ?: reasons[restriction->kind],
                        match->tree->path);
     return restriction->advice ? error_advise(t->err, "or, %s", restriction->advice) : -1;
 }
 
-/* The mask is never mounted. It takes the grants below it out of the view. */
+/* Without namespaces the mask is never mounted; it only drops the grants below it. */
 static int apply_by_landlock(struct translation *t, const struct match *match)
 {
     if (match->tree->is.writable)
@@ -246,13 +248,13 @@ static int apply_inside_trees(struct translation *t, const struct source_index *
     return 0;
 }
 
-/* As a grant by name or an engine's volume is, and a pin is not. */
+/* True of a grant by name and of an engine's volume; false of what bind_on_itself makes. */
 static bool is_asked_for(const struct place *tree)
 {
     return !tree->is.by_link && !tree->is.by_annotation && (tree->is.origin || !tree->is.immovable);
 }
 
-/* Trees that show nothing but what is behind a barrier. */
+/* Trees whose source is a restricted path, or lies below one. */
 static void apply_to_whole_trees(struct translation *t, const struct map *by_source)
 {
     VECTOR_FOREACH (each, &t->view->places) {
@@ -272,7 +274,7 @@ static void apply_to_whole_trees(struct translation *t, const struct map *by_sou
 static int apply_kind(struct translation *t, struct source_index *index,
                       const restriction_list *restrictions, enum restriction_kind kind)
 {
-    struct map by_source[4] = {0}; /* by what they spare, so that none hides another */
+    struct map by_source[4] = {0}; /* by the two `spares_` flags, so that none shadows another */
     VECTOR_FOREACH (restriction, restrictions) {
         if (restriction->kind != kind)
             continue;

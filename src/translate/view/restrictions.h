@@ -1,9 +1,9 @@
-/* Keeps files of the host from a job, at every place where its view shows them. */
+/* Takes access to a file of the host away, at every path where the view shows it. */
 #pragma once
 
 #include "translate/translation.h"
 
-/* In the order in which they are raised. A link in a folder that is read-only needs no pin. */
+/* In the order in which they are applied: a link that has become read-only needs nothing more. */
 enum restriction_kind {
     RESTRICT_READ_ONLY, /* read-only */
     RESTRICT_KEEP_LINK, /* a link that must go on leading where it does */
@@ -14,23 +14,23 @@ enum restriction_kind {
 struct restriction {
     enum restriction_kind kind;
     const char *source;          /* on the host */
-    const struct origin *origin; /* NULL for one of our own */
-    bool spares_image;           /* meant as a host path, not as a path of the container */
+    const struct origin *origin; /* NULL if no rule of a profile asks for it */
+    bool spares_image;           /* it is about the host's file, not one in an engine's root */
     bool spares_inner_grants;    /* a grant that names something inside it is left alone */
     const char *reason; /* completes a sentence about its path; NULL for that of its kind */
-    const char *advice; /* a further way out, where it cannot be raised; or NULL */
+    const char *advice; /* one more fix to suggest where it cannot be applied; or NULL */
     bool is_file;       /* if it is missing, an empty file takes its place, and not a folder */
 };
 typedef VECTOR(struct restriction) restriction_list;
 
-/* Adds what it takes to keep `at` from a job: a barrier on it, and on each link on the way. */
+/* Adds the restriction on `at`, and one that keeps each link on the way leading there. */
 void restrictions_add(struct translation *t, restriction_list *restrictions,
                       const struct resolution *at, struct restriction restriction);
 
 /* The same for the links alone. */
 void restrictions_add_links(struct translation *t, restriction_list *restrictions,
                             const struct resolution *at, struct restriction restriction);
-/* Adds ours: on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
+/* Adds those on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
 void restrictions_add_builtin(struct translation *t, restriction_list *restrictions);
 /*
  * git runs what a repository's settings and hooks name, and a prompt or a later CI step runs git

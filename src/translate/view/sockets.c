@@ -5,7 +5,7 @@
 #include "translate/translation.h"
 #include "translate/view/source_index.h"
 
-static bool is_handed_over(const struct translation *t, const char *path)
+static bool is_granted(const struct translation *t, const char *path)
 {
     const struct place *socket = view_find(t->view, path);
     const struct place *folder = view_find(t->view, path_parent(t->arena, path));
@@ -22,7 +22,7 @@ int translate_sockets(struct translation *t)
         return -1;
     struct source_index index = source_index_of(t->view, t->mounts);
 
-    /* Not a mask of ours: a socket may be gone by the time the container is made. */
+    /* A socket may be gone when the container is made. A mount would fail; maskedPaths skips it. */
     struct json *masked = json_ensure(t->arena, t->platform, "maskedPaths", JSON_ARRAY);
     VECTOR_FOREACH (name, &bound) {
         struct resolution at = view_resolve(t->host_view, *name);
@@ -32,7 +32,7 @@ int translate_sockets(struct translation *t)
         VECTOR_FOREACH (source, &sources) {
             string_list paths = source_index_paths(&index, *source);
             VECTOR_FOREACH (path, &paths)
-                if (!is_handed_over(t, *path))
+                if (!is_granted(t, *path))
                     json_append(masked, json_string(t->arena, *path));
         }
     }

@@ -14,7 +14,7 @@ struct source_index source_index_of(struct view *view, const mount_table *mounts
     struct arena *arena = view->arena;
     struct source_index index = {.view = view, .mounts = mounts};
     VECTOR_FOREACH (mount, mounts) {
-        /* The top of a stack comes last, unless it was moved there. */
+        /* Of mounts stacked on one point the top is listed last, unless it was moved there. */
         const struct mount_info *known = map_get(&index.mounts_by_point, mount->point);
         if (!known || known->parent_id != mount->id)
             map_put(arena, &index.mounts_by_point, mount->point, mount);
@@ -33,7 +33,7 @@ struct source_index source_index_of(struct view *view, const mount_table *mounts
     return index;
 }
 
-/* Itself, or another with its mount point: one below it in a stack, or a propagated twin. */
+/* Whether `base` is the parent of `mount`, or of another that has the same mount point. */
 static bool sits_on(const mount_table *mounts, const struct mount_info *mount,
                     const struct mount_info *base)
 {
@@ -83,15 +83,15 @@ string_list source_index_aliases(struct source_index *index, const char *source)
     struct arena *arena = index->view->arena;
     string_list names = {0};
     VECTOR_PUSH(arena, &names, source);
-    const struct mount_info *home = source_index_host_mount(index, source);
-    if (!home)
+    const struct mount_info *own = source_index_host_mount(index, source);
+    if (!own)
         return names;
 
-    const char *within = path_join(arena, home->root, path_below(source, home->point));
-    VECTOR_FOREACH (each, mounts_of_device(index, home)) {
+    const char *within = path_join(arena, own->root, path_below(source, own->point));
+    VECTOR_FOREACH (each, mounts_of_device(index, own)) {
         const struct mount_info *other = *each;
         const char *rest = path_below(other->root, within) ? "" : path_below(within, other->root);
-        if (other == home || !rest)
+        if (other == own || !rest)
             continue;
         const char *name = path_join(arena, other->point, rest);
         if (source_index_host_mount(index, name) == other)

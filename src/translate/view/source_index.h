@@ -1,4 +1,4 @@
-/* Finds every place where a view shows a given file of the host. */
+/* The reverse of a view: from a path of the host (a source) to each path that shows it. */
 #pragma once
 
 #include "translate/view/view.h"

@@ -1,7 +1,7 @@
 /*
- * A view is what a process sees of files: a tree of places, some of which are mounts. The host, a
- * chroot, an engine's container and the sandbox made from any of them are all views, so one
- * resolver serves for all.
+ * A view is the files that a process sees: a tree of places, which are paths that something has
+ * been said about. The nearest mount at or above a path decides what is there. The host, a chroot,
+ * an engine's container and the sandbox made from any of them are all views, with one resolver.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 #include "translate/host.h"
 
 enum place_kind {
-    PLACE_PLAIN, /* on the way to another place; the mount above says what is there */
-    PLACE_LINK,  /* a link to make again, unless the mount above shows it anyway */
+    PLACE_PLAIN, /* no mount: the mount above it says what is there */
+    PLACE_LINK,  /* a symbolic link, made anew unless the mount above shows it anyway */
     /* The rest are mounts. */
-    PLACE_TREE,   /* a folder or file of the host */
+    PLACE_TREE,   /* a bind mount of a folder or file of the host */
     PLACE_OWN,    /* a file system of the container's own: proc, a tmpfs */
     PLACE_FOLDER, /* read-only, and empty but for the places in it */
     PLACE_FILE,   /* read-only, with content that we wrote */
-    PLACE_MASK,   /* closed, with all that is below it */
+    PLACE_MASK,   /* a mount that nobody can open, which hides all below it */
 };
 
 struct content {
@@ -29,23 +29,23 @@ struct content {
     const struct oci_mount *mount; /* the base config's entry, whose options are kept */
     const struct origin *origin;   /* the rule that asked for it */
     bool writable;
-    bool always;        /* needs no grant */
-    bool granted;       /* gets a Landlock rule */
-    bool sockets;       /* the host's sockets in it may be reached */
-    bool immovable;     /* must not be moved aside by renaming a folder above it */
-    bool by_link;       /* granted through a link that may be planted, and so not by its name */
-    bool by_annotation; /* only a profile that may not loosen the one before it names this path */
+    bool needs_no_grant;     /* such as /proc: it stays in the view though nothing grants it */
+    bool granted;            /* gets a Landlock rule */
+    bool sockets;            /* the host's sockets in it may be reached */
+    bool immovable;          /* must not be moved aside by renaming a folder above it */
+    bool by_link;            /* granted only through a link that a job could have made */
+    bool by_annotation;      /* granted only by an annotation's profile, which may not loosen */
     bool closed_by_landlock; /* as well as by its mask */
-    bool image;              /* of an engine's root file system, which only the container changes */
+    bool image;              /* part of an engine's root, which only the container changes */
 };
 
 struct place {
     const char *path;
     struct place *parent, *first_child, *next_sibling;
     struct content is;
-    bool covered_mount_point; /* a plain folder that must not be renamed: see mounts.c */
-    const char *original; /* where a generated file also lies, in the root's own mount; or NULL */
-    const char *skeleton; /* where the places in it are laid out among the bundle's files */
+    bool covered_mount_point; /* a folder kept from being renamed: see cover_mount_points */
+    const char *original; /* where the watcher finds a generated file to bind it again; or NULL */
+    const char *skeleton; /* the bundle's folder in which its children's mount points are made */
 };
 typedef VECTOR(struct place *) place_list;
 
@@ -88,6 +88,7 @@ static inline bool place_is_written_by_name(const struct place *place)
     const struct content *is = &place->is;
     return is->origin && is->writable && !is->by_link && !is->by_annotation;
 }
+
 /* The mount on which this place sits. NULL for the root. */
 struct place *place_enclosing(const struct place *place);
 /* The host path that `mount` shows at `path`, or NULL if it shows none. */

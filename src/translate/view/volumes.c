@@ -1,4 +1,4 @@
-/* An engine's volumes, where a profile's other rules would pass over them. */
+/* An engine's volumes that need care: overlays, and those that the private /tmp hides. */
 #include <sys/stat.h>
 
 #include "base/path.h"
