@@ -13,8 +13,21 @@ static const struct {
     {"/", {.type = S_IFDIR}},
     {"/dev", {.type = S_IFDIR}},
     {"/dev/sda", {.type = S_IFBLK}},
+    {"/dev/nvidia0", {.type = S_IFCHR}},
+    {"/etc", {.type = S_IFDIR}},
+    {"/etc/shadow", {.type = S_IFREG}},
+    {"/image", {.type = S_IFDIR}},
+    {"/image/bin", {.type = S_IFDIR}},
+    {"/image/etc", {.type = S_IFDIR}},
+    {"/image/etc/passwd", {.type = S_IFREG}},
+    {"/intermediate-mountpoint-1", {.type = S_IFDIR}},
     {"/init", {.type = S_IFREG}},
     {"/loop", {.type = S_IFLNK, .target = "loop"}},
+    {"/repo", {.type = S_IFDIR}},
+    {"/repo/.git", {.type = S_IFDIR}},
+    {"/repo/.git/config", {.type = S_IFREG}},
+    {"/repo/.git/hooks", {.type = S_IFDIR}},
+    {"/repo/tools", {.type = S_IFDIR}},
     {"/ro", {.type = S_IFDIR}},
     {"/ro/agent", {.type = S_IFSOCK}},
     {"/ro/disk", {.type = S_IFDIR}},
@@ -22,6 +35,7 @@ static const struct {
     {"/ws", {.type = S_IFDIR}},
     {"/ws/a", {.type = S_IFDIR}},
     {"/ws/a/deep", {.type = S_IFSOCK}},
+    {"/ws/link", {.type = S_IFLNK, .target = "a"}},
     {"/ws/near", {.type = S_IFSOCK}},
 };
 
@@ -53,6 +67,8 @@ static int read_file(struct host *host, const char *path, size_t limit, struct b
 {
     (void)limit;
     *content = (struct buffer){0};
+    if (text_equal(path, "/repo/.git/config"))
+        buffer_add_text(arena, content, "[core]\nhooksPath = tools\n[include]\npath = ../more\n");
     errno = examine(host, path)->problem;
     return errno ? error_errno(error, "open %s", path) : 0;
 }
@@ -60,7 +76,7 @@ static int read_file(struct host *host, const char *path, size_t limit, struct b
 static bool may_change(struct host *host, const char *path)
 {
     (void)host;
-    return path_below(path, "/ws");
+    return path_below(path, "/ws") || path_below(path, "/repo");
 }
 
 static const mount_table *mounts(struct host *host, struct error *error)
