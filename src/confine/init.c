@@ -178,15 +178,6 @@ _Noreturn static void serve(struct init *init, const sigset_t *signals)
     }
 }
 
-/* The streams too: whoever reads the program's output sees the end when the program closes it. */
-static void close_descriptors(int channel)
-{
-    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
-    if (channel > STDERR_FILENO + 1)
-        close_range(STDERR_FILENO + 1, (unsigned)channel - 1, 0);
-    close_range((unsigned)(channel ? channel : STDERR_FILENO) + 1, ~0U, 0);
-}
-
 void init_move_arguments(struct arena *arena, char **argv)
 {
     char **const lists[] = {argv, environ};
@@ -277,6 +268,8 @@ int init_become(const struct init_options *options, struct error *err)
     init.program = start_child(&init.options);
     if (init.program < 0)
         return error_errno(err, "start the program below its init");
-    close_descriptors(options->channel);
+    /* Our standard output too, so that its reader sees the end when the program closes it. */
+    const int keep[] = {STDERR_FILENO, options->channel ?: -1};
+    (void)!descriptors_close_from(STDIN_FILENO, keep, ARRAY_LENGTH(keep), err);
     serve(&init, &signals);
 }

@@ -18,9 +18,12 @@
 
 /* Conditions that follow from the plan, beside its options. */
 enum {
+    ALWAYS = 0,
     BORROWS_ADMIN = LAST_CONFINE_OPTION << 1,
-    /* Otherwise the filters come last: then they need allow nothing of ours but execve. */
-    FILTERS_EARLY = LAST_CONFINE_OPTION << 2,
+    /* The restrictions cannot wait for the start, so the filters must allow the steps after them.
+     */
+    RESTRICTS_EARLY = LAST_CONFINE_OPTION << 2,
+    RLIMITS_LAST = LAST_CONFINE_OPTION << 3, /* earlier, they could starve the init */
 };
 
 const struct seccomp_filter *confine_add_filter(struct confine_plan *plan, const struct json *rules,
@@ -126,9 +129,22 @@ static int find_program(struct confine_plan *plan, struct error *err)
     return plan->program ? 0 : -1;
 }
 
+static int set_memory_layout(struct confine_plan *plan, struct error *err)
+{
+    const struct confinement *confinement = &plan->config->confinement;
+    if (confinement->no_huge_pages && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
+        return error_errno(err, "turn off transparent huge pages");
+    if (confinement->no_randomize_memory &&
+        personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) < 0)
+        return error_errno(err, "turn off address randomization");
+    return 0;
+}
+
 static int pin_to_cpus(struct confine_plan *plan, struct error *err)
 {
     const string_list *cpus = &plan->config->confinement.cpus;
+    if (cpus->count == 0)
+        return 0;
     cpu_set_t wanted, given;
     CPU_ZERO(&wanted);
     VECTOR_FOREACH (cpu, cpus) {
@@ -147,17 +163,9 @@ static int pin_to_cpus(struct confine_plan *plan, struct error *err)
     return -1;
 }
 
-static int apply_confinement(struct confine_plan *plan, struct error *err)
+static int restrict_files(struct confine_plan *plan, struct error *err)
 {
-    const struct confinement *confinement = &plan->config->confinement;
-    if (confinement->no_huge_pages && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
-        return error_errno(err, "turn off transparent huge pages");
-    if (confinement->no_randomize_memory &&
-        personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) < 0)
-        return error_errno(err, "turn off address randomization");
-    if (confinement->cpus.count && pin_to_cpus(plan, err) < 0)
-        return -1;
-    VECTOR_FOREACH (rules, &confinement->file_rules)
+    VECTOR_FOREACH (rules, &plan->config->confinement.file_rules)
         if (landlock_restrict_files(plan->arena, rules, err) < 0)
             return -1;
     return 0;
@@ -265,31 +273,38 @@ static const struct step {
     /* With capabilities still: images count on starting where their user may not go. */
     {enter_folder, .only_if = IN_OUR_CONTAINER},
     {drop_capabilities, .unless = IN_OTHER_CONTAINER},
-    {set_no_new_privs, .only_if = 0},
+    {set_no_new_privs, .only_if = ALWAYS},
     {die_with_parent, .only_if = DIES_WITH_PARENT}, /* a change of ids would undo it */
     {find_program, .unless = IN_OTHER_CONTAINER},
 
-    {apply_confinement, .only_if = FILTERS_EARLY},
-    {reset_signals, .only_if = FILTERS_EARLY, .unless = WITH_INIT},
-    {set_rlimits, .only_if = FILTERS_EARLY, .unless = WITH_INIT},
-    {load_filters, .only_if = FILTERS_EARLY},
-    {return_admin, .only_if = BORROWS_ADMIN},
-
-    {await_start, .unless = IN_OTHER_CONTAINER},
-    {hide, .only_if = IN_OUR_CONTAINER, .unless = HIDDEN},
+    {await_start, .unless = RESTRICTS_EARLY | IN_OTHER_CONTAINER},
+    {hide, .only_if = IN_OUR_CONTAINER, .unless = RESTRICTS_EARLY | HIDDEN},
     /* Its child goes on from here, so the init is outside the Landlock domain, and out of reach. */
-    {become_init, .only_if = WITH_INIT},
+    {become_init, .only_if = WITH_INIT, .unless = RESTRICTS_EARLY},
     {die_with_parent, .only_if = ON_HOST}, /* no pid namespace ends with the init */
-    {scope_signals, .only_if = WITH_INIT, .unless = ON_HOST}, /* there, the file rules do it */
-    {set_listen_pid, .only_if = SOCKET_ACTIVATED},
-    {set_rlimits, .only_if = FILTERS_EARLY | WITH_INIT}, /* earlier, they could starve the init */
+    /* On the host, the file rules do it. */
+    {scope_signals, .only_if = WITH_INIT, .unless = RESTRICTS_EARLY | ON_HOST},
+    {set_listen_pid, .only_if = SOCKET_ACTIVATED, .unless = RESTRICTS_EARLY},
 
-    {apply_confinement, .unless = FILTERS_EARLY},
+    /* The restrictions. A new one is a row here. */
+    {set_memory_layout, .only_if = ALWAYS},
+    {pin_to_cpus, .only_if = ALWAYS},
+    {restrict_files, .only_if = ALWAYS},
     {find_program, .only_if = IN_OTHER_CONTAINER},
-    {reset_signals, .only_if = IN_OUR_CONTAINER, .unless = FILTERS_EARLY | WITH_INIT},
-    {set_rlimits, .unless = FILTERS_EARLY},
-    {load_filters, .unless = FILTERS_EARLY},
-    {execute, .only_if = 0},
+    {reset_signals, .only_if = IN_OUR_CONTAINER, .unless = WITH_INIT}, /* an init does it itself */
+    {set_rlimits, .unless = RLIMITS_LAST},
+    {load_filters, .only_if = ALWAYS}, /* last: they may deny the calls above */
+
+    /* What was left out before the restrictions. Only our own containers come here. */
+    {return_admin, .only_if = BORROWS_ADMIN},
+    {await_start, .only_if = RESTRICTS_EARLY},
+    {hide, .only_if = RESTRICTS_EARLY, .unless = HIDDEN},
+    {become_init, .only_if = RESTRICTS_EARLY | WITH_INIT},
+    {scope_signals, .only_if = RESTRICTS_EARLY | WITH_INIT},
+    {set_listen_pid, .only_if = RESTRICTS_EARLY | SOCKET_ACTIVATED},
+    {set_rlimits, .only_if = RLIMITS_LAST},
+
+    {execute, .only_if = ALWAYS},
 };
 
 static unsigned conditions_of(const struct confine_plan *plan)
@@ -297,8 +312,9 @@ static unsigned conditions_of(const struct confine_plan *plan)
     size_t filters = plan->filters.count;
     /* Only the launcher can pass a listener on, and it may be gone by `start`. */
     bool listens = filters > 0 && plan->filters.items[filters - 1].listener_path;
-    return plan->options | (borrows_admin(plan) ? BORROWS_ADMIN | FILTERS_EARLY : 0) |
-           (listens ? FILTERS_EARLY : 0);
+    bool early = listens || borrows_admin(plan);
+    return plan->options | (borrows_admin(plan) ? BORROWS_ADMIN : 0) |
+           (early ? RESTRICTS_EARLY : 0) | (early && plan->options & WITH_INIT ? RLIMITS_LAST : 0);
 }
 
 void confine_and_execute(struct confine_plan *plan)

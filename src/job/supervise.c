@@ -149,9 +149,7 @@ static int run_to_end(struct supervisor *job, struct error *err)
 {
     struct isolation *isolation = job->isolation;
     const struct job_options *options = job->options;
-    if ((isolation->watched &&
-         watcher_prepare(&job->watcher, isolation->watched, isolation->init, err) < 0) ||
-        (options->explainer && explainer_start(options->explainer, isolation->init, err) < 0) ||
+    if ((options->explainer && explainer_start(options->explainer, isolation->init, err) < 0) ||
         instruct_init(job, err) < 0 || isolation->start(isolation, err) < 0)
         return -1;
     relay_set_deadline(&job->relay, options->timeout);
@@ -178,13 +176,14 @@ int supervisor_run(struct supervisor *job, struct isolation *isolation, struct e
     close_fd(&job->init_end);
     job->isolation = isolation;
     job_control_start(&job->control, isolation);
-    int status = run_to_end(job, err);
+    bool prepared = !isolation->watched ||
+                    watcher_prepare(&job->watcher, isolation->watched, isolation->init, err) == 0;
+    int status = prepared ? run_to_end(job, err) : -1;
     if (status < 0) {
         kill(isolation->init, SIGKILL);
         isolation->reap(isolation, NULL, NULL);
-        struct error further;
-        if (watcher_finish(&job->watcher, &further) < 0 &&
-            !text_equal(further.message, err->message))
+        struct error further; /* if the watcher could not be prepared, `err` has said why */
+        if (watcher_finish(&job->watcher, &further) < 0 && prepared)
             log_error(&further);
     }
     terminal_close(&job->control.terminal);

@@ -7,7 +7,6 @@
 #include "confine/setup.h"
 #include "linux/attributes.h"
 #include "linux/signals.h"
-#include "runtime/foreground.h"
 #include "runtime/launch.h"
 
 static void inherit_rlimits(struct arena *arena, oci_rlimits *limits, const oci_rlimits *first,

@@ -1,9 +1,9 @@
-#include "runtime/foreground.h"
-
+/* Standing in for a container's process, towards the caller of `run` or `exec`. */
 #include <sys/wait.h>
 
 #include "format/log.h"
 #include "linux/signals.h"
+#include "runtime/launch.h"
 #include "runtime/notify.h"
 #include "runtime/relay.h"
 

@@ -11,10 +11,12 @@ static const enum container_status statuses[HOOK_STAGE_COUNT] = {
     [HOOK_POSTSTART] = STATUS_RUNNING,         [HOOK_POSTSTOP] = STATUS_STOPPED,
 };
 
-static bool is_own_helper(struct arena *arena, const struct oci_hook *hook)
+/* A startContainer hook is the image's, and runs under filters that may forbid looking. */
+static bool is_own_helper(struct arena *arena, enum hook_stage stage, const struct oci_hook *hook)
 {
     struct error unknown;
-    const char *helpers = install_helper(arena, "", &unknown);
+    const char *helpers =
+        stage == HOOK_START_CONTAINER ? NULL : install_helper(arena, "", &unknown);
     return helpers && path_below(hook->path, helpers);
 }
 
@@ -35,7 +37,7 @@ static int run_hook(const struct container *container, enum hook_stage stage,
         .input = json_format(arena, state, JSON_COMPACT),
         .folder = stage != HOOK_START_CONTAINER && access(bundle, X_OK) == 0 ? bundle : NULL,
         .timeout = hook->timeout,
-        .is_own_helper = is_own_helper(arena, hook),
+        .is_own_helper = is_own_helper(arena, stage, hook),
     };
     return subprocess_run(&subprocess, err);
 }
@@ -53,7 +55,7 @@ int container_run_hooks(const struct container *container, enum hook_stage stage
         const struct oci_hook *hook = &hooks.stages[stage].items[i];
         if (run_hook(container, stage, hook, env, err) == 0)
             continue;
-        if (!is_own_helper(container->arena, hook))
+        if (!is_own_helper(container->arena, stage, hook))
             error_context(err, "hooks.%s[%zu]", hook_stage_names[stage], i);
         if (stage != HOOK_POSTSTOP)
             return -1;

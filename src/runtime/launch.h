@@ -10,6 +10,7 @@
 #include "confine/steps.h"
 #include "linux/namespaces.h"
 #include "rootfs/rootfs.h"
+#include "runtime/console.h"
 #include "runtime/container.h"
 
 struct launch {
@@ -51,6 +52,13 @@ MUST_USE int launch_place(struct launch *launch, struct error *err);
 MUST_USE int launch_follow(struct launch *launch, struct error *err);
 /* Gives the caller the pid file and the pidfd that it asked for. */
 MUST_USE int launch_announce(struct launch *launch, struct error *err);
+
+/*
+ * Passes on signals, which are all blocked, the terminal and the container's readiness, until our
+ * child `pid` ends. Returns its exit status.
+ */
+MUST_USE int foreground_wait(struct container *container, pid_t pid, struct console *console,
+                             struct error *err);
 
 /* The namespaces that the process is cloned into; it makes the others itself. */
 uint64_t launch_clone_flags(const struct launch *launch);

@@ -6,12 +6,6 @@
 #include "runtime/container.h"
 #include "runtime/notify.h"
 
-static int start_attached(struct container *container, struct error *err)
-{
-    AUTO_CLOSE int channel = take_fd(&container->channel);
-    return setup_start(channel, err);
-}
-
 /* One FIFO serves both ways, since we read only after the process has let go of it. */
 static int start_detached(const struct container *container, int answer, struct error *err)
 {
@@ -44,7 +38,8 @@ static int start_locked(struct container *container, struct error *err)
 {
     if (container_require(container, STATUS_BIT(STATUS_CREATED), "start", err) < 0)
         return -1;
-    bool attached = container->channel >= 0;
+    AUTO_CLOSE int channel = take_fd(&container->channel);
+    bool attached = channel >= 0;
     AUTO_CLOSE int answer =
         attached ? -1
                  : openat(container->entry.folder, START_FIFO, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -54,7 +49,7 @@ static int start_locked(struct container *container, struct error *err)
 
     if (notify_listen(container, err) < 0 ||
         container_record_status(container, STATUS_RUNNING, err) < 0 ||
-        (attached ? start_attached(container, err) : start_detached(container, answer, err)) < 0)
+        (attached ? setup_start(channel, err) : start_detached(container, answer, err)) < 0)
         return abandon(container, err);
     return 0;
 }

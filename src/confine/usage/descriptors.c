@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "confine/usage/survey.h"
+#include "confine/usage/tally.h"
 #include "linux/procfs.h"
 
 enum {
@@ -26,7 +26,7 @@ enum {
 };
 
 struct scan {
-    struct survey *survey;
+    struct tally *tally;
     struct map seen;    /* pipes and sockets, by device and inode */
     const char *folder; /* in /proc, of the task whose descriptors these are */
     int pidfd;          /* of that task, once it was needed */
@@ -37,7 +37,7 @@ static pid_t task_of(const char *folder)
     return (pid_t)strtol(path_name(folder), NULL, 10);
 }
 
-/* Returns -1 with errno set, as it does under a stock runtime, whose filter binds the init. */
+/* Returns -1 with errno set. A stock runtime's seccomp filter denies this to the init too. */
 static int copy_descriptor(struct scan *scan, const char *number)
 {
     if (scan->pidfd < 0)
@@ -48,7 +48,7 @@ static int copy_descriptor(struct scan *scan, const char *number)
 
 static bool is_new(struct scan *scan, const struct statx *file)
 {
-    struct arena *arena = scan->survey->arena;
+    struct arena *arena = scan->tally->arena;
     const char *key =
         text_format(arena, "%x:%x:%llx", file->stx_dev_major, file->stx_dev_minor, file->stx_ino);
     if (map_get(&scan->seen, key))
@@ -60,7 +60,7 @@ static bool is_new(struct scan *scan, const struct statx *file)
 /* A byte can take a page of its own. */
 static uint64_t measure_pipe(struct scan *scan, const char *number)
 {
-    if (scan->survey->precision == USAGE_AT_MOST)
+    if (scan->tally->precision == USAGE_AT_MOST)
         return LARGEST_PIPE;
     AUTO_CLOSE int pipe = copy_descriptor(scan, number);
     int unread = 0, capacity = pipe < 0 ? -1 : fcntl(pipe, F_GETPIPE_SZ);
@@ -80,21 +80,21 @@ static uint64_t measure_socket(struct scan *scan, const char *number)
 
 static int add_socket(struct scan *scan, const char *number, uint64_t inode)
 {
-    struct survey *survey = scan->survey;
-    const struct object *listed = objects_find(&survey->sockets, inode);
-    if (!listed || !survey->meter->owns_network)
-        survey->other += listed ? listed->bytes : measure_socket(scan, number);
-    if (listed && !objects_find(&survey->carriers, inode))
+    struct tally *tally = scan->tally;
+    const struct object *listed = objects_find(&tally->sockets, inode);
+    if (!listed || !tally->meter->owns_network)
+        tally->other += listed ? listed->bytes : measure_socket(scan, number);
+    if (listed && !objects_find(&tally->carriers, inode))
         return 0;
 
     AUTO_ARENA struct arena arena = {0};
     const char *details =
-        read_proc(&arena, scan->folder, text_format(&arena, "fdinfo/%s", number), survey->err);
+        read_proc(&arena, scan->folder, text_format(&arena, "fdinfo/%s", number), tally->err);
     if (!details)
         return -1;
     uint64_t in_transit = proc_number(details, "\nscm_fds:");
-    survey->other += in_transit * USUAL_PIPE;
-    survey->hides_descriptors |= in_transit > 0;
+    tally->other += in_transit * USUAL_PIPE;
+    tally->hides_descriptors |= in_transit > 0;
     return 0;
 }
 
@@ -102,17 +102,17 @@ static void add_nameless(struct scan *scan, const char *number, const char *link
                          const struct statx *file)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct survey *survey = scan->survey;
+    struct tally *tally = scan->tally;
     const char *target = link_read(&arena, AT_FDCWD, link) ?: "";
     if (text_after(target, "/memfd:"))
-        VECTOR_PUSH(survey->arena, &survey->memfds,
+        VECTOR_PUSH(tally->arena, &tally->memfds,
                     (struct object){file->stx_ino, file->stx_blocks * S_BLKSIZE});
     AUTO_CLOSE int queue =
         text_equal(target, "anon_inode:inotify") ? copy_descriptor(scan, number) : -1;
     int unread = 0;
     /* The kernel's record of an event is about twice what a reader gets. */
     if (queue >= 0 && ioctl(queue, FIONREAD, &unread) == 0)
-        survey->other += 2 * (uint64_t)unread;
+        tally->other += 2 * (uint64_t)unread;
 }
 
 /* `link` leads to the file of the task's descriptor `number`. */
@@ -121,16 +121,16 @@ static int add_descriptor(struct scan *scan, const char *number, const char *lin
     struct statx file;
     /* Asking a file system's server could take for ever. */
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0)
-        return errno == EPERM || errno == ENOSYS ? error_errno(scan->survey->err, "statx %s", link)
+        return errno == EPERM || errno == ENOSYS ? error_errno(scan->tally->err, "statx %s", link)
                                                  : 0;
     mode_t type = file.stx_mode & S_IFMT;
     if (type == S_IFSOCK && is_new(scan, &file))
         return add_socket(scan, number, file.stx_ino);
     if (type == S_IFIFO && is_new(scan, &file))
-        scan->survey->other += BYTES_PER_PIPE + measure_pipe(scan, number);
+        scan->tally->other += BYTES_PER_PIPE + measure_pipe(scan, number);
     else if (type == S_IFCHR && file.stx_rdev_major == TTYAUX_MAJOR &&
              file.stx_rdev_minor == PTMX_MINOR)
-        scan->survey->other += BYTES_PER_TERMINAL;
+        scan->tally->other += BYTES_PER_TERMINAL;
     else if (type == 0 || (type == S_IFREG && file.stx_nlink == 0))
         add_nameless(scan, number, link, &file);
     return 0;
@@ -139,13 +139,13 @@ static int add_descriptor(struct scan *scan, const char *number, const char *lin
 /* All that is known of a task that is closed to us is how many descriptors it has room for. */
 static int add_unseen(struct scan *scan)
 {
-    struct survey *survey = scan->survey;
-    const char *status = read_proc(survey->arena, scan->folder, "status", survey->err);
+    struct tally *tally = scan->tally;
+    const char *status = read_proc(tally->arena, scan->folder, "status", tally->err);
     if (!status)
         return -1;
     uint64_t room = proc_number(status, "\nFDSize:");
-    survey->other += room * BYTES_PER_PIPE;
-    survey->hides_descriptors |= room > 0;
+    tally->other += room * BYTES_PER_PIPE;
+    tally->hides_descriptors |= room > 0;
     return 0;
 }
 
@@ -153,7 +153,7 @@ static int add_unseen(struct scan *scan)
 static int add_by_copies(struct scan *scan)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct error *err = scan->survey->err;
+    struct error *err = scan->tally->err;
     folder_entries entries;
     if (folder_list(&arena, AT_FDCWD, path_join(&arena, scan->folder, "fdinfo"), &entries, err) < 0)
         return err->code == EACCES ? add_unseen(scan) : skip_absent(err);
@@ -170,7 +170,7 @@ static int add_by_copies(struct scan *scan)
 static int add_table(struct scan *scan, const char *task)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct error *err = scan->survey->err;
+    struct error *err = scan->tally->err;
     close_fd(&scan->pidfd);
     scan->folder = task;
     const char *folder = path_join(&arena, task, "fd");
@@ -191,13 +191,13 @@ static bool have_other_tables(const char *task, const char *other)
 /* A thread can have descriptors that the others lack. */
 static int add_process(struct scan *scan, const struct process *process)
 {
-    struct survey *survey = scan->survey;
+    struct tally *tally = scan->tally;
     if (add_table(scan, process->folder) < 0)
         return -1;
     string_list threads = {0};
-    const char *folder = text_format(survey->arena, "/proc/%d/task", task_of(process->folder));
-    if (list_tasks(survey->arena, folder, &threads, survey->err) < 0)
-        return skip_absent(survey->err);
+    const char *folder = text_format(tally->arena, "/proc/%d/task", task_of(process->folder));
+    if (list_tasks(tally->arena, folder, &threads, tally->err) < 0)
+        return skip_absent(tally->err);
     VECTOR_FOREACH (thread, &threads)
         if (threads.count > 1 && have_other_tables(*thread, process->folder) &&
             have_other_tables(*thread, scan->folder) && add_table(scan, *thread) < 0)
@@ -205,13 +205,13 @@ static int add_process(struct scan *scan, const struct process *process)
     return 0;
 }
 
-int survey_descriptors(struct survey *survey)
+int tally_descriptors(struct tally *tally)
 {
-    struct scan scan = {.survey = survey, .pidfd = -1};
+    struct scan scan = {.tally = tally, .pidfd = -1};
     int result = 0;
-    for (size_t i = 0; i < survey->processes.count && result == 0; i++)
-        result = add_process(&scan, &survey->processes.items[i]);
+    for (size_t i = 0; i < tally->processes.count && result == 0; i++)
+        result = add_process(&scan, &tally->processes.items[i]);
     close_fd(&scan.pidfd);
-    survey->files += objects_settle(&survey->memfds);
+    tally->files += objects_settle(&tally->memfds);
     return result;
 }

@@ -7,7 +7,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "confine/usage/survey.h"
+#include "confine/usage/tally.h"
 #include "linux/procfs.h"
 
 enum {
@@ -49,28 +49,28 @@ struct object *objects_find(const object_list *list, uint64_t inode)
                        : NULL;
 }
 
-static bool counts_device(const struct survey *survey, dev_t device)
+static bool counts_device(const struct tally *tally, dev_t device)
 {
-    VECTOR_FOREACH (own, &survey->devices)
+    VECTOR_FOREACH (own, &tally->devices)
         if (*own == device)
             return true;
     return false;
 }
 
-static int add_folder(struct survey *survey, const char *path)
+static int add_folder(struct tally *tally, const char *path)
 {
     struct statfs space;
     struct stat about;
     if (statfs(path, &space) < 0 || stat(path, &about) < 0)
-        return error_errno(survey->err, "measure %s", path);
+        return error_errno(tally->err, "measure %s", path);
     /* With size=0, a tmpfs has no bound and says nothing of what it holds. */
     if (!space.f_blocks)
-        return error_set(survey->err, "the tmpfs on %s has no size; give it one", path);
-    if (counts_device(survey, about.st_dev))
+        return error_set(tally->err, "the tmpfs on %s has no size; give it one", path);
+    if (counts_device(tally, about.st_dev))
         return 0;
-    survey->files += (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +
-                     (space.f_files - space.f_ffree) * BYTES_PER_INODE;
-    VECTOR_PUSH(survey->arena, &survey->devices, about.st_dev);
+    tally->files += (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +
+                    (space.f_files - space.f_ffree) * BYTES_PER_INODE;
+    VECTOR_PUSH(tally->arena, &tally->devices, about.st_dev);
     return 0;
 }
 
@@ -88,7 +88,7 @@ static uint64_t sum_column(const char *table, unsigned column)
     return sum;
 }
 
-static int add_system_v(struct survey *survey)
+static int add_system_v(struct tally *tally)
 {
     enum {
         SEGMENT_RESIDENT = 14,
@@ -97,15 +97,15 @@ static int add_system_v(struct survey *survey)
         QUEUE_MESSAGES = 4,
         SET_SEMAPHORES = 3
     };
-    const char *segments = read_proc(survey->arena, "/proc/sysvipc", "shm", survey->err);
-    const char *queues = read_proc(survey->arena, "/proc/sysvipc", "msg", survey->err);
-    const char *sets = read_proc(survey->arena, "/proc/sysvipc", "sem", survey->err);
+    const char *segments = read_proc(tally->arena, "/proc/sysvipc", "shm", tally->err);
+    const char *queues = read_proc(tally->arena, "/proc/sysvipc", "msg", tally->err);
+    const char *sets = read_proc(tally->arena, "/proc/sysvipc", "sem", tally->err);
     if (!segments || !queues || !sets)
         return -1;
-    survey->files += sum_column(segments, SEGMENT_RESIDENT) + sum_column(segments, SEGMENT_SWAPPED);
-    survey->other += sum_column(queues, QUEUE_BYTES) +
-                     (sum_column(queues, QUEUE_MESSAGES) + sum_column(sets, SET_SEMAPHORES)) *
-                         BYTES_PER_IPC_ITEM;
+    tally->files += sum_column(segments, SEGMENT_RESIDENT) + sum_column(segments, SEGMENT_SWAPPED);
+    tally->other += sum_column(queues, QUEUE_BYTES) +
+                    (sum_column(queues, QUEUE_MESSAGES) + sum_column(sets, SET_SEMAPHORES)) *
+                        BYTES_PER_IPC_ITEM;
     return 0;
 }
 
@@ -126,58 +126,58 @@ bool mapping_parse(const char *text, struct mapping *mapping)
     return true;
 }
 
-bool mapping_is_counted_whole(const struct survey *survey, const struct mapping *mapping)
+bool mapping_is_counted_whole(const struct tally *tally, const struct mapping *mapping)
 {
     if (text_after(mapping->name, "/memfd:"))
-        return objects_find(&survey->memfds, mapping->inode);
-    return counts_device(survey, mapping->device) || text_after(mapping->name, "/SYSV");
+        return objects_find(&tally->memfds, mapping->inode);
+    return counts_device(tally, mapping->device) || text_after(mapping->name, "/SYSV");
 }
 
 /* Takes one entry of smaps. Returns its share of the pages that are already counted as files. */
-static uint64_t examine_mapping(struct survey *survey, const char *entry)
+static uint64_t examine_mapping(struct tally *tally, const char *entry)
 {
     struct mapping mapping;
     if (!mapping_parse(entry, &mapping))
         return 0;
-    if (mapping_is_counted_whole(survey, &mapping)) {
+    if (mapping_is_counted_whole(tally, &mapping)) {
         uint64_t share = proc_bytes(entry, "\nPss:");
         return share - MIN(share, proc_bytes(entry, "\nAnonymous:"));
     }
     if (mapping.shared)
-        VECTOR_PUSH(survey->arena, &survey->swapped,
+        VECTOR_PUSH(tally->arena, &tally->swapped,
                     (struct object){mapping.inode, proc_bytes(entry, "\nSwap:")});
     return 0;
 }
 
-static uint64_t examine_mappings(struct survey *survey, char *smaps)
+static uint64_t examine_mappings(struct tally *tally, char *smaps)
 {
     uint64_t counted = 0;
     for (char *last_line; smaps && (last_line = strstr(smaps, "\nVmFlags:"));) {
         *last_line++ = '\0';
-        counted += examine_mapping(survey, smaps);
+        counted += examine_mapping(tally, smaps);
         smaps = strchr(last_line, '\n');
     }
     return counted;
 }
 
 /* Adds the process's share of its pages. Returns 0 if it does not let us see them, and else 1. */
-static int add_share(struct survey *survey, const struct process *process)
+static int add_share(struct tally *tally, const struct process *process)
 {
     AUTO_ARENA struct arena arena = {0};
-    survey->err->code = 0;
-    const char *rollup = read_proc(&arena, process->folder, "smaps_rollup", survey->err);
-    if (!rollup || survey->err->code == EACCES)
+    tally->err->code = 0;
+    const char *rollup = read_proc(&arena, process->folder, "smaps_rollup", tally->err);
+    if (!rollup || tally->err->code == EACCES)
         return rollup ? 0 : -1;
 
     uint64_t shared = proc_bytes(rollup, "\nPss_Shmem:"), counted = 0;
     if (shared || proc_bytes(rollup, "\nSwap:")) {
-        char *smaps = read_proc(&arena, process->folder, "smaps", survey->err);
+        char *smaps = read_proc(&arena, process->folder, "smaps", tally->err);
         if (!smaps)
             return -1;
-        counted = examine_mappings(survey, smaps);
+        counted = examine_mappings(tally, smaps);
     }
-    survey->other += proc_bytes(rollup, "\nPss_Anon:") + proc_bytes(rollup, "\nSwapPss:");
-    survey->mapped += shared - MIN(shared, counted);
+    tally->other += proc_bytes(rollup, "\nPss_Anon:") + proc_bytes(rollup, "\nSwapPss:");
+    tally->mapped += shared - MIN(shared, counted);
     return 1;
 }
 
@@ -193,25 +193,25 @@ static bool borrows_memory(struct arena *arena, const struct process *process, c
            proc_bytes(parents, "\nRssAnon:") == proc_bytes(status, "\nRssAnon:");
 }
 
-static int add_process(struct survey *survey, const struct process *process)
+static int add_process(struct tally *tally, const struct process *process)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *status = read_proc(&arena, process->folder, "status", survey->err);
+    const char *status = read_proc(&arena, process->folder, "status", tally->err);
     if (!status)
         return -1;
-    bool is_exact = survey->precision == USAGE_EXACT;
+    bool is_exact = tally->precision == USAGE_EXACT;
     if (is_exact && borrows_memory(&arena, process, status))
         return 0;
-    int shared_out = is_exact ? add_share(survey, process) : 0;
+    int shared_out = is_exact ? add_share(tally, process) : 0;
     if (shared_out < 0)
         return -1;
     if (!shared_out) {
-        survey->other += proc_bytes(status, "\nRssAnon:") + proc_bytes(status, "\nVmSwap:");
-        survey->mapped += proc_bytes(status, "\nRssShmem:");
+        tally->other += proc_bytes(status, "\nRssAnon:") + proc_bytes(status, "\nVmSwap:");
+        tally->mapped += proc_bytes(status, "\nRssShmem:");
     }
-    survey->other += proc_bytes(status, "\nVmPTE:") + proc_bytes(status, "\nHugetlbPages:") +
-                     proc_number(status, "\nThreads:") * BYTES_PER_THREAD +
-                     proc_number(status, "\nFDSize:") * sizeof(void *);
+    tally->other += proc_bytes(status, "\nVmPTE:") + proc_bytes(status, "\nHugetlbPages:") +
+                    proc_number(status, "\nThreads:") * BYTES_PER_THREAD +
+                    proc_number(status, "\nFDSize:") * sizeof(void *);
     return 0;
 }
 
@@ -227,19 +227,19 @@ int usage_measure_memory(struct memory_meter *meter, enum usage_precision precis
                          uint64_t *bytes, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct survey survey = {.meter = meter, .precision = precision, .arena = &arena, .err = err};
-    if (list_processes(&arena, &survey.processes, err) < 0 || survey_sockets(&survey) < 0 ||
-        survey_descriptors(&survey) < 0 || add_system_v(&survey) < 0)
+    struct tally tally = {.meter = meter, .precision = precision, .arena = &arena, .err = err};
+    if (list_processes(&arena, &tally.processes, err) < 0 || tally_sockets(&tally) < 0 ||
+        tally_descriptors(&tally) < 0 || add_system_v(&tally) < 0)
         return -1;
     VECTOR_FOREACH (folder, meter->folders)
-        if (add_folder(&survey, *folder) < 0)
+        if (add_folder(&tally, *folder) < 0)
             return -1;
-    if (survey_unmapped(&survey) < 0)
+    if (tally_unmapped(&tally) < 0)
         return -1;
-    VECTOR_FOREACH (process, &survey.processes)
-        if (add_process(&survey, process) < 0)
+    VECTOR_FOREACH (process, &tally.processes)
+        if (add_process(&tally, process) < 0)
             return -1;
-    *bytes = survey.files + survey.other + objects_settle(&survey.swapped) +
-             MAX(survey.mapped, meter->estimate);
+    *bytes = tally.files + tally.other + objects_settle(&tally.swapped) +
+             MAX(tally.mapped, meter->estimate);
     return 0;
 }

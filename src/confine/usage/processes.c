@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
-#include "confine/usage/survey.h"
+#include "confine/usage/tally.h"
 #include "linux/descendants.h"
 #include "linux/procfs.h"
 

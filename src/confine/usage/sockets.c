@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-#include "confine/usage/survey.h"
+#include "confine/usage/tally.h"
 
 enum {
     BYTES_PER_SOCKET = 2048,
@@ -29,7 +29,7 @@ static const struct kind {
 static const struct kind *const unix_sockets = &kinds[0];
 
 struct listing {
-    struct survey *survey;
+    struct tally *tally;
     uint64_t bytes;
     uint64_t unix_sockets; /* that `bytes` accounts for */
 };
@@ -71,7 +71,7 @@ static const uint32_t *find_attribute(const struct nlmsghdr *message, size_t hea
 static void add_socket(struct listing *listing, uint64_t inode, uint64_t bytes)
 {
     listing->bytes += bytes;
-    VECTOR_PUSH(listing->survey->arena, &listing->survey->sockets, (struct object){inode, bytes});
+    VECTOR_PUSH(listing->tally->arena, &listing->tally->sockets, (struct object){inode, bytes});
 }
 
 static void take_inet(struct listing *listing, const struct nlmsghdr *message)
@@ -85,14 +85,14 @@ static void take_inet(struct listing *listing, const struct nlmsghdr *message)
 /* Data is charged to the socket that sent it, which is not listed once it is closed. */
 static void take_unix(struct listing *listing, const struct nlmsghdr *message)
 {
-    struct survey *survey = listing->survey;
+    struct tally *tally = listing->tally;
     const struct unix_diag_msg *socket = NLMSG_DATA(message);
     const uint32_t *meminfo = find_attribute(message, sizeof(*socket), UNIX_DIAG_MEMINFO);
     const uint32_t *peer = find_attribute(message, sizeof(*socket), UNIX_DIAG_PEER);
     const uint32_t *unread = find_attribute(message, sizeof(*socket), UNIX_DIAG_RQLEN);
     if (!meminfo || !unread || !socket->udiag_ino)
         return;
-    uint32_t *largest = &survey->meter->largest_buffer;
+    uint32_t *largest = &tally->meter->largest_buffer;
     *largest = MAX(*largest, MAX(meminfo[SK_MEMINFO_SNDBUF], USUAL_BUFFER));
 
     bool is_stream = socket->udiag_type == SOCK_STREAM;
@@ -105,7 +105,7 @@ static void take_unix(struct listing *listing, const struct nlmsghdr *message)
     }
     add_socket(listing, socket->udiag_ino, bytes);
     if (*unread || !is_stream)
-        VECTOR_PUSH(survey->arena, &survey->carriers, (struct object){.inode = socket->udiag_ino});
+        VECTOR_PUSH(tally->arena, &tally->carriers, (struct object){.inode = socket->udiag_ino});
 }
 
 static int ask(int diag, const struct kind *kind)
@@ -149,33 +149,33 @@ static void list_kind(struct listing *listing, const struct kind *kind)
 /* A closed Unix socket lives on while its data is unread, and shows only in the kernel's count. */
 static int add_unlisted(struct listing *listing, uint64_t before)
 {
-    struct survey *survey = listing->survey;
+    struct tally *tally = listing->tally;
     if (before <= listing->unix_sockets)
         return 0;
-    const char *protocols = read_proc(survey->arena, "/proc/net", "protocols", survey->err);
+    const char *protocols = read_proc(tally->arena, "/proc/net", "protocols", tally->err);
     if (!protocols)
         return -1;
     uint64_t throughout = MIN(before, count_sockets(protocols, unix_sockets));
     listing->bytes += (throughout - MIN(throughout, listing->unix_sockets)) *
-                      MAX(survey->meter->largest_buffer, USUAL_BUFFER);
+                      MAX(tally->meter->largest_buffer, USUAL_BUFFER);
     return 0;
 }
 
-int survey_sockets(struct survey *survey)
+int tally_sockets(struct tally *tally)
 {
-    struct listing listing = {.survey = survey};
-    const char *protocols = read_proc(survey->arena, "/proc/net", "protocols", survey->err);
+    struct listing listing = {.tally = tally};
+    const char *protocols = read_proc(tally->arena, "/proc/net", "protocols", tally->err);
     if (!protocols)
         return -1;
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
         if (count_sockets(protocols, &kinds[i]))
             list_kind(&listing, &kinds[i]);
-    objects_settle(&survey->sockets);
-    objects_settle(&survey->carriers);
-    if (!survey->meter->owns_network)
+    objects_settle(&tally->sockets);
+    objects_settle(&tally->carriers);
+    if (!tally->meter->owns_network)
         return 0;
     if (add_unlisted(&listing, count_sockets(protocols, unix_sockets)) < 0)
         return -1;
-    survey->other += listing.bytes;
+    tally->other += listing.bytes;
     return 0;
 }

@@ -6,7 +6,7 @@
  */
 #include <sys/param.h>
 
-#include "confine/usage/survey.h"
+#include "confine/usage/tally.h"
 
 int read_machine_shared(struct arena *arena, int64_t *bytes, struct error *err)
 {
@@ -19,31 +19,31 @@ int read_machine_shared(struct arena *arena, int64_t *bytes, struct error *err)
     return 0;
 }
 
-static bool is_without_size(const struct survey *survey, const struct mapping *mapping)
+static bool is_without_size(const struct tally *tally, const struct mapping *mapping)
 {
     return text_after(mapping->name, "/dev/zero (deleted)") ||
            text_after(mapping->name, "[anon_shmem:") ||
-           (text_after(mapping->name, "/memfd:") && !mapping_is_counted_whole(survey, mapping));
+           (text_after(mapping->name, "/memfd:") && !mapping_is_counted_whole(tally, mapping));
 }
 
 /*
  * An object is as large as it was ever seen mapped. One that is new may have been filled and cut
  * down to a page since the last measurement, and so may hold all of the `growth`.
  */
-static int find_objects(struct survey *survey, const struct process *process, uint64_t growth,
+static int find_objects(struct tally *tally, const struct process *process, uint64_t growth,
                         object_list *found)
 {
     AUTO_ARENA struct arena arena = {0};
-    char *maps = read_proc(&arena, process->folder, "maps", survey->err);
+    char *maps = read_proc(&arena, process->folder, "maps", tally->err);
     if (!maps)
         return -1;
     for (const char *line; (line = strsep(&maps, "\n"));) {
         struct mapping mapping;
-        if (!mapping_parse(line, &mapping) || !is_without_size(survey, &mapping))
+        if (!mapping_parse(line, &mapping) || !is_without_size(tally, &mapping))
             continue;
-        const struct object *known = objects_find(&survey->meter->bounds, mapping.inode);
+        const struct object *known = objects_find(&tally->meter->bounds, mapping.inode);
         VECTOR_PUSH(
-            survey->arena, found,
+            tally->arena, found,
             (struct object){mapping.inode, MAX(mapping.reach, known ? known->bytes : growth)});
     }
     return 0;
@@ -56,21 +56,21 @@ static void remember(struct memory_meter *meter, const object_list *bounds)
         VECTOR_PUSH(&meter->arena, &meter->bounds, *bound);
 }
 
-int survey_unmapped(struct survey *survey)
+int tally_unmapped(struct tally *tally)
 {
-    struct memory_meter *meter = survey->meter;
+    struct memory_meter *meter = tally->meter;
     int64_t total = 0;
-    if (read_machine_shared(survey->arena, &total, survey->err) < 0)
+    if (read_machine_shared(tally->arena, &total, tally->err) < 0)
         return -1;
-    int64_t growth = total - (int64_t)survey->files - meter->shared_elsewhere;
+    int64_t growth = total - (int64_t)tally->files - meter->shared_elsewhere;
     meter->shared_elsewhere += growth;
     meter->estimate = (uint64_t)MAX((int64_t)meter->estimate + growth, 0);
-    if (!meter->estimate || survey->hides_descriptors)
+    if (!meter->estimate || tally->hides_descriptors)
         return 0;
 
     object_list found = {0};
-    VECTOR_FOREACH (process, &survey->processes)
-        if (find_objects(survey, process, (uint64_t)MAX(growth, 0), &found) < 0)
+    VECTOR_FOREACH (process, &tally->processes)
+        if (find_objects(tally, process, (uint64_t)MAX(growth, 0), &found) < 0)
             return -1;
     uint64_t most = objects_settle(&found);
     meter->estimate = MIN(meter->estimate, most);

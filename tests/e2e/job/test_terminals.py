@@ -142,8 +142,8 @@ def test_a_background_job_that_reads_is_stopped_until_fg(shell, line):
 
 
 def test_an_orphaned_job_that_reads_gets_an_error(shell, line):
-    reader = ("sh", "-c", "sleep 0.2; cat /dev/tty")
-    shell.type(f"({line(*reader)} &)\n")
+    reader = ("sh", "-c", "read orphaned; cat /dev/tty")
+    shell.type(f"mkfifo gate; ({line(*reader)} <>gate &); echo >gate\n")
     shell.expect("Input/output error")
 
 

@@ -35,7 +35,7 @@ uint64_t objects_settle(object_list *list);
 /* In a settled list; NULL if absent. */
 struct object *objects_find(const object_list *list, uint64_t inode);
 
-struct survey {
+struct tally {
     struct memory_meter *meter;
     enum usage_precision precision;
     struct arena *arena;
@@ -55,9 +55,9 @@ struct survey {
 };
 
 /* These come in this order. */
-MUST_USE int survey_sockets(struct survey *survey);
-MUST_USE int survey_descriptors(struct survey *survey);
-MUST_USE int survey_unmapped(struct survey *survey);
+MUST_USE int tally_sockets(struct tally *tally);
+MUST_USE int tally_descriptors(struct tally *tally);
+MUST_USE int tally_unmapped(struct tally *tally);
 
 /* From an answer to SO_MEMINFO. */
 uint64_t socket_bytes(const uint32_t *meminfo);
@@ -74,4 +74,4 @@ struct mapping {
     const char *name; /* runs on to the end of the text */
 };
 bool mapping_parse(const char *text, struct mapping *mapping);
-bool mapping_is_counted_whole(const struct survey *survey, const struct mapping *mapping);
+bool mapping_is_counted_whole(const struct tally *tally, const struct mapping *mapping);
