@@ -8,13 +8,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <sys/param.h>
 #include <sys/pidfd.h>
 
 #include "base/map.h"
 #include "base/path.h"
+#include "linux/channel.h"
 #include "linux/in_root.h"
+#include "linux/pid.h"
 
 #define RECORDS ".placeholders"
 
@@ -181,36 +181,28 @@ void placeholders_release(const char *state_root, placeholder_locks *locks)
         remove_unless_held(&arena, state_root, paths.items[--paths.count]);
 }
 
-/* Engines read a runtime's output to its end, so the keeper holds nothing else open. */
-_Noreturn static void keep(const char *state_root, placeholder_locks *locks, int process)
-{
-    int highest = process;
-    VECTOR_FOREACH (folder, locks)
-        highest = MAX(highest, *folder);
-    close_range((unsigned)highest + 1, UINT_MAX, 0);
-    for (int fd = 0; fd < highest; fd++) {
-        bool needed = fd == process;
-        VECTOR_FOREACH (folder, locks)
-            needed |= fd == *folder;
-        if (!needed)
-            close(fd);
-    }
-
-    setsid();
-    struct pollfd ended = {.fd = process, .events = POLLIN};
-    if (chdir("/") == 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, -1)) > 0)
-        placeholders_release(state_root, locks);
-    _exit(0);
-}
-
 int placeholders_hand_over(const char *state_root, placeholder_locks *locks, pid_t pid,
                            struct error *err)
 {
     if (!locks->count)
         return 0;
     AUTO_CLOSE int process = pidfd_open(pid, 0);
-    pid_t keeper = process < 0 ? -1 : fork();
-    if (keeper == 0)
-        keep(state_root, locks, process);
-    return keeper < 0 ? error_errno(err, "start the keeper of the container's placeholders") : 0;
+    if (process < 0)
+        return error_errno(err, "open process %d", pid);
+    AUTO_ARENA struct arena arena = {0};
+    VECTOR(int) keep = {0};
+    VECTOR_PUSH(&arena, &keep, process);
+    VECTOR_FOREACH (folder, locks)
+        VECTOR_PUSH(&arena, &keep, *folder);
+
+    struct child child = {.channel = -1};
+    pid_t forked =
+        child_fork(&child, "the process that removes the container's placeholders",
+                   &(struct detachment){.keep = keep.items, .keep_count = keep.count}, err);
+    close_fd(&child.channel);
+    if (forked != 0)
+        return forked < 0 ? -1 : 0;
+    if (chdir("/") == 0 && pidfd_has_ended(process, -1))
+        placeholders_release(state_root, locks);
+    _exit(0);
 }

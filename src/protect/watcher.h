@@ -5,18 +5,16 @@
  */
 #pragma once
 
-#include "translate/translate.h"
+#include "linux/channel.h"
+#include "protect/watcher_process.h"
 
 /* Starts as {0}, which watches nothing. */
 struct watcher {
-    const protected_paths *paths; /* NULL while there is nothing to finish */
-    const struct git_access *git; /* or NULL */
-    int process, mounts, root;    /* the job's init, its mount namespace and its root */
-    int channel;                  /* -1 unless the process runs */
-    pid_t child;
-    int64_t since;        /* when the job started, as files are dated */
-    int64_t due;          /* when to start that, or 0 */
-    struct error failure; /* the first; no message if there was none */
+    struct watched_job job; /* it has no paths while there is nothing to finish */
+    int root;               /* the job's, until the process runs */
+    struct child child;     /* its channel is -1 unless the process runs */
+    int64_t due;            /* when to start that, or 0 */
+    struct error failure;   /* the first; no message if there was none */
 };
 
 /* Before the job `pid` starts. Call watcher_finish even after a failure. */

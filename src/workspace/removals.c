@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "base/map.h"
 #include "base/path.h"
-#include "linux/descriptors.h"
-#include "workspace/helper.h"
+#include "linux/channel.h"
 #include "workspace/node.h"
 
 enum {
@@ -19,7 +20,7 @@ struct removals {
     const struct workspace *workspace;
     struct arena *arena;
     int inotify;
-    struct helper helper;
+    struct child helper;
     struct buffer records;
     struct map folders; /* the host's, by path */
     struct map names;   /* by name_key; the empty name says that the folder's watch has ended */
@@ -190,11 +191,10 @@ static void catch_up(struct removals *removals)
         follow(removals, removals->pending.items[--removals->pending.count]);
 }
 
-/* The launcher sends a byte when the job has ended, and closes the socket after its scan. */
-static void follow_job(int socket, void *context)
+/* The launcher sends a message when the job has ended, and closes the channel after its scan. */
+_Noreturn static void follow_job(struct removals *removals, int channel)
 {
-    struct removals *removals = context;
-    struct pollfd waited[] = {{.fd = socket, .events = POLLIN},
+    struct pollfd waited[] = {{.fd = channel, .events = POLLIN},
                               {.fd = removals->inotify, .events = POLLIN}};
     VECTOR_PUSH(removals->arena, &removals->pending, "/");
     do
@@ -209,11 +209,15 @@ static void follow_job(int socket, void *context)
     close(workspace->lower);
     close(workspace->upper);
     close(workspace->merged);
-    char byte;
-    if (fd_write_all(socket, removals->records.data, removals->records.length) == 0 &&
-        shutdown(socket, SHUT_WR) == 0)
-        while (read(socket, &byte, 1) > 0)
+    if (chdir("/") < 0)
+        _exit(0);
+    int file = memfd_create("records", MFD_CLOEXEC);
+    struct error closed;
+    if (fd_write_all(file, removals->records.data, removals->records.length) == 0 &&
+        lseek(file, 0, SEEK_SET) == 0 && message_send(channel, 0, NO_PAYLOAD, file) == 0)
+        while (message_receive(channel, NO_PAYLOAD, NULL, "", &closed) >= 0)
             continue;
+    _exit(0);
 }
 
 void removals_open(struct workspace *workspace)
@@ -233,7 +237,12 @@ int removals_start(struct workspace *workspace, struct error *err)
     if (!removals)
         return 0;
     const int keep[] = {removals->inotify, workspace->lower, workspace->upper, workspace->merged};
-    return helper_start(&removals->helper, follow_job, removals, keep, ARRAY_LENGTH(keep), err);
+    const struct detachment detachment = {NULL, keep, ARRAY_LENGTH(keep), .same_session = true};
+    pid_t pid =
+        child_fork(&removals->helper, "the process that watches the workdir", &detachment, err);
+    if (pid == 0)
+        follow_job(removals, removals->helper.channel);
+    return pid < 0 ? -1 : 0;
 }
 
 void removals_collect(struct removals *removals)
@@ -243,9 +252,10 @@ void removals_collect(struct removals *removals)
     removals->incomplete = true;
     struct buffer records;
     struct error unread;
-    if (descriptor_send(removals->helper.socket, "", 1, -1) < 0 ||
-        fd_read_all(removals->arena, removals->helper.socket, "the watch", SIZE_MAX, &records,
-                    &unread) < 0)
+    AUTO_CLOSE int file = -1;
+    if (message_send(removals->helper.channel, 0, NO_PAYLOAD, -1) < 0 ||
+        message_receive(removals->helper.channel, NO_PAYLOAD, &file, "", &unread) < 0 ||
+        fd_read_all(removals->arena, file, "the records", SIZE_MAX, &records, &unread) < 0)
         return;
     for (size_t at = 0; at + sizeof(struct record) < records.length;) {
         struct record record;
@@ -263,7 +273,8 @@ void removals_dismiss(struct removals *removals)
         return;
     removals->incomplete = true;
     close_fd(&removals->inotify);
-    helper_dismiss(&removals->helper);
+    if (removals->helper.pid)
+        shutdown(removals->helper.channel, SHUT_RDWR);
 }
 
 const struct watched_folder *removals_find_folder(struct removals *removals, const char *path,

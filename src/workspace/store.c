@@ -11,7 +11,6 @@
 #include "format/json_text.h"
 #include "format/log.h"
 #include "policy/stores.h"
-#include "workspace/internal.h"
 
 #define RECORD "record.json"
 #define DATA "data"

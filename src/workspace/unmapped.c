@@ -3,8 +3,7 @@
 #include <fcntl.h>
 #include <linux/xattr.h>
 
-#include "linux/descriptors.h"
-#include "workspace/helper.h"
+#include "linux/channel.h"
 #include "workspace/node.h"
 
 enum request {
@@ -13,7 +12,7 @@ enum request {
 };
 
 /* One for the process, as its user namespace is. */
-static struct helper outside;
+static struct child outside;
 
 static int copy_group(int from, int to)
 {
@@ -31,42 +30,45 @@ static int copy_access_lists(int from, int to)
     return 0;
 }
 
-/* A request comes twice, once with each descriptor. The answer is an errno. */
-static void serve(int socket, void *context)
+/* A request comes twice, once with each descriptor. The kind of the answer is an errno. */
+_Noreturn static void serve(int channel)
 {
-    (void)context;
-    for (;;) {
-        enum request request;
+    for (struct error closed;;) {
         AUTO_CLOSE int from = -1;
         AUTO_CLOSE int to = -1;
-        if (descriptor_receive(socket, &request, sizeof(request), &from) <= 0 ||
-            descriptor_receive(socket, &request, sizeof(request), &to) <= 0)
-            return;
+        int request = message_receive(channel, NO_PAYLOAD, &from, "", &closed);
+        if (request < 0 || message_receive(channel, NO_PAYLOAD, &to, "", &closed) < 0)
+            _exit(0);
         int result = request == COPY_GROUP ? copy_group(from, to) : copy_access_lists(from, to);
-        int code = result < 0 ? errno : 0;
-        if (descriptor_send(socket, &code, sizeof(code), -1) < 0)
-            return;
+        message_send(channel, result < 0 ? errno : 0, NO_PAYLOAD, -1);
     }
 }
 
 int unmapped_start(struct error *err)
 {
-    return geteuid() == 0 ? 0 : helper_start(&outside, serve, NULL, NULL, 0, err);
+    if (geteuid() == 0)
+        return 0;
+    pid_t pid = child_fork(&outside, "the process that copies groups and access lists",
+                           &(struct detachment){.same_session = true}, err);
+    if (pid == 0)
+        serve(outside.channel);
+    return pid < 0 ? -1 : 0;
 }
 
 void unmapped_stop(void)
 {
-    helper_stop(&outside);
+    child_finish(&outside);
 }
 
 static int ask(enum request request, int from, int to)
 {
-    int code = outside.pid ? EPIPE : EINVAL;
-    if (outside.pid && (descriptor_send(outside.socket, &request, sizeof(request), from) < 0 ||
-                        descriptor_send(outside.socket, &request, sizeof(request), to) < 0 ||
-                        TEMP_FAILURE_RETRY(read(outside.socket, &code, sizeof(code))) < 0))
+    struct error closed;
+    errno = EINVAL;
+    if (!outside.pid || message_send(outside.channel, request, NO_PAYLOAD, from) < 0 ||
+        message_send(outside.channel, request, NO_PAYLOAD, to) < 0)
         return -1;
-    errno = code;
+    int code = message_receive(outside.channel, NO_PAYLOAD, NULL, "", &closed);
+    errno = code < 0 ? EPIPE : code;
     return code ? -1 : 0;
 }
 
