@@ -15,7 +15,8 @@ enum error_kind {
     ERROR_ACCOUNT,
     ERROR_NOT_EXECUTABLE,
     ERROR_NOT_FOUND,
-    ERROR_NO_NAMESPACES, /* a failure whose message names the way to do without them */
+    ERROR_NO_NAMESPACES, /* this machine refuses them; a caller may know a way without */
+    ERROR_KIND_COUNT,
 };
 
 enum {

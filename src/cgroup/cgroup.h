@@ -19,7 +19,9 @@ struct cgroup_request {
     const char *id;
     const struct json *config; /* linux.cgroupsPath, linux.resources and linux.devices are read */
     bool limits_only;          /* join only the hierarchies that its limits need */
-    bool makes_nodes;          /* the process could make a node of any device */
+    /* It ends with its launcher, keeps to the launcher's limits, and is read after it has ended. */
+    bool ephemeral;
+    bool makes_nodes; /* the process could make a node of any device */
 };
 
 /* One of the container's cgroups, for a mount of type cgroup. */

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include "base/mountinfo.h"
-#include "linux/namespaces.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 

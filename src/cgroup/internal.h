@@ -42,9 +42,9 @@ struct cgroup {
 
     /* Only from cgroup_plan. */
     bool planned, disabled;
-    bool limits_only, supervised; /* see struct cgroup_request */
-    const struct json *nodes;     /* linux.devices */
-    bool makes_nodes;             /* the process has CAP_MKNOD, and no user namespace */
+    bool limits_only, ephemeral; /* see struct cgroup_request */
+    const struct json *nodes;    /* linux.devices */
+    bool makes_nodes;            /* the process has CAP_MKNOD, and no user namespace */
     struct limits limits;
     string_list left_behind;   /* v2 cgroups that hold the caller and will not hold the container */
     struct child scope_helper; /* sandlock-systemd, while it keeps the scope from becoming empty */

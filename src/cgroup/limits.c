@@ -4,6 +4,7 @@
 #include "cgroup/host.h"
 #include "cgroup/internal.h"
 #include "format/log.h"
+#include "linux/namespaces.h"
 
 static const struct device_rule *find_denial(const device_rules *rules, bool blanket_too)
 {

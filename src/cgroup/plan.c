@@ -123,7 +123,7 @@ static void add_member(const struct planner *planner, const struct hierarchy *hi
         return;
     cgroup_add_member(
         cgroup, (struct cgroup_folder){hierarchy->controllers, hierarchy->mount, path}, spare);
-    if (cgroup->dialect.unified && !planner->named && (cgroup->supervised || !cgroup->scope.unit))
+    if (cgroup->dialect.unified && !planner->named && (cgroup->ephemeral || !cgroup->scope.unit))
         note_left_behind(cgroup, hierarchy, path);
 }
 
@@ -195,7 +195,7 @@ static int place(struct planner *planner, struct error *err)
     if (planner->request->manager == CGROUP_MANAGER_SYSTEMD)
         return plan_with_systemd(planner, err);
     /* A launcher that stays keeps its systemd unit alive, and so the controllers enabled. */
-    cgroup->pinned = cgroup->dialect.unified && !planner->named && !cgroup->supervised;
+    cgroup->pinned = cgroup->dialect.unified && !planner->named && !cgroup->ephemeral;
     return choose_members(planner, err);
 }
 
@@ -229,7 +229,7 @@ struct cgroup *cgroup_plan(struct arena *arena, const struct cgroup_request *req
         .disabled = request->manager == CGROUP_MANAGER_DISABLED,
         .planned = true,
         .limits_only = request->limits_only,
-        .supervised = request->limits_only,
+        .ephemeral = request->ephemeral,
         .makes_nodes = request->makes_nodes,
     };
     struct planner planner = {.cgroup = cgroup, .request = request};

@@ -193,7 +193,7 @@ static int start_plain_scope(struct cgroup *cgroup, pid_t pid, struct error *err
 
 int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
-    return (cgroup->supervised ? start_kept_scope : start_plain_scope)(cgroup, pid, err);
+    return (cgroup->ephemeral ? start_kept_scope : start_plain_scope)(cgroup, pid, err);
 }
 
 /* A process moves only with the right to write above both cgroups, which a login session lacks. */

@@ -10,6 +10,7 @@
 #include "confine/setup.h"
 #include "format/log.h"
 #include "linux/attributes.h"
+#include "linux/capabilities.h"
 #include "linux/credentials.h"
 #include "linux/descriptors.h"
 #include "linux/landlock.h"

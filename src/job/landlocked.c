@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 
 #include "job/reaper.h"
-#include "linux/credentials.h"
+#include "linux/capabilities.h"
 #include "runtime/store.h"
 
 /* Not by oci_config_read, which refuses a config without namespaces. */

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "job/container.h"
 #include "job/landlocked.h"
+#include "job/wording.h"
 
 /* A pid is not enough: launchers in several pid namespaces may share one state folder. */
 static const char *new_name(struct arena *arena, struct error *err)
@@ -42,5 +43,7 @@ int job_launch(const struct policy_context *context, const struct translated *pl
     if (status < 0 && outcome->ending == ENDING_SETUP && err->kind == ERROR_FAILED &&
         prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
         return error_advise(err, "inside another job, use --isolation=landlock");
+    if (status < 0)
+        job_word_no_namespaces(err);
     return status;
 }

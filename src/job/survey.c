@@ -5,6 +5,7 @@
 #include "job/container.h"
 #include "job/landlocked.h"
 #include "job/launch.h"
+#include "job/wording.h"
 #include "linux/landlock.h"
 #include "network/pasta.h"
 #include "policy/podman_settings.h"
@@ -45,6 +46,7 @@ static struct finding check_jobs(const struct policy_context *context)
 {
     struct error err = {0};
     bool works = try_job(context, &err) == 0;
+    job_word_no_namespaces(&err);
     struct finding found = finding("jobs", works, "namespaces, mounts and seccomp",
                                    text_format(context->runtime->arena, "%s", err.message));
     found.essential = true;

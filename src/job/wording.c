@@ -22,3 +22,10 @@ void job_word_reason(enum confine_reason reason, struct error *err)
     if (wordings[reason].advice)
         error_append(err, "%s", wordings[reason].advice);
 }
+
+void job_word_no_namespaces(struct error *err)
+{
+    if (err->kind == ERROR_NO_NAMESPACES)
+        error_append(err,
+                     "or run a job with the weaker --isolation=landlock, which needs none of this");
+}

@@ -4,3 +4,6 @@
 #include "confine/reason.h"
 
 void job_word_reason(enum confine_reason reason, struct error *err);
+
+/* Offers --isolation=landlock if the error is that namespaces cannot be had. */
+void job_word_no_namespaces(struct error *err);

@@ -95,7 +95,7 @@ static int take_failure(const struct packet *packet, ssize_t length, struct erro
 {
     if (length < 0)
         return error_errno(err, "read from another process");
-    if (length != sizeof(*packet) || (unsigned)packet->failure.kind > ERROR_NO_NAMESPACES)
+    if (length != sizeof(*packet) || (unsigned)packet->failure.kind >= ERROR_KIND_COUNT)
         return error_set(err, "another process sent an unexpected message");
     *err = packet->failure;
     err->message[sizeof(err->message) - 1] = '\0';

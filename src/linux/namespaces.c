@@ -34,9 +34,7 @@ bool host_is_privileged(void)
 int namespaces_advise(struct error *err, const char *advice)
 {
     err->kind = ERROR_NO_NAMESPACES;
-    return error_advise(
-        err, "%s; or run a job with the weaker --isolation=landlock, which needs none of this",
-        advice);
+    return error_advise(err, "%s", advice);
 }
 
 /* The kernel says only EPERM or ENOSPC, whichever of several switches is the cause. */

@@ -8,7 +8,7 @@
 /* Whether this is root of the initial user namespace. The first answer is kept, by children too. */
 bool host_is_privileged(void);
 
-/* Ends the advice wherever namespaces cannot be had. */
+/* As error_advise, and makes the error an ERROR_NO_NAMESPACES. */
 MUST_USE int namespaces_advise(struct error *err, const char *advice);
 
 /* What setns(2) takes: a file of /proc/PID/ns, or a pidfd. */

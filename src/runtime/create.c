@@ -38,6 +38,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
         .id = options->id,
         .config = bundle->config,
         .limits_only = options->only_needed_cgroups,
+        .ephemeral = options->ephemeral,
         .makes_nodes = launch->config.process.capabilities.bounding & UINT64_C(1) << CAP_MKNOD &&
                        !(launch->config.namespaces.created & CLONE_NEWUSER),
     };

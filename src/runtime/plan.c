@@ -1,6 +1,6 @@
 /* What is decided about a process before there is one. */
 #include "format/log.h"
-#include "linux/credentials.h"
+#include "linux/capabilities.h"
 #include "linux/labels.h"
 #include "linux/procfs.h"
 #include "oci/seccomp_rules.h"

@@ -4,7 +4,7 @@
 #include <sys/xattr.h>
 
 #include "base/path.h"
-#include "cgroup/host.h"
+#include "linux/namespaces.h"
 #include "workspace/node.h"
 #include "workspace/unmapped.h"
 

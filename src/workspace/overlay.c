@@ -7,7 +7,6 @@
 #include <sys/xattr.h>
 
 #include "base/path.h"
-#include "cgroup/host.h"
 #include "linux/mount_tree.h"
 #include "linux/namespaces.h"
 #include "workspace/internal.h"

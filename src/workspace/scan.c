@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "cgroup/host.h"
+#include "linux/namespaces.h"
 #include "protect/placeholders.h"
 #include "workspace/baseline.h"
 #include "workspace/internal.h"
