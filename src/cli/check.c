@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/grant_flags.h"
-#include "job/survey.h"
+#include "job/machine_check.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
                          struct error *err)
@@ -36,14 +36,11 @@ static int check_machine(struct invocation *invocation)
         machine_set_account(context.machine, &context.account);
     }
 
-    bool runs_jobs = true;
-    findings found = survey_machine(&context);
-    VECTOR_FOREACH (finding, &found) {
-        printf("%-3s %-14s %s\n", finding->works ? "yes" : "no", finding->subject,
-               text_printable(arena, finding->text));
-        runs_jobs &= finding->works || !finding->essential;
-    }
-    return *unverified.message ? EXIT_ACCOUNT : !runs_jobs;
+    struct machine_report report = machine_check(&context);
+    VECTOR_FOREACH (line, &report.lines)
+        printf("%-3s %-14s %s\n", line->works ? "yes" : "no", line->subject,
+               text_printable(arena, line->text));
+    return *unverified.message ? EXIT_ACCOUNT : !report.runs_jobs;
 }
 
 int command_check(struct invocation *invocation, struct error *err)

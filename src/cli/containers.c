@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/file.h"
-
 struct container *open_named_container(struct invocation *invocation, const struct flag *flags,
                                        struct error *err)
 {
@@ -17,13 +15,8 @@ struct container *open_named_container(struct invocation *invocation, const stru
 
 struct json *load_document(struct arena *arena, const char *path, struct error *err)
 {
-    static const char name[] = "standard input";
-    if (!text_equal(path, "-"))
-        return json_load(arena, AT_FDCWD, path, err);
-    struct buffer text;
-    if (fd_read_all(arena, STDIN_FILENO, name, JSON_SIZE_LIMIT, &text, err) < 0)
-        return NULL;
-    return json_parse(arena, name, text.data, text.length, err);
+    return text_equal(path, "-") ? json_load_input(arena, "standard input", err)
+                                 : json_load(arena, AT_FDCWD, path, err);
 }
 
 void print_json(const struct json *document, enum json_layout layout)

@@ -1,7 +1,6 @@
 /* `hook`: what podman calls in front of a stock runtime, and what that runtime calls later. */
 #include <stdio.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "cli/arguments.h"
 #include "format/json_text.h"
@@ -9,17 +8,9 @@
 #include "policy/engine.h"
 #include "protect/watcher.h"
 
-static const struct json *read_input(struct arena *arena, const char *name, struct error *err)
+static int confine_config(struct invocation *invocation, struct error *err)
 {
-    struct buffer text;
-    if (fd_read_all(arena, STDIN_FILENO, name, JSON_SIZE_LIMIT, &text, err) < 0)
-        return NULL;
-    return json_parse(arena, name, text.data, text.length, err);
-}
-
-static int filter_config(struct invocation *invocation, struct error *err)
-{
-    const struct json *config = read_input(invocation->arena, "config.json", err);
+    const struct json *config = json_load_input(invocation->arena, "config.json", err);
     const char *confined =
         config ? engine_precreate(&invocation->runtime, invocation->profile, config, err) : NULL;
     if (!confined)
@@ -31,7 +22,7 @@ static int filter_config(struct invocation *invocation, struct error *err)
 /* podman never shows a hook's standard error, so the reason is also left in the state folder. */
 static int precreate(struct invocation *invocation, struct error *err)
 {
-    if (filter_config(invocation, err) == 0)
+    if (confine_config(invocation, err) == 0)
         return 0;
     struct error unlogged;
     const char *folder = runtime_state_root(&invocation->runtime, &unlogged);
@@ -43,7 +34,7 @@ static int precreate(struct invocation *invocation, struct error *err)
 
 static int poststart(struct arena *arena, const string_list *operands, struct error *err)
 {
-    const struct json *state = read_input(arena, "state", err);
+    const struct json *state = json_load_input(arena, "state", err);
     struct json_reader reader = {.arena = arena, .err = err, .failed = !state};
     json_require(&reader, json_read_object(&reader, state, NULL), "pid");
     pid_t pid = (pid_t)json_read_int(&reader, state, "pid", 1, INT32_MAX, 0);

@@ -247,6 +247,14 @@ struct json *json_load(struct arena *arena, int dir, const char *path, struct er
     return json_parse(arena, path, text.data, text.length, err);
 }
 
+struct json *json_load_input(struct arena *arena, const char *name, struct error *err)
+{
+    struct buffer text;
+    if (fd_read_all(arena, STDIN_FILENO, name, JSON_SIZE_LIMIT, &text, err) < 0)
+        return NULL;
+    return json_parse(arena, name, text.data, text.length, err);
+}
+
 static void generate(yajl_gen out, const struct json *value)
 {
     switch (value->type) {

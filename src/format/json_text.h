@@ -18,6 +18,8 @@ enum {
 MUST_USE struct json *json_parse(struct arena *arena, const char *name, const char *text,
                                  size_t length, struct error *err);
 MUST_USE struct json *json_load(struct arena *arena, int dir, const char *path, struct error *err);
+/* From standard input, which errors call `name`. */
+MUST_USE struct json *json_load_input(struct arena *arena, const char *name, struct error *err);
 
 enum json_layout {
     JSON_COMPACT,

@@ -7,16 +7,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "format/json_reader.h"
 #include "format/json_text.h"
 
 int sandbox_read_state(struct arena *arena, struct sandbox *sandbox, struct error *err)
 {
-    struct buffer text;
-    if (fd_read_all(arena, STDIN_FILENO, "the container's state", JSON_SIZE_LIMIT, &text, err) < 0)
-        return -1;
-    const struct json *state = json_parse(arena, "state", text.data, text.length, err);
+    const struct json *state = json_load_input(arena, "state", err);
     struct json_reader reader = {.arena = arena, .err = err, .failed = !state};
     sandbox->id = json_need_string(&reader, json_read_object(&reader, state, NULL), "id");
     sandbox->bundle = json_need_string(&reader, state, "bundle");
