@@ -192,8 +192,8 @@ static int refuse_for_landlock(struct translation *t, const struct match *match)
 {
     static const char *const reasons[] = {
         [RESTRICT_KEEP_LINK] = "is a link that leads to a protected path",
-        [RESTRICT_READ_ONLY] = "is a place for profiles or sandlock-oci's own files (a job that "
-                               "could edit it could give itself more access)",
+        [RESTRICT_READ_ONLY] = ("is a place for profiles or sandlock-oci's own files (a job that "
+                                "could edit it could give itself more access)"),
         [RESTRICT_HIDE] = "holds sandlock-oci's state",
         [RESTRICT_DENY] = "is denied",
     };
