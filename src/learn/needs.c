@@ -77,8 +77,7 @@ static struct needed_grant *ask(struct grant_set *set, const char *verb, const c
     return grant;
 }
 
-/* Where its folder cannot be granted, the entry alone will do if the command accepts that it
- * exists. */
+/* For a folder that may not be granted. The entry alone will do, if it may exist beforehand. */
 static void ask_for_entry(struct grant_set *set, const struct file_use *use, const char *objection)
 {
     mode_t type = resolve_now(set, use->path).file.type;
