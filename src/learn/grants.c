@@ -1,6 +1,7 @@
 #include "learn/grants.h"
 
 #include "base/path.h"
+#include "learn/secrets.h"
 
 static struct resolution resolve_given(const struct grant_set *set, const char *path)
 {
@@ -36,7 +37,10 @@ static void take_given(struct grant_set *set, const struct profile *given)
 /* Denies files such as .env, unless the given profile decides on them or the command wrote them. */
 static void deny_project_secrets(struct grant_set *set)
 {
-    VECTOR_FOREACH (path, &set->tree->project_secrets) {
+    if (!host_tree_has_checkout(set->tree))
+        return;
+    string_list secrets = secrets_of_project(set->arena, set->tree->directory);
+    VECTOR_FOREACH (path, &secrets) {
         const struct file_use *use = map_get(&set->record->by_path, *path);
         if (grant_set_covers(set, *path, false) || map_nearest(&set->denied, *path) ||
             (use && !use->is_input && (use->made || use->changed)))
@@ -125,9 +129,15 @@ enum start grants_learn(struct learned *learned, const struct host_tree *tree,
     grant_set_keep_links(&set);
     add_to_profile(&set, false);
     add_to_profile(&set, true);
-    VECTOR_FOREACH (secret, &set.secrets)
-        if (grant_set_covers(&set, *secret, false))
-            learned_add(learned, "filesystem.deny", grants_spell(learned, tree, *secret));
+    VECTOR_FOREACH (secret, &set.secrets) {
+        const char *path = grants_spell(learned, tree, *secret);
+        if (!grant_set_covers(&set, *secret, false))
+            continue;
+        if (can_be_written(&set, path))
+            learned_add(learned, "filesystem.deny", path);
+        else
+            learned_report(learned, "deny", path, "a profile holds only UTF-8; rename its folder");
+    }
 
     const char *directory = tree->directory;
     if (!directory || !can_be_written(&set, grants_spell(learned, tree, directory)))

@@ -21,8 +21,7 @@ static const struct {
     {".m2/repository/*", 2},  {".npm/*", 1},       {"go/pkg/mod/*", 3},
 };
 
-/* Whether the caller's directory is a project's: neither the home nor above it. */
-static bool has_checkout(const struct host_tree *tree)
+bool host_tree_has_checkout(const struct host_tree *tree)
 {
     return tree->directory && !path_below(tree->real_home, tree->directory);
 }
@@ -47,8 +46,6 @@ struct host_tree host_tree_new(struct arena *arena, const struct host *host)
         if (!text_equal(real, *path))
             VECTOR_PUSH(arena, &tree.secrets, real);
     }
-    if (has_checkout(&tree))
-        tree.project_secrets = secrets_of_project(arena, tree.directory);
     return tree;
 }
 
@@ -106,13 +103,13 @@ bool host_tree_may_fold(struct arena *arena, const struct host_tree *tree, const
 
 bool host_tree_is_in_checkout(const struct host_tree *tree, const char *path)
 {
-    const char *rest = has_checkout(tree) ? path_below(path, tree->directory) : NULL;
+    const char *rest = host_tree_has_checkout(tree) ? path_below(path, tree->directory) : NULL;
     return rest && *rest;
 }
 
 const char *host_tree_relative(const struct host_tree *tree, const char *path)
 {
-    const char *rest = has_checkout(tree) && !path_is_jobs_own(tree->directory)
+    const char *rest = host_tree_has_checkout(tree) && !path_is_jobs_own(tree->directory)
                            ? path_below(path, tree->directory)
                            : NULL;
     return rest && !*rest ? "." : rest;

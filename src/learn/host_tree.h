@@ -9,10 +9,12 @@ struct host_tree {
     const char *directory;        /* the caller's; NULL if it is gone */
     const char *former_directory; /* $OLDPWD, or NULL */
     string_list secrets;
-    string_list project_secrets; /* files of the checkout, denied where a grant holds them */
 };
 
 struct host_tree host_tree_new(struct arena *arena, const struct host *host);
+
+/* Whether the caller's directory is a project's: neither the home nor above it. */
+bool host_tree_has_checkout(const struct host_tree *tree);
 
 /* `path`, with `real_home` replaced by `home`. */
 const char *host_tree_spell(struct arena *arena, const struct host_tree *tree, const char *path);

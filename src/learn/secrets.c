@@ -7,6 +7,10 @@
 #include "base/path.h"
 #include "oci/process.h"
 
+enum {
+    NPMRC_LIMIT = 1 << 20
+};
+
 static const struct {
     const char *path;     /* below the home */
     const char *variable; /* that moves it elsewhere, or NULL */
@@ -44,10 +48,6 @@ static const struct {
     {".Xauthority", "XAUTHORITY", "."},
 };
 
-/* Not .env.example and its like, which are there to be read. */
-static const char *const project_patterns[] = {".env",   ".env.local", ".env.*.local",
-                                               ".netrc", ".pypirc",    ".git-credentials"};
-
 static void add_entries(struct arena *arena, string_list *secrets, const char *path,
                         const char *entries)
 {
@@ -81,17 +81,57 @@ string_list secrets_of_account(struct arena *arena, const char *home,
     return secrets;
 }
 
-string_list secrets_of_project(struct arena *arena, const char *folder)
+static bool matches_any(struct arena *arena, const char *name, const char *patterns)
+{
+    string_list each = text_split(arena, patterns, ' ');
+    VECTOR_FOREACH (pattern, &each)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Most projects' .npmrc has only settings, or takes its token from a variable. */
+static bool npmrc_has_login(struct arena *arena, const char *path)
+{
+    struct buffer text = {0};
+    struct error unread;
+    if (file_read_regular(arena, AT_FDCWD, path, NPMRC_LIMIT, &text, &unread) < 0)
+        return true;
+    string_list lines = text_split(arena, text.data ?: "", '\n');
+    VECTOR_FOREACH (line, &lines)
+        if (matches_any(arena, *line, "*_auth*=* *_password*=*") && !strstr(*line, "${"))
+            return true;
+    return false;
+}
+
+static bool is_project_secret(struct arena *arena, const char *folder, const char *name)
+{
+    if (text_equal(name, ".npmrc"))
+        return npmrc_has_login(arena, path_join(arena, folder, name));
+    return *name == '.' &&
+           matches_any(arena, name, ".env .env.* .netrc .pypirc .git-credentials") &&
+           !matches_any(arena, name, "*.example *.sample *.template *.dist");
+}
+
+string_list secrets_of_project(struct arena *arena, const char *project)
 {
     string_list secrets = {0};
-    folder_entries entries = {0};
-    struct error unlisted;
-    if (folder_list(arena, AT_FDCWD, folder, &entries, &unlisted) < 0)
-        return secrets;
-    VECTOR_FOREACH (entry, &entries)
-        for (size_t i = 0; i < ARRAY_LENGTH(project_patterns); i++)
-            if (S_ISREG(entry->type) && fnmatch(project_patterns[i], entry->name, 0) == 0)
+    string_list folders = {0};
+    VECTOR_PUSH(arena, &folders, project);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        folder_entries entries = {0};
+        struct error unlisted;
+        if (folder_list(arena, AT_FDCWD, folder, &entries, &unlisted) < 0)
+            continue;
+        VECTOR_FOREACH (entry, &entries) {
+            if (S_ISREG(entry->type) && is_project_secret(arena, folder, entry->name))
                 VECTOR_PUSH(arena, &secrets, path_join(arena, folder, entry->name));
+            if (S_ISDIR(entry->type) && !text_equal(entry->name, ".git") &&
+                !text_equal(entry->name, "node_modules"))
+                VECTOR_PUSH(arena, &folders, path_join(arena, folder, entry->name));
+        }
+    }
     string_list_sort(&secrets);
     return secrets;
 }

@@ -148,6 +148,28 @@ def test_a_projects_env_file_is_denied_inside_the_grant_of_its_folder(alice):
     assert learned.run(cwd=app).check().stdout.splitlines() == ["ok", "EACCES", "ok plain"]
 
 
+@pytest.mark.parametrize(
+    "name, text, is_secret",
+    [
+        (".env.production", "A=1", True),
+        ("services/api/.env", "A=1", True),
+        (".npmrc", "//example.com/:_authToken=abc", True),
+        ("web/.npmrc", "_password = abc", True),
+        (".npmrc", "//example.com/:_authToken=${TOKEN}", False),
+        (".npmrc", "save-exact=true", False),
+        ("services/.env.local.sample", "A=1", False),
+        ("node_modules/dotenv/.env", "A=1", False),
+    ],
+)
+def test_a_projects_keys_are_denied_at_any_depth(alice, name, text, is_secret):
+    alice.write(f"app/{name}", text)
+    app = alice.mkdir("app")
+    learned = learn(alice, *try_command(("create", "made"), ("read", name)), cwd=app)
+    (app / "made").unlink()
+    read = "EACCES" if is_secret else f"ok {text}"
+    assert learned.run(cwd=app).check().stdout.splitlines() == ["ok", read]
+
+
 def test_a_learned_profile_runs_in_the_checkout_that_it_is_started_from(alice):
     first, second = alice.mkdir("first"), alice.mkdir("/srv/second")
     for checkout in (first, second):
