@@ -145,9 +145,9 @@ def test_root_has_no_capability_and_none_of_its_secrets(user, alice):
     [
         (["-w", "work", "--fs-deny", "work/.env"], ["--fs-deny", "work/.env is denied"]),
         (["-w", "work", "-r", "work/sub"], ["--fs-read", "work/sub is inside"]),
-        (["-w", "work", "-p", "work/ci.toml"], ["ci.toml decides", "move it"]),
+        (["-w", "work", "-p", "work/ci.toml"], ["ci.toml is a place for profiles", "move it"]),
         (["-w", "."], ["sandlock", "grant only"]),
-        (["-w", INSTALLED], ["sandlock-oci decides"]),
+        (["-w", INSTALLED], ["sandlock-oci is a place for profiles"]),
         (["--fs-deny", "/proc/cpuinfo"], ["--fs-deny", "/proc"]),
         (["--fs-mount", "/data:work"], ["--fs-mount"]),
         (["--chroot", "work"], ["--chroot"]),
