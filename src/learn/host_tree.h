@@ -36,5 +36,5 @@ bool host_tree_may_fold(struct arena *arena, const struct host_tree *tree, const
 /* `path` from the checkout, as it would be in any other. NULL if it lies elsewhere. */
 const char *host_tree_relative(const struct host_tree *tree, const char *path);
 
-/* Whether `path` is inside the caller's directory, which the next checkout may lack. */
+/* Whether `path` is below the caller's project folder, so that a fresh checkout may lack it. */
 bool host_tree_is_in_checkout(const struct host_tree *tree, const char *path);

@@ -35,7 +35,7 @@ static int read_text(const struct disarmer *disarmer, struct arena *arena, const
     return file_read_regular(arena, folder, path_name(path), limit, text, err);
 }
 
-/* The text of a small file, after a line that says whether it runs; or else its last change. */
+/* Text that changes when the file does: its execute bit and content, or inode, size and ctime. */
 static const char *version_of(const struct disarmer *disarmer, const struct git_file *file)
 {
     struct buffer text;
@@ -63,7 +63,7 @@ struct disarmer *disarmer_begin(struct arena *arena, const struct git_access *ac
     return disarmer;
 }
 
-/* Puts `replacement` in its place, with the same mode, unless that is NULL. */
+/* Renames `path` to NAME.disarmed, and writes `replacement`, if any, there with the old mode. */
 static void set_aside(struct disarmer *disarmer, const char *path, const char *what,
                       const char *replacement)
 {
@@ -179,7 +179,7 @@ static int read_beside_index(void *context, const char *name, size_t limit, stru
                      path_join(source->arena, source->folder, name), limit, content, err);
 }
 
-/* `checkout` says what the index held before. It has no top where that is not known. */
+/* Notes the submodules that are new since `checkout` was read, and disarms an invalid index. */
 static void check_index(struct disarmer *disarmer, const struct git_checkout *checkout)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -231,7 +231,7 @@ static void check_unfinished(struct disarmer *disarmer, const struct git_file *f
         set_aside(disarmer, file->path, "by which an unfinished rebase would run a command", NULL);
 }
 
-/* That of a linked worktree leads to the git folder that lists it. */
+/* Disarms a commondir file, unless it is in COMMON/worktrees/NAME and points to COMMON. */
 static void check_commondir(struct disarmer *disarmer, const struct git_file *file)
 {
     bool names_one = false;
@@ -258,7 +258,7 @@ static void check_pointer(struct disarmer *disarmer, const struct git_file *file
         set_aside(disarmer, file->path, "which leads git to another repository", NULL);
 }
 
-/* Neither the file nor a link on the way to it was there before. */
+/* git's settings name `path`, which was absent at the start. Disarms it, or a link on the way. */
 static void check_missing(struct disarmer *disarmer, const char *path)
 {
     const char *what = "which git's settings name";

@@ -11,5 +11,5 @@ struct disarmer;
  */
 struct disarmer *disarmer_begin(struct arena *arena, const struct git_access *access, int root,
                                 int64_t since);
-/* After the job. Adds a sentence to `done` for each file. A failure keeps it from no other. */
+/* Call after the job. Adds a message to `done` for each file. Goes on after a failure. */
 MUST_USE int disarmer_finish(struct disarmer *disarmer, string_list *done, struct error *err);

@@ -66,7 +66,7 @@ static unsigned *counter_of(struct history *history, uint32_t mask)
     return mask & IN_ATTRIB ? &history->writes : &history->closed_readers;
 }
 
-/* Saves that follow each other closely, as git's do, come from one name. */
+/* Repeated renames from one name (git's config.lock), or one after a backup, are normal saves. */
 static void take_arrival(struct history *history, uint64_t from)
 {
     bool repeats = history->moved_in && from && from == history->moved_from;
@@ -77,8 +77,8 @@ static void take_arrival(struct history *history, uint64_t from)
 }
 
 /*
- * A new file can be opened before its arrival is told, so each use under the name counts. That of
- * the covered file is told a second time, by its own watch, and is then taken off again.
+ * A new file can be opened before inotify reports its arrival, so each use that the folder's watch
+ * reports counts. The old file's own watch reports its uses again, and those are subtracted.
  */
 static void take(struct history *history, const struct inotify_event *event, uint64_t from)
 {

@@ -1,5 +1,5 @@
 /*
- * What was done under each protected name, as inotify tells. It does not tell by whom. Only the
+ * What was done under each protected name, as inotify reports it, which is not by whom. Only the
  * host can take a mount point away, but from then until the next mount either side may have acted.
  */
 #pragma once
@@ -31,8 +31,8 @@ struct events {
     int inotify; /* -1 where none is wanted, or the account has none left */
     int procfs;
     struct map names; /* lists of them, by "WATCH/NAME" */
-    bool noticed;     /* a history has changed; the reader clears it */
-    bool lost;        /* so have some events been; the same */
+    bool noticed;     /* some history has changed; the caller resets this */
+    bool lost;        /* the queue overflowed; the caller resets this */
     struct {
         uint32_t cookie;
         char key[NAME_MAX + 16];
@@ -41,7 +41,7 @@ struct events {
 
 /* Unless they are `wanted`, no name can be watched. */
 struct events events_new(struct arena *arena, int procfs, bool wanted);
-/* Without `with_use`, only what is done to the name itself is told. Returns whether it could. */
+/* Watches the name's creation, removal and renames; `with_use`, opens and writes too. */
 bool events_watch_name(struct events *events, struct watched_name *watched, int folder,
                        const char *name, bool with_use);
 /* Says which file is covered, or none with -1, so that the host's use of that one is left out. */

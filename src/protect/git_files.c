@@ -55,7 +55,7 @@ static bool is_since(struct statx_timestamp time, int64_t since)
     return nanoseconds_of((struct timespec){time.tv_sec, time.tv_nsec}) >= since;
 }
 
-/* No program can set either time. A file system that records no birth counts a change as one. */
+/* Uses ctime and birth time, which no job can forge. Without birth times, changed means new. */
 static bool has_changed(int folder, const char *name, int64_t since, bool *is_new)
 {
     struct statx status;
@@ -118,7 +118,7 @@ static void add_file(struct search *search, const struct folder *folder, int fd,
     struct git_file file = {role, path, folder->git_folder, .is_jobs = false};
     if (fstatat(fd, path_name(path), &file.status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
-    /* A repository that stands in a tracked folder is the job's, though it brought older files. */
+    /* A repository in a tracked folder counts as the job's, even if it moved old files there. */
     const char *git_folder = folder->git_folder ?: "/";
     bool shadows = map_get(&search->tracked, git_folder) ||
                    (text_equal(path_name(git_folder), ".git") &&

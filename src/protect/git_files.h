@@ -48,5 +48,5 @@ int git_tree_search(const struct git_tree *tree, git_file_list *files, struct er
 /* Only the folders of tracked files, and from there on what has changed at or after `since`. */
 MUST_USE int git_tree_search_changed(const struct git_tree *tree, int64_t since,
                                      git_file_list *files, struct error *err);
-/* Whether that would have anything to list. */
+/* Whether git_tree_search_changed would find a changed folder to search. */
 bool git_folders_have_changed(const struct git_access *access, int64_t since);

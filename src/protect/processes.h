@@ -5,5 +5,5 @@
 
 /* Whether any of its threads may be in the middle of a system call on a file. */
 bool processes_are_busy(int root);
-/* Whether one that we may look into has this file open or as its directory, through this mount. */
+/* Whether a process that we may inspect has `file` open or as its cwd, through the same mount. */
 bool processes_hold(int root, const struct file_identity *file);

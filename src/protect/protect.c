@@ -19,7 +19,7 @@
 #define UNSEEN "what was done to it before it could be protected again cannot be told"
 
 enum {
-    /* For an open that had passed the mount point, and is told only when it returns. */
+    /* How long to wait for an open() that began before the remount; inotify reports its return. */
     OPEN_IN_PROGRESS_MS = 5,
     /* A program that removes a file to write it anew must not find a placeholder there. */
     PLACEHOLDER_DELAY_MS = 100,
@@ -33,8 +33,8 @@ struct entry {
     bool unseen;        /* it may have been uncovered at a time for which there are no events */
     bool folder_is_new; /* and was not watched until now */
     bool remounted;
-    struct file_identity file; /* the one that was */
-    int64_t due; /* if remounted, when that is settled; else when it gets a placeholder; or 0 */
+    struct file_identity file; /* found at the path at the last remount */
+    int64_t due; /* the end of the wait for late events, or for a placeholder; or 0 */
     bool has_our_placeholder;
     git_settings settings; /* of a git config */
 };
@@ -51,7 +51,7 @@ struct protector {
     bool ended;
 };
 
-/* All that a read grant's generated file hides is granted anyway. */
+/* Whether access while it is uncovered breaks the profile. Reading in a read grant does not. */
 static bool must_not_be_reached(const struct protected_path *path)
 {
     return path->kind != PROTECT_FOLDER && (path->in_write_grant || path->kind == PROTECT_DENIED);
@@ -70,7 +70,7 @@ static bool is_covered(int root, const struct protected_path *path)
 {
     AUTO_CLOSE int file = in_root_open(root, path->path, LINKS_LITERAL);
     struct file_identity identity;
-    /* A folder that the job has closed is closed to it too. */
+    /* EACCES counts as covered: a parent folder that we cannot pass stops the job too. */
     return file < 0 ? errno == EACCES : identify(file, &identity) == 0 && identity.is_mount_root;
 }
 
@@ -183,7 +183,7 @@ static bool is_empty(int file, const struct stat *status)
     return folder_list(&arena, file, ".", &entries, &unlisted) == 0 && !entries.count;
 }
 
-/* The same for the new file itself, which is covered by now. */
+/* Like doubt_of, but judges the new file itself, once it has been mounted over. */
 static const char *doubt_of_file(const struct entry *entry, int file, const struct stat *status)
 {
     const struct history *history = &entry->watched.history;
@@ -214,7 +214,7 @@ static bool make_placeholder(struct protector *protector, struct entry *entry, i
     return made;
 }
 
-/* Its entries follow it in the list, and are taken next. */
+/* Watches anew the entries of a replaced folder. They follow it in the list, and come next. */
 static void renew_entries_of(struct protector *protector, struct entry *folder)
 {
     const struct entry *end = protector->entries.items + protector->entries.count;
@@ -303,7 +303,7 @@ static int settle(struct protector *protector, struct entry *entry, struct error
         history->uncovered = history->moved_in = false;
     }
 
-    /* No event tells of a descriptor for a path alone, or of one opened under another name. */
+    /* inotify reports no O_PATH open, nor one under another name, so check the descriptors. */
     if (must_not_be_reached(entry->is) && !entry->file.is_mount_root &&
         processes_hold(protector->root, &entry->file))
         return fail(entry->is, OPENED, err);
@@ -318,7 +318,7 @@ static int attend(struct protector *protector, struct entry *entry, bool unseen,
         (unseen || in_use)) {
         if (is_covered(protector->root, entry->is))
             forget(entry);
-        else /* where there are events, the one that says so follows at once */
+        else /* with inotify, the event that reports the replacement is about to arrive */
             history->uncovered = unseen;
     }
     entry->unseen |= unseen && history->uncovered;
@@ -367,7 +367,7 @@ struct protector *protector_new(struct arena *arena, const protected_paths *path
         if (entry->is->kind == PROTECT_GIT_CONFIG)
             entry->settings = read_settings(protector, entry);
     }
-    protector->events.lost = true; /* there are none for the time before */
+    protector->events.lost = true; /* nothing was watched until now, so check each path */
     return protector;
 }
 
@@ -409,7 +409,7 @@ static void remove_placeholder(const struct protector *protector, const struct e
         placeholder_remove(folder, name);
 }
 
-/* A file server's other clients cause no events, and a rename may not have been told yet. */
+/* Finds a replacement that inotify missed, as by another client of a file server. */
 static int check_untold(struct protector *protector, const struct entry *entry, struct error *err)
 {
     if (!must_not_be_reached(entry->is) || is_covered(protector->root, entry->is))

@@ -32,8 +32,7 @@ static int closed_folder(struct arena *arena, struct error *err)
     return mount_tree_create(arena, &recipe, err);
 }
 
-/* The same file as before, since Landlock's rule and a nested job's check of it are tied to that.
- */
+/* Mounts the original again: Landlock's rule and a nested job's check are tied to its inode. */
 static int generated_file(int root, const char *original, struct error *err)
 {
     /* Before Linux 6.15, only an attached mount can be cloned. */

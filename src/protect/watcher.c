@@ -123,7 +123,7 @@ int watcher_finish(struct watcher *watcher, struct error *err)
         start(watcher);
     while (watcher->child.channel >= 0)
         watcher_hear(watcher);
-    /* Closing an inotify descriptor takes the kernel some 10 ms, which the caller is spared. */
+    /* Do not wait for a watcher that uses inotify: closing that delays its exit by 10 ms. */
     if (watcher->child.pid && !protected_paths_need_events(job->paths))
         waitpid(watcher->child.pid, NULL, 0);
     close_fd(&job->process);

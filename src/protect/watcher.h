@@ -11,9 +11,9 @@
 /* Starts as {0}, which watches nothing. */
 struct watcher {
     struct watched_job job; /* it has no paths while there is nothing to finish */
-    int root;               /* the job's, until the process runs */
+    int root;               /* the job's root until the watcher starts, or -1 */
     struct child child;     /* its channel is -1 unless the process runs */
-    int64_t due;            /* when to start that, or 0 */
+    int64_t due;            /* when to fork the watcher, in ms; 0 if that is not pending */
     struct error failure;   /* the first; no message if there was none */
 };
 

@@ -7,11 +7,13 @@
 #define INIT_PROGRAM INIT_FOLDER "/init"
 #define INIT_SETTINGS INIT_FOLDER "/confinement.json"
 
-static bool has_work_for_init(const struct confinement *confinement)
+/* Names what needs no init, so that a new restriction cannot be dropped by oversight. */
+static bool has_work_for_init(struct arena *arena, struct confinement confinement)
 {
-    return confinement->init || confinement->file_rules.count || confinement->filters.count ||
-           confinement->no_huge_pages || confinement->no_randomize_memory ||
-           confinement->cpus.count;
+    confinement.exact_mounts = false;
+    confinement.ceilings = (struct ceilings){0};
+    confinement.fixed_variables.count = 0;
+    return confinement_to_json(arena, &confinement)->count > 0;
 }
 
 const char *translation_find_init(struct translation *t)
@@ -74,7 +76,7 @@ int translate_confinement(struct translation *t)
         return -1;
     struct confinement annotated = t->confinement;
     if (t->mode.needs_init) {
-        if (has_work_for_init(&t->confinement) && put_init_in_front(t) < 0)
+        if (has_work_for_init(t->arena, t->confinement) && put_init_in_front(t) < 0)
             return -1;
         /* Should our runtime run the bundle, these bind its `exec` and `update` too. */
         annotated = (struct confinement){

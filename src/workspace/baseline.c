@@ -9,7 +9,7 @@
 #include "workspace/node.h"
 #include "workspace/removals.h"
 
-/* This changes only when the clock is set. A delay between the two readings makes it later. */
+/* The boot time by the wall clock, which moves only when that is set. It errs late, not early. */
 static int64_t latest_boot_time(void)
 {
     int64_t uptime = clock_nanoseconds(CLOCK_BOOTTIME);
@@ -58,7 +58,7 @@ int baseline_open_folder(const struct workspace *workspace, const struct host_en
     return 0;
 }
 
-/* Asked anew each time, so that the answer covers all that was read from the folder before. */
+/* Not cached: a fresh fstat also vouches for all that was read from the folder before it. */
 static bool has_same_entries(const struct workspace *workspace, const struct host_folder *folder)
 {
     struct stat status;
@@ -116,7 +116,7 @@ int baseline_examine(const struct workspace *workspace, const struct host_folder
     *entry = (struct host_entry){.path = path};
     if (node >= 0 && fstat(node, &entry->status) < 0)
         return -1;
-    /* That of a running job without a workdir. */
+    /* Another running job's placeholder is no file of the host's, so it counts as absent. */
     if (is_placeholder(&entry->status))
         entry->status = (struct stat){0};
     if (!entry->status.st_mode)

@@ -22,9 +22,9 @@ struct host_folder {
     int fd;
 };
 
-/* Dates the start. */
+/* Records the time of the start. */
 void baseline_start(struct workspace *workspace);
-/* Where the clock was set back since, moves the start back as far, or changes would seem older. */
+/* If the clock was set back, moves the start back as far, or changes would seem to predate it. */
 void baseline_follow_clock(struct workspace *workspace);
 
 /* Those that return an int return -1 with errno set. */

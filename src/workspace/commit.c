@@ -60,7 +60,7 @@ static const char *earlier_name(struct commit *commit, const struct stat *saved,
     return earlier;
 }
 
-/* A file that an earlier commit placed is the one to which its other names must lead. */
+/* When resuming, records a file that is in place already, so that hard links can lead to it. */
 static int recall(struct commit *commit, const struct step *step)
 {
     struct stat saved;
@@ -78,7 +78,7 @@ static int stage_folder(const struct commit *commit, int saved, const char *name
         mkdirat(commit->staging, name, 0700) < 0 ? -1 : node_open(commit->staging, name);
     if (folder < 0 || node_copy_metadata(saved, folder) < 0)
         return -1;
-    /* Our rights do not pass over the mode of a folder whose group the namespace lacks. */
+    /* CAP_DAC_OVERRIDE fails on a folder with an unmapped group. set_metadata restores it. */
     return faccessat(commit->staging, name, W_OK | X_OK, AT_EACCESS) == 0
                ? 0
                : fchmodat(commit->staging, name, S_IRWXU, 0);
@@ -177,7 +177,7 @@ static bool is_empty(int folder)
     return folder_list(&arena, folder, ".", &entries, &unlisted) == 0 && !entries.count;
 }
 
-/* Not if the host has begun to use the job's version. */
+/* Undoes one rename. Fails if the host has since changed or begun to use the job's version. */
 static int move_back(const struct commit *commit, const struct move *made)
 {
     const struct step *step = made->step;

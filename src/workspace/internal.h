@@ -33,7 +33,7 @@ MUST_USE int load_changes(const struct workspace *workspace, change_list *change
 /* For saved changes. Changes nothing if any is in conflict. Leaves the workspace to the caller. */
 MUST_USE int commit_changes(struct workspace *workspace, const change_list *changes, bool force,
                             struct error *err);
-/* For scanned changes that are all passed: too little to save and sync, or to fail for. */
+/* For a job that changed only the times of folders: copies them, with no save, sync or failure. */
 void commit_times(const struct workspace *workspace, const change_list *changes);
 /* Removes the staging folder that a commit left in the workdir. */
 MUST_USE int commit_clear_staging(const struct workspace *workspace, struct error *err);

@@ -43,7 +43,7 @@ static int commit(struct workspace *workspace, bool force, struct error *err)
     if (workspace_lock(workspace, err) < 0 || unmapped_start(err) < 0 ||
         overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0)
         return -1;
-    /* Half-saved files would count as further names of those in the layer. */
+    /* Remove a partial save first: its hard links would raise the upper layer's link counts. */
     bool saved = workspace_has(workspace, MARK_SAVED);
     change_list changes;
     if ((!saved && tree_remove(workspace->data, SAVED_FILES, err) < 0) ||

@@ -14,7 +14,7 @@ MUST_USE int node_open_parent(int root, const char *path);
 
 /* Gives the mode 0 where there is no such file, or where a link or a file is in the way. */
 MUST_USE int node_examine(int root, const char *path, struct stat *status);
-/* Also sets `*node`, which the caller owns, and which is then -1. */
+/* Like node_examine, and opens `*node` for the caller to close; -1 if there is no such file. */
 MUST_USE int node_find(int root, const char *path, int *node, struct stat *status);
 
 /* Whether any process has the file open for writing, or holds a lock on it. */

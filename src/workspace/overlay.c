@@ -122,7 +122,7 @@ static int create_layers(struct workspace *workspace, int layers, struct error *
     /* The overlay's root looks as that of its upper layer does. */
     if (node_copy_metadata(workspace->lower, workspace->upper) < 0)
         return error_errno(err, "copy the owner and mode of %s", workspace->workdir);
-    /* An ordinary user cannot give it another's owner, nor a tmpfs any id but their own. */
+    /* A user cannot copy another's owner, or unmapped ids. Then check what new files inherit. */
     if (node_metadata_equal(workspace->lower, workspace->upper) > 0
             ? workspace_mark(workspace, MARK_ROOT_COPIED, err) < 0
             : check_inheritance(workspace, err) < 0)

@@ -57,7 +57,7 @@ static bool is_as_before(const struct planner *planner, const struct versions *n
     unsigned different = stamp_compare(now->step->change->stamp, now->step->found);
     if (S_ISDIR(status->st_mode))
         return !(different & STAMP_OF_FOLDER);
-    /* A commit sets the ctime of a file whose other name it replaces, or that it moves back. */
+    /* Ignore the ctime if our own commit set it, by replacing a hard link or by a rollback. */
     bool by_us = (planner->plan->begun && (status->st_nlink > 1 || different & STAMP_LINKS)) ||
                  nanoseconds_of(status->st_ctim) <= planner->undone;
     return !(different & (by_us ? STAMP_OF_FILE : STAMP_ALL));

@@ -37,7 +37,7 @@ MUST_USE int plan_commit(struct plan *plan, const change_list *changes, struct e
 /* The name of the staging folder, in the workdir. */
 const char *plan_staging_name(const struct workspace *workspace);
 
-/* Whether a file that was moved to the staging folder can go: it has this stamp, and no user. */
+/* Whether a file in staging may go: it still has `stamp`, and no process writes or locks it. */
 bool plan_may_discard(const struct plan *plan, int folder, const char *name, const char *stamp);
 
 /* Whether the host has left this folder's entries alone, so that the job's times are the last. */

@@ -204,7 +204,7 @@ _Noreturn static void follow_job(struct removals *removals, int channel)
 
     if (!removals->incomplete && waited[0].revents)
         note(removals, (struct record){.type = RECORD_END}, "");
-    /* This process outlives the launcher's descriptor of inotify, and must hold nothing else. */
+    /* This process stays to do the slow close of inotify, and must not keep the layers busy. */
     const struct workspace *workspace = removals->workspace;
     close(workspace->lower);
     close(workspace->upper);

@@ -113,7 +113,7 @@ static void list(struct scan *scan, struct entry *entry, int host, bool passed)
         list_one(scan, above, -1, S_ISDIR(above->host.status.st_mode));
 }
 
-/* For an entry that the job hid without having seen it, which not even --force may delete. */
+/* The job removed a folder with an entry that it never saw, which not even --force deletes. */
 static void blame_folder(struct scan *scan, struct entry *folder)
 {
     if (!folder->listed)
@@ -136,7 +136,7 @@ static bool compare_deleted(struct scan *scan, const struct pair *pair)
     return seen;
 }
 
-/* A change of a folder's entries sets both of its times to the present. */
+/* Whether the job set the mtime itself: adding or removing an entry sets it to the ctime. */
 static bool has_chosen_time(const struct scan *scan, const struct stat *folder)
 {
     const struct timespec *time = &folder->st_mtim;
@@ -224,7 +224,7 @@ static int read_upper_folder(const struct scan *scan, const struct pair *pair)
                              &entry->shown) < 0)
         return -1;
     entry->idle = is_idle(scan, entry);
-    /* Neither a placeholder nor a folder that both sides made stands in the place of another. */
+    /* A placeholder, or a folder that host and job both made, hides nothing: take it as merged. */
     bool both_made = !entry->copied && entry->host.arrived_later && !entry->host.original;
     if (both_made || map_get(&scan->placeholders, path))
         entry->shown = path;

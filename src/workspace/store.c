@@ -51,7 +51,7 @@ void workspace_close(struct workspace *workspace)
 
 bool workspace_has(const struct workspace *workspace, const char *mark)
 {
-    /* In doubt it is there: each mark stands between the job's work and its removal. */
+    /* Other errors count as present, since a missing mark can get the job's work deleted. */
     return faccessat(workspace->folder, mark, F_OK, 0) == 0 || errno != ENOENT;
 }
 
@@ -279,7 +279,7 @@ int workspace_open_workdir(struct workspace *workspace, struct error *err)
                          "drop the workspace",
                          workspace->workdir);
     workspace->inode = status.st_ino;
-    /* One time would not tell: a clock that moves in ticks can land on the second. */
+    /* Test all three times: with a coarse clock, one can have zero nanoseconds by chance. */
     workspace->whole_seconds =
         !status.st_atim.tv_nsec && !status.st_mtim.tv_nsec && !status.st_ctim.tv_nsec;
     return 0;

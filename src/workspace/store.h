@@ -34,10 +34,10 @@ struct workspace {
     uint64_t inode;      /* of that folder */
     const char *created;
     const char *boot;   /* of the machine, in which its job ran; NULL if that is not known */
-    int64_t started;    /* in nanoseconds: what changed after this, the host changed */
+    int64_t started;    /* in ns; a later ctime in the workdir is the host's change */
     int64_t prepared;   /* what changed in the upper layer after this, the job changed */
     int64_t booted;     /* the time of the boot, by the clock as it was set at the start; or 0 */
-    bool whole_seconds; /* are all that the workdir's disk counts */
+    bool whole_seconds; /* the workdir's file system keeps no finer times */
     bool in_memory;     /* the upper layer is a tmpfs, which goes with the launcher */
     string_list placeholders;  /* folders that we made in the overlay, to mount on */
     struct removals *removals; /* NULL but in the job's own launcher */

@@ -76,7 +76,7 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir,
         take_placeholders(workspace, placeholders, err) < 0)
         return -1;
     workspace->prepared = clock_nanoseconds(CLOCK_REALTIME);
-    /* To a killed launcher, the job has failed. */
+    /* If the launcher is killed, `on_error` applies: keep the workspace unless that is abort. */
     if (removals_start(workspace, err) < 0 || workspace_record(workspace, err) < 0 ||
         (workdir->on_error != ACTION_ABORT && workspace_mark(workspace, MARK_WANTED, err) < 0))
         return -1;

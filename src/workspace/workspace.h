@@ -2,8 +2,7 @@
  * A copy-on-write workdir. The launcher lays an overlay over the folder in a mount namespace of its
  * own, so that every mount of the job that shows a part of the folder shows the overlay.
  *
- *   stores.c    where workspaces are
- *   store.c     what is recorded of each
+ *   store.c     what is recorded of each workspace
  *   overlay.c   the namespaces and the mount
  *   layers.c    what the job saw, read from the overlay's layers
  *   baseline.c  whether what the host has is still that, with the help of removals.c
@@ -28,10 +27,9 @@ MUST_USE struct workspace *workspace_begin(struct arena *arena, const char *home
                                            placeholder_list *placeholders, struct error *err);
 
 /*
- * Uncovers the workdir, and commits, keeps or discards the changes. `status` is the job's exit
+ * Unmounts the overlay, and commits, keeps or discards the changes. `status` is the job's exit
  * status, or -1 for the failure in `err`. Returns that, or -1 if the changes had to be kept
- * instead. Sets
- * `*summary` to the report's member, unless `summary` is NULL.
+ * instead. Unless `summary` is NULL, sets it to this workspace's object for the job's report.
  */
 MUST_USE int workspace_end(struct workspace *workspace, const struct workdir *workdir, int status,
                            struct json **summary, struct error *err);

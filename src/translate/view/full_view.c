@@ -126,7 +126,7 @@ static int add_base_mount(struct translation *t, const struct oci_mount *mount)
         content.source = at.source;
     } else if (t->mode.paths_are_hosts && path_below(at.path, "/dev") &&
                text_equal(mount->type, "tmpfs")) {
-        content.source = at.path; /* the host's devices are granted by their names */
+        content.source = at.path; /* so that a grant of /dev/NAME finds the host's device */
     }
     content.mount = mount;
     content.needs_no_grant = needs_no_grant(t, at.path, content);

@@ -315,7 +315,7 @@ static int expand_case(const struct json *row)
     return profile_expand(arena, &profile, "<home>", err);
 }
 
-/* tests/e2e/test_profile_schema.py holds the schema's patterns to the same cases. */
+/* tests/e2e/profile/test_profile_format.py holds the schema's patterns to the same cases. */
 TEST(each_home_case_gives_its_result)
 {
     const struct json *rows = load(SOURCE_DIR "/tests/fixtures/home_cases.json");
