@@ -1,7 +1,6 @@
 #include "network/names.h"
 
 #include <netdb.h>
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "network/special_addresses.h"

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
 #include "base/trusted_path.h"
 #include "linux/signals.h"
 #include "network/listeners.h"

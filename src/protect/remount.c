@@ -1,6 +1,5 @@
 #include "protect/remount.h"
 
-#include <fcntl.h>
 #include <sys/sysmacros.h>
 
 #include "linux/in_root.h"

@@ -1,6 +1,5 @@
 #include "runtime/notify.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,5 +1,4 @@
 /* The namespaces in which a workspace is worked on, and its overlay. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/xattr.h>
 #include <sched.h>

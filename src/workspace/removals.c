@@ -1,6 +1,5 @@
 #include "workspace/removals.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>

@@ -2,7 +2,6 @@
  * An overlay's layers mean something only on top of the folder as it was, and a commit changes that
  * folder. So the changes are first saved as plain files, which people can review too.
  */
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/map.h"

@@ -9,7 +9,6 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/path.h"

@@ -1,7 +1,6 @@
 /* --isolation=landlock: the system calls that reach the host where no namespace is in the way. */
 #include <fcntl.h>
 #include <linux/ioprio.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "translate/syscalls/denylist.h"
