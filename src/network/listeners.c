@@ -20,7 +20,7 @@ static FILE *open_table(const char *task, const char *name, const char *suffix)
     return fopen(text_format(&arena, "%s/net/%s%s", task, name, suffix), "re");
 }
 
-/* The kernel prints an address as one or four words, each in the machine's byte request. */
+/* The kernel prints an address as one or four words, each in the machine's byte order. */
 static struct subnet read_address(const char *digits)
 {
     uint32_t words[4] = {0};

@@ -8,8 +8,8 @@ import pytest
 
 import harness
 from harness import machine
-from harness.doors import DOORS, Door
 from harness.engine import Engine
+from harness.entry_points import ENTRY_POINTS, EntryPoint
 from harness.podman import busybox_folder
 
 
@@ -115,9 +115,9 @@ def engine(request, probe_in_the_image, podman):
 
 @pytest.fixture
 def job(user):
-    return Door("job", user)
+    return EntryPoint("job", user)
 
 
-@pytest.fixture(params=DOORS)
-def door(request, user):
-    return Door(request.param, user)
+@pytest.fixture(params=ENTRY_POINTS)
+def entry_point(request, user):
+    return EntryPoint(request.param, user)

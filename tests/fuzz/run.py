@@ -49,7 +49,12 @@ def profiles():
         if isinstance(node, ast.Constant) and re.search(r"^\[\w+]\n", str(node.value), re.MULTILINE)
     ]
     ready = [path.read_bytes() for path in files("profiles/*.toml")]
-    return ready + shown + tested + literals("tests/unit/format/toml_test.c tests/unit/profile/[pm][re]*_test.c")
+    return (
+        ready
+        + shown
+        + tested
+        + literals("tests/unit/format/toml_test.c tests/unit/profile/[pm][re]*_test.c")
+    )
 
 
 def json_parts():
@@ -118,7 +123,10 @@ TARGETS = {
     "toml": (profiles, "src/format/toml*.c"),
     "home": (homes, "src/profile/expand.c"),
     "mount": (mounts, "src/oci/mount.c src/oci/namespaces.c src/profile/values.c"),
-    "network_rule": (lambda: literals("tests/unit/profile/network_rule_test.c"), "src/profile/network*.c"),
+    "network_rule": (
+        lambda: literals("tests/unit/profile/network_rule_test.c"),
+        "src/profile/network*.c",
+    ),
     "passwd": (lambda: literals("tests/unit/account/account_test.c"), "src/account/passwd.c"),
     "mountinfo": (lambda: literals("tests/unit/base/mountinfo_test.c"), "src/base/mountinfo.c"),
     "config": (configs, "src/oci/*.c src/cgroup/settings.c src/cgroup/device_rules.c"),

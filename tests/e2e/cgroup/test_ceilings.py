@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 
 import pytest
+from test_cgroups import MIB, control, limit, memory_limit, v2_only
 
 from harness import IMAGE, root_only
 from harness.cgroups import IS_V2
-from harness.doors import profile_text
 from harness.engine import one_podman, ways
-from test_cgroups import MIB, control, limit, memory_limit, v2_only
+from harness.entry_points import profile_text
 
 pytestmark = root_only
 

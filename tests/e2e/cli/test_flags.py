@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import SANDLOCK
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 from harness.jobs import job
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, INSTALLED, SANDLOCK, assert_no_leaks, kernel, rootless_only
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 
 
 @contextmanager

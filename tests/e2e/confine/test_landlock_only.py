@@ -24,7 +24,7 @@ from harness import (
     scaled,
     wait_until,
 )
-from harness.doors import is_refusal, try_command, write_profile
+from harness.entry_points import is_refusal, try_command, write_profile
 from harness.jobs import PYTHON, job
 
 ABI = ctypes.CDLL(None).syscall(444, None, 0, 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .doors import profile_text
+from .entry_points import profile_text
 from .places import INSTALLED, SANDLOCK, SCRATCH
 from .podman import IMAGE, Podman
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pytest
 
-from .doors import SYSTEM
+from .entry_points import SYSTEM
 from .places import SANDLOCK
 from .users import ROOT, User, Word
 

@@ -1,8 +1,8 @@
-"""One set of allowed and denied actions, whose answers must not depend on the door."""
+"""One set of allowed and denied actions, whose answers must not depend on the entry point."""
 
 import socket
 
-from .doors import Action
+from .entry_points import Action
 from .users import User
 
 

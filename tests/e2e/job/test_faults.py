@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness import SANDLOCK, assert_no_leaks, probe
-from harness.doors import try_command, write_profile
+from harness.entry_points import try_command, write_profile
 
 # Of the several hundred calls, how many each test tries.
 CASES = int(os.environ.get("E2E_FAULT_CASES", "20"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALICE, BOB, SOURCE, probe
-from harness.doors import try_command
+from harness.entry_points import try_command
 
 EXAMPLE = """
 [program]

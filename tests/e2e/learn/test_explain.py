@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from harness import assert_no_leaks, probe
-from harness.doors import try_command, write_profile
+from harness.entry_points import try_command, write_profile
 from harness.jobs import PYTHON
 from harness.learning import learn
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import SANDLOCK, assert_no_leaks, probe, wait_until
-from harness.doors import try_command
+from harness.entry_points import try_command
 from harness.jobs import PYTHON
 from harness.learning import learn
 from harness.terminal import Terminal

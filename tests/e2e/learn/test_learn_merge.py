@@ -5,7 +5,7 @@ import subprocess
 import tomllib
 
 from harness import SANDLOCK, probe
-from harness.doors import try_command
+from harness.entry_points import try_command
 from harness.jobs import PYTHON
 from harness.learning import merge
 

@@ -27,7 +27,7 @@ from harness import (
     scaled,
     wait_until,
 )
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 from harness.network import (
     DEAD,
     HOST,
@@ -63,8 +63,8 @@ def rules(**keys):
     return write_profile(network=keys, program={"cwd": "/"})
 
 
-def through(door, profile):
-    return lambda *command: door.run(profile, *command)
+def through(entry_point, profile):
+    return lambda *command: entry_point.run(profile, *command)
 
 
 def start_paused(user, profile, *actions, flags=()):
@@ -85,7 +85,7 @@ def inspect(user, name):
     return json.loads(user.sandlock("inspect", name).check().stdout)
 
 
-def test_every_door_reaches_what_is_allowed_and_nothing_else(door):
+def test_every_entry_point_reaches_what_is_allowed_and_nothing_else(entry_point):
     allow = ["registry.test:7", f"udp://{MIRROR}:9", f"icmp://{REGISTRY}", f"icmp://{REGISTRY6}"]
     expected = {
         ("tcp", "registry.test", 7): True,
@@ -105,13 +105,13 @@ def test_every_door_reaches_what_is_allowed_and_nothing_else(door):
         ("udp", OTHER6, 7): False,
     }
     assert set(from_host(*expected)) == {"ok"}
-    assert_reaches(through(door, rules(allow=allow)), expected)
+    assert_reaches(through(entry_point, rules(allow=allow)), expected)
 
 
-@pytest.mark.parametrize("door", ["job", "crun-conda"], indirect=True)
-def test_curl_git_node_and_python_reach_the_allowed_host_and_port_alone(door, internet):
+@pytest.mark.parametrize("entry_point", ["job", "crun-conda"], indirect=True)
+def test_curl_git_node_and_python_reach_the_allowed_host_and_port_alone(entry_point, internet):
     profile = write_profile(read=[internet.folder], network={"allow": ["registry.test:443"]})
-    assert_real_clients_reach_only_the_registry(through(door, profile), internet)
+    assert_real_clients_reach_only_the_registry(through(entry_point, profile), internet)
 
 
 def test_a_denied_address_is_denied_in_every_family_protocol_and_spelling(job):
@@ -355,14 +355,17 @@ def test_rules_hold_beside_keys_that_change_the_namespaces(job, beside):
 
 
 @root_only
-@pytest.mark.parametrize("door", ["runc-conda"], indirect=True)
-def test_the_hook_loads_no_filter_into_the_hosts_network(door):
-    bundle = door.convert(rules(allow=[REGISTRY]), "true")
+@pytest.mark.parametrize("entry_point", ["runc-conda"], indirect=True)
+def test_the_hook_loads_no_filter_into_the_hosts_network(entry_point):
+    bundle = entry_point.convert(rules(allow=[REGISTRY]), "true")
     config = json.loads((bundle / "config.json").read_text())
     config["linux"]["namespaces"].remove({"type": "network"})
     del config["linux"]["sysctl"]
     (bundle / "config.json").write_text(json.dumps(config))
-    assert "shares the host's network" in Runtime(door.name, door.user).run(bundle).check(1).stderr
+    assert (
+        "shares the host's network"
+        in Runtime(entry_point.name, entry_point.user).run(bundle).check(1).stderr
+    )
     assert from_host(("tcp", OTHER, 7)) == ["ok"]
 
 
@@ -534,9 +537,9 @@ def test_pasta_ends_with_the_job_however_that_ends(user, ending):
     user.sandlock("run", "-p", rules(allow_bind=[8080]), "--", "true").check()
 
 
-@pytest.mark.parametrize("door", ["crun-conda", "runc-debian"], indirect=True)
-def test_pasta_ends_with_a_converted_bundle(door):
-    assert_reaches(through(door, rules(allow=[REGISTRY])), {("tcp", REGISTRY, 7): True})
+@pytest.mark.parametrize("entry_point", ["crun-conda", "runc-debian"], indirect=True)
+def test_pasta_ends_with_a_converted_bundle(entry_point):
+    assert_reaches(through(entry_point, rules(allow=[REGISTRY])), {("tcp", REGISTRY, 7): True})
     wait_until(lambda: not helpers(), "the helpers to end")
 
 
@@ -583,13 +586,13 @@ def test_bad_input_is_explained_before_the_program_starts(user, command, status)
     assert "install the package passt" in refusal("*")
 
 
-@pytest.mark.parametrize("door", ["crun-conda", "runc-conda"], indirect=True)
-def test_a_stock_runtime_shows_why_the_hook_failed(door, internet):
-    bundle = door.convert(rules(allow=["registry.test"]), "echo", "started")
+@pytest.mark.parametrize("entry_point", ["crun-conda", "runc-conda"], indirect=True)
+def test_a_stock_runtime_shows_why_the_hook_failed(entry_point, internet):
+    bundle = entry_point.convert(rules(allow=["registry.test"]), "echo", "started")
     internet.set_names({"other.test": [OTHER]})
-    result = Runtime(door.name, door.user).run(bundle)
+    result = Runtime(entry_point.name, entry_point.user).run(bundle)
     assert result.returncode != 0 and result.stdout == ""
-    hidden = door.name.startswith("crun") and not door.user.is_root
+    hidden = entry_point.name.startswith("crun") and not entry_point.user.is_root
     said = (bundle / "network.log").read_text() if hidden else result.stderr
     assert "registry.test does not resolve" in said
 

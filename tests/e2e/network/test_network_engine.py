@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALICE, IMAGE, INSTALLED, ROOT, SANDLOCK, SCRATCH, Podman, leaks, wait_until
-from harness.doors import profile_text
+from harness.entry_points import profile_text
 from harness.network import (
     HOST,
     METADATA,

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import Bundle, kernel, probe, root_only, rootless_only, scaled
-from harness.doors import is_refusal, profile_text
+from harness.entry_points import is_refusal, profile_text
 
 ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
 

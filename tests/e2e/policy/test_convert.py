@@ -1,4 +1,4 @@
-"""`convert`, and one probe through every door."""
+"""`convert`, and one probe through every entry point."""
 
 import json
 import socket
@@ -6,16 +6,16 @@ import socket
 import pytest
 
 from harness import Bundle, probe, root_only, validate
-from harness.doors import Door, profile_text, write_profile
+from harness.entry_points import EntryPoint, profile_text, write_profile
 from harness.survey import Survey
 
 
-def test_the_probe_gives_the_same_answers_through_every_door(door, user):
+def test_the_probe_gives_the_same_answers_through_every_entry_point(entry_point, user):
     survey = Survey(user)
     profile = write_profile(**survey.keys)
     with socket.create_server(("127.0.0.1", 0)) as server:
         actions = survey.actions(server.getsockname()[1])
-        survey.compare(actions, door.attempt(profile, *actions))
+        survey.compare(actions, entry_point.attempt(profile, *actions))
 
 
 def test_the_config_is_valid_indented_and_the_same_each_time(user):
@@ -118,13 +118,15 @@ def test_a_link_to_the_profile_folder_is_refused_with_the_grant_that_holds_it(us
 
 
 def test_a_bundle_holds_its_limits_under_each_stock_runtime(stock_runtime, user):
-    door = Door(stock_runtime.name, user)
+    entry_point = EntryPoint(stock_runtime.name, user)
     profile = write_profile(limits={"memory": "32M", "processes": 4})
     fill = ("dd", "if=/dev/zero", "of=/dev/null", "count=200")
-    door.run(profile, *fill, "bs=1M").check()
-    assert "limits.memory" in door.run(profile, *fill, "bs=100M").check(137).stderr
-    assert door.run(profile, "sh", "-c", "kill -KILL $$").check(137).stderr == ""
-    crowd = door.run(profile, "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; wait")
+    entry_point.run(profile, *fill, "bs=1M").check()
+    assert "limits.memory" in entry_point.run(profile, *fill, "bs=100M").check(137).stderr
+    assert entry_point.run(profile, "sh", "-c", "kill -KILL $$").check(137).stderr == ""
+    crowd = entry_point.run(
+        profile, "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; wait"
+    )
     assert "limits.processes" in crowd.check(137).stderr
 
 

@@ -9,8 +9,8 @@ from signal import SIGCHLD
 import pytest
 
 from harness import IMAGE, kernel, probe, root_only, rootless_only
-from harness.doors import is_refusal
 from harness.engine import ANNOTATION, HOOKS, link_to_us, one_podman, store_profile, ways
+from harness.entry_points import is_refusal
 from harness.podman import busybox_folder
 
 CONFINEMENT = "io.sandlock.confinement"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, SCRATCH, probe, root_only, wait_until
-from harness.doors import is_refusal, profile_text
 from harness.engine import ANNOTATION, link_to_us, one_podman, store_profile, ways
+from harness.entry_points import is_refusal, profile_text
 from harness.podman import busybox_folder
 from harness.survey import Survey
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, INSTALLED, SANDLOCK, Runtime, root_only
-from harness.doors import profile_text
+from harness.entry_points import profile_text
 from harness.jobs import installed, job
 from harness.network import OTHER, REGISTRY, small_internet
 

@@ -23,7 +23,7 @@ from harness import (
     rootless_only,
     wait_until,
 )
-from harness.doors import profile_text
+from harness.entry_points import profile_text
 from harness.jobs import installed, job, workspaces
 from harness.leaks import processes
 from harness.workdirs import finish, kill

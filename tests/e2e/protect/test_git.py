@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, SANDLOCK, SCRATCH, User, assert_no_leaks, rootless_only, wait_until
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 from harness.jobs import job as job_command
 
 IDENTITY = "[user]\nname = A\nemail = a@example.com\n[protocol 'file']\nallow = always\n"
@@ -257,10 +257,10 @@ def test_the_same_holds_under_a_workdir(checkout, grants, name):
 
 
 @pytest.mark.parametrize("name", ["hook", "hooks-path", "submodule-replaced", "empty-submodule"])
-def test_the_same_holds_from_a_converted_bundle(checkout, door, name):
+def test_the_same_holds_from_a_converted_bundle(checkout, entry_point, name):
     attack, later = prepare(checkout, name)
     script = checkout.prelude() + attack + "\ntouch made"
-    door.run(write_profile(write=["."]), "sh", "-c", script, cwd=checkout.top).check()
+    entry_point.run(write_profile(write=["."]), "sh", "-c", script, cwd=checkout.top).check()
     assert (checkout.top / "made").exists() and not checkout.git_runs_something(later)
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, assert_no_leaks, kernel, leaks, scaled, wait_until
-from harness.doors import is_refusal, write_profile
 from harness.engine import one_podman
+from harness.entry_points import is_refusal, write_profile
 from harness.jobs import PYTHON
 from harness.jobs import job as job_command
 
@@ -271,9 +271,9 @@ def test_under_a_workdir_there_is_no_gap(user, app):
         assert job.communicate("\n")[0] == "" and job.returncode == 0
 
 
-def test_a_converted_bundle_is_watched_too(door, user, app):
+def test_a_converted_bundle_is_watched_too(entry_point, user, app):
     profile = write_profile(write=[app], deny=[app / "svc/.env"])
-    with door.paused(profile, ("read", app / "svc/.env")) as answers:
+    with entry_point.paused(profile, ("read", app / "svc/.env")) as answers:
         await_cover(app / "svc/.env")
         on_host(user, app, SAVES["sed"])
         await_cover(app / "svc/.env")
@@ -312,26 +312,31 @@ def test_the_link_that_names_a_read_grant_is_held(job, user, app):
     assert job.attempt(write_profile(write=["."]), actions[2], actions[1], cwd=app) == ["ok"] * 2
 
 
-def test_a_read_grant_in_a_write_grant_holds_at_its_other_names(door, app):
+def test_a_read_grant_in_a_write_grant_holds_at_its_other_names(entry_point, app):
     actions = [("write", "/work/svc/.env"), ("create", "/work/made")]
     keys = {"write": [app], "mount": [f"/work:{app}"]}
-    assert door.attempt(write_profile(read=[app / "svc"], **keys), *actions) == ["EROFS", "ok"]
-    assert door.attempt(write_profile(**keys), *actions) == ["ok", "ok"]
+    assert entry_point.attempt(write_profile(read=[app / "svc"], **keys), *actions) == [
+        "EROFS",
+        "ok",
+    ]
+    assert entry_point.attempt(write_profile(**keys), *actions) == ["ok", "ok"]
 
 
-def test_a_folder_above_a_denial_is_held_and_takes_renames(door, user, app):
+def test_a_folder_above_a_denial_is_held_and_takes_renames(entry_point, user, app):
     user.write("app/a", "")
     actions = [("rename", "a", "svc/a"), ("rename", "svc/a", "b"), ("rename", "svc", "other")]
     profile = write_profile(write=["."], deny=["svc/.env"])
-    assert door.attempt(profile, *actions, cwd=app) == ["ok", "ok", "EBUSY"]
+    assert entry_point.attempt(profile, *actions, cwd=app) == ["ok", "ok", "EBUSY"]
 
 
-def test_what_the_host_mounts_into_a_denied_folder_is_denied_at_its_other_name(door, user, app):
+def test_what_the_host_mounts_into_a_denied_folder_is_denied_at_its_other_name(
+    entry_point, user, app
+):
     kernel.bind(app / "svc", user.mkdir("private/keys"))
     kernel.bind("/usr", user.mkdir("private/usr"))
 
     def read(**keys):
-        return door.attempt(write_profile(**keys), ("read", app / "svc/.env"))
+        return entry_point.attempt(write_profile(**keys), ("read", app / "svc/.env"))
 
     assert read(read=[app]) == ["ok old"]
     assert is_refusal(*read(read=[app], deny=["private"]))

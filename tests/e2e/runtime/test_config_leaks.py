@@ -9,7 +9,7 @@ import pytest
 
 from harness import Bundle, Runtime, assert_no_leaks, root_only
 from harness.cgroups import IS_V2
-from harness.doors import profile_text, write_profile
+from harness.entry_points import profile_text, write_profile
 
 DENY_ALL = {"allow": False, "access": "rwm"}
 MSEAL, OPEN_TREE_ATTR = 462, 467
@@ -145,10 +145,10 @@ def test_a_denial_by_argument_holds_beside_a_plain_allow(ours, bundle):
     assert ours.run(bundle).check().stdout.split() == ["EPERM", "ok"]
 
 
-def test_a_call_that_libseccomp_does_not_know_is_denied_by_number(door):
+def test_a_call_that_libseccomp_does_not_know_is_denied_by_number(entry_point):
     def answers(**keys):
         calls = [("call", str(call)) for call in (MSEAL, OPEN_TREE_ATTR)]
-        return door.attempt(write_profile(**keys), *calls)
+        return entry_point.attempt(write_profile(**keys), *calls)
 
     assert answers()[0] != "EPERM"
     assert answers(syscalls={"extra_deny": ["mseal"]}) == ["EPERM", "EPERM"]

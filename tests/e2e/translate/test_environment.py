@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import SANDLOCK, SCRATCH
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 
 NAMES = ["LOGNAME", "TERM", "COLORTERM", "NO_COLOR", "LANGUAGE", "LC_ALL", "LC_TIME", "TZ", "CI"]
 HARMLESS = dict.fromkeys(NAMES, "x")

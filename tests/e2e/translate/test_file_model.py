@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALICE, ROOT, probe
-from harness.doors import Door, is_refusal, profile_text
+from harness.entry_points import EntryPoint, is_refusal, profile_text
 
 CASES = int(os.environ.get("E2E_MODEL_CASES", "240"))
 SHARES = 4
@@ -146,7 +146,7 @@ def run_case(seed, user, tally):
     actions = [action for action, _ in expected] + list(escapes(case))
 
     words = [word for action in actions for word in action]
-    result = Door("job", user).run(user.write("p.toml", text), probe("try"), *words, cwd="/")
+    result = EntryPoint("job", user).run(user.write("p.toml", text), probe("try"), *words, cwd="/")
     assert result.returncode == (125 if refused else 0), context + result.stderr
     tally["refused" if refused else "ran"] += 1
     if refused:

@@ -19,10 +19,10 @@ from harness import (
     probe,
     root_only,
 )
-from harness.doors import Door, is_refusal, profile_text, try_command, write_profile
+from harness.entry_points import EntryPoint, is_refusal, profile_text, try_command, write_profile
 
 # Tests that would only repeat themselves under each stock runtime take one.
-two_doors = pytest.mark.parametrize("door", ["job", "crun-debian"], indirect=True)
+two_entry_points = pytest.mark.parametrize("entry_point", ["job", "crun-debian"], indirect=True)
 
 
 @pytest.fixture
@@ -76,12 +76,12 @@ def test_a_write_outside_a_write_grant_fails_and_lands_nowhere(job, user, ws):
     assert not Path("/tmp/new").exists()
 
 
-@two_doors
-def test_the_more_specific_grant_wins_and_write_wins_a_tie(door, user, ws):
+@two_entry_points
+def test_the_more_specific_grant_wins_and_write_wins_a_tie(entry_point, user, ws):
     for name in ("ws/ro/a", "ws/ro/rw/a", "tie/a"):
         user.write(name)
     profile = write_profile(read=["ws/ro", "tie"], write=["ws/ro/rw", "ws", "tie"])
-    answers = door.attempt(
+    answers = entry_point.attempt(
         profile, *(("write", user.home / p) for p in ("ws/file", "ws/ro/a", "ws/ro/rw/a", "tie/a"))
     )
     assert answers == ["ok", "EROFS", "ok", "ok"]
@@ -109,9 +109,9 @@ def test_a_grant_of_tmp_is_the_hosts_and_one_of_the_root_is_not(job, user):
     assert job.attempt(write_profile(read=["/"]), action) == ["ENOENT"]
 
 
-@two_doors
-def test_a_grant_of_the_root_keeps_proc_and_dev_the_jobs_own(door, user, ws):
-    answers = door.attempt(
+@two_entry_points
+def test_a_grant_of_the_root_keeps_proc_and_dev_the_jobs_own(entry_point, user, ws):
+    answers = entry_point.attempt(
         write_profile(read=["/", "/proc/self/maps", "/dev"]),
         ("read", ws / "file"),
         ("write", ws / "file"),
@@ -124,17 +124,22 @@ def test_a_grant_of_the_root_keeps_proc_and_dev_the_jobs_own(door, user, ws):
 # Denials
 
 
-def test_a_denied_file_gives_an_error_for_reading_and_writing(door, user, ws):
+def test_a_denied_file_gives_an_error_for_reading_and_writing(entry_point, user, ws):
     secret = user.write("ws/.env", "secret")
     actions = [("read", secret), ("write", secret), ("truncate", secret), ("chmod", secret, "0600")]
-    assert refused(door.attempt(write_profile(write=[ws], deny=[secret]), *actions)) == [True] * 4
+    assert (
+        refused(entry_point.attempt(write_profile(write=[ws], deny=[secret]), *actions))
+        == [True] * 4
+    )
     assert secret.read_text() == "secret"
-    assert door.attempt(write_profile(write=[ws], deny=[secret]), ("type", secret)) == ["ok s"]
-    assert refused(door.attempt(write_profile(write=[ws]), *actions)) == [False] * 4
+    assert entry_point.attempt(write_profile(write=[ws], deny=[secret]), ("type", secret)) == [
+        "ok s"
+    ]
+    assert refused(entry_point.attempt(write_profile(write=[ws]), *actions)) == [False] * 4
 
 
-@two_doors
-def test_a_denied_file_cannot_be_linked_renamed_or_removed(door, user, ws):
+@two_entry_points
+def test_a_denied_file_cannot_be_linked_renamed_or_removed(entry_point, user, ws):
     secret = user.write("ws/.env", "secret")
     actions = [
         ("link", secret, ws / "linked"),
@@ -142,8 +147,11 @@ def test_a_denied_file_cannot_be_linked_renamed_or_removed(door, user, ws):
         ("rename", ws / "file", secret),
         ("remove", secret),
     ]
-    assert refused(door.attempt(write_profile(write=[ws], deny=[secret]), *actions)) == [True] * 4
-    assert refused(door.attempt(write_profile(write=[ws]), *actions)) == [False] * 4
+    assert (
+        refused(entry_point.attempt(write_profile(write=[ws], deny=[secret]), *actions))
+        == [True] * 4
+    )
+    assert refused(entry_point.attempt(write_profile(write=[ws]), *actions)) == [False] * 4
 
 
 @pytest.mark.parametrize("name", [".env", "new/folders/.env"])
@@ -238,9 +246,9 @@ def test_jobs_of_two_accounts_do_not_expose_each_other(root, alice):
     ws = alice.mkdir("ws")
     ws.chmod(0o777)
     profile = write_profile(write=[ws], deny=[ws / ".env"])
-    first = Door("job", alice).paused(profile)
+    first = EntryPoint("job", alice).paused(profile)
     first.__enter__()
-    with Door("job", root).paused(profile, ("create", ws / ".env")) as answers:
+    with EntryPoint("job", root).paused(profile, ("create", ws / ".env")) as answers:
         first.__exit__(None, None, None)
     assert refused(answers) == [True]
     assert listing(ws) == []
@@ -255,7 +263,7 @@ def test_convert_refuses_a_denial_that_needs_a_placeholder(user, ws):
     user.sandlock("convert", profile, "-o", "bundle", "--", "true").check()
 
 
-def test_folders_above_a_denied_path_cannot_be_moved_aside(door, user, ws):
+def test_folders_above_a_denied_path_cannot_be_moved_aside(entry_point, user, ws):
     hooks = user.write("ws/app/.git/hooks/pre-commit", "hook").parent
     actions = [
         ("rename", hooks, ws / "app/.git/old"),
@@ -263,11 +271,11 @@ def test_folders_above_a_denied_path_cannot_be_moved_aside(door, user, ws):
         ("rename", ws / "app", ws / "old"),
     ]
     profile = write_profile(write=[ws], deny=[hooks])
-    assert door.attempt(profile, *actions, ("create", ws / "app/.git/new")) == [
+    assert entry_point.attempt(profile, *actions, ("create", ws / "app/.git/new")) == [
         *["EBUSY"] * 3,
         "ok",
     ]
-    assert door.attempt(write_profile(write=[ws]), *actions) == ["ok"] * 3
+    assert entry_point.attempt(write_profile(write=[ws]), *actions) == ["ok"] * 3
 
 
 def test_a_denied_link_and_its_target_are_both_denied(job, user, ws):
@@ -292,17 +300,17 @@ def test_a_link_on_the_way_to_a_denied_file_works_and_stays(job, user, ws):
     assert refused(answers) == [False, True, True, True]
 
 
-@two_doors
-def test_a_denied_link_in_a_read_grant_is_denied_with_its_target(door, user, ws):
+@two_entry_points
+def test_a_denied_link_in_a_read_grant_is_denied_with_its_target(entry_point, user, ws):
     target = user.write("ws/dotfiles/env", "secret")
     link = user.symlink("ws/.env", "dotfiles/env")
     actions = [("read", link), ("read", target), ("read", ws / "file")]
-    answers = door.attempt(write_profile(read=[ws], deny=[link]), *actions)
+    answers = entry_point.attempt(write_profile(read=[ws], deny=[link]), *actions)
     assert refused(answers) == [True, True, False]
 
 
-@two_doors
-def test_a_denied_file_is_denied_wherever_it_shows(door, user, ws):
+@two_entry_points
+def test_a_denied_file_is_denied_wherever_it_shows(entry_point, user, ws):
     secret = user.write("ws/.env", "secret")
     kernel.bind(ws, user.mkdir("alias"))
     keys = {
@@ -312,8 +320,11 @@ def test_a_denied_file_is_denied_wherever_it_shows(door, user, ws):
     }
     actions = [("read", path) for path in (secret, user.home / "alias/.env", "/work/.env", "/one")]
     for denied in (secret, "/work/.env", "alias/.env"):
-        assert refused(door.attempt(write_profile(**keys, deny=[denied]), *actions)) == [True] * 4
-    assert door.attempt(write_profile(**keys), *actions) == ["ok secret"] * 4
+        assert (
+            refused(entry_point.attempt(write_profile(**keys, deny=[denied]), *actions))
+            == [True] * 4
+        )
+    assert entry_point.attempt(write_profile(**keys), *actions) == ["ok secret"] * 4
 
 
 @pytest.mark.parametrize("denied", ["ws", "alias"])
@@ -327,12 +338,15 @@ def test_a_mount_that_another_has_covered_hides_no_name_of_a_denied_file(job, us
     assert job.attempt(write_profile(read=["ws", "alias"]), *actions) == ["ok secret"] * 2
 
 
-@two_doors
-def test_deny_wins_over_a_grant_inside_it_and_check_says_so(door, user, ws):
+@two_entry_points
+def test_deny_wins_over_a_grant_inside_it_and_check_says_so(entry_point, user, ws):
     inner = user.write("ws/private/inner/file", "secret")
     for grants in ([ws, inner.parent], [inner.parent, ws], [inner.parent]):
         profile = write_profile(write=grants, deny=[ws / "private"])
-        assert refused(door.attempt(profile, ("read", inner), ("write", inner))) == [True, True]
+        assert refused(entry_point.attempt(profile, ("read", inner), ("write", inner))) == [
+            True,
+            True,
+        ]
         report = user.sandlock("check", profile).check().stdout
         assert f"filesystem.write: {inner.parent} is denied, so this grant is dead" in report
     assert "dead" not in user.sandlock("check", write_profile(write=grants)).check().stdout
@@ -350,14 +364,16 @@ def test_the_order_of_the_lists_changes_nothing(user, ws):
     assert first == second
 
 
-@two_doors
+@two_entry_points
 @pytest.mark.parametrize("folder", ["ro", "/tmp/ro", "ws/ro"])
-def test_under_a_read_grant_a_file_stays_denied_when_the_host_replaces_it(door, user, ws, folder):
+def test_under_a_read_grant_a_file_stays_denied_when_the_host_replaces_it(
+    entry_point, user, ws, folder
+):
     folder = user.home / folder
     old, new, other = folder / "sub/old", folder / "sub/new", user.write(folder / "other", "open")
     user.write(old, "secret")
     profile = write_profile(read=[folder], write=[ws], deny=[old, new])
-    with door.paused(profile, ("read", old), ("read", new), ("read", other)) as answers:
+    with entry_point.paused(profile, ("read", old), ("read", new), ("read", other)) as answers:
         user.write(folder / "draft", "secret").replace(old)
         user.write(new, "secret")
     assert refused(answers) == [True, True, False]
@@ -371,11 +387,13 @@ def test_the_deepest_path_is_followed_and_a_longer_one_is_refused(user, ws):
     assert "filesystem.deny: it leads to a name that is too long" in result.stderr
 
 
-@two_doors
-def test_a_denial_below_a_folder_that_cannot_be_listed_leaves_its_neighbours_open(door, user, ws):
+@two_entry_points
+def test_a_denial_below_a_folder_that_cannot_be_listed_leaves_its_neighbours_open(
+    entry_point, user, ws
+):
     user.home.parent.chmod(0o711)
     actions = [("read", ws / "file"), ("read", user.home / ".ssh/id")]
-    assert refused(door.attempt(write_profile(read=["/"], deny=[".ssh"]), *actions)) == [
+    assert refused(entry_point.attempt(write_profile(read=["/"], deny=[".ssh"]), *actions)) == [
         False,
         True,
     ]
@@ -490,14 +508,14 @@ def test_an_earlier_bundle_is_not_fooled_by_a_planted_link(runtime, user, ws):
         ("remove", ws / "b/docs"),
         ("rename", ws / "b", ws / "aside"),
     ]
-    bundle = Door(runtime.name, user).convert(profile, *try_command(*actions))
+    bundle = EntryPoint(runtime.name, user).convert(profile, *try_command(*actions))
     for _ in range(2):
         answers = runtime.run(bundle).check().stdout.splitlines()
         assert answers == ["ENOENT", "ok", "ok", "EBUSY", "EBUSY"]
 
 
-@two_doors
-def test_links_on_the_way_to_a_grant_are_made_again(door, user):
+@two_entry_points
+def test_links_on_the_way_to_a_grant_are_made_again(entry_point, user):
     user.write("/run/resolver/real.conf", "nameserver")
     user.symlink("/run/resolver/stub.conf", "../resolver/real.conf")
     Path("/etc/resolv.conf").unlink(missing_ok=True)
@@ -505,9 +523,9 @@ def test_links_on_the_way_to_a_grant_are_made_again(door, user):
     user.write("/tmp/real/file", "text")
     user.symlink("/tmp/link", "real")
     profile = write_profile(read=["/etc/resolv.conf", "/tmp/link/file"])
-    answers = door.attempt(profile, ("read", "/etc/resolv.conf"), ("read", "/tmp/link/file"))
+    answers = entry_point.attempt(profile, ("read", "/etc/resolv.conf"), ("read", "/tmp/link/file"))
     assert answers == ["ok nameserver", "ok text"]
-    assert door.run(profile, "/bin/sh", "-c", "echo ran").check().stdout == "ran\n"
+    assert entry_point.run(profile, "/bin/sh", "-c", "echo ran").check().stdout == "ran\n"
 
 
 def test_a_home_behind_a_link_works(job, user, ws):
@@ -522,17 +540,17 @@ def test_a_home_behind_a_link_works(job, user, ws):
 # Mounts, sockets and devices
 
 
-def test_a_file_system_below_a_read_grant_is_read_only_too(door, user, ws):
+def test_a_file_system_below_a_read_grant_is_read_only_too(entry_point, user, ws):
     kernel.mount("tmpfs", user.mkdir("ws/sub mount"))
     inner = user.write("ws/sub mount/file", "inner")
     # chmod is the proof of a read-only mount, as Landlock does not cover it.
     actions = [("read", inner), ("chmod", inner, "0600"), ("write", inner)]
-    assert door.attempt(write_profile(read=[ws]), *actions) == ["ok inner", "EROFS", "EROFS"]
-    assert door.attempt(write_profile(write=[ws]), *actions) == ["ok inner", "ok", "ok"]
+    assert entry_point.attempt(write_profile(read=[ws]), *actions) == ["ok inner", "EROFS", "EROFS"]
+    assert entry_point.attempt(write_profile(write=[ws]), *actions) == ["ok inner", "ok", "ok"]
 
 
-@two_doors
-def test_a_socket_is_reached_only_where_a_write_grant_names_it_or_its_folder(door, user):
+@two_entry_points
+def test_a_socket_is_reached_only_where_a_write_grant_names_it_or_its_folder(entry_point, user):
     agent = Path("/tmp/ssh-1234/agent")
     with listening(user, agent):
         for keys, reached in (
@@ -543,16 +561,16 @@ def test_a_socket_is_reached_only_where_a_write_grant_names_it_or_its_folder(doo
             ({"write": [agent.parent]}, True),
             ({"write": [agent]}, True),
         ):
-            answers = door.attempt(write_profile(**keys), ("connect", agent))
+            answers = entry_point.attempt(write_profile(**keys), ("connect", agent))
             assert refused(answers) == [not reached], keys
 
 
-@two_doors
-def test_mount_shows_a_host_folder_somewhere_else(door, user, ws):
+@two_entry_points
+def test_mount_shows_a_host_folder_somewhere_else(entry_point, user, ws):
     profile = write_profile(
         mount=["/work:${HOME}/ws", "/usr/new/docs:${HOME}/ws:ro", "/etc/motto:ws/file:ro"]
     )
-    answers = door.attempt(
+    answers = entry_point.attempt(
         profile,
         ("create", "/work/new"),
         ("read", "/usr/new/docs/new"),
@@ -565,12 +583,12 @@ def test_mount_shows_a_host_folder_somewhere_else(door, user, ws):
     assert not Path("/usr/new").exists()
 
 
-@two_doors
-def test_mount_is_found_by_its_name_where_the_host_has_a_link_on_the_way(door, user, ws):
+@two_entry_points
+def test_mount_is_found_by_its_name_where_the_host_has_a_link_on_the_way(entry_point, user, ws):
     user.mkdir("disk/cache")
     user.symlink(user.home / "cache", "disk/cache")
     shown = user.home / "cache/ws"
-    answers = door.attempt(
+    answers = entry_point.attempt(
         write_profile(mount=[f"{shown}:{ws}:ro"]),
         ("read", shown / "file"),
         ("write", shown / "file"),
@@ -578,15 +596,15 @@ def test_mount_is_found_by_its_name_where_the_host_has_a_link_on_the_way(door, u
     assert answers == ["ok text", "EROFS"]
 
 
-@two_doors
-def test_a_grant_beside_a_denial_holds_in_a_folder_that_cannot_be_listed(door, user, ws):
+@two_entry_points
+def test_a_grant_beside_a_denial_holds_in_a_folder_that_cannot_be_listed(entry_point, user, ws):
     for name in ("public", "secret"):
         user.write(ws / "closed" / name, name)
     public, secret = ws / "closed/public", ws / "closed/secret"
     (ws / "closed").chmod(0o311)
     try:
         profile = write_profile(read=[ws, public], deny=[secret])
-        answers = door.attempt(profile, ("read", public), ("read", secret))
+        answers = entry_point.attempt(profile, ("read", public), ("read", secret))
     finally:
         (ws / "closed").chmod(0o755)
     assert answers[0] == "ok public"
@@ -599,8 +617,8 @@ def test_a_mount_point_in_a_write_grant_is_gone_afterwards(job, user, ws):
     assert listing(ws) == ["file"]
 
 
-@two_doors
-def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
+@two_entry_points
+def test_chroot_takes_the_place_of_the_hosts_root(entry_point, user, ws):
     jail = SCRATCH / "jail"
     user.write(jail / "bin/try", probe("try").read_bytes(), 0o755)
     user.write(jail / "data/file", "jailed")
@@ -624,7 +642,7 @@ def test_chroot_takes_the_place_of_the_hosts_root(door, user, ws):
     ]
     words = [word for path in paths for word in ("read", path)]
     profile = user.write(SCRATCH / "p.toml", profile_text(**keys))
-    answers = door.run(profile, "/bin/try", *words, cwd="/").check().stdout.splitlines()
+    answers = entry_point.run(profile, "/bin/try", *words, cwd="/").check().stdout.splitlines()
     assert answers[:2] == ["ok jailed", "ok text"]
     assert refused(answers[2:]) == [True] * 4
 
@@ -654,25 +672,25 @@ def gpus():
         os.chmod(f"/dev/{name}", 0o666)
 
 
-@two_doors
-def test_a_device_is_granted_by_its_name(door, gpus):
+@two_entry_points
+def test_a_device_is_granted_by_its_name(entry_point, gpus):
     actions = [("read", "/dev/other"), ("write", "/dev/other")]
-    assert door.attempt(write_profile(read=["/dev"]), *actions) == ["ENOENT"] * 2
-    assert door.attempt(write_profile(read=["/dev/other"]), *actions) == ["ok", "EACCES"]
-    assert door.attempt(write_profile(write=["/dev/other"]), *actions) == ["ok", "ok"]
+    assert entry_point.attempt(write_profile(read=["/dev"]), *actions) == ["ENOENT"] * 2
+    assert entry_point.attempt(write_profile(read=["/dev/other"]), *actions) == ["ok", "EACCES"]
+    assert entry_point.attempt(write_profile(write=["/dev/other"]), *actions) == ["ok", "ok"]
 
 
-@two_doors
-def test_gpu_devices_opens_just_those(door, user, gpus):
+@two_entry_points
+def test_gpu_devices_opens_just_those(entry_point, user, gpus):
     actions = [("write", f"/dev/{name}") for name in ("nvidia0", "nvidia1", "nvidiactl")]
     for limits, expected in (
         ({}, [True, True, True]),
         ({"gpu_devices": [1]}, [True, False, False]),
         ({"gpu_devices": []}, [False, False, False]),
     ):
-        assert refused(door.attempt(write_profile(limits=limits), *actions)) == expected
+        assert refused(entry_point.attempt(write_profile(limits=limits), *actions)) == expected
     profile = write_profile(limits={"gpu_devices": [1]})
-    assert door.run(profile, "printenv", "CUDA_VISIBLE_DEVICES").check().stdout == "0\n"
+    assert entry_point.run(profile, "printenv", "CUDA_VISIBLE_DEVICES").check().stdout == "0\n"
     missing = user.sandlock("check", write_profile(limits={"gpu_devices": [7]})).check(1)
     assert "limits.gpu_devices: this machine has no GPU 7" in missing.stderr
 
@@ -681,14 +699,14 @@ def test_gpu_devices_opens_just_those(door, user, gpus):
 
 
 @root_only
-@two_doors
-def test_roots_secrets_are_denied_unless_granted_by_name(door, user):
+@two_entry_points
+def test_roots_secrets_are_denied_unless_granted_by_name(entry_point, user):
     secrets = [user.write(f"/etc/{name}", "secret") for name in ("shadow", "ssh/ssh_host_rsa_key")]
     public = user.write("/etc/ssh/ssh_host_rsa_key.pub", "public")
     actions = [("read", path) for path in (*secrets, public)]
     for keys in ({}, {"write": ["/etc"]}):
-        assert refused(door.attempt(write_profile(**keys), *actions)) == [True, True, False]
-    assert refused(door.attempt(write_profile(read=secrets), *actions)) == [False] * 3
+        assert refused(entry_point.attempt(write_profile(**keys), *actions)) == [True, True, False]
+    assert refused(entry_point.attempt(write_profile(read=secrets), *actions)) == [False] * 3
 
 
 def test_only_roots_job_is_kept_from_setting_setuid_and_setgid(job, user, ws):
@@ -705,22 +723,22 @@ def test_only_roots_job_is_kept_from_setting_setuid_and_setgid(job, user, ws):
 
 
 @root_only
-def test_a_mode_that_open_ignores_is_not_taken_for_setuid(door, ws):
+def test_a_mode_that_open_ignores_is_not_taken_for_setuid(entry_point, ws):
     """musl passes none, and so whatever the register held."""
     opens = [(ws / "file", os.O_RDONLY), (ws, os.O_DIRECTORY)]
     actions = [("call", f"openat,0,{path},{flags},-1") for path, flags in opens]
-    assert door.attempt(write_profile(write=[ws]), *actions) == ["ok", "ok"]
+    assert entry_point.attempt(write_profile(write=[ws]), *actions) == ["ok", "ok"]
 
 
 # A job cannot raise its own next run
 
 
-@two_doors
-def test_the_profile_in_use_and_the_profile_folders_stay_unwritable(door, user, ws):
+@two_entry_points
+def test_the_profile_in_use_and_the_profile_folders_stay_unwritable(entry_point, user, ws):
     text = write_profile(write=["${HOME}"]).read_text()
     profile = user.write("ws/ci/profile.toml", text)
     named = user.home / ".config/sandlock/profiles"
-    answers = door.attempt(
+    answers = entry_point.attempt(
         profile,
         ("read", profile),
         ("create", ws / "ci/other"),
@@ -749,53 +767,55 @@ def test_the_state_folder_is_out_of_reach(job, user):
     assert refused(answers) == [False] + [True] * (len(answers) - 1)
 
 
-def test_a_read_grant_does_not_show_the_state_folder(door, user):
+def test_a_read_grant_does_not_show_the_state_folder(entry_point, user):
     state = Path("/run/sandlock-oci") if user.is_root else user.runtime_dir / "sandlock-oci"
     files = [user.write(state.with_name("other")), user.write(state / ".note")]
     state.chmod(0o700)
-    answers = door.attempt(write_profile(read=["/"]), *(("read", file) for file in files))
+    answers = entry_point.attempt(write_profile(read=["/"]), *(("read", file) for file in files))
     assert refused(answers) == [False, True]
 
 
-def test_a_grant_on_a_mount_without_programs_is_read(door, user, ws):
+def test_a_grant_on_a_mount_without_programs_is_read(entry_point, user, ws):
     kernel.mount("tmpfs", user.mkdir("ws/data"))
     file = user.write("ws/data/file", "text")
     ROOT.run("mount", "-o", "remount,bind,noexec,nosuid,nodev", file.parent).check()
     for grant in (file.parent, ws):
-        answers = door.attempt(write_profile(read=[grant]), ("read", file), ("write", file))
+        answers = entry_point.attempt(write_profile(read=[grant]), ("read", file), ("write", file))
         assert refused(answers) == [False, True]
 
 
 @pytest.mark.parametrize("outer", ["read", "write"])
-def test_a_denial_below_a_file_leaves_the_file_readable(door, user, ws, outer):
+def test_a_denial_below_a_file_leaves_the_file_readable(entry_point, user, ws, outer):
     file = user.write("ws/sub/file", "text")
     grants = {"read": [file.parent]}
     grants[outer] = [ws, *grants.get(outer, [])]
-    assert door.attempt(write_profile(**grants, deny=[file / "x"]), ("read", file)) == ["ok text"]
+    assert entry_point.attempt(write_profile(**grants, deny=[file / "x"]), ("read", file)) == [
+        "ok text"
+    ]
 
 
-def may_write(door, profile, *files):
+def may_write(entry_point, profile, *files):
     script = 'for file; do if true >>"$file"; then echo yes; else echo no; fi; done'
-    return door.run(profile, "sh", "-c", script, "sh", *files).check().stdout.split()
+    return entry_point.run(profile, "sh", "-c", script, "sh", *files).check().stdout.split()
 
 
 @root_only
 @pytest.mark.parametrize("grant", ["/", "/sys", "/sys/fs", "cgroup"])
-def test_no_write_grant_opens_a_cgroup(door, user, ws, grant):
+def test_no_write_grant_opens_a_cgroup(entry_point, user, ws, grant):
     folder = next(iter(cgroups.own_folders().values()), cgroups.TOP)
     files = [folder / "cgroup.procs", ws / "file"]
     files[0].open("a").close()
     profile = write_profile(write=[folder if grant == "cgroup" else grant, ws])
-    assert may_write(door, profile, *files) == ["no", "yes"]
+    assert may_write(entry_point, profile, *files) == ["no", "yes"]
 
 
 @root_only
-def test_the_kernels_files_are_writable_only_by_a_grant_inside_them(door, user, ws):
+def test_the_kernels_files_are_writable_only_by_a_grant_inside_them(entry_point, user, ws):
     kernel.mount("proc", user.mkdir("ws/host-proc"))
     files = [Path("/sys/devices/system/cpu/cpu0/uevent"), ws / "host-proc/sys/kernel/core_pattern"]
-    assert may_write(door, write_profile(write=["/sys", ws]), *files) == ["no", "no"]
+    assert may_write(entry_point, write_profile(write=["/sys", ws]), *files) == ["no", "no"]
     inner = write_profile(write=[file.parent for file in files])
-    assert may_write(door, inner, *files) == ["yes", "yes"]
+    assert may_write(entry_point, inner, *files) == ["yes", "yes"]
 
 
 def test_our_own_programs_stay_unwritable(user):
@@ -823,12 +843,12 @@ def test_a_bundle_inside_a_write_grant_cannot_be_rewritten_by_its_job(runtime, u
 # Names
 
 
-def test_paths_stay_paths(door, user):
+def test_paths_stay_paths(entry_point, user):
     folder = user.mkdir("a b,c:d'e\"f\\g\nh\x1b[2J$x=ü日本")
     secret = user.write(folder / "s,ro\n", "secret")
     escaped = [str(path).replace("$", "$$") for path in (folder, secret)]
     profile = write_profile(write=escaped[:1], deny=escaped[1:])
-    answers = door.attempt(profile, ("create", folder / "new"), ("read", secret), cwd=folder)
+    answers = entry_point.attempt(profile, ("create", folder / "new"), ("read", secret), cwd=folder)
     assert refused(answers) == [False, True]
     plan = user.sandlock("run", "-p", profile, "--dry-run", "--", "true").check().stdout
     assert "g\\x0ah\\x1b[2J$x=ü日本" in plan

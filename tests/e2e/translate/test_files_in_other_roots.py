@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import SANDLOCK, Bundle, kernel, wait_until
-from harness.doors import is_refusal, profile_text
+from harness.entry_points import is_refusal, profile_text
 
 
 class Root:

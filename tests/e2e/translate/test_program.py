@@ -6,9 +6,9 @@ import resource
 import pytest
 
 from harness import assert_no_leaks, root_only
-from harness.doors import SYSTEM, write_profile
+from harness.entry_points import SYSTEM, write_profile
 
-two_doors = pytest.mark.parametrize("door", ["job", "crun-debian"], indirect=True)
+two_entry_points = pytest.mark.parametrize("entry_point", ["job", "crun-debian"], indirect=True)
 
 
 def environment(result):
@@ -35,14 +35,14 @@ def test_a_missing_or_unexecutable_program_has_its_own_status(job, user):
     assert_no_leaks()
 
 
-def test_the_job_has_its_own_namespaces_and_no_privileges(door):
+def test_the_job_has_its_own_namespaces_and_no_privileges(entry_point):
     kinds = ["pid", "mnt", "ipc", "uts", "cgroup", "net"]
     links = [f"/proc/self/ns/{kind}" for kind in kinds]
-    inside = door.run(write_profile(), "readlink", *links).check().stdout.split()
+    inside = entry_point.run(write_profile(), "readlink", *links).check().stdout.split()
     assert len(inside) == len(kinds)
     assert set(inside).isdisjoint(map(os.readlink, links))
 
-    status = door.run(write_profile(), "cat", "/proc/self/status").check().stdout
+    status = entry_point.run(write_profile(), "cat", "/proc/self/status").check().stdout
     fields = dict(line.split(":\t", 1) for line in status.splitlines())
     assert {fields[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}
     assert fields["NoNewPrivs"] == "1"
@@ -54,10 +54,10 @@ def test_a_job_keeps_the_accounts_name_ids_and_home(job, user):
     assert result.stdout.splitlines() == [str(user.uid), str(user.gid), user.name, entry]
 
 
-@two_doors
-def test_uid_and_gid_are_what_is_seen_and_gain_nothing(door, user):
+@two_entry_points
+def test_uid_and_gid_are_what_is_seen_and_gain_nothing(entry_point, user):
     profile = write_profile(write=[user.mkdir("ws")], program={"uid": 1234, "gid": 567})
-    result = door.run(profile, "sh", "-c", f"id -u; id -g; touch {user.home}/ws/new").check()
+    result = entry_point.run(profile, "sh", "-c", f"id -u; id -g; touch {user.home}/ws/new").check()
     assert result.stdout == "1234\n567\n"
     status = (user.home / "ws/new").stat()
     assert (status.st_uid, status.st_gid) == (user.uid, user.gid)
@@ -79,48 +79,52 @@ def test_cwd_must_be_visible(job, user):
     assert "program.cwd" in job.run(write_profile(program=program), "pwd").check(125).stderr
 
 
-@two_doors
-def test_open_files_only_lowers_the_limit(door):
+@two_entry_points
+def test_open_files_only_lowers_the_limit(entry_point):
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     for asked, expected in ((64, 64), (soft + 1, soft)):
         profile = write_profile(limits={"open_files": asked})
-        result = door.run(profile, "sh", "-c", "ulimit -Sn; ulimit -Hn").check()
+        result = entry_point.run(profile, "sh", "-c", "ulimit -Sn; ulimit -Hn").check()
         assert result.stdout.split() == [str(expected)] * 2
 
 
-@two_doors
-def test_the_switches_reach_the_process(door):
+@two_entry_points
+def test_the_switches_reach_the_process(entry_point):
     script = "grep THP /proc/self/status; cat /proc/self/personality"
     on = write_profile(
         program={"no_huge_pages": True, "no_supervisor": True},
         determinism={"no_randomize_memory": True},
     )
-    assert door.run(on, "sh", "-c", script).check().stdout == "THP_enabled:\t0\n00040000\n"
-    assert door.attempt(on, ("call", "personality,0")) == ["EPERM"]
-    off = door.run(write_profile(), "sh", "-c", script).check().stdout.splitlines()
+    assert entry_point.run(on, "sh", "-c", script).check().stdout == "THP_enabled:\t0\n00040000\n"
+    assert entry_point.attempt(on, ("call", "personality,0")) == ["EPERM"]
+    off = entry_point.run(write_profile(), "sh", "-c", script).check().stdout.splitlines()
     assert off[1] == "00000000"
 
 
-@two_doors
-def test_core_dumps_are_switched_off(door):
+@two_entry_points
+def test_core_dumps_are_switched_off(entry_point):
     if resource.getrlimit(resource.RLIMIT_CORE)[1] == 0:
         pytest.skip("core dumps are off already, as sudo may leave them")
     for switch in (True, False):
         profile = write_profile(program={"no_coredump": switch})
-        assert (door.run(profile, "sh", "-c", "ulimit -Hc").check().stdout == "0\n") == switch
+        assert (
+            entry_point.run(profile, "sh", "-c", "ulimit -Hc").check().stdout == "0\n"
+        ) == switch
 
 
-@two_doors
-def test_cores_are_pinned_and_stay_so(door, user):
+@two_entry_points
+def test_cores_are_pinned_and_stay_so(entry_point, user):
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         pytest.skip("needs two cores")
     script = f"nproc; grep Cpus_allowed_list /proc/self/status; taskset -c {cores[0]} true"
-    free = door.run(write_profile(), "sh", "-c", script).check()
+    free = entry_point.run(write_profile(), "sh", "-c", script).check()
     assert free.stdout.split()[0] == str(len(cores))
-    pinned = door.run(write_profile(limits={"cpu_cores": cores[-1:]}), "sh", "-c", script).check(1)
+    pinned = entry_point.run(
+        write_profile(limits={"cpu_cores": cores[-1:]}), "sh", "-c", script
+    ).check(1)
     assert pinned.stdout.split() == ["1", "Cpus_allowed_list:", str(cores[-1])]
-    assert door.run(write_profile(limits={"num_cpus": 1}), "nproc").check().stdout == "1\n"
+    assert entry_point.run(write_profile(limits={"num_cpus": 1}), "nproc").check().stdout == "1\n"
     for limits in ({"cpu_cores": [1000]}, {"num_cpus": 1000}):
         result = user.sandlock("check", write_profile(limits=limits)).check(1)
         assert f"limits.{next(iter(limits))}" in result.stderr

@@ -7,7 +7,7 @@ import termios
 import pytest
 
 from harness import root_only
-from harness.doors import try_command, write_profile
+from harness.entry_points import try_command, write_profile
 
 CLONE_NEWUSER, SIGCHLD = 0x10000000, 17
 NAMESPACE_FLAGS = [0x20000, 0x2000000, 0x4000000, 0x8000000, CLONE_NEWUSER, 0x20000000, 0x40000000]
@@ -43,8 +43,8 @@ def calls(names):
     return [("call", name) for name in names]
 
 
-def test_the_default_denials_give_an_error_and_no_kill(door):
-    answers = door.attempt(write_profile(), *calls(DENIED), *calls(ALLOWED))
+def test_the_default_denials_give_an_error_and_no_kill(entry_point):
+    answers = entry_point.attempt(write_profile(), *calls(DENIED), *calls(ALLOWED))
     assert dict(zip([*DENIED, *ALLOWED], answers, strict=True)) == DENIED | dict.fromkeys(
         ALLOWED, "ok"
     )
@@ -58,14 +58,19 @@ def test_outside_a_job_the_same_calls_get_past_that_error(root):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has this entry point")
-def test_the_32_bit_entry_point_is_filtered_too(door, user):
+def test_the_32_bit_entry_point_is_filtered_too(entry_point, user):
     getpid, unshare, socketcall, ipc = 20, 310, 102, 117
     actions = [
         ("call32", *call) for call in ((getpid, 0), (unshare, 0), (socketcall, 1), (ipc, 23))
     ]
     outside = user.run(*try_command(*actions)).check().stdout.splitlines()
     assert outside == ["ok", "ok", "EFAULT", "EINVAL"]
-    assert door.attempt(write_profile(), *actions) == ["ok", "EPERM", "EAFNOSUPPORT", "EPERM"]
+    assert entry_point.attempt(write_profile(), *actions) == [
+        "ok",
+        "EPERM",
+        "EAFNOSUPPORT",
+        "EPERM",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -82,11 +87,11 @@ def test_extra_allow_opens_a_group_and_extra_deny_wins(job, group, call):
         assert job.attempt(write_profile(syscalls=syscalls), ("call", call)) == [expected]
 
 
-def test_extra_deny_takes_a_call_by_name(door):
+def test_extra_deny_takes_a_call_by_name(entry_point):
     actions = calls(["getpriority", f"socket,1,{socket.SOCK_DGRAM}"])
     profile = write_profile(syscalls={"extra_deny": ["getpriority", "socket", "mount"]})
-    assert door.attempt(write_profile(), *actions) == ["ok", "ok"]
-    assert door.attempt(profile, *actions) == ["EPERM", "EPERM"]
+    assert entry_point.attempt(write_profile(), *actions) == ["ok", "ok"]
+    assert entry_point.attempt(profile, *actions) == ["EPERM", "EPERM"]
 
 
 @root_only

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import SANDLOCK, probe
-from harness.doors import is_refusal, try_command, write_profile
+from harness.entry_points import is_refusal, try_command, write_profile
 
 
 def refusals(user, program, without):

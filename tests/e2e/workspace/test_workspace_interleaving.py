@@ -19,13 +19,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-
 import workdir_actor
 from file_operations import describe, paths_in
+from workdir_actor import Actor, tokens_at
+
 from harness import ALICE, ROOT, SANDLOCK, kernel
 from harness.jobs import PYTHON, installed, job, workspaces
 from harness.workdirs import STORE
-from workdir_actor import Actor, tokens_at
 
 CASES = int(os.environ.get("E2E_INTERLEAVINGS", "100"))
 BATCH = 25

@@ -13,8 +13,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from file_operations import describe
+
 from harness import SANDLOCK, kernel, root_only, rootless_only, wait_until
 from harness.jobs import PYTHON, installed, job, workspaces
 from harness.leaks import processes

@@ -6,10 +6,10 @@ import os
 import signal
 from pathlib import Path
 
-import pytest
-
 import file_operations
+import pytest
 from file_operations import describe
+
 from harness import ALICE, ROOT, SANDLOCK, kernel, new_id
 from harness.jobs import PYTHON, installed, job, workspaces
 

@@ -8,8 +8,8 @@ import subprocess
 import time
 
 import pytest
-
 from file_operations import describe
+
 from harness import (
     SANDLOCK,
     Bundle,
@@ -20,7 +20,7 @@ from harness import (
     rootless_only,
     scaled,
 )
-from harness.doors import write_profile
+from harness.entry_points import write_profile
 from harness.jobs import PYTHON, job, workspaces
 from harness.network import OTHER, REGISTRY, reach, small_internet
 from harness.users import user_namespace

@@ -1,4 +1,4 @@
-"""Profiles, and the doors through which a program is run under one."""
+"""Profiles, and the entry points through which a program is run under one."""
 
 import json
 import subprocess
@@ -14,7 +14,7 @@ from .runtimes import RUNTIMES, Runtime
 from .users import Result, User, Word
 
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc"]
-DOORS = ["job", *RUNTIMES]
+ENTRY_POINTS = ["job", *RUNTIMES]
 
 Action = tuple[Word, ...]
 
@@ -54,7 +54,7 @@ def is_refusal(answer: str) -> bool:
 
 
 @dataclass
-class Door:
+class EntryPoint:
     """`run -p` if the name is "job"; otherwise `convert -o`, and that runtime."""
 
     name: str
