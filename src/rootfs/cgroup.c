@@ -52,17 +52,6 @@ static int bind_hierarchy(struct arena *arena, int tree, const struct cgroup_fol
     return 0;
 }
 
-static int fill_hierarchies(struct rootfs *rootfs, int tree, const cgroup_folders *folders,
-                            const struct oci_mount *mount, struct error *err)
-{
-    VECTOR_FOREACH (folder, folders)
-        if (bind_hierarchy(rootfs->arena, tree, folder, err) < 0)
-            return -1;
-    if (mount_tree_change(tree, oci_mount_restrictions(mount), true) < 0)
-        return error_errno(err, "set its flags");
-    return 0;
-}
-
 static int create_top(struct rootfs *rootfs, const struct oci_mount *mount, struct error *err)
 {
     const struct mount_recipe recipe = {
@@ -86,7 +75,12 @@ int rootfs_mount_cgroups(struct rootfs *rootfs, const struct oci_mount *mount,
         return rootfs_attached(rootfs, rootfs_clone_instead(CGROUP_ROOT, mount, err), target, err);
 
     AUTO_CLOSE int tree = rootfs_attached(rootfs, create_top(rootfs, mount, err), target, err);
-    if (tree < 0 || fill_hierarchies(rootfs, tree, &folders, mount, err) < 0)
+    if (tree < 0)
         return -1;
+    VECTOR_FOREACH (folder, &folders)
+        if (bind_hierarchy(rootfs->arena, tree, folder, err) < 0)
+            return -1;
+    if (mount_tree_change(tree, oci_mount_restrictions(mount), true) < 0)
+        return error_errno(err, "set its flags");
     return take_fd(&tree);
 }

@@ -1,5 +1,4 @@
-#include "rootfs/copy_folder.h"
-
+/* Copies what is in one folder into another, for tmpcopyup. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/sendfile.h>
@@ -7,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "rootfs/internal.h"
 
 enum {
     DEPTH_LIMIT = 256 /* each level holds two descriptors */

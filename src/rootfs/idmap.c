@@ -1,5 +1,4 @@
-#include "rootfs/idmap.h"
-
+/* Idmapped mounts. The caller needs CAP_SYS_ADMIN over the file system. */
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -7,6 +6,7 @@
 #include "linux/channel.h"
 #include "linux/namespaces.h"
 #include "linux/procfs.h"
+#include "rootfs/internal.h"
 
 static int open_namespace_of(pid_t pid, struct error *err)
 {

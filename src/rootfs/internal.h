@@ -89,3 +89,12 @@ MUST_USE int rootfs_make_devices(struct rootfs *rootfs, struct error *err);
 
 /* masks.c */
 MUST_USE int rootfs_protect_paths(struct rootfs *rootfs, struct error *err);
+
+/* idmap.c: gives the detached `tree` the mount's mappings or, without any, those of `pid`. */
+MUST_USE int idmap_apply(int tree, const struct oci_mount *mount, pid_t pid, struct error *err);
+
+/*
+ * copy_folder.c: keeps types, modes, times and those owners that this user namespace has. Follows
+ * no link. `to` must be empty and out of others' reach. `path` is for messages.
+ */
+MUST_USE int copy_folder(int from, int to, const char *path, struct error *err);

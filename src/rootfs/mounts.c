@@ -5,8 +5,6 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "rootfs/copy_folder.h"
-
 /* A way to mount a type. Returns the tree, which it has attached. */
 typedef int mounter(struct rootfs *rootfs, const struct oci_mount *mount,
                     const struct target *target, struct error *err);

@@ -1,5 +1,4 @@
-#include "rootfs/pivot.h"
-
+/* Makes a mount the root and working folder of a process that has its own mount namespace. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mount.h>
@@ -7,7 +6,8 @@
 #include <sys/syscall.h>
 
 #include "base/mountinfo.h"
-#include "linux/mount_tree.h"
+#include "rootfs/internal.h"
+#include "rootfs/rootfs.h"
 
 static bool is_covered(int root)
 {
@@ -18,7 +18,8 @@ static bool is_covered(int root)
            ours.mount_id != topmost.mount_id;
 }
 
-int pivot_into(int root, struct error *err)
+/* Detaches all other mounts, none of which may propagate to the host. */
+static int pivot_into(int root, struct error *err)
 {
     if (fchdir(root) < 0)
         return error_errno(err, "enter the root");
@@ -59,7 +60,8 @@ static int remove_kernel_files(const mount_table *table, struct error *err)
     return 0;
 }
 
-int pivot_by_moving(struct arena *arena, int root, struct error *err)
+/* For a host that runs from its initramfs. The host's mounts stay, covered by the new root. */
+static int pivot_by_moving(struct arena *arena, int root, struct error *err)
 {
     mount_table table;
     if (mountinfo_read(arena, &table, err) < 0)
@@ -72,4 +74,11 @@ int pivot_by_moving(struct arena *arena, int root, struct error *err)
     if (chroot(".") < 0)
         return error_errno(err, "change the root");
     return 0;
+}
+
+int rootfs_enter(struct rootfs *rootfs, struct error *err)
+{
+    if (rootfs->request.no_pivot)
+        return pivot_by_moving(rootfs->arena, rootfs->root, err);
+    return pivot_into(rootfs->root, err);
 }

@@ -1,17 +1,6 @@
 #include "rootfs/rootfs.h"
 
 #include "rootfs/internal.h"
-#include "rootfs/pivot.h"
-
-typedef int step(struct rootfs *rootfs, struct error *err);
-
-static int run_steps(struct rootfs *rootfs, step *const *steps, struct error *err)
-{
-    for (; *steps; steps++)
-        if ((*steps)(rootfs, err) < 0)
-            return -1;
-    return 0;
-}
 
 struct rootfs *rootfs_plan(struct arena *arena, const struct rootfs_request *request,
                            struct error *err)
@@ -53,21 +42,12 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
 
 int rootfs_build(struct rootfs *rootfs, struct error *err)
 {
-    static step *const steps[] = {
-        rootfs_open_sources, bind_root, rootfs_mount_all, rootfs_make_devices, NULL,
-    };
     mode_t mask = umask(0);
-    int result = run_steps(rootfs, steps, err);
+    bool failed = rootfs_open_sources(rootfs, err) < 0 || bind_root(rootfs, err) < 0 ||
+                  rootfs_mount_all(rootfs, err) < 0 || rootfs_make_devices(rootfs, err) < 0;
     umask(mask);
     rootfs_close_sources(rootfs);
-    return result;
-}
-
-int rootfs_enter(struct rootfs *rootfs, struct error *err)
-{
-    if (rootfs->request.no_pivot)
-        return pivot_by_moving(rootfs->arena, rootfs->root, err);
-    return pivot_into(rootfs->root, err);
+    return failed ? -1 : 0;
 }
 
 /* The file system and not only its mounts, so that no bind of one of the files is writable. */
@@ -103,12 +83,9 @@ static int finish_root(struct rootfs *rootfs, struct error *err)
 
 int rootfs_seal(struct rootfs *rootfs, struct error *err)
 {
-    static step *const steps[] = {
-        make_files_read_only,
-        make_filled_read_only, /* masks are clones of /dev/null, with its flags */
-        rootfs_protect_paths,
-        finish_root, /* last: nothing can be cloned from an unbindable root */
-        NULL,
-    };
-    return run_steps(rootfs, steps, err);
+    /* In this order, since masks are clones of /dev/null, with its flags. */
+    if (make_files_read_only(rootfs, err) < 0 || make_filled_read_only(rootfs, err) < 0 ||
+        rootfs_protect_paths(rootfs, err) < 0)
+        return -1;
+    return finish_root(rootfs, err); /* last: nothing can be cloned from an unbindable root */
 }

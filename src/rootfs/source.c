@@ -8,17 +8,15 @@
 
 #include "base/path.h"
 #include "linux/channel.h"
-#include "rootfs/idmap.h"
 #include "rootfs/rootfs.h"
 
 enum {
     MESSAGE_SOURCE /* asks with a mount's index, and answers with a descriptor */
 };
 
-/* NULL for the root. */
 static const struct oci_mount *mount_at(const struct rootfs *rootfs, long index)
 {
-    return index == ROOT_SOURCE ? NULL : &rootfs->request.filesystem->mounts.items[index];
+    return &rootfs->request.filesystem->mounts.items[index];
 }
 
 static const char *source_as_written(const struct rootfs *rootfs, long index)
