@@ -1,7 +1,6 @@
 /* Puts limits in force, on new cgroups and on those of a running container. */
 #include "base/path.h"
 #include "cgroup/control.h"
-#include "cgroup/devices.h"
 #include "cgroup/host.h"
 #include "cgroup/internal.h"
 #include "format/log.h"

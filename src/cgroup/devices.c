@@ -1,11 +1,11 @@
-#include "cgroup/devices.h"
-
+/* Puts device rules in force. */
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "cgroup/internal.h"
 
 #define FILTER_NAME "sandlock"
 

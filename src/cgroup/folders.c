@@ -12,7 +12,7 @@
 #include "base/path.h"
 #include "cgroup/control.h"
 #include "cgroup/host.h"
-#include "cgroup/owner.h"
+#include "cgroup/internal.h"
 #include "cgroup/systemd.h"
 
 /* On the tracker: a spare was joined. Saves looking for each at every exit. */

@@ -122,3 +122,18 @@ MUST_USE int process_move(struct arena *arena, const char *folder, pid_t pid, st
 MUST_USE int processes_gather(struct cgroup *cgroup, const char *folder, struct error *err);
 /* Returns once the tracker is empty. */
 MUST_USE int processes_end(struct cgroup *cgroup, struct error *err);
+
+/* owner.c */
+
+/* The container's user, as the runtime's user namespace knows it; -1 if it is not to have it. */
+int64_t owner_choose(struct json_reader *reader, const struct json *config);
+
+/* Gives away the folder, and the files that the kernel says a delegate needs: never the limits. */
+MUST_USE int owner_hand_over(struct arena *arena, const char *folder, int64_t owner,
+                             struct error *err);
+
+/* devices.c: these replace any rules that we gave the cgroup before. */
+MUST_USE int devices_apply_v1(struct arena *arena, const char *folder, const device_rules *rules,
+                              struct error *err);
+MUST_USE int devices_apply_v2(struct arena *arena, const char *folder, const device_rules *rules,
+                              struct error *err);

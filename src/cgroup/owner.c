@@ -1,8 +1,8 @@
-#include "cgroup/owner.h"
-
+/* A container with a cgroup namespace and a writable mount of it may manage its own v2 cgroup. */
 #include "base/path.h"
 #include "cgroup/control.h"
 #include "cgroup/host.h"
+#include "cgroup/internal.h"
 
 /* Whether an item, or its member `key`, is this text. */
 static bool lists(const struct json *list, const char *key, const char *text)

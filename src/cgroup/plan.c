@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "cgroup/host.h"
-#include "cgroup/owner.h"
+#include "cgroup/internal.h"
 #include "cgroup/systemd.h"
 
 enum {

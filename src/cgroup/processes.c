@@ -121,12 +121,6 @@ static int signal_each(const char *folder, int signal, struct error *err)
     return (int)pids.count;
 }
 
-static int set_v1_state(struct cgroup *cgroup, const struct member *freezer, const char *state,
-                        struct error *err)
-{
-    return control_write(cgroup->arena, freezer->path, "freezer.state", state, err);
-}
-
 static int end_one_by_one(struct cgroup *cgroup, struct error *err)
 {
     const char *tracker = cgroup->members.items->path;
@@ -137,7 +131,8 @@ static int end_one_by_one(struct cgroup *cgroup, struct error *err)
         if (found <= 0)
             return found;
         /* What v1 has frozen does not die until it is thawed. */
-        if (freezer && !member_is_v2(freezer) && set_v1_state(cgroup, freezer, "THAWED", err) < 0 &&
+        if (freezer && !member_is_v2(freezer) &&
+            control_write(cgroup->arena, freezer->path, "freezer.state", "THAWED", err) < 0 &&
             !is_gone(err))
             return -1;
     } while (backoff_pause(&backoff));
@@ -187,7 +182,8 @@ static int set_frozen_v1(struct cgroup *cgroup, const struct member *freezer, bo
 {
     struct backoff backoff = backoff_start();
     do {
-        if (set_v1_state(cgroup, freezer, frozen ? "FROZEN" : "THAWED", err) < 0)
+        if (control_write(cgroup->arena, freezer->path, "freezer.state",
+                          frozen ? "FROZEN" : "THAWED", err) < 0)
             return -1;
         if (!frozen || cgroup_is_frozen(cgroup))
             return 0;
