@@ -82,15 +82,6 @@ static uint64_t rights_of_abi(int abi)
     return newest | (newest - 1);
 }
 
-static struct ruleset_attributes attributes_of(int abi, bool alone)
-{
-    return (struct ruleset_attributes){
-        .files = rights_of_abi(abi),
-        .network = alone && abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0,
-        .scopes = alone && abi >= LANDLOCK_ABI_SIGNALS ? SCOPE_ABSTRACT_SOCKET | SCOPE_SIGNAL : 0,
-    };
-}
-
 static int create_ruleset(struct ruleset_attributes attributes, struct error *err)
 {
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
@@ -369,14 +360,20 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
     if (!abi)
         return rules->alone ? error_set(err, "Landlock is not available here") : 0;
 
-    AUTO_CLOSE int ruleset = create_ruleset(attributes_of(abi, rules->alone), err);
+    const struct ruleset_attributes attributes = {
+        .files = rights_of_abi(abi),
+        .network = rules->alone && abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0,
+        .scopes =
+            rules->alone && abi >= LANDLOCK_ABI_SIGNALS ? SCOPE_ABSTRACT_SOCKET | SCOPE_SIGNAL : 0,
+    };
+    AUTO_CLOSE int ruleset = create_ruleset(attributes, err);
     if (ruleset < 0)
         return -1;
     struct layer layer = {
         .arena = arena,
         .err = err,
         .ruleset = ruleset,
-        .handled = rights_of_abi(abi),
+        .handled = attributes.files,
         .alone = rules->alone,
         .except = outermost_paths(arena, &rules->except),
         .folder = -1,

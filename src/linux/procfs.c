@@ -25,24 +25,18 @@ int procfs_open(struct error *err)
     return take_fd(&procfs);
 }
 
-/* Opens `path` below `procfs`, crossing no mount and following no magic link. */
-static int procfs_open_file(int procfs, const char *path, int flags, struct error *err)
-{
-    struct open_how how = {
-        .flags = (unsigned)flags | O_CLOEXEC,
-        .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS,
-    };
-    int fd = (int)syscall(SYS_openat2, procfs, path, &how, sizeof(how));
-    if (fd < 0 && errno == EXDEV)
-        return error_set(err, "open /proc/%s: another mount covers it; unmount that", path);
-    return fd < 0 ? error_errno(err, "open /proc/%s", path) : fd;
-}
-
+/* The way to the file crosses no mount and follows no magic link. */
 int procfs_write(int procfs, const char *path, const char *value, struct error *err)
 {
-    AUTO_CLOSE int fd = procfs_open_file(procfs, path, O_WRONLY, err);
+    struct open_how how = {
+        .flags = O_WRONLY | O_CLOEXEC,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS,
+    };
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, procfs, path, &how, sizeof(how));
+    if (fd < 0 && errno == EXDEV)
+        return error_set(err, "open /proc/%s: another mount covers it; unmount that", path);
     if (fd < 0)
-        return -1;
+        return error_errno(err, "open /proc/%s", path);
     if (write(fd, value, strlen(value)) < 0)
         return error_errno(err, "write /proc/%s", path);
     return 0;

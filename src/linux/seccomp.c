@@ -24,30 +24,15 @@ static void release_context(scmp_filter_ctx *context)
     seccomp_release(*context);
 }
 
-static int library_failure(int result, const char *task, struct error *err)
-{
-    errno = -result;
-    return error_errno(err, "%s the system call filter", task);
-}
-
-static int configure(scmp_filter_ctx context, const struct seccomp_rules *rules, struct error *err)
-{
-    int result = seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, LAYOUT_BINARY_TREE);
-    for (size_t i = 1; i < rules->architectures.count && result == 0; i++)
-        result = seccomp_arch_add(context, rules->architectures.items[i]);
-    return result < 0 ? library_failure(result, "set up", err) : 0;
-}
-
 static int add_rule(struct arena *arena, scmp_filter_ctx context, const struct seccomp_rule *rule,
                     struct error *err)
 {
-    int result = seccomp_rule_add_array(context, rule->action, rule->call, rule->condition_count,
-                                        rule->conditions);
-    if (result == -EEXIST)
+    errno = -seccomp_rule_add_array(context, rule->action, rule->call, rule->condition_count,
+                                    rule->conditions);
+    if (errno == EEXIST)
         return error_set(err, "%s: an earlier rule gives %s another action in the same case",
                          json_path(arena, rule->name), rule->name->text);
-    errno = -result;
-    if (result < 0)
+    if (errno)
         return error_errno(err, "%s: add a rule for %s", json_path(arena, rule->name),
                            rule->name->text);
     return 0;
@@ -60,8 +45,11 @@ static int run_libseccomp(struct arena *arena, const struct seccomp_rules *rules
         seccomp_init(rules->default_action);
     if (!context)
         return error_set(err, "this kernel lacks the system call filter's default action");
-    if (configure(context, rules, err) < 0)
-        return -1;
+    errno = -seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, LAYOUT_BINARY_TREE);
+    for (size_t i = 1; i < rules->architectures.count && !errno; i++)
+        errno = -seccomp_arch_add(context, rules->architectures.items[i]);
+    if (errno)
+        return error_errno(err, "set up the system call filter");
     VECTOR_FOREACH (rule, &rules->known)
         if (add_rule(arena, context, rule, err) < 0)
             return -1;
@@ -69,9 +57,9 @@ static int run_libseccomp(struct arena *arena, const struct seccomp_rules *rules
     AUTO_CLOSE int output = memfd_create("filter", MFD_CLOEXEC);
     if (output < 0)
         return error_errno(err, "make room for the system call filter");
-    int result = seccomp_export_bpf(context, output);
-    if (result < 0)
-        return library_failure(result, "compile", err);
+    errno = -seccomp_export_bpf(context, output);
+    if (errno)
+        return error_errno(err, "compile the system call filter");
     if (lseek(output, 0, SEEK_SET) < 0)
         return error_errno(err, "rewind the system call filter");
     return fd_read_all(arena, output, "the system call filter", EXPORT_LIMIT, program, err);

@@ -36,19 +36,14 @@ static const char *entry_name(struct arena *arena, const struct buffer *key)
     return text_format(arena, ENTRY_PREFIX "%016" PRIx64, checksum(key->data, key->length));
 }
 
-static bool is_private_file(const struct stat *status)
-{
-    return S_ISREG(status->st_mode) && status->st_uid == geteuid() &&
-           !(status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
 bool seccomp_cache_find(struct arena *arena, int cache, const struct buffer *key,
                         struct buffer *program)
 {
     AUTO_CLOSE int fd =
         openat(cache, entry_name(arena, key), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !is_private_file(&status))
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
         return false;
 
     struct entry_header header;

@@ -7,7 +7,7 @@
 
 #include "linux/program.h"
 
-static int open_multiplexer(struct error *err)
+int terminal_create(const struct oci_process *process, struct error *err)
 {
     AUTO_CLOSE int master = container_file_open("/dev/ptmx", O_RDWR);
     struct stat status;
@@ -17,14 +17,6 @@ static int open_multiplexer(struct error *err)
     }
     if (!S_ISCHR(status.st_mode) || status.st_rdev != makedev(5, 2))
         return error_set(err, "the container's /dev/ptmx is not the terminal multiplexer");
-    return take_fd(&master);
-}
-
-int terminal_create(const struct oci_process *process, struct error *err)
-{
-    AUTO_CLOSE int master = open_multiplexer(err);
-    if (master < 0)
-        return -1;
     if (ioctl(master, TIOCSPTLCK, &(int){0}) < 0 || fcntl(master, F_SETFL, 0) < 0)
         return error_errno(err, "unlock the terminal");
 
