@@ -1,8 +1,8 @@
-#include "job/container.h"
-
+/* A job in a container, through the same create, start and delete as any other. */
 #include <sys/wait.h>
 
 #include "format/log.h"
+#include "job/launch.h"
 #include "job/streams/streams.h"
 #include "network/client.h"
 #include "protect/placeholders.h"

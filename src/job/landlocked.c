@@ -1,7 +1,7 @@
-#include "job/landlocked.h"
-
+/* A job under --isolation=landlock, which confines itself without namespaces. */
 #include <linux/capability.h>
 
+#include "job/launch.h"
 #include "job/reaper.h"
 #include "linux/capabilities.h"
 #include "runtime/store.h"
@@ -24,7 +24,7 @@ static int read_config(struct arena *arena, const struct json *document, struct 
 
 static int compile_filters(struct confine_plan *steps, struct runtime *runtime, struct error *err)
 {
-    AUTO_CLOSE int cache = store_open_cache(runtime, ".seccomp");
+    AUTO_CLOSE int cache = store_open_cache(runtime);
     VECTOR_FOREACH (rules, &steps->config->confinement.filters)
         if (!confine_add_filter(steps, *rules, cache, err))
             return -1;

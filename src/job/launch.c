@@ -3,8 +3,6 @@
 #include <sys/prctl.h>
 
 #include "base/random.h"
-#include "job/container.h"
-#include "job/landlocked.h"
 #include "job/wording.h"
 
 /* A pid is not enough: launchers in several pid namespaces may share one state folder. */

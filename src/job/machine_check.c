@@ -2,8 +2,6 @@
 
 #include "base/install.h"
 #include "base/path.h"
-#include "job/container.h"
-#include "job/landlocked.h"
 #include "job/launch.h"
 #include "job/wording.h"
 #include "linux/landlock.h"

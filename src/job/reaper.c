@@ -40,14 +40,6 @@ static int make_scratch(struct arena *arena, struct reaped_job *job, struct erro
     return 0;
 }
 
-static void remove_scratch(const struct reaped_job *job)
-{
-    struct error err;
-    if (job->scratch_parent >= 0 &&
-        tree_remove(job->scratch_parent, path_name(job->scratch), &err) < 0)
-        log_warning("%s is left behind: %s", job->scratch, err.message);
-}
-
 static int fork_init(struct reaped_job *job, struct confine_plan *plan, struct error *err)
 {
     /* CI runners end a step with a SIGKILL to its whole process group. */
@@ -98,7 +90,9 @@ static void clear_up(const struct reaped_job *job)
         if (descendants_end(job->init, &err) < 0)
             log_error(&err);
     }
-    remove_scratch(job);
+    if (job->scratch_parent >= 0 &&
+        tree_remove(job->scratch_parent, path_name(job->scratch), &err) < 0)
+        log_warning("%s is left behind: %s", job->scratch, err.message);
 }
 
 _Noreturn static void reaper_main(struct reaped_job *job, struct confine_plan *plan)

@@ -166,20 +166,15 @@ static struct json *describe(const struct report *report, const struct job_outco
     return document;
 }
 
-static int save(const struct report *report, const char *text, struct error *err)
-{
-    AUTO_CLOSE int folder = open_folder(report, err);
-    if (folder < 0)
-        return -1;
-    return file_replace(folder, path_name(report->path), 0666, text, strlen(text), err);
-}
-
 int report_finish(const struct report *report, const struct job_outcome *outcome, int status,
                   struct error *err)
 {
     const struct json *document = describe(report, outcome, status, err);
     struct error unsaved = {0};
-    if (save(report, json_format(report->arena, document, JSON_INDENTED), &unsaved) == 0)
+    const char *text = json_format(report->arena, document, JSON_INDENTED);
+    AUTO_CLOSE int folder = open_folder(report, &unsaved);
+    if (folder >= 0 &&
+        file_replace(folder, path_name(report->path), 0666, text, strlen(text), &unsaved) == 0)
         return status;
     if (status < 0)
         log_error(err);

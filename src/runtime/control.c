@@ -130,26 +130,20 @@ int container_destroy(struct container *container, struct error *err)
     return container->pid ? container_run_hooks(container, HOOK_POSTSTOP, NULL, err) : 0;
 }
 
-static int delete_locked(struct container *container, bool force, struct error *err)
-{
-    /* With the lock ours, a container that is still "creating" has lost its creator. */
-    if (!force && !container_has_ended(container, 0))
-        return error_set(err,
-                         "cannot delete container %s: it is %s; stop it first, or pass --force",
-                         container->state.id, container_status_name(container_status(container)));
-    return container_destroy(container, err);
-}
-
 int container_delete(struct container *container, bool force, struct error *err)
 {
     /* First, since a `create` or a `start` that waits for the process holds the lock. */
     if (force && kill_first_process(container, err) < 0)
         return -1;
-    int result = container_lock(container, err);
-    if (result == 0)
-        result = delete_locked(container, force, err);
-    else if (err->code == ENOENT)
-        result = 0;
+    int result = -1;
+    if (container_lock(container, err) < 0)
+        result = err->code == ENOENT ? 0 : -1;
+    /* With the lock ours, a container that is still "creating" has lost its creator. */
+    else if (force || container_has_ended(container, 0))
+        result = container_destroy(container, err);
+    else
+        error_set(err, "cannot delete container %s: it is %s; stop it first, or pass --force",
+                  container->state.id, container_status_name(container_status(container)));
     entry_unlock(&container->entry);
     return result;
 }

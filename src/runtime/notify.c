@@ -13,7 +13,6 @@
 
 void notify_add_to_config(const struct container *container, struct json *config)
 {
-    static const char *const options[] = {"bind", "ro", "nosuid", "nodev", "noexec"};
     struct arena *arena = container->arena;
     if (!container->notify_socket || config->type != JSON_OBJECT)
         return;
@@ -22,9 +21,8 @@ void notify_add_to_config(const struct container *container, struct json *config
     json_add(mount, "destination", json_string(arena, "/run/" FOLDER));
     json_add(mount, "source",
              json_string(arena, text_format(arena, "%s/" FOLDER, container->entry.path)));
-    for (size_t i = 0; i < ARRAY_LENGTH(options); i++)
-        json_append(json_ensure(arena, mount, "options", JSON_ARRAY),
-                    json_string(arena, options[i]));
+    string_list options = text_split(arena, "bind,ro,nosuid,nodev,noexec", ',');
+    json_add(mount, "options", json_strings(arena, &options));
     oci_process_add_env(arena, json_get(config, "process"), "NOTIFY_SOCKET=/run/" SOCKET);
 }
 

@@ -101,7 +101,7 @@ static int compile_filters(struct launch *launch, struct error *err)
     const struct oci_config *config = &launch->config;
     if (!config->seccomp && config->confinement.filters.count == 0)
         return 0;
-    AUTO_CLOSE int cache = store_open_cache(launch->container->runtime, ".seccomp");
+    AUTO_CLOSE int cache = store_open_cache(launch->container->runtime);
     VECTOR_FOREACH (rules, &config->confinement.filters)
         if (add_annotated_filter(launch, *rules, cache, err) < 0)
             return -1;

@@ -45,13 +45,13 @@ static int open_folder(int dir, const char *path)
     return openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int store_open_cache(struct runtime *runtime, const char *name)
+int store_open_cache(struct runtime *runtime)
 {
     struct error ignored;
     const char *root = runtime_state_root(runtime, &ignored);
     if (!root)
         return -1;
-    const char *path = text_format(runtime->arena, "%s/%s", root, name);
+    const char *path = text_format(runtime->arena, "%s/.seccomp", root);
     int cache = open_folder(AT_FDCWD, path);
     if (cache < 0 && (mkdir(path, 0700) == 0 || errno == EEXIST))
         cache = open_folder(AT_FDCWD, path);

@@ -17,8 +17,8 @@ struct entry {
     string_list lines; /* as last read */
 };
 
-/* A private folder in the store, whose `name` starts with a dot; -1 if it cannot be had. */
-int store_open_cache(struct runtime *runtime, const char *name);
+/* The private folder in the store that holds compiled seccomp filters; -1 if it cannot be had. */
+int store_open_cache(struct runtime *runtime);
 
 /* Checks the id. Touches nothing of the container's. */
 MUST_USE int entry_name(struct runtime *runtime, const char *id, struct entry *entry,
