@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "account/home.h"
-#include "account/job_passwd.h"
+#include "account/passwd.h"
 #include "base/id_map.h"
 
 static int refuse(struct error *err)

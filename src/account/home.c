@@ -9,14 +9,11 @@
 /* Service accounts have such homes, and write = ["${HOME}"] must not hand one of them over. */
 static bool is_system_folder(const char *path)
 {
-    static const char *const folders[] = {
+    static const char *folders[] = {
         "/",    "/bin",  "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc",
         "/run", "/sbin", "/snug", "/sys", "/tmp", "/usr", "/var",
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++)
-        if (text_equal(path, folders[i]))
-            return true;
-    return false;
+    return string_list_has(&(string_list){folders, ARRAY_LENGTH(folders), 0}, path);
 }
 
 static int check_place(struct arena *arena, const char *home, struct error *err)

@@ -1,11 +1,11 @@
-#include "account/job_passwd.h"
-
+/* Inside a job, the account is the one in the /etc/passwd that was generated for it. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
+#include "account/passwd.h"
 #include "base/file.h"
 
 static const char path[] = "/etc/passwd";

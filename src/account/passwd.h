@@ -28,3 +28,6 @@ enum {
 /* Takes exactly one whole line of seven fields. The home is as written; the source is not set. */
 MUST_USE int passwd_parse(struct arena *arena, const struct buffer *text, struct account *account,
                           struct error *err);
+
+/* The same from the /etc/passwd that was generated for the enclosing job, once it is verified. */
+MUST_USE int job_passwd_read(struct arena *arena, struct account *account, struct error *err);

@@ -17,7 +17,7 @@ bool text_is_utf16(const char *text, size_t length)
            (length >= 2 && !text[0] != !text[1]);
 }
 
-static const char *curly_quote_at(const char *text)
+const char *text_curly_quote(const char *text)
 {
     static const char *const quotes[] = {"‘", "’", "‚", "“", "”", "„", "«", "»"};
     for (size_t i = 0; i < ARRAY_LENGTH(quotes); i++)
@@ -26,14 +26,9 @@ static const char *curly_quote_at(const char *text)
     return NULL;
 }
 
-bool text_is_curly_quote(const char *text)
-{
-    return curly_quote_at(text);
-}
-
 const char *text_describe_pasted(struct arena *arena, const char *text)
 {
-    const char *quote = curly_quote_at(text);
+    const char *quote = text_curly_quote(text);
     if (quote)
         return text_format(arena, "the typographic quote %s; write a straight one (\")", quote);
     if (text_after(text, "```"))

@@ -9,7 +9,8 @@ size_t text_mark_length(const char *text, size_t length);
 /* With a byte order mark, or without one and starting with an ASCII character. */
 bool text_is_utf16(const char *text, size_t length);
 
-bool text_is_curly_quote(const char *text);
+/* The typographic quote that `text` starts with, or NULL. */
+const char *text_curly_quote(const char *text);
 
 /* What was pasted in at `text` and how to mend it, to follow "found". NULL if nothing was. */
 const char *text_describe_pasted(struct arena *arena, const char *text);

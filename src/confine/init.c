@@ -183,7 +183,7 @@ void init_move_arguments(struct arena *arena, char **argv)
     char **const lists[] = {argv, environ};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         for (char **string = lists[i]; *string; string++)
-            *string = text_copy(arena, *string, strlen(*string));
+            *string = text_duplicate(arena, *string);
 }
 
 /*

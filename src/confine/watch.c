@@ -77,11 +77,6 @@ static int check_memory(struct watch *watch, struct error *err)
                      (double)used / mebibyte, (double)limit / mebibyte);
 }
 
-static bool watch_is_needed(const struct confinement *limits)
-{
-    return limits->processes || limits->memory;
-}
-
 int watch_start(struct watch *watch, const struct confinement *limits, int64_t time_ms,
                 struct error *err)
 {
@@ -92,7 +87,7 @@ int watch_start(struct watch *watch, const struct confinement *limits, int64_t t
         .next_measure = limits->memory ? now + SHORTEST_INTERVAL : INT64_MAX,
         .end = time_ms ? now + time_ms * MILLISECOND : INT64_MAX,
     };
-    if (watch_is_needed(limits) && getpid() == 1 && usage_check_proc(err) < 0)
+    if ((limits->processes || limits->memory) && getpid() == 1 && usage_check_proc(err) < 0)
         return -1;
     return limits->memory ? usage_start_meter(&watch->meter, &limits->memory_folders,
                                               limits->memory_sockets, err)
@@ -102,7 +97,7 @@ int watch_start(struct watch *watch, const struct confinement *limits, int64_t t
 int watch_poll(struct watch *watch, const struct timespec **timeout, struct error *err)
 {
     *timeout = NULL;
-    if (!watch_is_needed(watch->limits) && watch->end == INT64_MAX)
+    if (!watch->limits->processes && !watch->limits->memory && watch->end == INT64_MAX)
         return 0;
 
     int64_t now = clock_nanoseconds(CLOCK_MONOTONIC);

@@ -62,18 +62,12 @@ struct json *json_copy(struct arena *arena, const struct json *value)
     return copy;
 }
 
-static struct json *find_member(const struct json *object, const char *key)
+struct json *json_get(const struct json *object, const char *key)
 {
     JSON_FOREACH (member, object)
         if (member->key && text_equal(member->key, key))
-            return member;
+            return member->type != JSON_NULL ? member : NULL;
     return NULL;
-}
-
-struct json *json_get(const struct json *object, const char *key)
-{
-    struct json *member = find_member(object, key);
-    return member && member->type != JSON_NULL ? member : NULL;
 }
 
 struct json *json_append(struct json *array, struct json *value)

@@ -80,7 +80,7 @@ static bool take_quotes(struct toml_scanner *scanner, bool multiline, struct buf
 static int fail_unclosed(struct toml_scanner *scanner, const char *start)
 {
     for (const char *at = start; at < scanner->at; at++)
-        if (text_is_curly_quote(at)) {
+        if (text_curly_quote(at)) {
             scanner->at = at;
             return toml_expected(scanner, "the end of the string");
         }

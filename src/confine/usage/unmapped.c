@@ -49,13 +49,6 @@ static int find_objects(struct tally *tally, const struct process *process, uint
     return 0;
 }
 
-static void remember(struct memory_meter *meter, const object_list *bounds)
-{
-    meter->bounds.count = 0;
-    VECTOR_FOREACH (bound, bounds)
-        VECTOR_PUSH(&meter->arena, &meter->bounds, *bound);
-}
-
 int tally_unmapped(struct tally *tally)
 {
     struct memory_meter *meter = tally->meter;
@@ -74,6 +67,8 @@ int tally_unmapped(struct tally *tally)
             return -1;
     uint64_t most = objects_settle(&found);
     meter->estimate = MIN(meter->estimate, most);
-    remember(meter, &found);
+    meter->bounds.count = 0;
+    VECTOR_FOREACH (bound, &found)
+        VECTOR_PUSH(&meter->arena, &meter->bounds, *bound);
     return 0;
 }
