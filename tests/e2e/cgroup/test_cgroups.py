@@ -590,7 +590,7 @@ def test_a_running_job_holds_none_of_the_buss_connections():
         job.stdout.readline()
         children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
         [helper] = [p for p in children if "systemd" in os.readlink(f"/proc/{p}/exe")]
-        wait_until(lambda: len(os.listdir(f"/proc/{helper}/fd")) == 3, "only its streams are open")
+        wait_until(lambda: os.listdir(f"/proc/{helper}/fd") == ["0"], "only its channel is open")
         job.communicate("\n")
     assert job.returncode == 0
 
