@@ -44,6 +44,10 @@ void arena_reserve(struct arena *arena, size_t size);
     for (__typeof__((vector)->items[0]) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
+#define VECTOR_EXTEND(arena, vector, more) \
+    VECTOR_FOREACH (pushed, more)          \
+    VECTOR_PUSH(arena, vector, *pushed)
+
 /* Returns `items`, or a longer copy of them, with room for `needed`. New room is zeroed. */
 __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, void *items, size_t needed,
                                                   size_t *capacity, size_t size);

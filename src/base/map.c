@@ -39,6 +39,21 @@ void map_put(struct arena *arena, struct map *map, const char *key, void *value)
     *slot = (struct map_slot){key, value};
 }
 
+void *map_ensure(struct arena *arena, struct map *map, const char *key, size_t size)
+{
+    void *value = map_get(map, key);
+    if (!value)
+        map_put(arena, map, text_duplicate(arena, key), value = arena_alloc(arena, 1, size));
+    return value;
+}
+
+bool map_add(struct arena *arena, struct map *map, const char *key)
+{
+    size_t before = map->count;
+    map_ensure(arena, map, key, 1);
+    return map->count > before;
+}
+
 void *map_nearest(const struct map *map, const char *path)
 {
     if (!map->count)

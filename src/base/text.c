@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,16 @@ char *text_join(struct arena *arena, const string_list *list, const char *separa
         buffer_add_text(arena, &joined, list->items[i]);
     }
     return joined.data;
+}
+
+bool text_matches_any(const char *text, const char *patterns)
+{
+    AUTO_ARENA struct arena arena = {0};
+    string_list each = text_split(&arena, patterns, ' ');
+    VECTOR_FOREACH (pattern, &each)
+        if (fnmatch(*pattern, text, 0) == 0)
+            return true;
+    return false;
 }
 
 bool string_list_has(const string_list *list, const char *text)

@@ -24,6 +24,9 @@ static inline bool text_equal(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *text_after(const char *text, const char *prefix);
 
+/* Whether `text` matches one of the shell patterns, which stand between spaces. */
+bool text_matches_any(const char *text, const char *patterns);
+
 char *text_copy(struct arena *arena, const char *text, size_t length);
 static inline char *text_duplicate(struct arena *arena, const char *text)
 {

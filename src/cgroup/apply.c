@@ -97,8 +97,7 @@ static int apply_settings(struct cgroup *cgroup, const setting_list *settings, s
      * burst), and which must go first depends on the old ones. So a refused one gets a second turn.
      */
     setting_list queue = {0};
-    VECTOR_FOREACH (setting, settings)
-        VECTOR_PUSH(cgroup->arena, &queue, *setting);
+    VECTOR_EXTEND(cgroup->arena, &queue, settings);
     for (size_t at = 0; at < queue.count; at++) {
         struct setting setting = queue.items[at];
         if (apply_setting(cgroup, &setting, err) == 0)

@@ -19,7 +19,7 @@ struct cgroup_request {
     const char *id;
     const struct json *config; /* linux.cgroupsPath, linux.resources and linux.devices are read */
     bool limits_only;          /* join only the hierarchies that its limits need */
-    /* It ends with its launcher, keeps to the launcher's limits, and is read after it has ended. */
+    /* It ends with the launcher and keeps its limits. It stays readable, to tell of an OOM kill. */
     bool ephemeral;
     bool makes_nodes; /* the process could make a node of any device */
 };

@@ -94,8 +94,7 @@ static void note_left_behind(struct cgroup *cgroup, const struct hierarchy *hier
         VECTOR_PUSH(arena, &cgroup->left_behind, hierarchy_folder(arena, hierarchy, at));
 }
 
-/* v2 is the best tracker, as it kills all in one step. Next is the one where systemd makes scopes.
- */
+/* v2 tracks best, as it kills all in one step. Next is the one where systemd makes scopes. */
 static int tracker_rank(const struct member *member)
 {
     if (member_is_v2(member))

@@ -92,8 +92,7 @@ static struct json *process_for(struct arena *arena, const struct container *con
     return process;
 }
 
-/* The command is as a rule the job's own, so it gets no more from a descriptor than the job does.
- */
+/* The command is as a rule the job's own, so its descriptors are confined as the job's are. */
 static int exec_in_job(struct arena *arena, struct container *container, const struct json *process,
                        const struct create_options *options, struct error *err)
 {

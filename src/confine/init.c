@@ -139,7 +139,9 @@ static void signal_moved_program(const struct init *init, int signal)
     pid_t group = getpgid(init->program);
     if (group <= 1 || group == getpid())
         return;
-    /* Without a pid namespace, a group that the program does not lead may be the caller's. */
+    /*
+     * `launcher` means no pid namespace, where a group not led by the program may be the caller's.
+     */
     kill(!init->options.launcher || group == init->program ? -group : init->program, signal);
 }
 

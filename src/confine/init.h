@@ -18,8 +18,7 @@
 
 /* The messages between the init and its supervisor, which is out of the reach of its signals. */
 enum init_message {
-    INIT_REQUEST, /* to the init, before the start if at all; the others carry a struct init_event
-                   */
+    INIT_REQUEST,         /* to the init, before the start; the others carry a struct init_event */
     INIT_TERMINAL_SIGNAL, /* the terminal sent `signal` to the init's process group */
     INIT_PROGRAM_STOPPED, /* by `signal` */
     INIT_PROGRAM_KILLED,  /* by `signal` */

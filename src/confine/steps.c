@@ -21,8 +21,7 @@
 enum {
     ALWAYS = 0,
     BORROWS_ADMIN = LAST_CONFINE_OPTION << 1,
-    /* The restrictions cannot wait for the start, so the filters must allow the steps after them.
-     */
+    /* The restrictions come before the start here, so filters must allow the later steps. */
     RESTRICTS_EARLY = LAST_CONFINE_OPTION << 2,
     RLIMITS_LAST = LAST_CONFINE_OPTION << 3, /* earlier, they could starve the init */
 };

@@ -31,8 +31,7 @@ static int check_processes(struct watch *watch, struct error *err)
     return 0;
 }
 
-/* Looks again before the program could fill what is left, and rests longer only while that is safe.
- */
+/* Looks again before the program could fill what is left, and rests longer only if safe. */
 static int64_t measuring_interval(uint64_t limit, uint64_t used, int64_t work)
 {
     int64_t to_limit = (int64_t)((limit - used) / FILL_RATE);

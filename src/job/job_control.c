@@ -83,8 +83,7 @@ static bool leave_session(const struct job_control *control)
 
 static void follow_stop(struct job_control *control, int signal)
 {
-    /* Without a terminal, no shell would continue us, so a program that stops itself stops alone.
-     */
+    /* Without a terminal no shell would continue us, so only the program stops. */
     if (control->terminal.fd < 0 && !control->stopping)
         return;
     /* The rest of our group has stopped, whatever the program was about to ask for. */

@@ -17,12 +17,10 @@ struct tally {
 static void count_entry(struct grant_set *set, struct tally *tally, const char *entry,
                         unsigned least)
 {
-    if (map_get(&tally->counted, entry))
+    if (!map_add(set->arena, &tally->counted, entry))
         return;
-    map_put(set->arena, &tally->counted, entry, tally);
     const char *folder = path_parent(set->arena, entry);
-    unsigned *count = map_get(&tally->counts, folder) ?: ARENA_NEW(set->arena, unsigned);
-    map_put(set->arena, &tally->counts, folder, count);
+    unsigned *count = map_ensure(set->arena, &tally->counts, folder, sizeof(*count));
     if (++*count == least && host_tree_may_fold(set->arena, set->tree, folder))
         VECTOR_PUSH(set->arena, &tally->full, folder);
 }

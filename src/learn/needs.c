@@ -1,35 +1,20 @@
 /* The grant that each use of a file needs. */
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "learn/grant_set.h"
 
-/* Caches in /tmp that runtimes fill and read back, and make again where they are missing. */
-static const char *const scratch_caches[] = {"hsperfdata_", "node-compile-cache", "pytest-of-",
-                                             "v8-compile-cache"};
-
-/* Their servers run commands, or use the caller's keys, for whoever connects. */
-static const char *const powerful_sockets[] = {
-    "*/docker.sock",     "*/podman.sock",       "*/containerd.sock", "*/crio.sock",
-    "*/buildkitd.sock",  "*/libvirt-sock",      "*/lxd/unix.socket", "*/incus/unix.socket",
-    "*/systemd/private", "*/system_bus_socket", "/run/user/*/bus",   "*/S.gpg-agent*",
-    "*/keyring/*",       "*/gcr/ssh",           "*/ssh-agent*",      "*/openssh_agent",
-    "*/tmux-*/*",
-};
-
 static struct resolution resolve_now(const struct grant_set *set, const char *path)
 {
     return path_resolve_live(set->arena, getpid(), path);
 }
 
+/* Caches in /tmp that runtimes fill and read back, and make again where they are missing. */
 static bool is_scratch_cache(const char *entry)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(scratch_caches); i++)
-        if (text_after(path_name(entry), scratch_caches[i]))
-            return true;
-    return false;
+    return text_matches_any(path_name(entry),
+                            "hsperfdata_* node-compile-cache* pytest-of-* v8-compile-cache*");
 }
 
 /* What an earlier run left in /tmp is still temporary, unless it is input to this one. */
@@ -109,12 +94,14 @@ static void ask_for_folder(struct grant_set *set, const struct file_use *use)
                        use->path, NULL);
 }
 
+/* Their servers run commands, or use the caller's keys, for whoever connects. */
 static bool is_powerful_socket(const char *path)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(powerful_sockets); i++)
-        if (fnmatch(powerful_sockets[i], path, 0) == 0)
-            return true;
-    return false;
+    return text_matches_any(
+        path, "*/docker.sock */podman.sock */containerd.sock */crio.sock */buildkitd.sock "
+              "*/libvirt-sock */lxd/unix.socket */incus/unix.socket */systemd/private "
+              "*/system_bus_socket /run/user/*/bus */S.gpg-agent* */keyring/* */gcr/ssh "
+              "*/ssh-agent* */openssh_agent */tmux-*/*");
 }
 
 static void ask_for_socket(struct grant_set *set, const char *path)

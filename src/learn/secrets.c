@@ -1,7 +1,6 @@
 #include "learn/secrets.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -81,15 +80,6 @@ string_list secrets_of_account(struct arena *arena, const char *home,
     return secrets;
 }
 
-static bool matches_any(struct arena *arena, const char *name, const char *patterns)
-{
-    string_list each = text_split(arena, patterns, ' ');
-    VECTOR_FOREACH (pattern, &each)
-        if (fnmatch(*pattern, name, 0) == 0)
-            return true;
-    return false;
-}
-
 /* Most projects' .npmrc has only settings, or takes its token from a variable. */
 static bool npmrc_has_login(struct arena *arena, const char *path)
 {
@@ -99,7 +89,7 @@ static bool npmrc_has_login(struct arena *arena, const char *path)
         return true;
     string_list lines = text_split(arena, text.data ?: "", '\n');
     VECTOR_FOREACH (line, &lines)
-        if (matches_any(arena, *line, "*_auth*=* *_password*=*") && !strstr(*line, "${"))
+        if (text_matches_any(*line, "*_auth*=* *_password*=*") && !strstr(*line, "${"))
             return true;
     return false;
 }
@@ -108,9 +98,8 @@ static bool is_project_secret(struct arena *arena, const char *folder, const cha
 {
     if (text_equal(name, ".npmrc"))
         return npmrc_has_login(arena, path_join(arena, folder, name));
-    return *name == '.' &&
-           matches_any(arena, name, ".env .env.* .netrc .pypirc .git-credentials") &&
-           !matches_any(arena, name, "*.example *.sample *.template *.dist");
+    return *name == '.' && text_matches_any(name, ".env .env.* .netrc .pypirc .git-credentials") &&
+           !text_matches_any(name, "*.example *.sample *.template *.dist");
 }
 
 string_list secrets_of_project(struct arena *arena, const char *project)

@@ -34,8 +34,7 @@ static int is_sealed(int program, struct error *err)
     return mount.f_flag & ST_RDONLY || (seals >= 0 && (seals & SEALS) == SEALS);
 }
 
-/* Whether only its owner can write it, and that is a root user that no container of ours runs as.
- */
+/* Whether only its owner can write it, and that is a root whom no container of ours runs as. */
 static bool is_out_of_reach(int program)
 {
     struct stat status;

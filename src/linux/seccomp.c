@@ -151,8 +151,7 @@ static instructions make_prologue(struct arena *arena, const struct seccomp_rule
     emit(arena, &code, BPF_ALU | BPF_AND | BPF_K, number_mask, 0, 0);
     emit(arena, &code, BPF_JMP | BPF_JGE | BPF_K, FIRST_COMMON_CALL, 1, 0);
     emit(arena, &code, BPF_JMP | BPF_JA, (uint32_t)decisions.count, 0, 0);
-    VECTOR_FOREACH (decision, &decisions)
-        VECTOR_PUSH(arena, &code, *decision);
+    VECTOR_EXTEND(arena, &code, &decisions);
     return code;
 }
 

@@ -55,13 +55,10 @@ int addresses_guard_host(struct firewall *firewall, struct map *known, struct er
     subnet_list addresses = {0};
     if (host_addresses_list(&arena, &addresses, err) < 0)
         return -1;
-    VECTOR_FOREACH (address, &addresses) {
-        char *key = subnet_address(&firewall->arena, address);
-        if (!address_is_special(address) && !map_get(known, key)) {
-            map_put(&firewall->arena, known, key, key);
+    VECTOR_FOREACH (address, &addresses)
+        if (!address_is_special(address) &&
+            map_add(&firewall->arena, known, subnet_address(&arena, address)))
             add_closed(firewall, TIER_GUARDED, address, &everything);
-        }
-    }
     return 0;
 }
 

@@ -111,10 +111,8 @@ static const char *set_for(struct firewall *firewall, enum tier tier, const stru
     struct arena *arena = &firewall->arena;
     char *name = text_format(arena, "%s_%s_%u%s", tiers[tier].chain, family->header, target->length,
                              has_port ? "_port" : "");
-    const char *known = map_get(&firewall->sets, name);
-    if (known)
-        return known;
-    map_put(arena, &firewall->sets, name, name);
+    if (!map_add(arena, &firewall->sets, name))
+        return name;
 
     declare(firewall, text_format(arena,
                                   "set %s { type %s . inet_proto%s; };"

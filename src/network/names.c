@@ -22,11 +22,10 @@ void names_collect(struct names *names, const struct settings *settings)
     VECTOR_FOREACH (each, &settings->allow) {
         if (!each->rule.name)
             continue;
-        struct pinned_name *pinned = map_get(&names->by_name, each->rule.name);
-        if (!pinned) {
-            pinned = ARENA_NEW(arena, struct pinned_name);
+        struct pinned_name *pinned =
+            map_ensure(arena, &names->by_name, each->rule.name, sizeof(*pinned));
+        if (!pinned->name) {
             *pinned = (struct pinned_name){.name = each->rule.name, .place = each->place};
-            map_put(arena, &names->by_name, pinned->name, pinned);
             VECTOR_PUSH(arena, &names->all, pinned);
         }
         VECTOR_PUSH(arena, &pinned->rules, &each->rule);
@@ -88,9 +87,8 @@ static void open_address(struct names *names, struct firewall *firewall,
                          const char *line)
 {
     struct arena *arena = &names->arena;
-    if (map_get(&names->opened, line))
+    if (!map_add(arena, &names->opened, line))
         return;
-    map_put(arena, &names->opened, text_duplicate(arena, line), names);
     map_put(arena, &names->by_address, subnet_address(arena, address), (void *)pinned->name);
     VECTOR_FOREACH (rule, &pinned->rules)
         firewall_add(firewall, TIER_NAMED, address, *rule);

@@ -22,8 +22,7 @@ void names_collect(struct names *names, const struct settings *settings);
  */
 MUST_USE int names_resolve(struct names *names, struct error *err);
 
-/* Adds the addresses to the firewall, where earlier ones stay. Returns their lines for /etc/hosts.
- */
+/* Adds the addresses to the firewall, beside earlier ones. Returns their lines for /etc/hosts. */
 struct buffer names_allow(struct arena *arena, struct names *names, struct firewall *firewall);
 
 /* Appends the container's original /etc/hosts to `text`, and shows the result in its place. */

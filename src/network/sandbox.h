@@ -25,8 +25,7 @@ MUST_USE int sandbox_read_state(struct arena *arena, struct sandbox *sandbox, st
 MUST_USE int sandbox_open(struct arena *arena, struct sandbox *sandbox, pid_t member,
                           struct error *err);
 
-/* Gives an ordinary user the capabilities that sandbox_run needs. The process must have one thread.
- */
+/* Gives an ordinary user the capabilities for sandbox_run. The process must have one thread. */
 MUST_USE int sandbox_join_user_namespace(const struct sandbox *sandbox, struct error *err);
 
 typedef int sandbox_task(void *context, struct error *err);

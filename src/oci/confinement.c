@@ -149,14 +149,10 @@ static bool keep_common_cores(struct arena *arena, string_list *cpus, const stri
 bool confinement_add(struct arena *arena, struct confinement *confinement,
                      const struct confinement *more)
 {
-    VECTOR_FOREACH (rules, &more->file_rules)
-        VECTOR_PUSH(arena, &confinement->file_rules, *rules);
-    VECTOR_FOREACH (filter, &more->filters)
-        VECTOR_PUSH(arena, &confinement->filters, *filter);
-    VECTOR_FOREACH (folder, &more->memory_folders)
-        VECTOR_PUSH(arena, &confinement->memory_folders, *folder);
-    VECTOR_FOREACH (name, &more->fixed_variables)
-        VECTOR_PUSH(arena, &confinement->fixed_variables, *name);
+    VECTOR_EXTEND(arena, &confinement->file_rules, &more->file_rules);
+    VECTOR_EXTEND(arena, &confinement->filters, &more->filters);
+    VECTOR_EXTEND(arena, &confinement->memory_folders, &more->memory_folders);
+    VECTOR_EXTEND(arena, &confinement->fixed_variables, &more->fixed_variables);
     confinement->exact_mounts |= more->exact_mounts;
     confinement->no_huge_pages |= more->no_huge_pages;
     confinement->no_randomize_memory |= more->no_randomize_memory;

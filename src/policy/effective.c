@@ -65,8 +65,7 @@ static void spell_out_lone_deny(struct arena *arena, struct profile *profile)
     profile->network.allow = (profile_texts){0};
     VECTOR_PUSH(arena, &profile->network.allow, given("*"));
     VECTOR_PUSH(arena, &profile->network.allow, given("icmp://*"));
-    VECTOR_FOREACH (rule, &added)
-        VECTOR_PUSH(arena, &profile->network.allow, *rule);
+    VECTOR_EXTEND(arena, &profile->network.allow, &added);
 }
 
 struct json *effective_profiles(const struct policy_context *context,

@@ -36,8 +36,7 @@ static void add_with_drop_ins(struct arena *arena, string_list *files, const cha
             if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
                 VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
     string_list_sort(&more);
-    VECTOR_FOREACH (extra, &more)
-        VECTOR_PUSH(arena, files, *extra);
+    VECTOR_EXTEND(arena, files, &more);
 }
 
 /* In podman 5's order, in which a later file's key replaces an earlier one's. */

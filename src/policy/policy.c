@@ -123,8 +123,7 @@ static int add_own_paths(const struct policy_context *context, struct translate_
     /* The next run may have another environment, so the usual places count as well. */
     struct profile_owner owner = policy_owner(&context->account);
     string_list folders = profile_folders(arena, &owner);
-    VECTOR_FOREACH (folder, &folders)
-        VECTOR_PUSH(arena, unwritable, *folder);
+    VECTOR_EXTEND(arena, unwritable, &folders);
     VECTOR_PUSH(arena, unwritable, path_join(arena, owner.home, ".config/sandlock/profiles"));
     string_list_sort(unwritable);
 

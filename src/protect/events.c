@@ -28,11 +28,7 @@ static int add_watch(struct events *events, struct watched_name *watched, int fd
         return -1;
 
     snprintf(key, sizeof(key), "%d/%s", watch, name);
-    name_list *names = map_get(&events->names, key);
-    if (!names) {
-        names = ARENA_NEW(events->arena, name_list);
-        map_put(events->arena, &events->names, text_duplicate(events->arena, key), names);
-    }
+    name_list *names = map_ensure(events->arena, &events->names, key, sizeof(*names));
     VECTOR_FOREACH (known, names)
         if (*known == watched)
             return watch;

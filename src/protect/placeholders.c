@@ -192,8 +192,7 @@ int placeholders_hand_over(const char *state_root, placeholder_locks *locks, pid
     AUTO_ARENA struct arena arena = {0};
     VECTOR(int) keep = {0};
     VECTOR_PUSH(&arena, &keep, process);
-    VECTOR_FOREACH (folder, locks)
-        VECTOR_PUSH(&arena, &keep, *folder);
+    VECTOR_EXTEND(&arena, &keep, locks);
 
     struct child child = {.channel = -1};
     pid_t forked =

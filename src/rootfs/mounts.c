@@ -39,8 +39,7 @@ static struct mount_recipe recipe_for(struct rootfs *rootfs, const struct oci_mo
         .source = mount->source && *mount->source ? mount->source : NULL,
         .attributes = mount->attributes.set,
     };
-    VECTOR_FOREACH (parameter, &mount->parameters)
-        VECTOR_PUSH(rootfs->arena, &recipe.parameters, *parameter);
+    VECTOR_EXTEND(rootfs->arena, &recipe.parameters, &mount->parameters);
     if (!oci_mount_parameter(mount, "context"))
         recipe.label = rootfs->request.filesystem->mount_label;
     return recipe;
@@ -144,8 +143,7 @@ static int mount_tmpfs(struct rootfs *rootfs, const struct oci_mount *mount,
         recipe.parameters = (string_list){0};
         VECTOR_PUSH(rootfs->arena, &recipe.parameters,
                     text_format(rootfs->arena, "mode=%o", target->identity.mode & ALLPERMS));
-        VECTOR_FOREACH (parameter, &mount->parameters)
-            VECTOR_PUSH(rootfs->arena, &recipe.parameters, *parameter);
+        VECTOR_EXTEND(rootfs->arena, &recipe.parameters, &mount->parameters);
     }
 
     AUTO_CLOSE int tree = rootfs_create_tmpfs(rootfs, recipe, err);

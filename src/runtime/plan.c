@@ -59,8 +59,7 @@ static void warn_of_capabilities(struct arena *arena, const struct oci_process *
         lost |= wanted->ambient ^ granted->ambient;
 
     string_list names = {0};
-    VECTOR_FOREACH (name, &process->unknown_capabilities)
-        VECTOR_PUSH(arena, &names, *name);
+    VECTOR_EXTEND(arena, &names, &process->unknown_capabilities);
     for (int number = 0; lost; number++, lost >>= 1)
         if (lost & 1)
             VECTOR_PUSH(arena, &names, oci_capability_name(arena, number));

@@ -90,11 +90,9 @@ struct file_observer *file_observer_new(struct arena *arena)
     struct file_observer *observer = ARENA_NEW(arena, struct file_observer);
     observer->record.arena = arena;
     for (size_t i = 0; i < ARRAY_LENGTH(file_calls); i++) {
-        struct file_call *row = ARENA_NEW(arena, struct file_call);
-        *row = file_calls[i];
-        string_list names = text_split(arena, row->names, ' ');
+        string_list names = text_split(arena, file_calls[i].names, ' ');
         VECTOR_FOREACH (name, &names)
-            map_put(arena, &observer->rows, *name, row);
+            map_put(arena, &observer->rows, *name, (void *)&file_calls[i]);
     }
     return observer;
 }

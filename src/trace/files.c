@@ -33,23 +33,18 @@ static const char *keep(const struct file_record *record, const char *text)
 
 static struct file_use *use_of(struct file_record *record, const char *path)
 {
-    struct file_use *use = map_get(&record->by_path, path);
-    if (use)
+    struct file_use *use = map_ensure(record->arena, &record->by_path, path, sizeof(*use));
+    if (use->path)
         return use;
-    use = ARENA_NEW(record->arena, struct file_use);
     use->path = keep(record, path);
-    map_put(record->arena, &record->by_path, use->path, use);
     VECTOR_PUSH(record->arena, &record->uses, use);
     return use;
 }
 
 static void note_link(struct file_record *record, const char *path)
 {
-    if (map_get(&record->known_links, path))
-        return;
-    VECTOR_PUSH(record->arena, &record->links, keep(record, path));
-    map_put(record->arena, &record->known_links, record->links.items[record->links.count - 1],
-            record);
+    if (map_add(record->arena, &record->known_links, path))
+        VECTOR_PUSH(record->arena, &record->links, keep(record, path));
 }
 
 static void note_waypoints(struct file_record *record, const struct resolution *at)
@@ -208,9 +203,8 @@ const char *files_note(struct file_record *record, struct arena *per_call, pid_t
     if (found && intent & INTENT_EXECUTE)
         note_interpreters(&request, found);
     if (found && key) {
-        answer = ARENA_NEW(record->arena, struct answer);
+        answer = map_ensure(record->arena, &record->answers, key, sizeof(*answer));
         *answer = (struct answer){status.st_dev, status.st_ino, found};
-        map_put(record->arena, &record->answers, keep(record, key), answer);
     }
     return found;
 }
@@ -224,7 +218,7 @@ void files_note_move(struct file_record *record, struct arena *per_call, const c
     if (text_equal(move.from, move.to) || map_get(&record->known_moves, key) ||
         stat(move.from, &here) < 0 || stat(move.to, &there) < 0 || here.st_dev != there.st_dev)
         return;
-    map_put(record->arena, &record->known_moves, keep(record, key), record);
+    map_add(record->arena, &record->known_moves, key);
     VECTOR_PUSH(record->arena, &record->moves,
                 (struct file_move){keep(record, move.from), keep(record, move.to)});
 }

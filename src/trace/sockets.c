@@ -103,10 +103,9 @@ static void note_destination(struct socket_observer *observer, struct task *task
     AUTO_ARENA struct arena per_call = {0};
     const char *key = text_format(&per_call, "%u %u %d %s", to.protocols, to.port,
                                   to.only_connected, subnet_address(&per_call, &to.address));
-    if (map_get(&observer->known, key) || (!to.port && to.protocols != PROTOCOL_ICMP))
-        return;
-    map_put(observer->arena, &observer->known, text_duplicate(observer->arena, key), observer);
-    VECTOR_PUSH(observer->arena, &observer->destinations, to);
+    if ((to.port || to.protocols == PROTOCOL_ICMP) &&
+        map_add(observer->arena, &observer->known, key))
+        VECTOR_PUSH(observer->arena, &observer->destinations, to);
 }
 
 /* Only the kernel knows the port that it chose. `asked` stands in where it will not tell. */
@@ -135,11 +134,7 @@ static bool is_name_service(const char *path)
 
 void socket_add_name(struct socket_observer *observer, const char *address, const char *name)
 {
-    string_list *names = map_get(&observer->names, address);
-    if (!names) {
-        names = ARENA_NEW(observer->arena, string_list);
-        map_put(observer->arena, &observer->names, address, names);
-    }
+    string_list *names = map_ensure(observer->arena, &observer->names, address, sizeof(*names));
     if (!string_list_has(names, name))
         VECTOR_PUSH(observer->arena, names, name);
 }

@@ -26,10 +26,8 @@ static const char *add_file(struct writer *writer, const char *path, mode_t mode
     if (!t->result->files.count)
         VECTOR_PUSH(t->arena, &t->result->files,
                     (struct bundle_file){BUNDLE_FILES, S_IFDIR | 0755, NULL});
-    if (!map_get(&writer->made, path)) {
-        map_put(t->arena, &writer->made, path, writer);
+    if (map_add(t->arena, &writer->made, path))
         VECTOR_PUSH(t->arena, &t->result->files, (struct bundle_file){path, mode, content});
-    }
     const char *folder = t->request->bundle_folder;
     return folder ? path_join(t->arena, folder, path) : path;
 }

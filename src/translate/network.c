@@ -136,9 +136,8 @@ static void add_rules(struct translation *t, string_list *args, const char *key,
 {
     struct map seen = {0};
     VECTOR_FOREACH (written, rules) {
-        if (map_get(&seen, written->value))
+        if (!map_add(t->arena, &seen, written->value))
             continue;
-        map_put(t->arena, &seen, written->value, written);
         if (text_equal(key, "allow")) {
             struct network_rule rule = parse_allowed(t, written);
             if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)

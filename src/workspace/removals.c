@@ -99,8 +99,7 @@ static int add_watch(const struct removals *removals, int folder, uint32_t event
                              events | IN_ONLYDIR);
 }
 
-/* Whether the overlay shows a file that has been in this folder, and nowhere else, since the start.
- */
+/* Whether the overlay shows a file that has been in this folder alone since the start. */
 static bool shows_old_file(const struct workspace *workspace, const char *path, int host,
                            unsigned depth)
 {

@@ -50,10 +50,7 @@ static bool is_new(struct scan *scan, const struct statx *file)
     struct arena *arena = scan->tally->arena;
     const char *key =
         text_format(arena, "%x:%x:%llx", file->stx_dev_major, file->stx_dev_minor, file->stx_ino);
-    if (map_get(&scan->seen, key))
-        return false;
-    map_put(arena, &scan->seen, key, scan);
-    return true;
+    return map_add(arena, &scan->seen, key);
 }
 
 /* A byte can take a page of its own. */

@@ -68,7 +68,6 @@ int tally_unmapped(struct tally *tally)
     uint64_t most = objects_settle(&found);
     meter->estimate = MIN(meter->estimate, most);
     meter->bounds.count = 0;
-    VECTOR_FOREACH (bound, &found)
-        VECTOR_PUSH(&meter->arena, &meter->bounds, *bound);
+    VECTOR_EXTEND(&meter->arena, &meter->bounds, &found);
     return 0;
 }

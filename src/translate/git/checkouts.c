@@ -229,9 +229,8 @@ static int visit_checkout(struct search *search, const char *top)
 static int visit_upwards(struct search *search, struct map *passed, const char *folder)
 {
     struct translation *t = search->t;
-    if (map_get(passed, folder))
+    if (!map_add(t->arena, passed, folder))
         return 0;
-    map_put(t->arena, passed, folder, search);
     if (!text_equal(folder, "/") &&
         visit_upwards(search, passed, path_parent(t->arena, folder)) < 0)
         return -1;
@@ -305,8 +304,7 @@ int restrictions_add_git(struct translation *t, restriction_list *restrictions)
         search.index = source_index_of(t->view, t->mounts);
     string_list granted = index_grants(&search), starts = {0};
     search.start = t->start ? view_resolve(t->full_view, t->start).source : NULL;
-    VECTOR_FOREACH (folder, &granted)
-        VECTOR_PUSH(t->arena, &starts, *folder);
+    VECTOR_EXTEND(t->arena, &starts, &granted);
     /* The checkout that the job starts in counts too, even if it lies deep inside a grant. */
     if (search.start && map_nearest(&search.written, search.start))
         VECTOR_PUSH(t->arena, &starts, search.start);

@@ -150,8 +150,8 @@ static void mask_path(struct translation *t, struct map *masked, const char *pat
     if (!masked->count)
         JSON_FOREACH (item, paths)
             map_put(t->arena, masked, item->text, item);
-    if (!map_get(masked, path))
-        map_put(t->arena, masked, path, json_append(paths, json_string(t->arena, path)));
+    if (map_add(t->arena, masked, path))
+        json_append(paths, json_string(t->arena, path));
 }
 
 /* Closes the path itself where the view does not show the host's file there. */

@@ -23,11 +23,8 @@ struct source_index source_index_of(struct view *view, const mount_table *mounts
     VECTOR_FOREACH (place, &view->places) {
         if ((*place)->is.kind != PLACE_TREE)
             continue;
-        place_list *trees = map_get(&index.trees_by_source, (*place)->is.source);
-        if (!trees) {
-            trees = ARENA_NEW(arena, place_list);
-            map_put(arena, &index.trees_by_source, (*place)->is.source, trees);
-        }
+        place_list *trees =
+            map_ensure(arena, &index.trees_by_source, (*place)->is.source, sizeof(*trees));
         VECTOR_PUSH(arena, trees, *place);
     }
     return index;

@@ -1,3 +1,4 @@
+#include "base/map.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -23,4 +24,31 @@ TEST(a_message_that_is_too_long_keeps_its_way_out)
     error_advise(err, "try less");
     assert_message("open 000");
     assert_message("000; try less");
+}
+
+TEST(a_text_matches_a_list_of_patterns_only_as_a_whole)
+{
+    ck_assert(text_matches_any(".env.local", ".env .env.*"));
+    ck_assert(text_matches_any("/run/a/bus", "*.sock /run/*/bus"));
+    ck_assert(!text_matches_any(".envrc", ".env .env.*"));
+}
+
+TEST(a_set_copies_its_keys_and_tells_which_are_new)
+{
+    struct map set = {0};
+    char key[] = "a";
+    ck_assert(map_add(arena, &set, key));
+    *key = 'b';
+    ck_assert(!map_add(arena, &set, "a"));
+    ck_assert(map_add(arena, &set, key));
+}
+
+TEST(an_ensured_value_starts_as_zero_and_stays)
+{
+    struct map counts = {0};
+    for (int expected = 0; expected < 3; expected++) {
+        int *count = map_ensure(arena, &counts, "a", sizeof(*count));
+        ck_assert_int_eq(*count, expected);
+        ++*count;
+    }
 }
