@@ -55,6 +55,14 @@ int file_read(struct arena *arena, int dir, const char *path, size_t limit, stru
     return fd_read_all(arena, fd, path, limit, content, err);
 }
 
+struct buffer file_read_or_empty(struct arena *arena, int dir, const char *path, size_t limit)
+{
+    struct buffer content;
+    struct error ignored;
+    bool is_read = file_read(arena, dir, path, limit, &content, &ignored) == 0;
+    return is_read ? content : (struct buffer){.data = text_duplicate(arena, "")};
+}
+
 int file_read_regular(struct arena *arena, int dir, const char *path, size_t limit,
                       struct buffer *content, struct error *err)
 {
@@ -194,6 +202,21 @@ int folder_list(struct arena *arena, int dir, const char *path, folder_entries *
         }
     }
     return 0;
+}
+
+folder_entries folder_list_or_empty(struct arena *arena, int dir, const char *path)
+{
+    folder_entries entries;
+    struct error ignored;
+    return folder_list(arena, dir, path, &entries, &ignored) == 0 ? entries : (folder_entries){0};
+}
+
+bool folder_is_empty(int folder)
+{
+    AUTO_ARENA struct arena arena = {0};
+    folder_entries entries;
+    struct error ignored;
+    return folder_list(&arena, folder, ".", &entries, &ignored) == 0 && !entries.count;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each component

@@ -19,8 +19,10 @@ MUST_USE int fd_read_all(struct arena *arena, int fd, const char *name, size_t l
                          struct buffer *content, struct error *err);
 MUST_USE int file_read(struct arena *arena, int dir, const char *path, size_t limit,
                        struct buffer *content, struct error *err);
+/* For a file that may be absent or closed to us, which then reads as "". */
+struct buffer file_read_or_empty(struct arena *arena, int dir, const char *path, size_t limit);
 
-/* The same for one that another may have chosen: follows no last link, and waits for no pipe. */
+/* As file_read, for one that another may have chosen: follows no last link, waits for no pipe. */
 MUST_USE int file_read_regular(struct arena *arena, int dir, const char *path, size_t limit,
                                struct buffer *content, struct error *err);
 
@@ -52,6 +54,10 @@ typedef VECTOR(struct folder_entry) folder_entries;
 /* Lists a folder, without "." and "..", in no particular order. */
 MUST_USE int folder_list(struct arena *arena, int dir, const char *path, folder_entries *entries,
                          struct error *err);
+/* For a folder that may be absent or closed to us, which then has no entries. */
+folder_entries folder_list_or_empty(struct arena *arena, int dir, const char *path);
+/* False too if it cannot be listed. */
+bool folder_is_empty(int folder);
 
 /* Makes a private folder, and those above it that are missing. Returns -1 with errno set. */
 MUST_USE int folder_make(struct arena *arena, const char *path);

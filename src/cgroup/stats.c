@@ -160,11 +160,10 @@ static void add_io(struct cgroup *cgroup, struct json *stats)
 static void add_huge_pages(struct cgroup *cgroup, struct json *stats)
 {
     struct arena *arena = cgroup->arena;
-    struct error ignored;
-    folder_entries files;
     const struct member *member = cgroup_joined_member(cgroup, "hugetlb");
-    if (!member || folder_list(arena, AT_FDCWD, member->path, &files, &ignored) < 0)
+    if (!member)
         return;
+    folder_entries files = folder_list_or_empty(arena, AT_FDCWD, member->path);
     VECTOR_FOREACH (file, &files) {
         string_list parts = text_split(arena, file->name, '.');
         if (parts.count == 3 && text_equal(parts.items[0], "hugetlb") &&

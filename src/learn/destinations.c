@@ -21,10 +21,7 @@ static bool was_reached(const struct socket_observer *seen, const struct subnet 
 /* Nothing tells which of an address's names the command used, so all are taken. */
 static void read_hosts_file(struct socket_observer *seen)
 {
-    struct buffer hosts;
-    struct error absent;
-    if (file_read(seen->arena, AT_FDCWD, "/etc/hosts", HOSTS_SIZE_LIMIT, &hosts, &absent) < 0)
-        return;
+    struct buffer hosts = file_read_or_empty(seen->arena, AT_FDCWD, "/etc/hosts", HOSTS_SIZE_LIMIT);
     for (char *line; (line = strsep(&hosts.data, "\n"));) {
         char *rest = NULL;
         const char *word = strtok_r(strsep(&line, "#"), " \t\r", &rest);

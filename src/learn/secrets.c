@@ -109,10 +109,7 @@ string_list secrets_of_project(struct arena *arena, const char *project)
     VECTOR_PUSH(arena, &folders, project);
     for (size_t i = 0; i < folders.count; i++) {
         const char *folder = folders.items[i];
-        folder_entries entries = {0};
-        struct error unlisted;
-        if (folder_list(arena, AT_FDCWD, folder, &entries, &unlisted) < 0)
-            continue;
+        folder_entries entries = folder_list_or_empty(arena, AT_FDCWD, folder);
         VECTOR_FOREACH (entry, &entries) {
             if (S_ISREG(entry->type) && is_project_secret(arena, folder, entry->name))
                 VECTOR_PUSH(arena, &secrets, path_join(arena, folder, entry->name));

@@ -68,11 +68,9 @@ int descendants_list(struct arena *arena, pid_list *pids, struct error *err)
 
 static bool has_parent(struct arena *arena, pid_t pid, pid_t parent)
 {
-    struct buffer status;
-    struct error ended;
     const char *path = text_format(arena, "/proc/%d/status", pid);
-    return file_read(arena, AT_FDCWD, path, PROC_FILE_LIMIT, &status, &ended) == 0 &&
-           proc_number(status.data, "\nPPid:") == (uint64_t)parent;
+    struct buffer status = file_read_or_empty(arena, AT_FDCWD, path, PROC_FILE_LIMIT);
+    return proc_number(status.data, "\nPPid:") == (uint64_t)parent;
 }
 
 /*

@@ -65,11 +65,7 @@ bool seccomp_cache_find(struct arena *arena, int cache, const struct buffer *key
 /* A full cache is emptied, unfinished files too, so that a hit need not record its use. */
 static void make_room(struct arena *arena, int cache)
 {
-    struct error unimportant;
-    folder_entries entries;
-    if (folder_list(arena, cache, ".", &entries, &unimportant) < 0)
-        return;
-
+    folder_entries entries = folder_list_or_empty(arena, cache, ".");
     string_list names = {0};
     VECTOR_FOREACH (entry, &entries)
         if (text_after(entry->name, ENTRY_PREFIX))

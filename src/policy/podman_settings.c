@@ -28,13 +28,11 @@ static void add_with_drop_ins(struct arena *arena, string_list *files, const cha
     const char *folder = text_format(arena, "%s.d", file);
     VECTOR_PUSH(arena, files, file);
 
-    folder_entries entries = {0};
+    folder_entries entries = folder_list_or_empty(arena, AT_FDCWD, folder);
     string_list more = {0};
-    struct error absent;
-    if (folder_list(arena, AT_FDCWD, folder, &entries, &absent) == 0)
-        VECTOR_FOREACH (entry, &entries)
-            if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
-                VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
+    VECTOR_FOREACH (entry, &entries)
+        if (text_equal(strrchr(entry->name, '.') ?: "", ".conf"))
+            VECTOR_PUSH(arena, &more, path_join(arena, folder, entry->name));
     string_list_sort(&more);
     VECTOR_EXTEND(arena, files, &more);
 }

@@ -165,11 +165,7 @@ void placeholders_release(const char *state_root, placeholder_locks *locks)
 
     AUTO_ARENA struct arena arena = {0};
     const char *records = path_join(&arena, state_root, RECORDS);
-    folder_entries entries;
-    struct error none_yet;
-    if (folder_list(&arena, AT_FDCWD, records, &entries, &none_yet) < 0)
-        return;
-
+    folder_entries entries = folder_list_or_empty(&arena, AT_FDCWD, records);
     string_list paths = {0};
     VECTOR_FOREACH (entry, &entries) {
         const char *path = link_read(&arena, AT_FDCWD, path_join(&arena, records, entry->name));

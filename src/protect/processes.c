@@ -30,16 +30,10 @@ static bool any_process(int root, process_test *test, const void *context)
 static bool is_busy(struct arena *arena, int proc, const char *pid, const void *context)
 {
     (void)context;
-    folder_entries threads;
-    struct error gone;
-    if (folder_list(arena, proc, path_join(arena, pid, "task"), &threads, &gone) < 0)
-        return false;
+    folder_entries threads = folder_list_or_empty(arena, proc, path_join(arena, pid, "task"));
     VECTOR_FOREACH (thread, &threads) {
-        struct buffer line;
         const char *path = text_format(arena, "%s/task/%s/stat", pid, thread->name);
-        if (file_read(arena, proc, path, STAT_LIMIT, &line, &gone) < 0)
-            continue;
-        const char *state = strrchr(line.data, ')');
+        const char *state = strrchr(file_read_or_empty(arena, proc, path, STAT_LIMIT).data, ')');
         if (state && (text_after(state, ") R") || text_after(state, ") D")))
             return true;
     }
@@ -62,10 +56,7 @@ static bool leads_to(int proc, const char *link, const struct file_identity *fil
 static bool holds(struct arena *arena, int proc, const char *pid, const void *file)
 {
     const char *folder = path_join(arena, pid, "fd");
-    folder_entries descriptors;
-    struct error closed;
-    if (folder_list(arena, proc, folder, &descriptors, &closed) < 0)
-        return false;
+    folder_entries descriptors = folder_list_or_empty(arena, proc, folder);
     VECTOR_FOREACH (descriptor, &descriptors)
         if (leads_to(proc, path_join(arena, folder, descriptor->name), file))
             return true;

@@ -34,7 +34,7 @@ struct entry {
     bool folder_is_new; /* and was not watched until now */
     bool remounted;
     struct file_identity file; /* found at the path at the last remount */
-    int64_t due; /* the end of the wait for late events, or for a placeholder; or 0 */
+    int64_t due;               /* the end of the wait for late events, or for a placeholder; or 0 */
     bool has_our_placeholder;
     git_settings settings; /* of a git config */
 };
@@ -173,16 +173,6 @@ static const char *doubt_of(const struct entry *entry)
     return history->writes || (history->opens && history->closed_writers) ? CHANGED : NULL;
 }
 
-static bool is_empty(int file, const struct stat *status)
-{
-    AUTO_ARENA struct arena arena = {0};
-    folder_entries entries;
-    struct error unlisted;
-    if (!S_ISDIR(status->st_mode))
-        return is_placeholder(status);
-    return folder_list(&arena, file, ".", &entries, &unlisted) == 0 && !entries.count;
-}
-
 /* Like doubt_of, but judges the new file itself, once it has been mounted over. */
 static const char *doubt_of_file(const struct entry *entry, int file, const struct stat *status)
 {
@@ -191,7 +181,8 @@ static const char *doubt_of_file(const struct entry *entry, int file, const stru
         return NULL;
     if (S_ISLNK(status->st_mode))
         return REDIRECTED;
-    if (!history->moved_in && is_empty(file, status))
+    if (!history->moved_in &&
+        (S_ISDIR(status->st_mode) ? folder_is_empty(file) : is_placeholder(status)))
         return NULL;
     if (entry->unseen || entry->folder_is_new || !watches_use(entry) || !S_ISREG(status->st_mode))
         return UNSEEN;

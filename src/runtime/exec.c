@@ -99,14 +99,10 @@ static pid_t first_child(struct arena *arena, pid_t parent)
     enum {
         LIST_LIMIT = 1024 * 1024
     };
-    struct buffer list;
-    struct error ignored;
     uint64_t child = 0;
     const char *path = text_format(arena, "/proc/%d/task/%d/children", parent, parent);
-    if (file_read(arena, AT_FDCWD, path, LIST_LIMIT, &list, &ignored) < 0 ||
-        !text_to_uint(strsep(&list.data, " "), INT32_MAX, &child))
-        return 0;
-    return (pid_t)child;
+    struct buffer list = file_read_or_empty(arena, AT_FDCWD, path, LIST_LIMIT);
+    return text_to_uint(strsep(&list.data, " "), INT32_MAX, &child) ? (pid_t)child : 0;
 }
 
 static int open_namespaces(struct launch *launch, struct error *err)

@@ -101,11 +101,8 @@ static bool is_ours(const char *path)
 /* Such a removal fails, as `rmdir -p` expects of the last folder that it tries. */
 static bool is_full_folder(const struct request *request, const struct resolution *at)
 {
-    folder_entries entries;
-    struct error unlisted;
     return S_ISDIR(at->file.type) &&
-           folder_list(request->per_call, AT_FDCWD, at->path, &entries, &unlisted) == 0 &&
-           entries.count > 0;
+           folder_list_or_empty(request->per_call, AT_FDCWD, at->path).count;
 }
 
 static bool would_succeed(const struct request *request, const struct resolution *at)

@@ -44,12 +44,8 @@ const char *task_read_text(struct arena *arena, const struct task *task, uint64_
 void task_status(const struct task *task, const char *const *labels, uint64_t *values)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct buffer status;
-    struct error gone;
-    bool is_there = file_read(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/status", task->id),
-                              STATUS_FILE_LIMIT, &status, &gone) == 0;
-    for (; *labels; labels++, values++) {
-        const char *start = text_format(&arena, "\n%s:", *labels);
-        *values = is_there ? proc_number(status.data, start) : 0;
-    }
+    const char *path = text_format(&arena, "/proc/%d/status", task->id);
+    struct buffer status = file_read_or_empty(&arena, AT_FDCWD, path, STATUS_FILE_LIMIT);
+    for (; *labels; labels++, values++)
+        *values = proc_number(status.data, text_format(&arena, "\n%s:", *labels));
 }

@@ -169,14 +169,6 @@ static int check_old(struct commit *commit, const struct step *step)
                : changed_just_now();
 }
 
-static bool is_empty(int folder)
-{
-    AUTO_ARENA struct arena arena = {0};
-    folder_entries entries;
-    struct error unlisted;
-    return folder_list(&arena, folder, ".", &entries, &unlisted) == 0 && !entries.count;
-}
-
 /* Undoes one rename. Fails if the host has since changed or begun to use the job's version. */
 static int move_back(const struct commit *commit, const struct move *made)
 {
@@ -184,7 +176,7 @@ static int move_back(const struct commit *commit, const struct move *made)
     if (step->action != ACTION_REMOVE) {
         AUTO_CLOSE int placed = open_unchanged(commit, step, made->placed);
         if (placed < 0 ||
-            (S_ISDIR(step->change->after) ? !is_empty(placed) : node_is_in_use(placed)))
+            (S_ISDIR(step->change->after) ? !folder_is_empty(placed) : node_is_in_use(placed)))
             return -1;
     }
     return rename_step(commit, step, true);

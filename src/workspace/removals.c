@@ -104,10 +104,7 @@ static bool shows_old_file(const struct workspace *workspace, const char *path, 
                            unsigned depth)
 {
     AUTO_ARENA struct arena arena = {0};
-    folder_entries entries;
-    struct error unlisted;
-    if (folder_list(&arena, host, ".", &entries, &unlisted) < 0)
-        return false;
+    folder_entries entries = folder_list_or_empty(&arena, host, ".");
     VECTOR_FOREACH (entry, &entries) {
         const char *inner = path_join(&arena, path, entry->name);
         struct stat file;
@@ -168,14 +165,11 @@ static void follow(struct removals *removals, const char *path)
 
     AUTO_ARENA struct arena arena = {0};
     int id = add_watch(removals, upper, IN_MOVED_TO);
-    folder_entries entries;
-    struct error unlisted;
     if (id < 0)
         return;
     map_put(removals->arena, &removals->upper_paths, name_key(removals->arena, id, ""),
             (void *)path);
-    if (folder_list(&arena, upper, ".", &entries, &unlisted) < 0)
-        return;
+    folder_entries entries = folder_list_or_empty(&arena, upper, ".");
     VECTOR_FOREACH (entry, &entries)
         if (S_ISDIR(entry->type))
             VECTOR_PUSH(removals->arena, &removals->pending,
