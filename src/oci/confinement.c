@@ -4,18 +4,13 @@
 
 #include "format/json_text.h"
 
-/* A restriction that this version does not know must not be taken as applied. */
-static void reject_unknown(struct json_reader *reader, const struct json *object,
-                           const char *const *known)
+/* Rejects members not among the space-separated `known`, which would be taken as applied. */
+static void reject_unknown(struct json_reader *reader, const struct json *object, const char *known)
 {
-    JSON_FOREACH (member, object) {
-        const char *const *name = known;
-        while (*name && !text_equal(*name, member->key))
-            name++;
-        if (!*name)
+    JSON_FOREACH (member, object)
+        if (!text_matches_any(member->key, known))
             json_reject(reader, member, NULL,
                         "is not a known restriction; make the bundle again with this version");
-    }
 }
 
 static string_list read_paths(struct json_reader *reader, const struct json *object,
@@ -35,10 +30,8 @@ static const struct json *need_object(struct json_reader *reader, const struct j
 
 static struct file_rules read_file_rules(struct json_reader *reader, const struct json *value)
 {
-    static const char *const known[] = {"read",  "write",    "except", "sockets",
-                                        "alone", "leastAbi", NULL};
     const struct json *object = need_object(reader, value);
-    reject_unknown(reader, object, known);
+    reject_unknown(reader, object, "read write except sockets alone leastAbi");
     return (struct file_rules){
         .read = read_paths(reader, object, "read"),
         .write = read_paths(reader, object, "write"),
@@ -76,8 +69,7 @@ void ceiling_lower(uint64_t *ceiling, uint64_t value)
 
 static struct ceilings read_ceilings(struct json_reader *reader, const struct json *object)
 {
-    static const char *const known[] = {"memory", "cpuPercent", "tasks", NULL};
-    reject_unknown(reader, object, known);
+    reject_unknown(reader, object, "memory cpuPercent tasks");
     return (struct ceilings){
         .memory = json_read_uint(reader, object, "memory", UINT64_MAX, 0),
         .cpu_percent = json_read_uint(reader, object, "cpuPercent", UINT32_MAX, 0),
@@ -88,15 +80,10 @@ static struct ceilings read_ceilings(struct json_reader *reader, const struct js
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
-    static const char *const known[] = {"fileRules",      "filters",
-                                        "exactMounts",    "noHugePages",
-                                        "cpus",           "init",
-                                        "processes",      "memory",
-                                        "memoryFolders",  "noRandomizeMemory",
-                                        "memorySockets",  "ceilings",
-                                        "fixedVariables", NULL};
     const struct json *object = need_object(reader, document);
-    reject_unknown(reader, object, known);
+    reject_unknown(reader, object,
+                   "fileRules filters exactMounts noHugePages noRandomizeMemory cpus init "
+                   "processes memory memoryFolders memorySockets ceilings fixedVariables");
 
     *confinement = (struct confinement){
         .exact_mounts = json_read_bool(reader, object, "exactMounts"),

@@ -72,7 +72,8 @@ struct confinement {
 
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement);
-/* The same from a config's annotations, which may be NULL. Returns whether they have one, or -1. */
+/* Reads the confinement in `annotations`, which may be NULL. Returns whether there is one, or -1.
+ */
 MUST_USE int confinement_from_annotations(struct arena *arena, const struct json *annotations,
                                           struct confinement *confinement, struct error *err);
 struct json *confinement_to_json(struct arena *arena, const struct confinement *confinement);

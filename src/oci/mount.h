@@ -35,7 +35,7 @@ struct oci_mount oci_mount_read_as_written(struct json_reader *reader, const str
 /* Also refuses what our runtime could not mount. */
 void oci_mount_read(struct json_reader *reader, const struct json *entry, struct oci_mount *mount);
 
-/* Those of its attributes that only take away, so that no lock on a mount can refuse them. */
+/* The mount's attributes that only take away, so that no lock on a mount can refuse them. */
 struct mount_attributes oci_mount_restrictions(const struct oci_mount *mount);
 
 /* The value of the mount's last parameter "KEY=VALUE", or NULL. */

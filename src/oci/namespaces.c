@@ -39,7 +39,7 @@ const char *oci_namespace_name(int type)
     return row->name;
 }
 
-/* Those that are created or joined. */
+/* The CLONE_NEW* flags of the namespaces that are created or joined. */
 static int oci_namespaces_listed(const struct oci_namespaces *namespaces)
 {
     int listed = namespaces->created;

@@ -24,7 +24,7 @@ const struct named_value seccomp_operators[] = {
     {"SCMP_CMP_NE", SCMP_CMP_NE}, {0},
 };
 
-/* Those that no kernel of ours can run are 0: a filter never meets their calls. */
+/* An architecture that this build's kernel cannot run is 0: a filter never meets its calls. */
 const struct named_value seccomp_architectures[] = {
 #if defined(__x86_64__)
     {"SCMP_ARCH_X86_64", SCMP_ARCH_X86_64},

@@ -156,7 +156,7 @@ static const struct origin *asking_origin(const struct profile_key *key, const v
 
 const struct origin *profile_key_origin(const struct profile *profile, const char *key)
 {
-    /* Otherwise a misspelling in a caller would let a key through that it means to refuse. */
+    /* An unknown name aborts: a caller that misspelt a key to refuse would let it through. */
     const struct profile_key *row = profile_key_find(key);
     assert(row);
     const struct origin *origin = asking_origin(row, (const char *)profile + row->offset);

@@ -76,7 +76,7 @@ static int load_trusted(struct arena *arena, const char *path, const struct prof
     return 0;
 }
 
-/* What cannot be looked at may be there, and a later profile of that name may grant more. */
+/* False if `path` cannot be examined: it may be there, and a later profile may grant more. */
 static bool is_absent(const char *path)
 {
     struct stat status;

@@ -26,7 +26,7 @@ static const char job_config[] =
 static const char scratch_mount[] = "{'destination': '/tmp', 'type': 'tmpfs', 'source': 'tmpfs',"
                                     " 'options': ['nosuid', 'nodev', 'mode=1777']}";
 
-/* They tell of the host's kernel, hardware or other users. */
+/* Paths that tell of the host's kernel, hardware or other users. */
 static const char *const masked_paths[] = {
     "/proc/acpi",
     "/proc/asound",

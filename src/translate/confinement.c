@@ -7,7 +7,7 @@
 #define INIT_PROGRAM INIT_FOLDER "/init"
 #define INIT_SETTINGS INIT_FOLDER "/confinement.json"
 
-/* Names what needs no init, so that a new restriction cannot be dropped by oversight. */
+/* Whether anything is left once what needs no init is cleared, so a new restriction counts too. */
 static bool has_work_for_init(struct arena *arena, struct confinement confinement)
 {
     confinement.exact_mounts = false;
@@ -47,10 +47,8 @@ static int put_init_in_front(struct translation *t)
     view_put(t->view, INIT_SETTINGS,
              (struct content){.kind = PLACE_FILE, .type = S_IFREG, .text = settings});
 
-    struct json *command = json_array(t->arena);
-    json_append(command, json_string(t->arena, INIT_PROGRAM));
-    json_append(command, json_string(t->arena, INIT_SETTINGS));
-    json_append(command, json_string(t->arena, "--"));
+    string_list init_args = text_split(t->arena, INIT_PROGRAM " " INIT_SETTINGS " --", ' ');
+    struct json *command = json_strings(t->arena, &init_args);
     JSON_FOREACH (argument, json_get(t->process, "args"))
         json_append(command, json_copy(t->arena, argument));
     json_set(t->process, "args", command);

@@ -1,5 +1,4 @@
 /* Devices beyond the standard ones: granted by name, or as GPUs. */
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -111,7 +110,6 @@ bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number)
         SCSI_GENERIC_MAJOR = 21,
         FLASH_MAJOR = 90,
     };
-    static const char *const classes[] = {"*/bsg/*", "*/nvme/*", "*/nvme-subsystem/*", "*/ubi/*"};
     unsigned kind = major(number);
     unsigned unit = minor(number);
     if (!S_ISCHR(type))
@@ -121,9 +119,8 @@ bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number)
 
     const char *entry = text_format(t->arena, "/sys/dev/char/%u:%u", kind, unit);
     const char *place = t->host->examine(t->host, entry)->target;
-    for (size_t i = 0; place && i < ARRAY_LENGTH(classes); i++)
-        if (fnmatch(classes[i], place, 0) == 0)
-            return true;
+    if (place && text_matches_any(place, "*/bsg/* */nvme/* */nvme-subsystem/* */ubi/*"))
+        return true;
     return kind == SCSI_GENERIC_MAJOR || kind == FLASH_MAJOR;
 }
 
@@ -138,8 +135,7 @@ dev_t device_number_of(struct arena *arena, const struct json *object)
 /* Where sysfs is not mounted, the usual name is all there is to go by. */
 static bool is_named_like_a_disk(const char *path)
 {
-    return fnmatch("/dev/bsg/*", path, 0) == 0 || fnmatch("/dev/nvme*", path, 0) == 0 ||
-           fnmatch("/dev/ng[0-9]*", path, 0) == 0;
+    return text_matches_any(path, "/dev/bsg/* /dev/nvme* /dev/ng[0-9]*");
 }
 
 static bool keeps_engine_device(struct translation *t, const struct json *device)

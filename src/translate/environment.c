@@ -2,11 +2,9 @@
 #include "oci/process.h"
 #include "translate/translation.h"
 
-/* They say how to find programs and how to show text, and hold no secret. */
-static const char *const harmless_variables[] = {
-    "PATH",     "HOME", "USER",     "LOGNAME", "TERM", "COLORTERM",
-    "NO_COLOR", "LANG", "LANGUAGE", "LC_*",    "TZ",   "CI",
-};
+/* Variables that say how to find programs and how to show text, and hold no secret. */
+static const char harmless_variables[] =
+    "PATH HOME USER LOGNAME TERM COLORTERM NO_COLOR LANG LANGUAGE LC_* TZ CI";
 
 /* NAME=VALUE entries, each name once, in the order in which the names first came. */
 struct environment {
@@ -61,14 +59,6 @@ static bool name_matches(const char *name, const char *pattern)
     return pattern[length] ? strncmp(name, pattern, length) == 0 : text_equal(name, pattern);
 }
 
-static bool is_harmless(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(harmless_variables); i++)
-        if (name_matches(name, harmless_variables[i]))
-            return true;
-    return false;
-}
-
 static bool policy_passes(const struct translation *t, const struct profile *policy,
                           const char *name)
 {
@@ -84,7 +74,7 @@ static bool policy_passes(const struct translation *t, const struct profile *pol
 
 static bool is_inherited(const struct translation *t, const char *name)
 {
-    if (is_harmless(name))
+    if (text_matches_any(name, harmless_variables))
         return true;
     VECTOR_FOREACH (policy, &t->policies)
         if (!policy_passes(t, *policy, name))

@@ -63,7 +63,7 @@ static int watch(struct translation *t, uint64_t *watched, uint64_t value,
     if (t->mode.has_namespaces && !(t->base.new_namespaces & CLONE_NEWPID))
         return translation_refuse(t, origin, NEEDS_OWN_PIDS);
     t->confinement.init = true;
-    *watched = *watched ? MIN(*watched, value) : value;
+    ceiling_lower(watched, value);
     return 0;
 }
 

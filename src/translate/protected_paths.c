@@ -63,7 +63,7 @@ static void add(struct translation *t, struct map *added, const struct place *tr
                     .in_write_grant = tree->is.writable});
 }
 
-/* At poststart: at createRuntime, rootless crun lets no hook enter the container's process. */
+/* Adds a poststart hook: at createRuntime, rootless crun lets no hook enter the container. */
 int translate_watcher_hook(struct translation *t)
 {
     if (!t->result->protected_paths.count)

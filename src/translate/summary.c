@@ -27,7 +27,7 @@ static struct plan_line describe(struct arena *arena, const struct place *place)
                               moved ? text_format(arena, "from %s", is->source) : ""};
 }
 
-/* Such as a folder mounted on itself, or rebuilt: it gives the same access as the place above. */
+/* Whether a place has the access of the one above, as a rebuilt or self-bound folder does. */
 static bool adds_nothing(const struct place *place)
 {
     const struct place *outer = place_enclosing(place);

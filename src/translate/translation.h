@@ -133,7 +133,7 @@ MUST_USE const char *translation_absolute(struct translation *t, const char *sta
 
 /* Whether Landlock has this ABI here. If so, the program will not be started with an older one. */
 bool translation_rely_on_landlock(struct translation *t, int abi);
-/* Why that was false, as the end of a sentence about Landlock. */
+/* Why translation_rely_on_landlock was false, as the end of a sentence about Landlock. */
 const char *translation_landlock_lack(const struct translation *t);
 
 /* The host's path of sandlock-init, or NULL. */
@@ -181,7 +181,7 @@ bool device_undoes_file_rules(struct translation *t, mode_t type, dev_t number);
 /* Of an entry of linux.devices, or of a device rule. */
 dev_t device_number_of(struct arena *arena, const struct json *object);
 
-/* Those for which device_is_standard holds, and then NULL. */
+/* The paths in /dev that every runtime provides by itself, and then NULL. */
 extern const char *const standard_devices[];
 
 /*

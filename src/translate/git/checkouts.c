@@ -118,7 +118,7 @@ static int add_worktrees(struct search *search, const struct repository *reposit
     return 0;
 }
 
-/* Whatever else a job leaves for git is disarmed when it ends. */
+/* Lists the folders in which what a job leaves for git is disarmed when it ends. */
 static int plan_disarming(struct search *search, const struct repository *repository)
 {
     struct translation *t = search->t;
@@ -190,9 +190,8 @@ static int visit_repository(struct search *search, struct repository *repository
 static int visit_checkout(struct search *search, const char *top)
 {
     struct translation *t = search->t;
-    if (map_get(&search->visited, top) || !search_type_in(search, top, ".git"))
+    if (!search_type_in(search, top, ".git") || !map_add(t->arena, &search->visited, top))
         return 0;
-    map_put(t->arena, &search->visited, top, search);
     if (search->depth == SUBMODULE_DEPTH_LIMIT)
         return error_set(t->err, "%s lies in more than the limit of %d submodules", top,
                          SUBMODULE_DEPTH_LIMIT);

@@ -18,7 +18,7 @@ mode_t search_type_in(const struct search *search, const char *folder, const cha
     return host->examine(host, path_join(search->t->arena, folder, name))->type;
 }
 
-/* Inside another job it is on a read-only mount already, so Landlock need not protect it. */
+/* Whether `path` is on a read-only mount, as inside another job, and so needs no Landlock rule. */
 static bool is_read_only_already(const struct search *search, const char *path)
 {
     const struct mount_info *mount =

@@ -44,9 +44,8 @@ static int add_config(struct search *search, struct repository *repository, cons
 {
     struct translation *t = search->t;
     struct resolution at = view_resolve(t->host_view, written);
-    if (depth > INCLUDE_DEPTH_LIMIT || map_get(seen, written) || S_ISCHR(at.file.type))
+    if (depth > INCLUDE_DEPTH_LIMIT || S_ISCHR(at.file.type) || !map_add(t->arena, seen, written))
         return 0;
-    map_put(t->arena, seen, written, search);
     map_put(t->arena, &t->git_configs, at.path, search);
     search_protect_file(search, repository, &at);
 

@@ -12,15 +12,9 @@ static const char *const root_secrets[] = {
 
 bool controls_the_kernel(const char *type)
 {
-    static const char *const types[] = {
-        "binfmt_misc", "bpf",       "cgroup", "cgroup2", "configfs", "debugfs",
-        "efivarfs",    "fusectl",   "nfsd",   "proc",    "pstore",   "resctrl",
-        "securityfs",  "selinuxfs", "sysfs",  "tracefs",
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(types); i++)
-        if (text_equal(type, types[i]))
-            return true;
-    return false;
+    return text_matches_any(type, "binfmt_misc bpf cgroup cgroup2 configfs debugfs efivarfs "
+                                  "fusectl nfsd proc pstore resctrl securityfs selinuxfs sysfs "
+                                  "tracefs");
 }
 
 static string_list list_root_secrets(struct translation *t, const struct view *view)
@@ -58,7 +52,7 @@ static void add_root_secrets(struct translation *t, const struct view *view,
     }
 }
 
-/* Inside another job the folder is a mask. Its aliases would be that job's other masks. */
+/* Whether an outer job masks this folder. Its aliases would then be that job's other masks. */
 static bool is_masked_already(struct translation *t, const struct resolution *at)
 {
     folder_entries entries;

@@ -1,5 +1,4 @@
 /* `deny`, which wins over every grant. */
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -24,8 +23,7 @@ static const char *missing_part(struct translation *t, const struct view *view, 
 
 static bool has_wildcard(const char *text)
 {
-    return strpbrk(text, "*?") || fnmatch("*\\[*]*", text, 0) == 0 ||
-           fnmatch("*{*,*}*", text, 0) == 0;
+    return strpbrk(text, "*?") || text_matches_any(text, "*\\[*]* *{*,*}*");
 }
 
 /* What only a shell would expand. As the name of a missing file, it would protect nothing. */
@@ -57,8 +55,7 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
         struct restriction restriction = {.kind = RESTRICT_DENY, .origin = &written->origin};
         struct denial denial = {&written->origin, view_resolve(t->full_view, path)};
         const char *denied = denial.at.path;
-        if (text_equal(denied, "/") || text_equal(denied, "/proc") || text_equal(denied, "/dev") ||
-            device_is_standard(denied))
+        if (text_matches_any(denied, "/ /proc /dev") || device_is_standard(denied))
             return translation_refuse(t, &written->origin, "no program runs without %s; deny less",
                                       denied);
         if (denial.at.file.problem == ENAMETOOLONG)
@@ -175,9 +172,7 @@ static int deny_path(struct translation *t, const struct denial *denial, struct 
                 t, denial->origin, "--isolation=landlock cannot close a part of /proc; remove %s",
                 path);
         const char *name = path_below(path, mount->path);
-        if (strspn(name, "0123456789") || text_after(name, "self") ||
-            text_after(name, "thread-self") || path_below(name, "net") ||
-            text_equal(name, "mounts"))
+        if (text_matches_any(name, "[0-9]* self* thread-self* net net/* mounts"))
             return translation_refuse(t, denial->origin,
                                       "%s differs for each process, so it cannot be denied", path);
         mask_path(t, masked, path);

@@ -69,7 +69,7 @@ static struct content own_part(struct translation *t, const struct grant *grant)
         part = own->is;
         part.source = NULL;
     } else if (!text_equal(place_filesystem(own), "proc")) {
-        /* It can only be mounted whole, so Landlock keeps the rest of it closed. */
+        /* This file system can only be mounted whole, so Landlock keeps the rest of it closed. */
         bool is_first = t->view == t->full_view;
         const struct place *before = is_first ? NULL : opened_before(t, own, path);
         part.granted = is_first || before;

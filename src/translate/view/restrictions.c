@@ -102,7 +102,7 @@ static int apply_in_read_only(struct translation *t, const struct match *match)
     if (restriction->kind < RESTRICT_HIDE || text_equal(match->path, match->tree->path))
         return 0;
 
-    /* It may be gone when the bundle runs. A mount would then fail; maskedPaths skips it. */
+    /* The path may be gone when the bundle runs. A mount would then fail; maskedPaths skips it. */
     if (restriction->kind == RESTRICT_HIDE && t->mode.runs_later) {
         if (!match->problem || match->problem == ENOENT)
             translation_include(t, t->platform, "maskedPaths", match->path);

@@ -27,7 +27,7 @@ typedef VECTOR(struct restriction) restriction_list;
 void restrictions_add(struct translation *t, restriction_list *restrictions,
                       const struct resolution *at, struct restriction restriction);
 
-/* The same for the links alone. */
+/* As restrictions_add, but only for the links on the way to `at`. */
 void restrictions_add_links(struct translation *t, restriction_list *restrictions,
                             const struct resolution *at, struct restriction restriction);
 /* Adds those on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */

@@ -4,11 +4,6 @@
 
 typedef VECTOR(const struct mount_info *) mount_list;
 
-static const char *device_key(struct arena *arena, const struct mount_info *mount)
-{
-    return text_format(arena, "%jx", (uintmax_t)mount->device);
-}
-
 struct source_index source_index_of(struct view *view, const mount_table *mounts)
 {
     struct arena *arena = view->arena;
@@ -62,16 +57,14 @@ const struct mount_info *source_index_host_mount(const struct source_index *inde
 static const mount_list *mounts_of_device(struct source_index *index, const struct mount_info *one)
 {
     struct arena *arena = index->view->arena;
-    const char *key = device_key(arena, one);
-    mount_list *list = map_get(&index->mounts_by_device, key);
-    if (list)
+    const char *key = text_format(arena, "%jx", (uintmax_t)one->device);
+    mount_list *list = map_ensure(arena, &index->mounts_by_device, key, sizeof(*list));
+    if (list->count)
         return list;
 
-    list = ARENA_NEW(arena, mount_list);
     VECTOR_FOREACH (mount, index->mounts)
         if (mount->device == one->device)
             VECTOR_PUSH(arena, list, mount);
-    map_put(arena, &index->mounts_by_device, key, list);
     return list;
 }
 

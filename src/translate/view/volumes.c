@@ -48,8 +48,7 @@ int volumes_refuse_overlaid_denials(struct translation *t, const restriction_lis
                 index = source_index_of(t->view, t->mounts);
             const struct mount_info *mount = source_index_host_mount(&index, place->is.source);
             if (!mount || text_equal(mount->point, "/") ||
-                !(text_equal(mount->type, "overlay") ||
-                  text_equal(mount->type, "fuse.fuse-overlayfs")))
+                !text_matches_any(mount->type, "overlay fuse.fuse-overlayfs"))
                 continue;
             options = text_split(t->arena, mount->super_options, ',');
         }
