@@ -53,10 +53,8 @@ char *text_join(struct arena *arena, const string_list *list, const char *separa
 
 bool text_matches_any(const char *text, const char *patterns)
 {
-    AUTO_ARENA struct arena arena = {0};
-    string_list each = text_split(&arena, patterns, ' ');
-    VECTOR_FOREACH (pattern, &each)
-        if (fnmatch(*pattern, text, 0) == 0)
+    for (char *rest = strdupa(patterns); rest;)
+        if (fnmatch(strsep(&rest, " "), text, 0) == 0)
             return true;
     return false;
 }

@@ -13,9 +13,9 @@ bool grant_set_covers(const struct grant_set *set, const char *path, bool writab
 
 void grant_set_mark_way_to(struct grant_set *set, const char *path)
 {
-    for (path = path_parent(set->arena, path); !map_get(&set->on_the_way, path);
-         path = path_parent(set->arena, path))
-        map_put(set->arena, &set->on_the_way, path, set);
+    do
+        path = path_parent(set->arena, path);
+    while (map_add(set->arena, &set->on_the_way, path));
 }
 
 struct needed_grant *grant_set_add(struct grant_set *set, struct needed_grant wanted)

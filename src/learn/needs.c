@@ -190,18 +190,13 @@ static void read_use(struct grant_set *set, const struct file_use *use)
         ask(set, "read", use->path, false);
 }
 
-static bool is_same(const char *path, const char *other)
-{
-    return other && text_equal(path, other);
-}
-
 static bool is_idle_look(const struct grant_set *set, const struct file_use *use)
 {
     /* `ls -l ~` looks at each entry, but in a job it finds none to look at. */
     const struct file_use *folder =
         map_get(&set->record->by_path, path_parent(set->arena, use->path));
     /* Every bash looks at the folder that the user came from. */
-    return (folder && folder->read) || is_same(use->path, set->tree->former_directory);
+    return (folder && folder->read) || text_equal(use->path, set->tree->former_directory ?: "");
 }
 
 /* Whether it is in the home, and part of neither the checkout, a cache nor a given grant. */
@@ -216,7 +211,7 @@ static bool is_private(const struct grant_set *set, const char *path)
 /* A job cannot even stat a path without a grant, but a stat does not justify a wide one. */
 static void read_look(struct grant_set *set, const struct file_use *use)
 {
-    bool is_start = is_same(use->path, set->tree->directory);
+    bool is_start = text_equal(use->path, set->tree->directory ?: "");
     if (!is_start && is_idle_look(set, use))
         return;
     struct resolution at = resolve_now(set, use->path);

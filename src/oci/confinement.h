@@ -72,8 +72,7 @@ struct confinement {
 
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement);
-/* Reads the confinement in `annotations`, which may be NULL. Returns whether there is one, or -1.
- */
+/* Reads it from `annotations`, which may be NULL. Returns whether there is one, or -1. */
 MUST_USE int confinement_from_annotations(struct arena *arena, const struct json *annotations,
                                           struct confinement *confinement, struct error *err);
 struct json *confinement_to_json(struct arena *arena, const struct confinement *confinement);

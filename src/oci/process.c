@@ -4,9 +4,8 @@
 #include <limits.h>
 #include <linux/ioprio.h>
 #include <linux/sched.h>
+#include <stdlib.h>
 #include <sys/capability.h>
-
-#include "base/map.h"
 
 /* To setresuid(2), the id above this one means "leave it as it is". */
 #define LARGEST_ID (UINT32_MAX - 1)
@@ -119,16 +118,34 @@ void oci_process_add_env(struct arena *arena, struct json *object, const char *v
         json_append(json_ensure(arena, object, "env", JSON_ARRAY), json_string(arena, variable));
 }
 
+static int compare_names(const char *a, const char *b)
+{
+    return strncmp(a, b, strcspn(a, "=") + 1);
+}
+
+/* Sorted, not hashed: an image could choose names that collide. */
+static int compare_places(const void *first, const void *second)
+{
+    const char **a = *(const char **const *)first;
+    const char **b = *(const char **const *)second;
+    int order = compare_names(*a, *b);
+    return order ? order : (a > b) - (a < b);
+}
+
 /* Drops overridden variables: engines append to override, but getenv(3) would find the first. */
 static string_list keep_last_of_each_name(struct arena *arena, string_list all)
 {
-    struct map last = {0};
-    VECTOR_FOREACH (variable, &all)
-        map_put(arena, &last, environment_name(arena, *variable), variable);
+    const char ***places = arena_alloc(arena, all.count + 1, sizeof(*places));
+    for (size_t i = 0; i < all.count; i++)
+        places[i] = &all.items[i];
+    qsort(places, all.count, sizeof(*places), compare_places);
+    for (size_t i = 1; i < all.count; i++)
+        if (compare_names(*places[i - 1], *places[i]) == 0)
+            *places[i - 1] = NULL;
 
     string_list kept = {0};
     VECTOR_FOREACH (variable, &all)
-        if (map_get(&last, environment_name(arena, *variable)) == variable)
+        if (*variable)
             VECTOR_PUSH(arena, &kept, *variable);
     return kept;
 }

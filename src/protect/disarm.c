@@ -198,8 +198,7 @@ static void check_index(struct disarmer *disarmer, const struct git_checkout *ch
         map_put(&arena, &known, *path, path);
     VECTOR_FOREACH (path, &index.gitlinks)
         if (checkout->top && !map_get(&known, *path))
-            map_put(disarmer->arena, &disarmer->added,
-                    path_join(disarmer->arena, checkout->top, *path), disarmer);
+            map_add(disarmer->arena, &disarmer->added, path_join(&arena, checkout->top, *path));
 }
 
 static void check_other_index(struct disarmer *disarmer, const char *folder)

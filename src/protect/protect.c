@@ -142,13 +142,12 @@ static int check_settings(struct protector *protector, struct entry *entry, stru
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         VECTOR_FOREACH (setting, &lists[i]) {
             const char *key = git_setting_key(&arena, setting);
-            const char *line = git_setting_line(&arena, setting);
-            if (i > 0 && git_setting_is_dangerous(setting) && !map_get(&before, line))
+            bool is_new = map_add(&arena, &before, git_setting_line(&arena, setting));
+            if (is_new && i > 0 && git_setting_is_dangerous(setting))
                 return fail(
                     entry->is,
                     text_format(&arena, "it now sets %.100s, which makes git run a command", key),
                     err);
-            map_put(&arena, &before, line, protector);
         }
     }
     entry->settings = lists[1];
