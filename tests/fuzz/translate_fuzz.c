@@ -50,6 +50,8 @@ void fuzz(char *input, size_t length)
     size_t split = 1 + strlen(input + 1);
     if (split < length) {
         request.base = parse_json(input + split + 1, length - split - 1);
+        if (!request.base)
+            return;
         request.target = choice & 2 ? TARGET_HOOK : request.target;
         request.narrowing = choice & 1 << 6 ? &profile : NULL;
     }
