@@ -54,7 +54,7 @@ static int begin(struct arena *arena, enum account_caller caller, struct account
         return getent_start(arena, 0, lookup, err);
     }
 
-    /* Anyone can make such a namespace and be its root, so an owner proves nothing there. */
+    /* Anyone can make a user namespace of one uid and be its root, so owners prove nothing. */
     if (mapped == 1) {
         lookup->source = ACCOUNT_FROM_JOB;
         return 0;

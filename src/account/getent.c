@@ -27,7 +27,7 @@ static int open_getent(struct arena *arena, uid_t root, struct error *err)
     return error_context(err, "getent is not trusted");
 }
 
-/* With a standard stream closed, a new descriptor takes its number and would be taken for it. */
+/* Moves `*fd` above 2, so that it cannot be mistaken for a standard stream that was closed. */
 static int move_above_streams(int *fd)
 {
     if (*fd > STDERR_FILENO)

@@ -29,5 +29,5 @@ enum {
 MUST_USE int passwd_parse(struct arena *arena, const struct buffer *text, struct account *account,
                           struct error *err);
 
-/* The same from the /etc/passwd that was generated for the enclosing job, once it is verified. */
+/* Reads the account from the /etc/passwd generated for the enclosing job, after verifying it. */
 MUST_USE int job_passwd_read(struct arena *arena, struct account *account, struct error *err);

@@ -37,11 +37,11 @@ struct error {
 #define error_of_kind(err, kind, ...) (error_format(err, kind, 0, __VA_ARGS__), error_result())
 /* "MESSAGE: strerror(errno)" */
 #define error_errno(err, ...) (error_format(err, ERROR_FAILED, errno, __VA_ARGS__), error_result())
-/* "CONTEXT: what was there": says what was being done. */
+/* "CONTEXT: OLD MESSAGE": adds what was being done. */
 #define error_context(err, ...) (error_prepend(err, __VA_ARGS__), error_result())
-/* "what was there; ADVICE": says the way out. */
+/* "OLD MESSAGE; ADVICE": adds how to fix it. */
 #define error_advise(err, ...) (error_append(err, __VA_ARGS__), error_result())
-/* The same two, where no result is wanted. */
+/* error_context and error_advise without the -1. */
 #define error_prepend(err, ...) error_extend(err, true, __VA_ARGS__)
 #define error_append(err, ...) error_extend(err, false, __VA_ARGS__)
 

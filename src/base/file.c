@@ -117,7 +117,7 @@ int file_lock(const char *path, struct error *err)
         if (file < 0 || TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) < 0 || fstat(file, &locked) < 0 ||
             stat(path, &named) < 0)
             return error_errno(err, "lock %s", path);
-        /* Otherwise the one that we waited for has replaced it. */
+        /* Try again if the lock's last holder has renamed another file over the path. */
         if (file_is_same(&locked, &named))
             return take_fd(&file);
     }
@@ -128,7 +128,7 @@ static int try_to_give(int fd, uid_t owner, gid_t group)
     return fchown(fd, owner, group) < 0 && errno != EPERM && errno != EINVAL ? -1 : 0;
 }
 
-/* Only root may give a file away, so another's file becomes ours, but stays in a group of ours. */
+/* Gives `fd` the mode of `old`, and its owner and group where fchown allows; then calls fsync. */
 static int make_like(int fd, const struct stat *old)
 {
     if (try_to_give(fd, (uid_t)-1, old->st_gid) < 0 || try_to_give(fd, old->st_uid, (gid_t)-1) < 0)

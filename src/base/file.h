@@ -19,10 +19,10 @@ MUST_USE int fd_read_all(struct arena *arena, int fd, const char *name, size_t l
                          struct buffer *content, struct error *err);
 MUST_USE int file_read(struct arena *arena, int dir, const char *path, size_t limit,
                        struct buffer *content, struct error *err);
-/* For a file that may be absent or closed to us, which then reads as "". */
+/* As file_read, but a file that is absent or unreadable reads as "". */
 struct buffer file_read_or_empty(struct arena *arena, int dir, const char *path, size_t limit);
 
-/* As file_read, for one that another may have chosen: follows no last link, waits for no pipe. */
+/* As file_read, for an untrusted path: follows no final symlink, and never blocks on a FIFO. */
 MUST_USE int file_read_regular(struct arena *arena, int dir, const char *path, size_t limit,
                                struct buffer *content, struct error *err);
 
@@ -35,14 +35,14 @@ MUST_USE int file_set(int dir, const char *path, const char *value, struct error
 /* Makes a file that does not exist. Where it does, the error's code is EEXIST. */
 MUST_USE int file_create(const char *path, const char *text, struct error *err);
 
-/* Waits for the lock of a file that its writers replace. Closing the descriptor releases it. */
+/* Takes an exclusive flock on a file that writers replace by rename. Returns the locked fd. */
 MUST_USE int file_lock(const char *path, struct error *err);
 
 /* Makes or replaces a file so that a reader sees all of it or none. Does not sync. */
 MUST_USE int file_replace(int dir, const char *path, mode_t mode, const void *data, size_t length,
                           struct error *err);
 
-/* The same for a user's document: it keeps its mode and owner, and a crash cannot empty it. */
+/* As file_replace, for a user's document: keeps its mode and owner, and calls fsync. */
 MUST_USE int file_save(const char *path, const void *data, size_t length, struct error *err);
 
 struct folder_entry {
@@ -54,7 +54,7 @@ typedef VECTOR(struct folder_entry) folder_entries;
 /* Lists a folder, without "." and "..", in no particular order. */
 MUST_USE int folder_list(struct arena *arena, int dir, const char *path, folder_entries *entries,
                          struct error *err);
-/* For a folder that may be absent or closed to us, which then has no entries. */
+/* As folder_list, but a folder that is absent or unreadable has no entries. */
 folder_entries folder_list_or_empty(struct arena *arena, int dir, const char *path);
 /* False too if it cannot be listed. */
 bool folder_is_empty(int folder);

@@ -24,5 +24,5 @@ MUST_USE int id_map_read(struct arena *arena, const char *path, id_extents *map,
 /* (id_t)-1 if `inside` is not mapped. */
 id_t id_map_outside(const id_extents *map, id_t inside);
 
-/* Who seems to own a file whose owner is not mapped. */
+/* kernel.overflowuid: the owner that stat shows for a file whose real owner is not mapped. */
 MUST_USE int id_map_overflow_uid(struct arena *arena, uid_t *uid, struct error *err);

@@ -16,7 +16,7 @@ char *path_join(struct arena *arena, const char *base, const char *path);
 /* As path_join, but an absolute `path` stands alone. */
 char *path_absolute(struct arena *arena, const char *base, const char *path);
 
-/* Leads to what `fd` holds, for calls that take no descriptor. */
+/* The magic link in /proc to what `fd` holds, for calls that take no descriptor. */
 const char *path_of_descriptor(struct arena *arena, int fd);
 
 /* The rest take absolute paths in the form that path_join gives. */

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-/* Files, where pipes would let a program that reads nothing, or leaves a daemon, hold us up. */
+/* A memfd holding `text`. A pipe could block us if the child never reads it or leaves a daemon. */
 static int stream_holding(const char *text)
 {
     AUTO_CLOSE int file = memfd_create("stream", MFD_CLOEXEC);

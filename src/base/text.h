@@ -51,7 +51,7 @@ MUST_USE bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *v
 /* The length of the well-formed UTF-8 character at `text`, or 0 if there is none. */
 size_t utf8_decode(const char *text, size_t available, uint32_t *code_point);
 bool utf8_is_valid(const char *text, size_t length);
-/* C0, C1, and the marks that reorder what a reader sees. */
+/* Whether `c` is a C0 or C1 control, or a bidirectional formatting character. */
 bool utf8_is_control(uint32_t c);
 
 /* `text` with each control character and stray byte as \xNN, so that it cannot drive a terminal. */

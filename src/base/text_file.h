@@ -12,5 +12,5 @@ bool text_is_utf16(const char *text, size_t length);
 /* The typographic quote that `text` starts with, or NULL. */
 const char *text_curly_quote(const char *text);
 
-/* What was pasted in at `text` and how to mend it, to follow "found". NULL if nothing was. */
+/* Names the curly quote, code fence or no-break space at `text`, with a fix; NULL if none. */
 const char *text_describe_pasted(struct arena *arena, const char *text);

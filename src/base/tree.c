@@ -10,7 +10,7 @@ enum {
     DEPTH_LIMIT = 64 /* each level holds a descriptor */
 };
 
-/* Deeper folders are moved up here, for another round. */
+/* The top of the tree being removed. Folders at DEPTH_LIMIT are moved here, for another round. */
 struct top {
     int folder;
     unsigned depth; /* that we are below it */
@@ -27,7 +27,7 @@ static int hoist(const struct top *top, int dir, const char *name, struct error 
     return 0;
 }
 
-/* Removing comes before listing: a closed folder may be empty, and a mount point answers EBUSY. */
+/* Tries rmdir before listing: an unreadable folder may be empty, and a mount point gives EBUSY. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
 static int remove_entry(struct top top, int dir, const char *name, struct error *err)
 {

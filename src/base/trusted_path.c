@@ -67,7 +67,7 @@ static int follow(struct walk *walk, int link, const char *path, struct error *e
     return 0;
 }
 
-/* Only its owners could swap the file since it was checked. */
+/* Opens the checked file with `flags`. Only a trusted owner could have swapped it meanwhile. */
 static int reopen(const struct walk *walk, const char *name, const char *path, int flags,
                   struct error *err)
 {

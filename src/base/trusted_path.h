@@ -10,7 +10,7 @@
 struct trust {
     uid_t root;
     uid_t user; /* the same as `root` if nobody else is trusted */
-    /* Others may write to one: they cannot replace what the owners put there. */
+    /* Accept sticky folders that others can write, as they cannot replace the owners' files. */
     bool sticky_folders;
     /* Whether a group with write permission holds only the user. May be NULL. */
     bool (*is_private_group)(struct arena *arena, gid_t group, const void *context);

@@ -28,7 +28,7 @@ static int enable(struct arena *arena, const struct member *member, const char *
     return 0;
 }
 
-/* Such a setting is only a hint for reclaim, and engines send it, so it is not refused. */
+/* Warns if the kernel ignored the value. It is only a reclaim hint that engines send: no error. */
 static void warn_if_ignored(struct arena *arena, const char *folder, const struct setting *setting)
 {
     if (control_number(control_peek(arena, folder, setting->file)) > control_number(setting->value))
@@ -65,7 +65,7 @@ static int apply_setting(struct cgroup *cgroup, const struct setting *setting, s
 {
     const struct member *member = cgroup_joined_member(cgroup, setting->controller);
     bool lifts = setting->flags & SETTING_LIFTS;
-    if (!member) /* limits_check let it pass, so it lifts */
+    if (!member) /* limits_check allows this only for a SETTING_LIFTS */
         return 0;
     /* Usually the controller is there already, and asking would cost more than trying. */
     if (write_value(cgroup->arena, member->path, setting, err) == 0)
@@ -128,7 +128,7 @@ static double allowance(const char *value)
     return (double)control_number(value) / (period ? (double)control_number(period) : 1);
 }
 
-/* A cgroup that we put beside the caller's, and not below it, gets no more than that has. */
+/* Lowers our limits to those of `left`, a cgroup of the caller's that ours is not below. */
 static int inherit_limits(struct cgroup *cgroup, const char *left, struct error *err)
 {
     static const char *const files[] = {"memory.max", "memory.high", "memory.swap.max",
@@ -152,11 +152,11 @@ static int inherit_limits(struct cgroup *cgroup, const char *left, struct error 
     return 0;
 }
 
-/* For statistics, and because memory that was used before a later limit would not count. */
+/* Enables controllers now, for statistics and so that a later limit counts earlier memory. */
 static void enable_accounting(struct cgroup *cgroup)
 {
     static const char *const controllers[] = {"memory", "pids", "cpu", "io"};
-    /* The last two change how neighbours are scheduled, so only a place of our own gets them. */
+    /* cpu and io change how siblings are scheduled, so only a named cgroup or scope gets them. */
     size_t count = cgroup->claim || cgroup->scope.unit ? ARRAY_LENGTH(controllers) : 2;
     struct error ignored;
     for (size_t i = 0; i < count; i++)

@@ -18,7 +18,7 @@ static bool offers(struct arena *arena, const char *folder, const char *controll
            covers_swap(arena, folder, controller, "memory.swap.max");
 }
 
-/* What the caller's cgroup has, one beside it has too, with nothing to be enabled. */
+/* Whether we may make a sibling of the caller's cgroup, and it would have the controller. */
 static bool fits_beside(struct arena *arena, const struct hierarchy *hierarchy,
                         const char *controller)
 {
@@ -28,7 +28,7 @@ static bool fits_beside(struct arena *arena, const struct hierarchy *hierarchy,
            offers(arena, own, controller);
 }
 
-/* Only the real root has no cgroup.type, and only it may both hold processes and hand down. */
+/* Only the real root lacks cgroup.type, and may both hold processes and enable controllers. */
 static bool root_offers(struct arena *arena, const struct hierarchy *hierarchy,
                         const char *controller)
 {

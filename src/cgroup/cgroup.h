@@ -24,7 +24,7 @@ struct cgroup_request {
     bool makes_nodes; /* the process could make a node of any device */
 };
 
-/* One of the container's cgroups, for a mount of type cgroup. */
+/* One of the container's cgroups, as a mount of type cgroup needs to know it. */
 struct cgroup_folder {
     const char *controllers; /* "cpu,cpuacct", "name=systemd"; "" on the v2 hierarchy */
     const char *hierarchy;   /* where the host mounts it: "/sys/fs/cgroup/cpu,cpuacct" */

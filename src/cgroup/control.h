@@ -7,7 +7,7 @@
 /* The content without its last newline, or NULL. */
 MUST_USE char *control_read(struct arena *arena, const char *folder, const char *file,
                             struct error *err);
-/* For a file that may well be absent. */
+/* As control_read, but sets no error: for a file that may well be absent. */
 char *control_peek(struct arena *arena, const char *folder, const char *file);
 
 MUST_USE int control_write(struct arena *arena, const char *folder, const char *file,

@@ -87,7 +87,7 @@ static bool numbers_meet(int64_t a, int64_t b)
     return a == b || a == ANY || b == ANY;
 }
 
-/* That a node can still be made gives no access to the device, so our own rule for it is let be. */
+/* Whether two rules share a device and an access. mknod is ignored if we added `earlier`. */
 static bool overlap(const struct device_rule *earlier, const struct device_rule *later)
 {
     unsigned access = earlier->access & later->access;
@@ -96,7 +96,7 @@ static bool overlap(const struct device_rule *earlier, const struct device_rule 
            (earlier->field ? access : access & ~(unsigned)DEVICE_MKNOD);
 }
 
-/* What is implied undoes a blanket denial, but not one that is aimed at a device. */
+/* Adds a default rule, less the access that the config's rules deny to that device by number. */
 static void imply(struct arena *arena, device_rules *rules, size_t written,
                   struct device_rule implied)
 {
@@ -155,7 +155,7 @@ bool device_rules_restrict(struct json_reader *reader, const device_rules *rules
     return denied & device.access;
 }
 
-/* A rule in the default's direction only removes an exception that has its very numbers. */
+/* On v1, a rule that agrees with the default only removes an exception with the same numbers. */
 void device_rules_check_v1(struct json_reader *reader, const device_rules *rules)
 {
     bool by_default = !rules->count || !device_rule_resets(rules->items) || rules->items->allow;

@@ -32,7 +32,7 @@ device_rules device_rules_read(struct json_reader *reader, const struct json *ru
 bool device_rules_restrict(struct json_reader *reader, const device_rules *rules,
                            const struct json *node);
 
-/* Whether it names no number; and whether it is for every type and access too. */
+/* Whether the rule has no major or minor; and whether it is also for every type and access. */
 bool device_rule_is_blanket(const struct device_rule *rule);
 bool device_rule_resets(const struct device_rule *rule);
 

@@ -85,7 +85,7 @@ static bool belongs_to_a_container(struct arena *arena, const char *path)
            (folder_is_ours(path) && control_number(control_peek(arena, path, "cgroup.procs")));
 }
 
-/* A runtime that runs in a container has nowhere else to put its own. */
+/* Whether we run inside this cgroup, as a nested runtime does; ours may then go below it. */
 static bool holds_us(struct arena *arena, const char *path)
 {
     pid_list pids = {0};
@@ -181,7 +181,7 @@ static int open_target(const char *folder, int *clone_into, struct error *err)
     return *clone_into < 0 ? error_errno(err, "open the cgroup %s", folder) : 0;
 }
 
-/* A container that hands controllers down takes processes only in a leaf, named as by systemd. */
+/* Where `exec` goes: `folder`, or its leaf init.scope if cgroup.subtree_control is in use. */
 static const char *leaf_for_exec(struct arena *arena, const char *folder)
 {
     const char *handed_down = control_peek(arena, folder, "cgroup.subtree_control");
@@ -192,7 +192,7 @@ static const char *leaf_for_exec(struct arena *arena, const char *folder)
     return leaf;
 }
 
-/* Before any process is inside, or the kernel would take its global lock to move it. */
+/* Enables all controllers below `parent`. With a process inside, that would take a global lock. */
 static int pin_controllers(struct arena *arena, const char *parent, struct error *err)
 {
     string_list present = control_words(arena, control_peek(arena, parent, "cgroup.controllers"));

@@ -135,7 +135,7 @@ bool hierarchy_lets_make(struct arena *arena, const struct hierarchy *hierarchy,
     return true;
 }
 
-/* v2 asks for the right to write where the two branches meet. */
+/* On v2, moving a process takes write access to cgroup.procs of the common ancestor. */
 bool hierarchy_lets_move(struct arena *arena, const struct hierarchy *hierarchy, const char *path)
 {
     if (*hierarchy->controllers)

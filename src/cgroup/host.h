@@ -30,7 +30,7 @@ MUST_USE int hierarchies_read(struct arena *arena, bool unified, hierarchy_list 
  */
 bool hierarchy_locate(struct arena *arena, struct hierarchy *hierarchy, mount_table *mounts);
 
-/* Both steps, for the one with this controller. */
+/* hierarchies_read and then hierarchy_locate, for the hierarchy with this controller. */
 bool hierarchy_find(struct arena *arena, bool unified, const char *controller,
                     struct hierarchy *found);
 

@@ -125,7 +125,7 @@ MUST_USE int processes_end(struct cgroup *cgroup, struct error *err);
 
 /* owner.c */
 
-/* The container's user, as the runtime's user namespace knows it; -1 if it is not to have it. */
+/* The uid to delegate the cgroup to: the container's user, in our user namespace; -1 for none. */
 int64_t owner_choose(struct json_reader *reader, const struct json *config);
 
 /* Gives away the folder, and the files that the kernel says a delegate needs: never the limits. */

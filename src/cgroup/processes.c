@@ -105,7 +105,7 @@ static int signal_batch(const char *folder, const pid_t *pids, size_t count, int
     return result;
 }
 
-/* Returns how many there were. */
+/* Signals each process in `folder` and below it. Returns how many there were. */
 static int signal_each(const char *folder, int signal, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};

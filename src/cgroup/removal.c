@@ -5,7 +5,7 @@
 #include "cgroup/control.h"
 #include "cgroup/systemd.h"
 
-/* The container may have made cgroups of its own, and v1 lets go of the dead a moment late. */
+/* Removes child cgroups too, and retries EBUSY: v1 releases dead tasks a moment late. */
 static int remove_tree(struct arena *arena, const char *folder, struct error *err)
 {
     struct backoff backoff = backoff_start();
@@ -21,7 +21,7 @@ static int remove_tree(struct arena *arena, const char *folder, struct error *er
     return 0;
 }
 
-/* Only the tracker says whose a process is: what others hold once it is empty is not ours. */
+/* Only the tracker's processes are ours to kill; a member that still holds others is kept. */
 static int remove_member(struct cgroup *cgroup, const struct member *member, bool ours,
                          struct error *err)
 {

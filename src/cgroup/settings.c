@@ -160,7 +160,7 @@ static void memory_swap(struct conversion *to, const struct resource *resource,
         add_limit(to, resource, field, both, SETTING_SWAP);
 }
 
-/* What v2 protects cannot be lifted with "max", which would protect all. */
+/* On v2, -1 becomes a memory.low of 0, since "max" would protect all memory from reclaim. */
 static void memory_reservation(struct conversion *to, const struct resource *resource,
                                const struct json *field)
 {

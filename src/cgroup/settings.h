@@ -1,4 +1,4 @@
-/* linux.resources, less its devices, as writes to control files. Nothing here makes a call. */
+/* linux.resources, less its devices, as writes to control files. Nothing is written here. */
 #pragma once
 
 #include "format/json_reader.h"

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "cgroup/host.h"
 
-/* For our own processes: v2 lets none stay in a cgroup that hands controllers down. */
+/* A leaf for our own processes: v2 allows none in a cgroup that enables child controllers. */
 #define RUNTIME_LEAF "runtime"
 #define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-\\"
 
@@ -156,7 +156,7 @@ static const char *runtime_leaf(struct cgroup *cgroup, struct error *err)
     return NULL;
 }
 
-/* Call it at once: a move that closely follows systemd's own waits for no RCU grace period. */
+/* Makes our cgroup and moves `pid` in. Call it right after systemd's move, to avoid an RCU wait. */
 static int fill_scope(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
     const struct member *tracker = cgroup->members.items;
@@ -196,7 +196,7 @@ int scope_start(struct cgroup *cgroup, pid_t pid, struct error *err)
     return (cgroup->ephemeral ? start_kept_scope : start_plain_scope)(cgroup, pid, err);
 }
 
-/* A process moves only with the right to write above both cgroups, which a login session lacks. */
+/* A move needs write access to the common ancestor cgroup, which a login session lacks. */
 int scope_enter_for_exec(struct cgroup *cgroup, struct error *err)
 {
     struct arena *arena = cgroup->arena;

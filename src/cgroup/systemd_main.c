@@ -125,7 +125,7 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    /* They were only for the dynamic loader's errors, and may be pipes that someone waits on. */
+    /* Both streams were only for ld.so's errors, and may be pipes that someone waits on. */
     close_range(STDOUT_FILENO, STDERR_FILENO, 0);
 
     struct request request = {.unit = argv[2], .place = argv[3], .pid = (uint32_t)pid};

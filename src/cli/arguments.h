@@ -22,11 +22,11 @@ operand_list operands_of_form(struct arena *arena, const char *form);
 MUST_USE int arguments_parse(const struct invocation *invocation, const struct syntax *syntax,
                              string_list *operands, struct error *err);
 
-/* The same for a command that takes no operand. `flags` may be NULL. */
+/* arguments_parse for a command that takes no operand. `flags` may be NULL. */
 MUST_USE int arguments_parse_flags(const struct invocation *invocation, const struct flag *flags,
                                    struct error *err);
 
-/* The same where the operands have forms that start with a verb. Returns the form's index. */
+/* arguments_parse for operands whose forms start with a verb. Returns the form's index. */
 MUST_USE int arguments_parse_verb(const struct invocation *invocation, const char *forms,
                                   const struct flag *flags, string_list *operands,
                                   struct error *err);

@@ -21,7 +21,7 @@ extern const struct command program_command;
 /* NULL if there is none. */
 const struct command *command_find(const char *name);
 
-/* The same, but fails with the name that may have been meant. */
+/* As command_find, but fails with the name that may have been meant. */
 MUST_USE const struct command *command_require(struct arena *arena, const char *name,
                                                struct error *err);
 
@@ -36,5 +36,5 @@ void command_point_to_help(const struct invocation *invocation, struct error *er
 
 typedef VECTOR(struct syntax) syntax_list;
 
-/* What it takes, in one form or two. Nothing is carried out. The flags have no targets. */
+/* The command's one or two syntaxes, without running it. The flags have no targets. */
 syntax_list command_syntaxes(struct arena *arena, const struct command *command);

@@ -102,7 +102,7 @@ static const struct {
     {"PATH", .rest = "files"},
 };
 
-/* `kind` is one of those, or words to be taken literally, as in "table|json". */
+/* `kind` is a name in `kinds`, or words to be taken literally, as in "table|json". */
 static void offer_kind(struct completion *completion, const char *kind)
 {
     string_list choices = text_split(completion->arena, kind, '|');

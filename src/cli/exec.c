@@ -41,7 +41,7 @@ static int set_user(struct arena *arena, const struct exec_arguments *given, str
     return 0;
 }
 
-/* Never to the inheritable set, through which other programs would gain it (CVE-2022-29162). */
+/* Skips the inheritable set, through which other programs would gain them (CVE-2022-29162). */
 static int add_capabilities(struct arena *arena, const string_list *names, struct json *process,
                             struct error *err)
 {

@@ -174,7 +174,7 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
     int status = learn_watch(&context, options, &seen, err);
     if (status < 0)
         return -1;
-    /* It may have been edited meanwhile, and other merges may be about to replace it. */
+    /* The profile may have been edited during the run, and other merges may be replacing it. */
     AUTO_CLOSE int lock = target->merges ? file_lock(target->name, err) : -1;
     if (target->merges && (lock < 0 || load_given(arena, target, context.account.home, err) < 0))
         return -1;

@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 {
     if (argc < 1)
         return 2;
-    /* Where the caller ignores it, the kernel discards our children's exit statuses. */
+    /* If SIGCHLD was inherited as ignored, the kernel would discard our children's statuses. */
     signal(SIGCHLD, SIG_DFL);
     /* Memory that was given back would only be faulted in again. */
     mallopt(M_TRIM_THRESHOLD, INT_MAX);

@@ -49,8 +49,8 @@ static void print_reason(const struct init *init, enum confine_reason reason, st
 }
 
 /*
- * The kernel would end these too, but would drop their times and peaks of memory. The wait is
- * bounded for what `exec` has left under another uid, which we cannot kill.
+ * Kills and reaps all that is left, as the kernel's own clean-up would lose their rusage. The wait
+ * is bounded, since we cannot kill what `exec` has left under another uid.
  */
 static void reap_the_rest(void)
 {
@@ -88,7 +88,7 @@ _Noreturn static void end_program(const struct init *init, struct error *why)
     finish(init, 128 + SIGKILL);
 }
 
-/* A supervisor asks the cgroup. Without one, we see only the whole machine's count of kills. */
+/* Reports a likely OOM kill from the machine-wide count, unless a supervisor reads the cgroup's. */
 static void explain_kill(const struct init *init)
 {
     struct error why;
@@ -153,8 +153,8 @@ static void pass_on(struct init *init, const siginfo_t *info)
         signal_moved_program(init, signal);
         return;
     }
-    /* Only from the launcher, whose pid is 0 to a pid 1. What is sent to the group, the program
-     * has. */
+    /* Relay only what the launcher sent; to a pid 1 its pid is 0. The program has already got what
+     * was sent to the process group. */
     if (info->si_code > 0 || info->si_pid != init->options.launcher)
         return;
     if (info->si_code != SI_QUEUE || signal != INIT_SIGNAL_THE_GROUP) {
@@ -229,7 +229,7 @@ static int become_pid_1(const struct init_options *options, struct error *err)
     if (getpid() != 1)
         return error_set(err, "this confinement needs an init, which must be the first process of "
                               "a pid namespace; give the container a pid namespace of its own");
-    /* Root owns the host's /dev/null, and through a stream could close it to everyone. */
+    /* Through a stream on the host's /dev/null, a root job could chmod that node. */
     return options->channel ? descriptors_reopen_null(err) : 0;
 }
 

@@ -98,7 +98,7 @@ static bool borrows_admin(const struct confine_plan *plan)
 static int drop_capabilities(struct confine_plan *plan, struct error *err)
 {
     uint64_t borrowed = borrows_admin(plan) ? UINT64_C(1) << CAP_SYS_ADMIN : 0;
-    /* Only the init keeps it: the program's execve drops it. */
+    /* Only the init keeps CAP_SYS_PTRACE: the program's execve drops it. */
     if (plan->options & INIT_MAY_PTRACE && plan->config->confinement.memory)
         borrowed |= capabilities_available() & UINT64_C(1) << CAP_SYS_PTRACE;
     if (!(plan->options & KEEPS_BOUNDING_SET) &&
@@ -269,7 +269,7 @@ static const struct step {
     {leave_keyring, .unless = IN_OTHER_CONTAINER | KEEPS_KEYRING},
     {set_personality, .only_if = IN_OUR_CONTAINER},
     {become_user, .unless = IN_OTHER_CONTAINER | KEEPS_IDS},
-    {hide, .only_if = HIDDEN}, /* a change of ids has undone it */
+    {hide, .only_if = HIDDEN}, /* a change of ids can reset PR_SET_DUMPABLE */
     /* With capabilities still: images count on starting where their user may not go. */
     {enter_folder, .only_if = IN_OUR_CONTAINER},
     {drop_capabilities, .unless = IN_OTHER_CONTAINER},
@@ -282,7 +282,7 @@ static const struct step {
     /* Its child goes on from here, so the init is outside the Landlock domain, and out of reach. */
     {become_init, .only_if = WITH_INIT, .unless = RESTRICTS_EARLY},
     {die_with_parent, .only_if = ON_HOST}, /* no pid namespace ends with the init */
-    /* On the host, the file rules do it. */
+    /* On the host, restrict_files scopes signals in its own Landlock layer. */
     {scope_signals, .only_if = WITH_INIT, .unless = RESTRICTS_EARLY | ON_HOST},
     {set_listen_pid, .only_if = SOCKET_ACTIVATED, .unless = RESTRICTS_EARLY},
 

@@ -1,4 +1,4 @@
-/* The one way from a process that has been set up to its program. steps.c ends with the order. */
+/* The one path from a set-up process to execve. The table at the end of steps.c has the order. */
 #pragma once
 
 #include "confine/reason.h"
@@ -33,7 +33,7 @@ struct confine_plan {
     unsigned preserve_fds;
     int channel;      /* to the launcher; -1 for none */
     int start_fifo;   /* takes the channel's place once the process is ready; -1 for none */
-    int init_channel; /* see struct init_options for these two */
+    int init_channel; /* this and `launcher` are as in struct init_options */
     pid_t launcher;
 
     /* Runs last, as confined as the program. It may be NULL. */

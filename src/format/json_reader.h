@@ -26,7 +26,7 @@ bool json_require(struct json_reader *reader, const struct json *object, const c
 
 const struct json *json_read_object(struct json_reader *reader, const struct json *object,
                                     const char *key);
-/* Rejects a null item, whose required members nobody would miss. */
+/* Also rejects null items, which would pass json_require as absent objects. */
 const struct json *json_read_array(struct json_reader *reader, const struct json *object,
                                    const char *key);
 const char *json_read_string(struct json_reader *reader, const struct json *object,
@@ -34,7 +34,7 @@ const char *json_read_string(struct json_reader *reader, const struct json *obje
 /* Rejects an absent value too, and then reads as "". */
 const char *json_need_string(struct json_reader *reader, const struct json *object,
                              const char *key);
-/* The same for a string that must start with a slash. */
+/* As json_need_string, for a string that must start with a slash. */
 const char *json_need_path(struct json_reader *reader, const struct json *object, const char *key);
 string_list json_read_strings(struct json_reader *reader, const struct json *object,
                               const char *key);

@@ -137,7 +137,7 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_end,
 };
 
-/* yajl stops after the first byte that it cannot take. NULL if its own words say enough. */
+/* Names the common typo at `at` - 1, where yajl stopped. NULL if yajl's message is enough. */
 static const char *describe_slip(struct arena *arena, const char *text, size_t length, size_t at)
 {
     if (at == 0 || at > length)
@@ -182,7 +182,7 @@ static const char *find_lone_surrogate(const char *text, const char *end)
     return NULL;
 }
 
-/* Returns how far it came. */
+/* Parses `text` into the builder's tree. Returns the offset at which parsing stopped. */
 static size_t build(struct builder *builder, const char *text, size_t length)
 {
     yajl_handle parser = yajl_alloc(&callbacks, NULL, builder);

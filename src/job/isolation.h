@@ -18,7 +18,7 @@ struct isolation {
     pid_t (*reap)(struct isolation *isolation, int *status, struct rusage *usage);
 
     /* These may be NULL. */
-    void (*leave_session)(struct isolation *isolation); /* the init's parent does, if not we */
+    void (*leave_session)(struct isolation *isolation); /* setsid in the init's parent, if not us */
     struct cgroup *cgroup;
     const struct translated *watched; /* the plan, if a watcher can cover its protected paths */
 };

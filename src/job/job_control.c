@@ -105,7 +105,7 @@ void job_control_follow(struct job_control *control, enum init_message kind,
 {
     int signal = event->signal;
     if (kind == INIT_PROGRAM_STOPPED || asks_for_terminal(signal)) {
-        /* Otherwise we have ended that stop already. */
+        /* Ignore a stop that a later SIGCONT of ours has ended already. */
         if (event->continues == control->continues)
             follow_stop(control, signal);
     } else if (is_for_foreground(signal) && control->terminal.fd >= 0) {

@@ -8,7 +8,7 @@
 MUST_USE int job_choose_landlock(struct arena *arena, struct translate_request *request,
                                  struct error *err);
 
-/* Returns the job's exit status, or -1, as do the two that it chooses between. */
+/* Calls one of the two job_run functions below. All return the job's exit status, or -1. */
 MUST_USE int job_launch(const struct policy_context *context, const struct translated *plan,
                         const struct job_options *options, struct job_outcome *outcome,
                         struct error *err);

@@ -49,7 +49,7 @@ static int find_folder(struct arena *arena, struct host *host, const char **fold
     return 0;
 }
 
-/* By its first members alone, since its list of changes has no bound. */
+/* Whether the file starts as a report does. It is not parsed whole, as its size has no bound. */
 static bool is_report(const char *path)
 {
     char start[128] = "", end = 0;

@@ -67,7 +67,7 @@ void terminal_resume(struct terminal *terminal)
         terminal_lend(terminal);
 }
 
-/* A group with members is someone else's, such as the shell's after `bg`. */
+/* Takes the terminal back only from an empty group: a live one may be the shell's, after `bg`. */
 void terminal_close(struct terminal *terminal)
 {
     pid_t holder = tcgetpgrp(terminal->fd);

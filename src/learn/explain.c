@@ -75,7 +75,7 @@ static bool seccomp_refused(const struct json *config, const struct call *call)
     return false;
 }
 
-/* How a missing mount, a read-only one, a mask and Landlock answer. */
+/* Whether it is an errno that a missing mount, a read-only one, a mask or Landlock gives. */
 static bool may_be_refusal(int64_t result)
 {
     return result == -ENOENT || result == -ENOTDIR || result == -EROFS || result == -EACCES ||

@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "learn/grant_set.h"
 
-/* Such as /var, ~/.config and ~/src, whose entries have nothing to do with each other. */
+/* Whether it is directly in / or the home, as /var and ~/src are, whose entries are unrelated. */
 static bool is_top_folder(const struct grant_set *set, const char *folder)
 {
     return !strchr(path_below(folder, set->tree->real_home) ?: folder + 1, '/');

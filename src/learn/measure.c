@@ -72,7 +72,7 @@ static bool is_exceeded(const struct profile_number *given, uint64_t used)
     return given->origin.key && given->value < used;
 }
 
-/* The kernel tells only the size of its table, which starts at 64 and then grows. */
+/* /proc tells only FDSize, the size of the descriptor table, which starts at 64 and then grows. */
 static void learn_descriptors(const struct measure *measure, struct learned *learned, bool is_new)
 {
     const struct profile_number *given = &learned->given->limits.open_files;

@@ -94,7 +94,7 @@ static void ask_for_folder(struct grant_set *set, const struct file_use *use)
                        use->path, NULL);
 }
 
-/* Their servers run commands, or use the caller's keys, for whoever connects. */
+/* Whether the socket's server runs commands, or uses the caller's keys, for whoever connects. */
 static bool is_powerful_socket(const char *path)
 {
     return text_matches_any(

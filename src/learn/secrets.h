@@ -7,5 +7,5 @@
 string_list secrets_of_account(struct arena *arena, const char *home,
                                const string_list *environment);
 
-/* The files of that kind in a project's folder, at any depth outside .git and node_modules. */
+/* The files of keys and tokens in a project, at any depth outside .git and node_modules. */
 string_list secrets_of_project(struct arena *arena, const char *project);

@@ -10,7 +10,7 @@
 MUST_USE int attributes_make_room(pid_t pid, const oci_rlimits *rlimits, struct error *err);
 MUST_USE int attributes_set_rlimits(const oci_rlimits *rlimits, struct error *err);
 
-/* `pid` may be 0 for the caller. Does nothing where the process has no score. */
+/* Writes oom_score_adj, if `process` sets one. `pid` may be 0 for the caller. */
 MUST_USE int attributes_set_oom_score(int procfs, pid_t pid, const struct oci_process *process,
                                       struct error *err);
 

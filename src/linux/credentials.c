@@ -27,7 +27,7 @@ static int set_groups(const struct oci_user *user, struct error *err)
     if (err->code != EPERM || !(capabilities_available() & UINT64_C(1) << CAP_SETGID))
         return -1;
 
-    /* In a user namespace that maps only its maker's gid, the kernel has fixed the groups. */
+    /* setgroups is denied in a user namespace that maps only its maker's gid. */
     VECTOR_FOREACH (group, &user->groups)
         if (*group != user->gid)
             return error_advise(err, "this user namespace does not let groups change");

@@ -15,5 +15,5 @@ MUST_USE int credentials_become_user(const struct oci_user *user, struct error *
 /* Lets go of the caller's session keyring, whose keys the container could otherwise read. */
 MUST_USE int credentials_new_keyring(struct error *err);
 
-/* Keeps this process's memory and descriptors from others. A change of ids can undo it. */
+/* Clears PR_SET_DUMPABLE, against ptrace and /proc/PID/fd. A change of ids can undo it. */
 MUST_USE int credentials_hide_process(struct error *err);

@@ -93,7 +93,7 @@ static void kill_tree(pid_t parent, int parent_pidfd, unsigned depth)
     pidfd_send_signal(parent_pidfd, SIGKILL, NULL, 0);
 }
 
-/* Until we reap it, a child's number is its own. */
+/* Kills a child and its descendants. Until we reap the child, its pid cannot be reused. */
 static void kill_child(pid_t child)
 {
     AUTO_CLOSE int pidfd = pidfd_open(child, 0);

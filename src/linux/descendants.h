@@ -6,7 +6,7 @@
 /* Makes the caller the parent of its orphaned descendants. Fails if /proc could not list them. */
 MUST_USE int descendants_adopt(struct error *err);
 
-/* One that is born or orphaned meanwhile may be missed. */
+/* Lists the caller's descendants. One that is forked or reparented meanwhile may be missed. */
 MUST_USE int descendants_list(struct arena *arena, pid_list *pids, struct error *err);
 
 /*

@@ -54,7 +54,7 @@ static int connect_as(int type, const struct sockaddr_un *address)
 
 int descriptor_deliver(const char *path, const char *text, int fd, struct error *err)
 {
-    /* An address holds only 107 bytes, which engines' folders can exceed. */
+    /* sun_path holds only 107 bytes, which engines' paths can exceed, so go through /proc. */
     AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);
     if (file < 0)
         return error_errno(err, "connect to %s", path);

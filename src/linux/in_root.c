@@ -26,7 +26,7 @@ int in_root_open(int root, const char *path, enum link_rule links)
         .resolve = RESOLVE_IN_ROOT |
                    (follows_on_the_way(links) ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS),
     };
-    /* Any rename or mount on the machine makes the kernel distrust a "..". */
+    /* openat2 fails with EAGAIN if any rename or mount on the machine races with a "..". */
     for (int tries = 0;; tries++) {
         int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
         if (fd >= 0 || errno != EAGAIN || tries == RACE_RETRIES)

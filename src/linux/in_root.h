@@ -17,7 +17,7 @@ enum link_rule {
 };
 
 MUST_USE int in_root_open(int root, const char *path, enum link_rule links);
-/* The same from this process's own root, for a folder that a container can change. */
+/* in_root_open from this process's own root, for a folder that a container can change. */
 MUST_USE int in_host_open(const char *path, enum link_rule links);
 /* in_host_open of a folder with LINKS_REFUSED, for where a seccomp filter may deny openat2. */
 MUST_USE int in_host_open_folder(const char *path);
@@ -25,7 +25,7 @@ MUST_USE int in_host_open_folder(const char *path);
 struct in_root_recipe {
     enum link_rule links;
     mode_t type; /* S_IFDIR or S_IFREG */
-    /* Asked about each folder before something is made in it, unless NULL. No gives EXDEV. */
+    /* Unless NULL, asked about each folder before something is made in it; false gives EXDEV. */
     bool (*may_change)(const void *context, int folder);
     const void *context;
 };

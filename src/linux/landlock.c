@@ -281,7 +281,7 @@ static int grant_socket(struct layer *layer, int fd, const char *path)
     return allow(layer, fd, path, RESOLVE_UNIX);
 }
 
-/* A rule on the folder itself would reach every socket below it. */
+/* Grants the socket `fd`, or each one directly in it: a rule on a folder would reach all below. */
 static int grant_sockets(struct layer *layer, int fd, const char *path)
 {
     if (!(layer->handled & RESOLVE_UNIX))
@@ -302,7 +302,7 @@ static int grant_paths(struct layer *layer, const string_list *paths, grant_func
     return 0;
 }
 
-/* /dev/stdout leads to the file itself, wherever that is. */
+/* Allows reopening the standard streams' files, as through /dev/stdout, with their access mode. */
 static int grant_streams(struct layer *layer)
 {
     static const uint64_t rights[O_ACCMODE + 1] = {

@@ -44,7 +44,7 @@ static int set_parameters(struct arena *arena, int context, const string_list *p
     return 0;
 }
 
-/* Other runtimes join the options with commas, so these mean what mount(2) makes of them. */
+/* Whether fsconfig will not do: a text is too long, or has commas or quotes for mount(2). */
 static bool needs_mount_call(const struct mount_recipe *recipe)
 {
     VECTOR_FOREACH (parameter, &recipe->parameters)

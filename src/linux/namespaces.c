@@ -204,7 +204,7 @@ int namespaces_configure(const struct oci_namespaces *namespaces, int procfs, st
     return 0;
 }
 
-/* "uid" or "gid", as the files and the helper programs have it in their names. */
+/* Runs newuidmap or newgidmap; `kind` is "uid" or "gid". */
 static int map_through_helper(struct arena *arena, const char *kind, const char *lines, pid_t pid,
                               struct error *err)
 {

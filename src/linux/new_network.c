@@ -81,7 +81,7 @@ int new_network_enter(struct new_network *network, struct error *err)
         return 0;
     }
 
-    /* A limit of one task leaves no room for a second. Any other cause shows again here. */
+    /* The helper task failed, as under a limit of one task, so make the namespace here. */
     if (namespaces_unshare(CLONE_NEWNET, err) < 0)
         return -1;
     made = raise_loopback();

@@ -1,4 +1,4 @@
-/* Knowing a process again later, when its number may have gone to another. */
+/* Recognising a process later, when its pid may have been reused. */
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,7 @@ typedef VECTOR(pid_t) pid_list;
 /* What tells this boot of the machine from every other, or NULL. */
 MUST_USE const char *boot_id(struct arena *arena, struct error *err);
 
-/* What tells this process from every other that has had or will have its number, or NULL. */
+/* The boot id and start time of `pid`, which tell it from any reuse of that pid; or NULL. */
 MUST_USE const char *pid_start_stamp(struct arena *arena, pid_t pid, struct error *err);
 
 /* Sets `*pidfd`, which the caller owns, to the process with that stamp; -1 if it is gone. */

@@ -24,7 +24,7 @@ enum {
     UNMAPPED_ID = 65534,
 };
 
-/* 1, 0 or -1. A failure is not a 0, or a sealed copy would take itself for the installed file. */
+/* 1 on a sealed memfd or read-only mount, else 0; -1 on failure, which must not pass for a 0. */
 static int is_sealed(int program, struct error *err)
 {
     struct statvfs mount;
@@ -42,11 +42,11 @@ static bool is_out_of_reach(int program)
         return false;
     if (status.st_uid != 0 && (status.st_uid != UNMAPPED_ID || geteuid() != 0))
         return false;
-    /* The kernel allows O_NOATIME to the owner, and to whoever has power over the owner's id. */
+    /* O_NOATIME needs the owner's uid or CAP_FOWNER over it, so EPERM shows we have neither. */
     return fcntl(program, F_SETFL, O_NOATIME) < 0 && errno == EPERM;
 }
 
-/* Once its descriptor is closed the mount is in no namespace, so nobody can make it writable. */
+/* A detached read-only bind of the program. Once that is closed, nobody can remount it. */
 static int mount_read_only(int program)
 {
     AUTO_CLOSE int mount =
@@ -57,7 +57,7 @@ static int mount_read_only(int program)
     return take_fd(&mount);
 }
 
-/* What follows in the file is for debuggers, and can be most of it. */
+/* Where this program's last ELF segment ends. The rest, often most of it, is for debuggers. */
 static size_t loaded_size(void)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */

@@ -8,7 +8,7 @@
 #include "oci/seccomp_rules.h"
 
 enum {
-    /* From the first on, a call has one number on every architecture; x32's follow the last. */
+    /* The range of system call numbers that all architectures share; x32's own come after it. */
     FIRST_COMMON_CALL = 424,
     LAST_COMMON_CALL = 511,
     X32_CALL_BIT = 0x40000000,

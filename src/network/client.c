@@ -15,7 +15,7 @@ enum {
 const char *network_ask_for_record(struct runtime *runtime, struct json *config, const char *id)
 {
     struct arena *arena = runtime->arena;
-    struct error repeated; /* by container_create */
+    struct error repeated; /* ignored: container_create will report it */
     const struct json *hook = json_first(json_get(json_get(config, "hooks"), "createRuntime"));
     const char *state_root = is_network_hook(hook) ? runtime_state_root(runtime, &repeated) : NULL;
     if (!state_root)

@@ -22,7 +22,7 @@ const char *network_ask_for_record(struct runtime *runtime, struct json *config,
 /* A copy of the record's "ports" as they are now. Empty without a record. */
 struct json *network_ports(struct runtime *runtime, const struct container *container);
 
-/* Once the job has ended: waits for the helper, and copies "blocked". Both may be NULL. */
+/* After the job: waits for the helper, and copies "blocked". NULL without `folder` or a record. */
 struct json *network_finish(struct arena *arena, const char *folder);
 
 /* Tells the user of the record's "blocked", which may be NULL. */

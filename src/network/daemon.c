@@ -73,7 +73,7 @@ static int provide_dns(struct daemon *daemon, struct error *err)
     return override_write(&file, text, err);
 }
 
-/* In this order, so that the container finds no address in /etc/hosts that is still closed. */
+/* Loads the firewall before it writes /etc/hosts, so that no address listed there is blocked. */
 static int publish_names(struct daemon *daemon, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -83,7 +83,7 @@ static int publish_names(struct daemon *daemon, struct error *err)
     return daemon->names.all.count ? names_write_hosts(&arena, &daemon->names, &lines, err) : 0;
 }
 
-/* A failure changes nothing, and the next round tries again. */
+/* The thread that resolves the names again. After a failure, the next round tries again. */
 static void *refresh_names(void *context)
 {
     struct daemon *daemon = context;

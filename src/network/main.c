@@ -30,7 +30,7 @@ static int check(struct daemon *daemon, struct error *err)
     return names_resolve(&daemon->names, err);
 }
 
-/* A runtime waits for its hook's output to be closed, and a terminal signals whole groups. */
+/* Daemonizes: a runtime waits for its hook's output to close, and a terminal signals groups. */
 static int detach(struct error *err)
 {
     struct rlimit files;

@@ -164,7 +164,7 @@ static void execute(const char *program, const string_list *args, const int stre
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(streams[fd], fd);
-    signals_reset(); /* It will not start with SIGPIPE ignored. */
+    signals_reset(); /* pasta will not start with SIGPIPE ignored. */
     if (die_with_helper(lifeline))
         execve(program, (char *const *)args->items, (char *const[]){NULL});
     perror(program);

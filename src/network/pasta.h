@@ -12,7 +12,7 @@ struct pasta {
 
 /* The path of a pasta that only root could have changed, if it can run here; or NULL. */
 MUST_USE const char *pasta_program_find(struct arena *arena, struct error *err);
-/* The same, if it can also serve these rules. */
+/* As pasta_program_find, if that pasta can also serve these rules. */
 MUST_USE const char *pasta_find(struct arena *arena, const struct settings *settings,
                                 struct error *err);
 

@@ -3,7 +3,7 @@
 
 #include "profile/network_rule.h"
 
-/* Followed by an IPv4 address, it is another spelling of that. */
+/* An address with this prefix is another spelling of the IPv4 address in its last four bytes. */
 extern const struct subnet nat64_prefix;
 
 /* The loopback is not listed, as no packet of a job reaches the host's. Ends in NULL. */

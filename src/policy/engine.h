@@ -11,6 +11,6 @@ MUST_USE struct container *engine_create(struct runtime *runtime, const char *ch
                                          const struct bundle *bundle,
                                          const struct create_options *options, struct error *err);
 
-/* The same for a stock runtime. Returns the text of the new config. */
+/* Applies the same profiles to `config`, for crun or runc. Returns the text of the new config. */
 MUST_USE const char *engine_precreate(struct runtime *runtime, const char *chosen,
                                       const struct json *config, struct error *err);

@@ -29,7 +29,7 @@ const char *export_config(struct arena *arena, const struct translated *plan, st
     return json_format(arena, plan->config, JSON_INDENTED);
 }
 
-/* Our config.json does not prove it: the user may have saved one beside a folder of their own. */
+/* Checked by name, as the user may have saved our config.json beside a folder of their own. */
 static bool holds_only_our_files(struct arena *arena, int dir)
 {
     folder_entries entries;

@@ -10,7 +10,7 @@
 MUST_USE int export_files(struct arena *arena, const char *folder, const struct translated *plan,
                           struct error *err);
 
-/* The same and config.json. `folder` is made if need be; another's config.json is not replaced. */
+/* export_files, plus config.json. Makes `folder` if need be; replaces only our own config.json. */
 MUST_USE int export_bundle(struct arena *arena, const char *folder, const struct translated *plan,
                            struct error *err);
 

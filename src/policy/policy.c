@@ -65,7 +65,7 @@ struct profile *policy_load(const struct policy_context *context, const char *ar
     return loaded < 0 || profile_expand(arena, profile, owner.home, err) < 0 ? NULL : profile;
 }
 
-/* As `learn` writes a profile for a project. */
+/* Whether it starts in "." and grants ".", as a profile that `learn` wrote for a project does. */
 static bool is_for_current_folder(const struct profile *profile)
 {
     const char *start = profile->program.cwd.value;

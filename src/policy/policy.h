@@ -36,7 +36,7 @@ MUST_USE int policy_translate(const struct policy_context *context,
                               struct translate_request request, struct translated *result,
                               struct error *err);
 
-/* The same for a job that is about to start: makes the stores of its workspace, and hides them. */
+/* policy_translate for a job about to start: also makes its workspace's stores, and hides them. */
 MUST_USE int policy_translate_to_run(const struct policy_context *context,
                                      struct translate_request request, struct translated *result,
                                      struct error *err);

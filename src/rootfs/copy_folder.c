@@ -57,7 +57,7 @@ static int copy_metadata(int folder, const char *name, const struct stat *status
     if (fchownat(folder, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0) {
         if (errno != EINVAL)
             return -1;
-        mode &= ~(mode_t)(S_ISUID | S_ISGID); /* It would be root's, and was not. */
+        mode &= ~(mode_t)(S_ISUID | S_ISGID); /* The owner is unmapped, so it would be root's. */
     }
     if (!S_ISLNK(status->st_mode) && fchmodat(folder, name, mode, 0) < 0)
         return -1;

@@ -37,14 +37,14 @@ static int clone_if_device(const char *path, const struct oci_device *device)
     if (node < 0 || identify(node, &identity) < 0 || !is_device(&identity, device))
         return -1;
     AUTO_CLOSE int tree = mount_tree_clone(node, false);
-    /* Its owner could chmod the host's node. A device is writable on a read-only mount. */
+    /* Read-only if we own the host's node, against chmod. The device itself stays writable. */
     if (tree < 0 ||
         (identity.owner == geteuid() && mount_tree_change(tree, MOUNT_READ_ONLY, false) < 0))
         return -1;
     return take_fd(&tree);
 }
 
-/* The host's node has the host's owner and mode, but is all that a user namespace can have. */
+/* Binds the host's node, with the host's owner and mode, as a user namespace cannot mknod one. */
 static int bind_device(struct rootfs *rootfs, const struct oci_device *device, struct error *err)
 {
     AUTO_TARGET struct target target = TARGET(device->path);
@@ -123,7 +123,7 @@ static int make_defaults(struct rootfs *rootfs, struct error *err)
     return 0;
 }
 
-/* A folder of the host's is not ours to add to. */
+/* Where /dev is bound from the host, we make no node in it: the device must be there already. */
 static int find_in_bound_dev(struct rootfs *rootfs, const struct oci_device *device,
                              struct error *err)
 {
@@ -139,7 +139,7 @@ static int find_in_bound_dev(struct rootfs *rootfs, const struct oci_device *dev
 
 static int make_listed(struct rootfs *rootfs, const struct oci_device *device, struct error *err)
 {
-    /* A privileged container lists the host's, whose terminals are not the container's. */
+    /* A privileged config lists the host's ptmx, which is not of the container's devpts. */
     if (text_equal(device->path, "/dev/ptmx"))
         return 0;
     if (rootfs->dev_is_bound && path_below(device->path, "/dev"))

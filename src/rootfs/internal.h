@@ -62,15 +62,15 @@ static inline void target_close(struct target *target)
 /* Where it is missing, it is made as `type`; if that is 0, the error's code is ENOENT. */
 MUST_USE int rootfs_open_target(struct rootfs *rootfs, struct target *target, enum link_rule links,
                                 mode_t type, struct error *err);
-/* Never propagates to the host. */
+/* Mounts `tree` on the target, without propagating to the host. */
 MUST_USE int rootfs_attach(struct rootfs *rootfs, int tree, const struct target *target,
                            struct error *err);
-/* The same, but returns `tree`, or closes it on failure. A `tree` of -1 is passed through. */
+/* As rootfs_attach, but returns `tree`, or closes it on failure. A `tree` of -1 passes through. */
 MUST_USE int rootfs_attached(struct rootfs *rootfs, int tree, const struct target *target,
                              struct error *err);
 /* Whether the file system is a tmpfs that was made for this container. */
 bool rootfs_owns(const struct rootfs *rootfs, dev_t device);
-/* Makes such a tmpfs, with the container's label. */
+/* Makes a detached tmpfs from `recipe`, and records it for rootfs_owns. */
 MUST_USE int rootfs_create_tmpfs(struct rootfs *rootfs, struct mount_recipe recipe,
                                  struct error *err);
 /* A detached, recursive clone of a folder of the host, with the restrictions that `mount` has. */

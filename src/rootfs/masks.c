@@ -33,7 +33,7 @@ static int make_read_only(struct rootfs *rootfs, const char *path, struct error 
     return rootfs_attach(rootfs, tree, &target, err);
 }
 
-/* Whatever stood in its place would be mounted, writable, over each file (CVE-2025-31133). */
+/* Opens and verifies /dev/null: a fake would be mounted over each masked file (CVE-2025-31133). */
 static int open_null(struct rootfs *rootfs, struct error *err)
 {
     AUTO_TARGET struct target null = TARGET("/dev/null");
@@ -59,7 +59,7 @@ static int mask_first_folder(struct rootfs *rootfs, struct masks *masks,
     return masks->empty < 0 ? -1 : rootfs_attach(rootfs, masks->empty, target, err);
 }
 
-/* Read-only, or the mode of what may be the host's own null device could be changed through it. */
+/* Binds /dev/null read-only, as it may be the host's node, which chmod could otherwise change. */
 static int mask_first_file(struct rootfs *rootfs, struct masks *masks, const struct target *target,
                            struct error *err)
 {

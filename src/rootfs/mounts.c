@@ -57,7 +57,7 @@ static int mount_other(struct rootfs *rootfs, const struct oci_mount *mount,
     return rootfs_attached(rootfs, mount_tree_create(rootfs->arena, &recipe, err), target, err);
 }
 
-/* These have the kernel's labels, and a superblock that other mounts may share. */
+/* No SELinux label, for types such as proc: the kernel labels them, and may share superblocks. */
 static int create_unlabelled(struct rootfs *rootfs, const struct oci_mount *mount,
                              struct error *err)
 {
@@ -78,7 +78,7 @@ static int mount_proc(struct rootfs *rootfs, const struct oci_mount *mount,
                       const struct target *target, struct error *err)
 {
     int tree = create_unlabelled(rootfs, mount, err);
-    /* A user namespace gets a new one only with the atime mode of the host's. */
+    /* In a user namespace, a new proc mount must have the atime mode of the host's. */
     bool names_mode = mount->attributes.clear & MOUNT_ATTR__ATIME;
     struct statvfs host;
     if (tree < 0 && err->code == EPERM && !names_mode && statvfs("/proc", &host) == 0) {
@@ -95,7 +95,7 @@ static int mount_sysfs(struct rootfs *rootfs, const struct oci_mount *mount,
     if (new_network_enter(rootfs->request.network, err) < 0)
         return -1;
     int tree = create_unlabelled(rootfs, mount, err);
-    /* Only the owner of the network namespace gets a new one. */
+    /* Mounting sysfs takes CAP_SYS_ADMIN over the network namespace; else bind the host's. */
     if (tree < 0 && err->code == EPERM)
         tree = rootfs_clone_instead("/sys", mount, err);
     return rootfs_attached(rootfs, tree, target, err);
@@ -138,7 +138,7 @@ static int mount_tmpfs(struct rootfs *rootfs, const struct oci_mount *mount,
 {
     struct mount_recipe recipe = recipe_for(rootfs, mount);
     recipe.attributes &= ~(uint64_t)MOUNT_ATTR_RDONLY;
-    /* First, so that a mode which shares its option with others still wins. */
+    /* Inherit the mount point's mode. It goes first, so one in "size=1m,mode=700" still wins. */
     if (!target->made && !oci_mount_parameter(mount, "mode")) {
         recipe.parameters = (string_list){0};
         VECTOR_PUSH(rootfs->arena, &recipe.parameters,

@@ -50,7 +50,7 @@ int rootfs_build(struct rootfs *rootfs, struct error *err)
     return failed ? -1 : 0;
 }
 
-/* The file system and not only its mounts, so that no bind of one of the files is writable. */
+/* Makes the superblock of the bundle's files read-only, so that no bind of one is writable. */
 static int make_files_read_only(struct rootfs *rootfs, struct error *err)
 {
     AUTO_CLOSE int files = take_fd(&rootfs->files);

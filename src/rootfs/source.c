@@ -174,7 +174,7 @@ static int ask_launcher(struct rootfs *rootfs, long index, struct error *err)
                   : fd;
 }
 
-/* An unbindable mount is left out of a recursive bind of "/", but cannot be a source either. */
+/* Toggles MS_UNBINDABLE, which keeps the files out of an rbind of "/", but forbids binding them. */
 static int set_files_hidden(struct rootfs *rootfs, bool hidden, struct error *err)
 {
     if (rootfs->files < 0 || rootfs->files_hidden == hidden)
@@ -218,7 +218,7 @@ int rootfs_clone_source(struct rootfs *rootfs, long index, struct error *err)
     return source < 0 ? -1 : clone_opened(source, mount_at(rootfs, index), err);
 }
 
-/* While the namespace's mounts are still peers of the host's. */
+/* Clones the volumes that propagate to the host. Call it before MS_SLAVE ends their peer groups. */
 static int clone_peers(struct rootfs *rootfs, struct error *err)
 {
     const struct oci_filesystem *filesystem = rootfs->request.filesystem;

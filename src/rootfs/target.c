@@ -66,7 +66,7 @@ static int find_or_make(struct rootfs *rootfs, struct target *target, enum link_
     return in_root_make(rootfs->root, target->path, &recipe);
 }
 
-/* A link in an image must not put a volume over the kernel's files, for us or the program. */
+/* Whether a link in the image has led the target into procfs or sysfs, where no volume may go. */
 static bool strays_into_kernel_files(const struct target *target)
 {
     struct statfs status;
@@ -139,7 +139,7 @@ static int attach_unpropagated(struct rootfs *rootfs, int tree, const struct tar
     return 0;
 }
 
-/* Paths start at the root's descriptor, and would not see a mount on top of it. */
+/* After a mount on "/", makes it the root descriptor: lookups from the old one would miss it. */
 static int replace_root(struct rootfs *rootfs, int tree, struct error *err)
 {
     close_fd(&rootfs->root);

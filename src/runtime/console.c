@@ -62,7 +62,7 @@ static void give_input(struct console *console)
     memmove(console->pending, console->pending + taken, console->pending_length);
 }
 
-/* Returns whether there was any. */
+/* Copies one read of the terminal to standard output. Returns whether there was any. */
 static bool pass_output(struct console *console)
 {
     char output[4096];

@@ -125,7 +125,7 @@ int container_destroy(struct container *container, struct error *err)
     if (entry_remove(&container->entry, err) < 0)
         return -1;
 
-    /* A hook may call us. */
+    /* Unlock first: a poststop hook may run this runtime again. */
     entry_unlock(&container->entry);
     return container->pid ? container_run_hooks(container, HOOK_POSTSTOP, NULL, err) : 0;
 }

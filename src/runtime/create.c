@@ -64,7 +64,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
     return launch->rootfs ? 0 : -1;
 }
 
-/* Open at both ends, it neither blocks us here nor gives its reader an end-of-file. */
+/* O_RDWR, so that the open does not block and the FIFO's reader sees no end of file. */
 static int make_start_fifo(struct launch *launch, struct error *err)
 {
     const struct entry *entry = &launch->container->entry;
@@ -73,7 +73,7 @@ static int make_start_fifo(struct launch *launch, struct error *err)
     return launch->start_fifo < 0 ? error_errno(err, "make %s/" START_FIFO, entry->path) : 0;
 }
 
-/* For `exec`. */
+/* Stores the config, which `exec` reads later, and the caller's data. */
 static int record_config(struct launch *launch, struct json *config, struct error *err)
 {
     struct json *process = json_get(config, "process");

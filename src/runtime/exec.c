@@ -25,7 +25,7 @@ static void inherit_rlimits(struct arena *arena, oci_rlimits *limits, const oci_
     }
 }
 
-/* An engine writes the process from what it knows, which is the config before it was confined. */
+/* Caps each set at `bounding`: an engine builds an exec's process from the unconfined config. */
 static void bound_capabilities(struct oci_capabilities *sets, uint64_t bounding)
 {
     sets->bounding &= bounding;
@@ -50,7 +50,7 @@ static void fix_variables(struct arena *arena, string_list *env, const struct oc
     *env = result;
 }
 
-/* Leaving a field out must not be a way out of what the container's first process is held to. */
+/* Fills in from the first process, so that an exec cannot escape a limit by omitting its field. */
 static void inherit(struct arena *arena, struct oci_process *process, const struct json *document,
                     const struct oci_config *config)
 {

@@ -11,7 +11,7 @@ static const enum container_status statuses[HOOK_STAGE_COUNT] = {
     [HOOK_POSTSTART] = STATUS_RUNNING,         [HOOK_POSTSTOP] = STATUS_STOPPED,
 };
 
-/* A startContainer hook is the image's, and runs under filters that may forbid looking. */
+/* A startContainer hook is never ours: it is the image's, and seccomp may forbid the lookup. */
 static bool is_own_helper(struct arena *arena, enum hook_stage stage, const struct oci_hook *hook)
 {
     struct error unknown;

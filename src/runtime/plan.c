@@ -46,7 +46,7 @@ static int check_terminal(const struct launch *launch, struct error *err)
     return 0;
 }
 
-/* The spec wants a warning for these, and no failure. */
+/* Warns of the capabilities that cannot be granted; the OCI spec wants no failure for them. */
 static void warn_of_capabilities(struct arena *arena, const struct oci_process *process,
                                  const struct oci_capabilities *granted)
 {
@@ -67,14 +67,14 @@ static void warn_of_capabilities(struct arena *arena, const struct oci_process *
         log_warning("process.capabilities: cannot grant %s", text_join(arena, &names, ", "));
 }
 
-/* An image can forge the annotation. */
+/* Adds a seccomp filter from the annotation, which an image can forge and so may only restrict. */
 static int add_annotated_filter(struct launch *launch, const struct json *rules, int cache,
                                 struct error *err)
 {
     const struct seccomp_filter *filter = confine_add_filter(&launch->plan, rules, cache, err);
     if (!filter)
         return -1;
-    /* It would choose a socket of the host's; or have the next filter only seem to be loaded. */
+    /* A listener would name a host socket; errno 0 could fake the loading of the next filter. */
     if (filter->listener_path || filter->fakes_success)
         return error_set(err, "a filter in the annotation " CONFINEMENT_ANNOTATION " cannot %s",
                          filter->listener_path ? "have a listener" : "have an errno of 0");

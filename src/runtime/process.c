@@ -136,13 +136,13 @@ static const struct {
     {build_root, FIRST},
     {enter_network, FIRST},
     {run_create_hooks, FIRST},
-    {write_to_procfs, FIRST}, /* the host's: the container's may be fake, or absent */
+    {write_to_procfs, FIRST}, /* the host's procfs: the container's may be fake, or absent */
     {enter_root, FIRST},
     {start_session, 0},
     {seal_root, FIRST},
 };
 
-/* They come from the image, so they are confined as the program is. */
+/* startContainer hooks come from the image, so they are confined as the program is. */
 static int run_start_hooks(void *context, struct error *err)
 {
     const struct launch *launch = context;

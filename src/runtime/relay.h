@@ -38,7 +38,7 @@ void relay_close(struct relay *relay);
 
 /* From now. 0 seconds is no deadline. */
 void relay_set_deadline(struct relay *relay, unsigned seconds);
-/* The milliseconds from then until the last SIGKILL; 0 for no deadline. */
+/* The milliseconds from relay_set_deadline(`seconds`) to the last SIGKILL; 0 for no deadline. */
 int64_t relay_longest_run(unsigned seconds);
 
 /*

@@ -44,7 +44,7 @@ struct container;
 /* The absolute path of the state store, which is made if need be, and is private to this user. */
 MUST_USE const char *runtime_state_root(struct runtime *runtime, struct error *err);
 
-/* That one, and the others that a later call by the account `uid` may take for its store. */
+/* runtime_state_root, and the other folders that a later call by `uid` may take for its store. */
 string_list runtime_state_roots(const struct runtime *runtime, uid_t uid);
 
 /* The ids of all containers, sorted. */

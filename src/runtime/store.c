@@ -90,7 +90,7 @@ int entry_open(struct entry *entry, struct error *err)
     return errno == ENOENT ? missing(entry, err) : error_errno(err, "open %s", entry->path);
 }
 
-/* By then it may have been removed, and its name given to another container. */
+/* Whether the path still names our open folder, which may have been removed and its id reused. */
 static bool is_in_place(const struct entry *entry)
 {
     struct stat held;

@@ -100,7 +100,7 @@ _Noreturn static void become_command(const struct watched_command *command, cons
     _exit(1);
 }
 
-/* Returns how many there were. */
+/* Signals each traced process. Returns how many there were. */
 static size_t signal_processes(const struct tracer *tracer, int signal)
 {
     size_t count = 0;
@@ -109,7 +109,7 @@ static size_t signal_processes(const struct tracer *tracer, int signal)
     return count;
 }
 
-/* Not what the terminal sent, which the command got as well, nor what the command sent itself. */
+/* Relays a signal, unless the terminal sent it, to the command too, or the command itself did. */
 static void pass_on(void *context, const struct signalfd_siginfo *info)
 {
     const struct watched_command *command = context;
@@ -165,7 +165,7 @@ struct trace_event watched_next(struct watched_command *command)
     return event;
 }
 
-/* They cannot be detached: without a tracer, each watched call would fail with ENOSYS. */
+/* Kills leftover tasks. Detached, they would get ENOSYS from each SECCOMP_RET_TRACE call. */
 static void kill_the_rest(struct tracer *tracer)
 {
     size_t left = signal_processes(tracer, SIGKILL);

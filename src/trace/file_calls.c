@@ -75,7 +75,7 @@ void file_calls_list(struct arena *arena, watched_calls *calls)
 {
     for (const struct file_call *row = file_calls; row < file_calls + ARRAY_LENGTH(file_calls);
          row++) {
-        /* That is how the C library spells fstat. */
+        /* The C library's fstat is such a call with AT_EMPTY_PATH, and needs no stop. */
         bool may_be_fstat = row->style == FLAGS_AT && row->first.intent == INTENT_LOOK;
         string_list names = text_split(arena, row->names, ' ');
         VECTOR_FOREACH (name, &names)

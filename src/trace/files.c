@@ -98,7 +98,7 @@ static bool is_ours(const char *path)
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-/* Such a removal fails, as `rmdir -p` expects of the last folder that it tries. */
+/* Whether it is a folder with entries, which rmdir fails on, as `rmdir -p` expects at its end. */
 static bool is_full_folder(const struct request *request, const struct resolution *at)
 {
     return S_ISDIR(at->file.type) &&

@@ -11,5 +11,5 @@ bool path_is_jobs_own(const char *path);
 
 /* /tmp or /dev/shm, which a job gets empty. */
 bool path_is_scratch(const char *path);
-/* The entry of one of those that is `path` or holds it, or NULL. */
+/* The entry directly in /tmp or /dev/shm that is `path` or holds it, or NULL. */
 const char *path_scratch_entry(struct arena *arena, const char *path);

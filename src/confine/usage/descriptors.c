@@ -53,7 +53,7 @@ static bool is_new(struct scan *scan, const struct statx *file)
     return map_add(arena, &scan->seen, key);
 }
 
-/* A byte can take a page of its own. */
+/* An upper bound on a pipe's buffers: each unread byte can take a page of its own. */
 static uint64_t measure_pipe(struct scan *scan, const char *number)
 {
     if (scan->tally->precision == USAGE_AT_MOST)
@@ -132,7 +132,7 @@ static int add_descriptor(struct scan *scan, const char *number, const char *lin
     return 0;
 }
 
-/* All that is known of a task that is closed to us is how many descriptors it has room for. */
+/* Estimates from FDSize, which is all that /proc shows of a task that we may not inspect. */
 static int add_unseen(struct scan *scan)
 {
     struct tally *tally = scan->tally;
@@ -145,7 +145,7 @@ static int add_unseen(struct scan *scan)
     return 0;
 }
 
-/* The folder fd of a task that is not dumpable is root's. CAP_SYS_PTRACE opens the other ways. */
+/* /proc/PID/fd of a non-dumpable task is root's, so use fdinfo and pidfd_getfd (CAP_SYS_PTRACE). */
 static int add_by_copies(struct scan *scan)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -11,7 +11,7 @@ struct process {
 };
 typedef VECTOR(struct process) process_list;
 
-/* A process may end at any time, or close its details to us with PR_SET_DUMPABLE. */
+/* 0 if the error only means that the process has ended or is not dumpable; otherwise -1. */
 static inline int skip_absent(const struct error *err)
 {
     return err->code == ENOENT || err->code == ESRCH || err->code == EACCES ? 0 : -1;
@@ -45,7 +45,7 @@ struct tally {
     uint64_t files;         /* shared memory whose size the kernel tells: it is counted whole */
     uint64_t mapped;        /* the rest of the shared memory, as far as it is in page tables */
     uint64_t other;         /* all else */
-    bool hides_descriptors; /* some are in transit, or in a process that is closed to us */
+    bool hides_descriptors; /* some are in SCM_RIGHTS, or in a process that we cannot read */
 
     VECTOR(dev_t) devices; /* of the tmpfs mounts among `files` */
     object_list memfds;    /* among `files` too */
@@ -54,7 +54,7 @@ struct tally {
     object_list carriers;  /* those of them whose queue may hold descriptors */
 };
 
-/* These come in this order. */
+/* Call these in this order. */
 MUST_USE int tally_sockets(struct tally *tally);
 MUST_USE int tally_descriptors(struct tally *tally);
 MUST_USE int tally_unmapped(struct tally *tally);

@@ -28,7 +28,7 @@ typedef VECTOR(struct object) object_list;
 struct memory_meter {
     const string_list *folders; /* the tmpfs mounts whose files count */
     bool owns_network;          /* every socket of the network namespace counts */
-    uint32_t largest_buffer;    /* that a Unix socket was seen to have for sending */
+    uint32_t largest_buffer;    /* the largest send buffer seen on a Unix socket */
     /* For usage/unmapped.c. */
     int64_t shared_elsewhere; /* the machine's shared memory, less our files */
     uint64_t estimate;        /* how much of that is ours */

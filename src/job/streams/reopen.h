@@ -19,7 +19,7 @@ struct stream {
 typedef VECTOR(struct stream) stream_list;
 
 /*
- * Gives a substitute to each that has no twin. `*child` does that. The caller reaps it last, as the
- * kernel takes a while to drop its mounts.
+ * Forks `*child`, which opens a substitute for each stream that has no twin. The caller reaps it
+ * last, as the kernel takes a while to drop its mounts.
  */
 MUST_USE int streams_reopen(const stream_list *streams, pid_t *child, struct error *err);

@@ -37,7 +37,7 @@ static bool is_granted(const struct translated *plan, const struct stream *strea
            lstat(stream->path, &named) == 0 && file_is_same(&named, &stream->file);
 }
 
-/* The owner may change all that describes a file, and whoever may write it its attributes. */
+/* An owner can chmod the file or set its times, and anyone who may write it can set xattrs. */
 static bool could_be_altered(struct arena *arena, const struct stream *stream)
 {
     struct statvfs mount;
@@ -105,7 +105,7 @@ static int examine(struct arena *arena, const struct translated *plan, struct st
     return needs_care(arena, plan, stream, err);
 }
 
-/* A flag belongs to the open file, as the offset does. This one has no effect on a file. */
+/* Whether both are one open file description: toggles O_NONBLOCK on one and reads the other. */
 static bool share_offset(const struct stream *one, const struct stream *other)
 {
     if (one->offset < 0 || one->flags != other->flags)
@@ -172,7 +172,7 @@ void streams_restore(struct streams *streams)
     }
 }
 
-/* A linker that writes a program there may make it executable. */
+/* Restores mode, group and ACL, unless only execute bits changed, as a linker's output needs. */
 static int put_permissions_back(struct output *output, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -30,6 +30,6 @@ void streams_restore(struct streams *streams);
 /* Once the job has ended: inputs stand where it left them, and outputs have their permissions. */
 MUST_USE int streams_finish(struct streams *streams, struct error *err);
 
-/* The same for a job that did not start. It does nothing after streams_finish. */
+/* streams_finish for a job that did not start. It does nothing after streams_finish. */
 void streams_abandon(struct streams *streams);
 #define AUTO_STREAMS __attribute__((cleanup(streams_abandon)))
