@@ -1,6 +1,6 @@
 /*
- * Failures that the user mends by changing a limit. An error from this folder says only what
- * happened: how limits are set is the caller's to know, so it adds the way out.
+ * Failures that the user mends by changing a limit or an option. The error says only what happened:
+ * how those are set is the caller's to know, so it adds the way out.
  */
 #pragma once
 
@@ -15,6 +15,12 @@ enum confine_reason {
     REASON_OVER_TIME,
     REASON_CANNOT_COUNT_PROCESSES,
     REASON_CANNOT_MEASURE_MEMORY,
+    /* These are about the options of a container. */
+    REASON_CONSOLE_SOCKET_MISSING,
+    REASON_CONSOLE_SOCKET_UNUSED,
+    REASON_CANNOT_SIGNAL_ALL,
+    REASON_STILL_ALIVE,
+    REASON_STATE_FOLDER_OPEN,
 };
 
 /* Completes the message of `err`. */

@@ -11,6 +11,12 @@ static const struct {
     [REASON_CANNOT_COUNT_PROCESSES] = {"ended the job, as limits.processes cannot be watched",
                                        NULL},
     [REASON_CANNOT_MEASURE_MEMORY] = {"ended the job, as limits.memory cannot be watched", NULL},
+    [REASON_CONSOLE_SOCKET_MISSING] =
+        {NULL, "pass --console-socket, stay in the foreground, or set it to false"},
+    [REASON_CONSOLE_SOCKET_UNUSED] = {NULL, "leave out --console-socket"},
+    [REASON_CANNOT_SIGNAL_ALL] = {NULL, "leave out --all"},
+    [REASON_STILL_ALIVE] = {NULL, "stop it first, or pass --force"},
+    [REASON_STATE_FOLDER_OPEN] = {NULL, "mend it, or name another with --root"},
 };
 
 void job_word_reason(enum confine_reason reason, struct error *err)

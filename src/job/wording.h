@@ -1,4 +1,4 @@
-/* Names the profile key or flag behind a limit, for jobs and for containers with a profile. */
+/* Adds to an error of the runtime the profile key or flag by which the user can mend it. */
 #pragma once
 
 #include "confine/reason.h"

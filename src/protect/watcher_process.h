@@ -1,4 +1,4 @@
-/* What the watcher's own process does. */
+/* The watcher's process: it mounts again on protected paths, and disarms git's files at the end. */
 #pragma once
 
 #include "translate/translate.h"

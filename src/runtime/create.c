@@ -89,7 +89,7 @@ static int record_config(struct launch *launch, struct json *config, struct erro
 
 /*
  * The process goes on only once it is recorded, and until then ends if we do. So whenever we are
- * killed, `delete --force` finds all that there is.
+ * killed, a forced delete finds all that there is.
  */
 static int make(struct launch *launch, const struct bundle *bundle, struct error *err)
 {

@@ -108,7 +108,7 @@ static int pass_terminal(struct launch *launch, int *master, struct error *err)
     if (!socket)
         launch->terminal = take_fd(master);
     else if (descriptor_deliver(socket, "/dev/ptmx", *master, err) < 0)
-        return error_context(err, "--console-socket");
+        return error_context(err, "send the terminal to the console socket");
     return 0;
 }
 
@@ -154,10 +154,10 @@ int launch_announce(struct launch *launch, struct error *err)
     const char *role = launch->rootfs ? "standard" : "setns"; /* as runc says it */
     if (options->pidfd_socket &&
         descriptor_deliver(options->pidfd_socket, role, launch->pidfd, err) < 0)
-        return error_context(err, "--pidfd-socket");
+        return error_context(err, "send the pidfd");
     const char *pid = text_format(launch->arena, "%d", launch->pid);
     if (options->pid_file &&
         file_replace(AT_FDCWD, options->pid_file, 0644, pid, strlen(pid), err) < 0)
-        return error_context(err, "--pid-file");
+        return error_context(err, "write the pid file");
     return 0;
 }

@@ -39,10 +39,11 @@ static int check_terminal(const struct launch *launch, struct error *err)
 {
     const struct create_options *options = launch->options;
     if (launch->config.process.terminal && !options->attached && !options->console_socket)
-        return error_set(err, "process.terminal is true, but nothing would hold the terminal; pass "
-                              "--console-socket, stay in the foreground, or set it to false");
+        return error_for_reason(launch->container->runtime, REASON_CONSOLE_SOCKET_MISSING, err,
+                                "process.terminal is true, but nothing would hold the terminal");
     if (!launch->config.process.terminal && options->console_socket)
-        return error_set(err, "--console-socket is given, but process.terminal is not true");
+        return error_for_reason(launch->container->runtime, REASON_CONSOLE_SOCKET_UNUSED, err,
+                                "process.terminal is not true");
     return 0;
 }
 

@@ -10,9 +10,14 @@ struct runtime {
     struct arena *arena;
     const char *state_root; /* NULL for the default */
     enum cgroup_manager cgroup_manager;
-    reason_wording *word_reason; /* needed to create a container, and to execute in one */
-    const char *checked_root;    /* what runtime_state_root has found */
+    reason_wording *word_reason;
+    const char *checked_root; /* what runtime_state_root has found */
 };
+
+/* As error_set, and then the caller's `word_reason` adds the way out. */
+#define error_for_reason(runtime, reason, err, ...)                                        \
+    (error_format(err, ERROR_FAILED, 0, __VA_ARGS__), (runtime)->word_reason(reason, err), \
+     error_result())
 
 struct create_options {
     const char *id;

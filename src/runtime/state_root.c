@@ -34,19 +34,19 @@ static const char *default_root(struct arena *arena, struct error *err)
 }
 
 /* Whoever can write the store chooses the hooks that we run and the filters that we load. */
-static int ensure_private(struct arena *arena, const char *path, struct error *err)
+static int ensure_private(const struct runtime *runtime, const char *path, struct error *err)
 {
     struct stat status;
-    if (lstat(path, &status) < 0 && (folder_make(arena, path) < 0 || lstat(path, &status) < 0))
+    if (lstat(path, &status) < 0 &&
+        (folder_make(runtime->arena, path) < 0 || lstat(path, &status) < 0))
         return error_errno(err, "make the state folder %s", path);
     if (S_ISLNK(status.st_mode) && status.st_uid == geteuid() && stat(path, &status) < 0)
         return error_errno(err, "follow the state folder %s", path);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         status.st_mode & (S_IWGRP | S_IWOTH))
-        return error_set(err,
-                         "the state folder %s must be a folder of yours that nobody else can "
-                         "write; mend it, or name another with --root",
-                         path);
+        return error_for_reason(
+            runtime, REASON_STATE_FOLDER_OPEN, err,
+            "the state folder %s must be a folder of yours that nobody else can write", path);
     return 0;
 }
 
@@ -68,7 +68,7 @@ const char *runtime_state_root(struct runtime *runtime, struct error *err)
     const char *given = runtime->state_root;
     const char *root = given && *given ? given_root(runtime->arena, given, err)
                                        : default_root(runtime->arena, err);
-    if (root && ensure_private(runtime->arena, root, err) == 0)
+    if (root && ensure_private(runtime, root, err) == 0)
         runtime->checked_root = root;
     return runtime->checked_root;
 }
