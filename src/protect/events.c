@@ -23,7 +23,7 @@ static int add_watch(struct events *events, struct watched_name *watched, int fd
     snprintf(path, sizeof(path), "self/fd/%d", fd);
     if (events->inotify < 0 || fd < 0 || fchdir(events->procfs) < 0)
         return -1;
-    int watch = inotify_add_watch(events->inotify, path, mask | IN_MASK_ADD | IN_EXCL_UNLINK);
+    int watch = inotify_add_watch(events->inotify, path, mask | IN_MASK_ADD);
     if (watch < 0)
         return -1;
 
@@ -76,14 +76,27 @@ static void take_arrival(struct history *history, uint64_t from)
  * A new file can be opened before inotify reports its arrival, so each use that the folder's watch
  * reports counts. The old file's own watch reports its uses again, and those are subtracted.
  */
-static void take(struct history *history, const struct inotify_event *event, uint64_t from)
+static void take(const struct events *events, struct history *history,
+                 const struct inotify_event *event, uint64_t from)
 {
+    if (event->mask & IN_OPEN && !event->len) {
+        history->covered_opened_at = events->count;
+        if (history->uncovered)
+            return; /* its lookup fell into the gap, so it is not subtracted */
+    }
     if (!(event->mask & NAME_EVENTS)) {
         unsigned *counter = counter_of(history, event->mask);
         if (counter && (event->len || *counter))
             *counter += event->len ? 1 : -1;
         return;
     }
+    /*
+     * The kernel drops the mount just before the old file loses its name, so a job can open that
+     * too. An open is the host's only if the file that replaces it was still written afterwards.
+     */
+    uint64_t written_at = from ? events->written_at[from % ARRAY_LENGTH(events->written_at)] : 0;
+    if (!history->uncovered && event->mask & (IN_MOVED_TO | IN_DELETE))
+        history->opens += history->covered_opened_at > written_at;
     if (event->mask & IN_MOVED_TO) {
         take_arrival(history, from);
     } else if (event->mask & IN_CREATE) {
@@ -103,13 +116,17 @@ static void dispatch(struct events *events, const struct inotify_event *event)
                            ? events->renamed.key
                            : NULL;
     events->lost |= (event->mask & IN_Q_OVERFLOW) != 0;
+    events->count++;
+    if (event->mask & (IN_MODIFY | IN_CLOSE_WRITE))
+        events->written_at[text_hash(key, strlen(key)) % ARRAY_LENGTH(events->written_at)] =
+            events->count;
 
     const name_list *names = map_get(&events->names, key) ?: &(name_list){0};
     VECTOR_FOREACH (watched, names) {
         if (event->wd != (event->len ? (*watched)->folder_watch : (*watched)->file_watch) ||
             event->mask & (IN_IGNORED | IN_UNMOUNT))
             continue;
-        take(&(*watched)->history, event, from ? text_hash(from, strlen(from)) : 0);
+        take(events, &(*watched)->history, event, from ? text_hash(from, strlen(from)) : 0);
         events->noticed = true;
     }
 

@@ -19,6 +19,7 @@ struct history {
     bool disturbed;      /* anything more was done to the name */
     /* Done to other files of that name than the one that was covered. */
     unsigned opens, writes, closed_readers, closed_writers;
+    uint64_t covered_opened_at; /* the number of the event of the covered file's last open, or 0 */
 };
 
 struct watched_name {
@@ -30,9 +31,11 @@ struct events {
     struct arena *arena;
     int inotify; /* -1 where none is wanted, or the account has none left */
     int procfs;
-    struct map names; /* lists of them, by "WATCH/NAME" */
-    bool noticed;     /* some history has changed; the caller resets this */
-    bool lost;        /* the queue overflowed; the caller resets this */
+    struct map names;         /* lists of them, by "WATCH/NAME" */
+    bool noticed;             /* some history has changed; the caller resets this */
+    bool lost;                /* the queue overflowed; the caller resets this */
+    uint64_t count;           /* of the events so far, which numbers them */
+    uint64_t written_at[256]; /* the last write to any name, by the hash of its "WATCH/NAME" */
     struct {
         uint32_t cookie;
         char key[NAME_MAX + 16];

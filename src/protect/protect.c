@@ -303,7 +303,8 @@ static int settle(struct protector *protector, struct entry *entry, struct error
 static int attend(struct protector *protector, struct entry *entry, bool unseen, struct error *err)
 {
     struct history *history = &entry->watched.history;
-    bool in_use = history->opens || history->writes || history->closed_writers;
+    bool in_use =
+        history->opens || history->writes || history->closed_writers || history->covered_opened_at;
     if (entry->is->kind != PROTECT_FOLDER && !entry->remounted && !history->uncovered &&
         (unseen || in_use)) {
         if (is_covered(protector->root, entry->is))

@@ -227,6 +227,24 @@ def test_a_job_that_ends_before_the_watcher_looks_is_judged_all_the_same(user, a
     assert job.returncode == 125
 
 
+@pytest.mark.parametrize(
+    "save, status",
+    [
+        ("echo new >next; cat svc/.env; mv next svc/.env", 125),
+        ("cat svc/.env; rm svc/.env", 125),
+        ("sed -i s/old/new/ svc/.env", 0),
+    ],
+)
+def test_an_open_of_the_old_file_just_before_it_goes_may_be_the_jobs(user, app, save, status):
+    """The kernel drops the mount first, and only then takes the old file's name away."""
+    with waiting(user, app, ":", DENY) as job:
+        (watcher,) = watchers()
+        os.kill(watcher, signal.SIGSTOP)
+        on_host(user, app, save)
+        os.kill(watcher, signal.SIGCONT)
+    assert job.returncode == status, job.errors
+
+
 SPIN = """
 import os, select
 print(flush=True)
