@@ -1,8 +1,8 @@
 #include "protect/events.h"
 
 #include <stdio.h>
-#include <sys/inotify.h>
-#include <sys/ioctl.h>
+
+#include "linux/inotify.h"
 
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO)
 #define FILE_EVENTS (IN_OPEN | IN_MODIFY | IN_CLOSE_WRITE)
@@ -19,7 +19,7 @@ struct events events_new(struct arena *arena, int procfs, bool wanted)
 static int add_watch(struct events *events, struct watched_name *watched, int fd, const char *name,
                      uint32_t mask)
 {
-    char path[32], key[sizeof(events->renamed.key)];
+    char path[32], key[WATCH_KEY_SIZE];
     snprintf(path, sizeof(path), "self/fd/%d", fd);
     if (events->inotify < 0 || fd < 0 || fchdir(events->procfs) < 0)
         return -1;
@@ -62,44 +62,41 @@ static unsigned *counter_of(struct history *history, uint32_t mask)
     return mask & IN_ATTRIB ? &history->writes : &history->closed_readers;
 }
 
-/* Repeated renames from one name (git's config.lock), or one after a backup, are normal saves. */
-static void take_arrival(struct history *history, uint64_t from)
-{
-    bool repeats = history->moved_in && from && from == history->moved_from;
-    bool follows_backup = history->backed_up && !history->moved_in && !history->created;
-    history->disturbed |= history->uncovered && !repeats && !follows_backup;
-    history->moved_in = true;
-    history->moved_from = from;
-}
-
 /*
  * A new file can be opened before inotify reports its arrival, so each use that the folder's watch
  * reports counts. The old file's own watch reports its uses again, and those are subtracted.
  */
-static void take(const struct events *events, struct history *history,
-                 const struct inotify_event *event, uint64_t from)
+static void take_use(const struct events *events, struct history *history,
+                     const struct inotify_event *event)
 {
     if (event->mask & IN_OPEN && !event->len) {
         history->covered_opened_at = events->count;
         if (history->uncovered)
             return; /* its lookup fell into the gap, so it is not subtracted */
     }
-    if (!(event->mask & NAME_EVENTS)) {
-        unsigned *counter = counter_of(history, event->mask);
-        if (counter && (event->len || *counter))
-            *counter += event->len ? 1 : -1;
-        return;
-    }
+    unsigned *counter = counter_of(history, event->mask);
+    if (counter && (event->len || *counter))
+        *counter += event->len ? 1 : -1;
+}
+
+/* `from` is the name that a file was renamed from, with its last write; or empty. */
+static void take_name_change(struct history *history, uint32_t mask, const struct written *from)
+{
     /*
      * The kernel drops the mount just before the old file loses its name, so a job can open that
      * too. An open is the host's only if the file that replaces it was still written afterwards.
      */
-    uint64_t written_at = from ? events->written_at[from % ARRAY_LENGTH(events->written_at)] : 0;
-    if (!history->uncovered && event->mask & (IN_MOVED_TO | IN_DELETE))
-        history->opens += history->covered_opened_at > written_at;
-    if (event->mask & IN_MOVED_TO) {
-        take_arrival(history, from);
-    } else if (event->mask & IN_CREATE) {
+    if (!history->uncovered && mask & (IN_MOVED_TO | IN_DELETE))
+        history->opens += history->covered_opened_at > from->at;
+    if (mask & IN_MOVED_TO) {
+        /* Repeated renames from one name (git's config.lock), or one after a backup, are saves. */
+        bool repeats =
+            history->moved_in && *from->key && text_equal(from->key, history->moved_from);
+        bool follows_backup = history->backed_up && !history->moved_in && !history->created;
+        history->disturbed |= history->uncovered && !repeats && !follows_backup;
+        history->moved_in = true;
+        memcpy(history->moved_from, from->key, WATCH_KEY_SIZE);
+    } else if (mask & IN_CREATE) {
         history->disturbed |= history->created || history->moved_in;
         history->created = true;
     } else {
@@ -108,51 +105,49 @@ static void take(const struct events *events, struct history *history,
     history->uncovered = true;
 }
 
-static void dispatch(struct events *events, const struct inotify_event *event)
+/* Names share the slots. A write that is forgotten makes an open count as the job's. */
+static void remember(struct events *events, const struct inotify_event *event, struct written name)
 {
-    char key[sizeof(events->renamed.key)];
-    snprintf(key, sizeof(key), "%d/%s", event->wd, event->len ? event->name : "");
-    const char *from = event->mask & IN_MOVED_TO && event->cookie == events->renamed.cookie
-                           ? events->renamed.key
-                           : NULL;
-    events->lost |= (event->mask & IN_Q_OVERFLOW) != 0;
-    events->count++;
+    struct written *slot =
+        &events->writes[text_hash(name.key, strlen(name.key)) % ARRAY_LENGTH(events->writes)];
     if (event->mask & (IN_MODIFY | IN_CLOSE_WRITE))
-        events->written_at[text_hash(key, strlen(key)) % ARRAY_LENGTH(events->written_at)] =
-            events->count;
+        *slot = name;
+    if (event->mask & IN_MOVED_FROM) {
+        events->rename_cookie = event->cookie;
+        events->renamed = name;
+        events->renamed.at = text_equal(slot->key, name.key) ? slot->at : 0;
+    }
+}
 
-    const name_list *names = map_get(&events->names, key) ?: &(name_list){0};
+static void dispatch(void *context, const struct inotify_event *event)
+{
+    struct events *events = context;
+    struct written name = {.at = ++events->count};
+    snprintf(name.key, sizeof(name.key), "%d/%s", event->wd, event->len ? event->name : "");
+    bool is_renamed = event->mask & IN_MOVED_TO && event->cookie == events->rename_cookie;
+    const struct written *from = is_renamed ? &events->renamed : &(struct written){0};
+    events->lost |= (event->mask & IN_Q_OVERFLOW) != 0;
+
+    const name_list *names = map_get(&events->names, name.key) ?: &(name_list){0};
     VECTOR_FOREACH (watched, names) {
         if (event->wd != (event->len ? (*watched)->folder_watch : (*watched)->file_watch) ||
             event->mask & (IN_IGNORED | IN_UNMOUNT))
             continue;
-        take(events, &(*watched)->history, event, from ? text_hash(from, strlen(from)) : 0);
+        if (event->mask & NAME_EVENTS)
+            take_name_change(&(*watched)->history, event->mask, from);
+        else
+            take_use(events, &(*watched)->history, event);
         events->noticed = true;
     }
 
-    const name_list *saved =
-        from && text_equal(text_after(key, from) ?: "", "~") ? map_get(&events->names, from) : NULL;
+    bool is_backup = is_renamed && text_equal(text_after(name.key, from->key) ?: "", "~");
+    const name_list *saved = is_backup ? map_get(&events->names, from->key) : NULL;
     for (size_t i = 0; saved && i < saved->count; i++)
         saved->items[i]->history.backed_up = true;
-    if (event->mask & IN_MOVED_FROM) {
-        events->renamed.cookie = event->cookie;
-        memcpy(events->renamed.key, key, sizeof(key));
-    }
+    remember(events, event, name);
 }
 
-/* Only what is queued now, as a job could keep the queue from ever running empty. */
 void events_read(struct events *events)
 {
-    int queued = 0;
-    if (events->inotify < 0 || ioctl(events->inotify, FIONREAD, &queued) < 0)
-        return;
-    char buffer[16 * 1024] __attribute__((aligned(__alignof__(struct inotify_event))));
-    for (ssize_t size; queued > 0 && (size = read(events->inotify, buffer, sizeof(buffer))) > 0;
-         queued -= (int)size) {
-        for (const char *next = buffer; next < buffer + size;) {
-            const struct inotify_event *event = (const struct inotify_event *)next;
-            dispatch(events, event);
-            next += sizeof(*event) + event->len;
-        }
-    }
+    inotify_read(events->inotify, dispatch, events);
 }

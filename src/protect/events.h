@@ -9,14 +9,16 @@
 #include "base/map.h"
 #include "base/text.h"
 
+#define WATCH_KEY_SIZE (NAME_MAX + 16) /* of "WATCH/NAME", by which a name is known */
+
 /* Since the name was last known to be covered. Starts as {0}. */
 struct history {
-    bool uncovered;      /* its file was removed, renamed or replaced */
-    bool backed_up;      /* to NAME~, which an editor does just before it writes the new one */
-    bool created;        /* a file was made in its place */
-    bool moved_in;       /* or renamed into it, */
-    uint64_t moved_from; /* from the name with this hash; 0 if that was not seen */
-    bool disturbed;      /* anything more was done to the name */
+    bool uncovered; /* its file was removed, renamed or replaced */
+    bool backed_up; /* to NAME~, which an editor does just before it writes the new one */
+    bool created;   /* a file was made in its place */
+    bool moved_in;  /* or renamed into it, */
+    char moved_from[WATCH_KEY_SIZE]; /* from this name, if that was seen */
+    bool disturbed;                  /* anything more was done to the name */
     /* Done to other files of that name than the one that was covered. */
     unsigned opens, writes, closed_readers, closed_writers;
     uint64_t covered_opened_at; /* the number of the event of the covered file's last open, or 0 */
@@ -31,15 +33,15 @@ struct events {
     struct arena *arena;
     int inotify; /* -1 where none is wanted, or the account has none left */
     int procfs;
-    struct map names;         /* lists of them, by "WATCH/NAME" */
-    bool noticed;             /* some history has changed; the caller resets this */
-    bool lost;                /* the queue overflowed; the caller resets this */
-    uint64_t count;           /* of the events so far, which numbers them */
-    uint64_t written_at[256]; /* the last write to any name, by the hash of its "WATCH/NAME" */
-    struct {
-        uint32_t cookie;
-        char key[NAME_MAX + 16];
-    } renamed;
+    struct map names; /* lists of them, by key */
+    bool noticed;     /* some history has changed; the caller resets this */
+    bool lost;        /* the queue overflowed; the caller resets this */
+    uint64_t count;   /* of the events so far, which numbers them */
+    struct written {
+        char key[WATCH_KEY_SIZE];
+        uint64_t at;
+    } writes[64], renamed; /* the last writes to some names, and to the one just renamed */
+    uint32_t rename_cookie;
 };
 
 /* Unless they are `wanted`, no name can be watched. */

@@ -2,47 +2,82 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "linux/in_root.h"
 
 enum {
-    STAT_LIMIT = 4096
+    TEXT_LIMIT = 4096,
+    LONGEST_CALL_NS = 1000 * 1000, /* of processor time, that opening a file takes */
 };
 
-typedef bool process_test(struct arena *arena, int proc, const char *pid, const void *context);
+struct busy_thread {
+    char path[32]; /* PID/task/TID */
+    uint64_t run_time;
+    unsigned advances; /* how often that was seen to grow by LONGEST_CALL_NS */
+};
 
-static bool any_process(int root, process_test *test, const void *context)
+static const char *read_of(struct arena *arena, int proc, const char *thread, const char *name)
+{
+    return file_read_or_empty(arena, proc, path_join(arena, thread, name), TEXT_LIMIT).data;
+}
+
+/* An open can also sleep as an idle thread does: for a FUSE server, or for a lease to be given up.
+ */
+static bool is_opening(long call)
+{
+#ifdef SYS_open
+    if (call == SYS_open || call == SYS_creat)
+        return true;
+#endif
+    return call == SYS_openat || call == SYS_openat2;
+}
+
+static bool is_busy(int proc, struct busy_thread *thread)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int proc = in_root_open(root, "/proc", LINKS_REFUSED);
-    folder_entries entries;
-    struct error unlisted;
-    if (folder_list(&arena, proc, ".", &entries, &unlisted) < 0)
-        return true;
-    VECTOR_FOREACH (entry, &entries)
-        if (isdigit((unsigned char)*entry->name) && test(&arena, proc, entry->name, context))
-            return true;
-    return false;
-}
-
-static bool is_busy(struct arena *arena, int proc, const char *pid, const void *context)
-{
-    (void)context;
-    folder_entries threads = folder_list_or_empty(arena, proc, path_join(arena, pid, "task"));
-    VECTOR_FOREACH (thread, &threads) {
-        const char *path = text_format(arena, "%s/task/%s/stat", pid, thread->name);
-        const char *state = strrchr(file_read_or_empty(arena, proc, path, STAT_LIMIT).data, ')');
-        if (state && (text_after(state, ") R") || text_after(state, ") D")))
-            return true;
+    const char *call = read_of(&arena, proc, thread->path, "syscall");
+    const char *state = strrchr(read_of(&arena, proc, thread->path, "stat"), ')') ?: "";
+    uint64_t run_time = strtoull(read_of(&arena, proc, thread->path, "schedstat"), NULL, 10);
+    if (!thread->advances || run_time >= thread->run_time + LONGEST_CALL_NS) {
+        thread->run_time = run_time;
+        thread->advances++;
     }
-    return false;
+    /* The first reading may be a tick old, so only the growth after the second counts. */
+    return thread->advances < 3 &&
+           (text_after(state, ") R") || text_after(state, ") D") || text_after(call, "running") ||
+            is_opening(strtol(call, NULL, 10)));
 }
 
-bool processes_are_busy(int root)
+void processes_find_busy(struct arena *arena, int root, busy_threads *threads)
 {
-    return any_process(root, is_busy, NULL);
+    AUTO_ARENA struct arena scratch = {0};
+    AUTO_CLOSE int proc = in_root_open(root, "/proc", LINKS_REFUSED);
+    folder_entries processes = folder_list_or_empty(&scratch, proc, ".");
+    threads->count = 0;
+    VECTOR_FOREACH (process, &processes) {
+        const char *folder = path_join(&scratch, process->name, "task");
+        folder_entries tasks = folder_list_or_empty(&scratch, proc, folder);
+        for (size_t i = 0; isdigit((unsigned char)*folder) && i < tasks.count; i++) {
+            struct busy_thread thread = {0};
+            snprintf(thread.path, sizeof(thread.path), "%s/%s", folder, tasks.items[i].name);
+            if (is_busy(proc, &thread))
+                VECTOR_PUSH(arena, threads, thread);
+        }
+    }
+}
+
+bool processes_still_busy(int root, busy_threads *threads)
+{
+    AUTO_CLOSE int proc = in_root_open(root, "/proc", LINKS_REFUSED);
+    for (size_t i = threads->count; i-- > 0;)
+        if (!is_busy(proc, &threads->items[i]))
+            threads->items[i] = threads->items[--threads->count];
+    return threads->count > 0;
 }
 
 static bool leads_to(int proc, const char *link, const struct file_identity *file)
@@ -53,17 +88,24 @@ static bool leads_to(int proc, const char *link, const struct file_identity *fil
            held.inode == file->inode;
 }
 
-static bool holds(struct arena *arena, int proc, const char *pid, const void *file)
-{
-    const char *folder = path_join(arena, pid, "fd");
-    folder_entries descriptors = folder_list_or_empty(arena, proc, folder);
-    VECTOR_FOREACH (descriptor, &descriptors)
-        if (leads_to(proc, path_join(arena, folder, descriptor->name), file))
-            return true;
-    return leads_to(proc, path_join(arena, pid, "cwd"), file);
-}
-
 bool processes_hold(int root, const struct file_identity *file)
 {
-    return any_process(root, holds, file);
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int proc = in_root_open(root, "/proc", LINKS_REFUSED);
+    folder_entries processes;
+    struct error unlisted;
+    if (folder_list(&arena, proc, ".", &processes, &unlisted) < 0)
+        return true;
+    VECTOR_FOREACH (process, &processes) {
+        if (!isdigit((unsigned char)*process->name))
+            continue;
+        const char *folder = path_join(&arena, process->name, "fd");
+        folder_entries descriptors = folder_list_or_empty(&arena, proc, folder);
+        VECTOR_FOREACH (descriptor, &descriptors)
+            if (leads_to(proc, path_join(&arena, folder, descriptor->name), file))
+                return true;
+        if (leads_to(proc, path_join(&arena, process->name, "cwd"), file))
+            return true;
+    }
+    return false;
 }

@@ -19,8 +19,8 @@
 #define UNSEEN "what was done to it before it could be protected again cannot be told"
 
 enum {
-    /* How long to wait for an open() that began before the remount; inotify reports its return. */
-    OPEN_IN_PROGRESS_MS = 5,
+    BUSY_INTERVAL_MS = 1,
+    LATE_EVENT_MS = 5,
     /* A program that removes a file to write it anew must not find a placeholder there. */
     PLACEHOLDER_DELAY_MS = 100,
     UNWATCHED_INTERVAL_MS = 100,
@@ -34,7 +34,8 @@ struct entry {
     bool folder_is_new; /* and was not watched until now */
     bool remounted;
     struct file_identity file; /* found at the path at the last remount */
-    int64_t due;               /* the end of the wait for late events, or for a placeholder; or 0 */
+    busy_threads busy; /* then: inotify reports an open that began before only when it returns */
+    int64_t due;       /* of the next look at those, or of a placeholder; or 0 */
     bool has_our_placeholder;
     git_settings settings; /* of a git config */
 };
@@ -266,16 +267,15 @@ static int restore(struct protector *protector, struct entry *entry, struct erro
     if (doubt)
         return fail(path, doubt, err);
     entry->remounted = true;
-    entry->due = clock_milliseconds();
-    if (must_not_be_reached(path) && processes_are_busy(protector->root))
-        entry->due += OPEN_IN_PROGRESS_MS;
+    if (must_not_be_reached(path) && !protector->ended)
+        processes_find_busy(protector->arena, protector->root, &entry->busy);
     return 0;
 }
 
 static int settle(struct protector *protector, struct entry *entry, struct error *err)
 {
     struct history *history = &entry->watched.history;
-    bool waited = protector->ended || clock_milliseconds() >= entry->due;
+    bool waited = protector->ended || !processes_still_busy(protector->root, &entry->busy);
     events_read(&protector->events);
     const char *doubt = doubt_of(entry);
     if (doubt)
@@ -291,6 +291,7 @@ static int settle(struct protector *protector, struct entry *entry, struct error
     } else {
         /* It is a mount point again, so the next to take it away is the host. */
         history->uncovered = history->moved_in = false;
+        entry->due = clock_milliseconds() + BUSY_INTERVAL_MS;
     }
 
     /* inotify reports no O_PATH open, nor one under another name, so check the descriptors. */
@@ -407,7 +408,7 @@ static int check_untold(struct protector *protector, const struct entry *entry, 
         return 0;
     bool told = false;
     for (int tries = 0; tries < 2 && !told; tries++) {
-        usleep(tries * OPEN_IN_PROGRESS_MS * 1000);
+        usleep(tries * LATE_EVENT_MS * 1000);
         events_read(&protector->events);
         for (const struct entry *each = entry; each; each = each->folder)
             told |= each->watched.history.uncovered;

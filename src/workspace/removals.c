@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "linux/channel.h"
+#include "linux/inotify.h"
 #include "workspace/node.h"
 
 enum {
@@ -65,8 +66,9 @@ static void note(struct removals *removals, struct record record, const char *te
     buffer_add(arena, &removals->records, text, strlen(text) + 1);
 }
 
-static void take_event(struct removals *removals, const struct inotify_event *event)
+static void take_event(void *context, const struct inotify_event *event)
 {
+    struct removals *removals = context;
     AUTO_ARENA struct arena arena = {0};
     const char *name = event->len ? event->name : "";
     const char *upper = map_get(&removals->upper_paths, name_key(&arena, event->wd, ""));
@@ -78,18 +80,6 @@ static void take_event(struct removals *removals, const struct inotify_event *ev
         VECTOR_PUSH(removals->arena, &removals->pending, path_join(removals->arena, upper, name));
     else if (!upper && events != before)
         note(removals, (struct record){RECORD_NAME, {.id = event->wd}, events}, name);
-}
-
-static void read_events(struct removals *removals)
-{
-    _Alignas(struct inotify_event) char batch[4096];
-    ssize_t size;
-    while (!removals->incomplete && (size = read(removals->inotify, batch, sizeof(batch))) > 0)
-        for (ssize_t at = 0; at < size;) {
-            const struct inotify_event *event = (const void *)(batch + at);
-            take_event(removals, event);
-            at += (ssize_t)(sizeof(*event) + event->len);
-        }
 }
 
 static int add_watch(const struct removals *removals, int folder, uint32_t events)
@@ -178,7 +168,7 @@ static void follow(struct removals *removals, const char *path)
 
 static void catch_up(struct removals *removals)
 {
-    read_events(removals);
+    inotify_read(removals->inotify, take_event, removals);
     while (removals->pending.count)
         follow(removals, removals->pending.items[--removals->pending.count]);
 }
@@ -274,7 +264,7 @@ const struct watched_folder *removals_find_folder(struct removals *removals, con
 {
     if (!removals)
         return NULL;
-    read_events(removals);
+    inotify_read(removals->inotify, take_event, removals);
     const struct watched_folder *folder = map_get(&removals->folders, path);
     bool known = !removals->incomplete && folder && folder->inode == inode &&
                  !events_of(removals, folder->id, "");

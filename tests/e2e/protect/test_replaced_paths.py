@@ -1,5 +1,6 @@
 """A denial, a read grant and a generated file outlast the host's renames."""
 
+import fcntl
 import json
 import os
 import signal
@@ -243,6 +244,32 @@ def test_an_open_of_the_old_file_just_before_it_goes_may_be_the_jobs(user, app, 
         on_host(user, app, save)
         os.kill(watcher, signal.SIGCONT)
     assert job.returncode == status, job.errors
+
+
+def test_writes_to_other_names_do_not_excuse_that_open(user, app):
+    others = "for n in $(seq 2000); do echo >svc/$n; done"
+    with waiting(user, app, ":", DENY) as job:
+        (watcher,) = watchers()
+        os.kill(watcher, signal.SIGSTOP)
+        on_host(user, app, f"echo new >svc/next; cat svc/.env; {others}; mv svc/next svc/.env")
+        os.kill(watcher, signal.SIGCONT)
+    assert job.returncode == 125, job.errors
+
+
+def test_an_open_that_the_kernel_holds_up_is_still_the_jobs(user, app):
+    with waiting(user, app, "cat svc/.env", DENY) as job:
+        (watcher,) = watchers()
+        os.kill(watcher, signal.SIGSTOP)
+        with open(user.write("app/svc/next", "secret")) as new:
+            fcntl.fcntl(new, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored
+            fcntl.fcntl(new, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            os.rename(new.name, app / "svc/.env")
+            job.stdin.write("\n")
+            job.stdin.flush()
+            wait_until(lambda: fcntl.fcntl(new, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the open")
+            os.kill(watcher, signal.SIGCONT)
+            await_cover(app / "svc/.env")
+    assert job.returncode == 125 and "it was opened" in job.errors
 
 
 SPIN = """
