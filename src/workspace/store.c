@@ -266,6 +266,15 @@ int workspace_open_data(struct workspace *workspace, struct error *err)
     return workspace->data < 0 ? -1 : 0;
 }
 
+/* A coarse clock dates a folder on the second by chance, so ask with a file that has no name. */
+static bool keeps_fractions(int folder)
+{
+    AUTO_CLOSE int file = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    struct stat status;
+    return file >= 0 && futimens(file, (struct timespec[]){{1, 1}, {1, 1}}) == 0 &&
+           fstat(file, &status) == 0 && status.st_mtim.tv_nsec;
+}
+
 int workspace_open_workdir(struct workspace *workspace, struct error *err)
 {
     close_fd(&workspace->lower);
@@ -279,9 +288,8 @@ int workspace_open_workdir(struct workspace *workspace, struct error *err)
                          "drop the workspace",
                          workspace->workdir);
     workspace->inode = status.st_ino;
-    /* Test all three times: with a coarse clock, one can have zero nanoseconds by chance. */
-    workspace->whole_seconds =
-        !status.st_atim.tv_nsec && !status.st_mtim.tv_nsec && !status.st_ctim.tv_nsec;
+    workspace->whole_seconds = !status.st_atim.tv_nsec && !status.st_mtim.tv_nsec &&
+                               !status.st_ctim.tv_nsec && !keeps_fractions(workspace->lower);
     return 0;
 }
 

@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -326,6 +327,30 @@ def test_a_disk_without_room_for_the_folders_changes_nothing(small_disk):
     filler.unlink()
     project.workspace("commit").check()
     assert (len(project.names()), project.text("file")) == (502, "new\n")
+
+
+@pytest.mark.parametrize("inode_size, status", [(256, 0), (128, 125)])
+def test_only_a_disk_that_counts_whole_seconds_doubts_the_second_of_the_start(
+    user, tmp_path, inode_size, status
+):
+    """A coarse clock can date a folder on the second, on any disk."""
+    image, path = tmp_path / "disk", user.mkdir("small")
+    subprocess.run([installed("mkfs.ext4"), "-q", f"-I{inode_size}", image, "16M"], check=True)
+    steps = ["mkdir app", "write /dev/null app/file", "sif app/file mode 0100644"]
+    for name in ("app", "app/file"):
+        steps += [f"sif {name} uid {user.uid}", f"sif {name} gid {user.gid}"]
+    subprocess.run(["debugfs", "-wf-", image], input="\n".join(steps), text=True, check=True)
+    subprocess.run(["mount", "-o", "loop,noatime", image, path], check=True)
+    project = Project(user, path / "app")
+    assert project.path.stat().st_ctime_ns % 10**9 == 0
+    time.sleep(1.02 - time.time() % 1)
+    second = int(time.time())
+    (project.path / "file").write_text("old\n")
+    result = project.run("echo new >file")
+    kernel.unmount(path)
+    if status and int(time.time()) != second:
+        pytest.skip("the job did not start within the second")
+    result.check(status)
 
 
 def test_a_commit_that_fails_at_any_rename_is_taken_back(project):
