@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+void (*error_wording)(enum error_reason reason, struct error *err);
+
 /* A message that is too long loses its middle, since the cause and the way out come last. */
 static void store(struct error *err, const char *head, const char *joint, const char *tail)
 {

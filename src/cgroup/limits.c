@@ -37,7 +37,7 @@ static void drop_unenforceable_devices(struct json_reader *reader, const struct 
     if (blanket && cgroup->makes_nodes)
         json_reject(reader, blanket->field, NULL,
                     "with cgroups disabled, CAP_MKNOD would open every device; turn them on, or "
-                    "drop it (podman: --cap-drop=MKNOD)");
+                    "drop that capability");
     if (blanket && !reader->failed)
         log_warning("linux.resources.devices: with cgroups disabled, a node in the root or in a "
                     "volume can be opened");
@@ -77,21 +77,19 @@ static int refuse(const struct cgroup *cgroup, const struct json *field, const c
 {
     const char *name = json_path(cgroup->arena, field);
     if (cgroup->disabled)
-        return error_set(
-            err, "%s: needs cgroups, which --cgroup-manager has disabled; remove one of the two",
-            name);
+        return error_for_reason(REASON_CGROUPS_DISABLED, err,
+                                "%s: needs cgroups, which are disabled", name);
     if (!cgroup->planned)
         return error_set(
             err,
             "%s: the container was created without a cgroup for it; create it again with the limit",
             name);
-    return error_set(err,
-                     "%s: no cgroup with the %s controller can be had; remove the limit, or %s",
-                     name, controller,
-                     host_is_privileged()
-                         ? "mount that controller, writable, under " CGROUP_ROOT
-                         : "run as root, or on cgroup v2 use --systemd-cgroup with a user manager "
-                           "that the controller is delegated to");
+    error_set(err, "%s: no cgroup with the %s controller can be had; remove the limit", name,
+              controller);
+    if (host_is_privileged())
+        return error_advise(err, "or mount that controller, writable, under " CGROUP_ROOT);
+    error_word(REASON_NO_CGROUP, err);
+    return -1;
 }
 
 /* Whether a v2 cgroup above has the controller, and we may hand it down from there. */

@@ -26,8 +26,8 @@ struct member *cgroup_joined_member(const struct cgroup *cgroup, const char *con
 struct member *cgroup_tracker(const struct cgroup *cgroup, struct error *err)
 {
     if (!cgroup->members.count)
-        error_set(err, "the container has no cgroup of its own; start it as root, or on cgroup v2 "
-                       "with --systemd-cgroup or with a memory limit");
+        error_for_reason(REASON_NO_CGROUP, err,
+                         "the container has no cgroup of its own; start it with a memory limit");
     return cgroup->members.count ? cgroup->members.items : NULL;
 }
 

@@ -169,8 +169,8 @@ static int plan_with_systemd(struct planner *planner, struct error *err)
     struct service_manager manager;
     if (!service_manager_find(cgroup->arena, cgroup->dialect.unified, &manager))
         return manager.bus_folder ? 0
-                                  : error_set(err, "systemd and its bus are not running; use "
-                                                   "--cgroup-manager=cgroupfs");
+                                  : error_for_reason(REASON_NOT_FOR_SYSTEMD, err,
+                                                     "systemd and its bus are not running");
     const char *name = planner->named
                            ? planner->named->text
                            : text_format(cgroup->arena, ":sandlock:%s", random_name(planner));

@@ -38,10 +38,8 @@ int scope_parse(struct arena *arena, const char *text, const char *default_slice
 {
     string_list parts = text_split(arena, text, ':');
     if (parts.count != 3 || !*parts.items[2])
-        return error_set(err,
-                         "\"%s\" is not SLICE:PREFIX:NAME, as systemd needs it; write it so, or "
-                         "use --cgroup-manager=cgroupfs",
-                         text);
+        return error_for_reason(REASON_NOT_FOR_SYSTEMD, err,
+                                "\"%s\" is not SLICE:PREFIX:NAME, as systemd needs it", text);
     const char *prefix = parts.items[1];
     scope->slice = *parts.items[0] ? parts.items[0] : default_slice;
     scope->unit = text_format(arena, "%s%s%s.scope", prefix, *prefix ? "-" : "", parts.items[2]);

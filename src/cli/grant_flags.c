@@ -16,15 +16,17 @@ struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
     for (; own->name; own++)
         VECTOR_PUSH(arena, &table, *own);
 
-    struct given_grant *given = arena_alloc(arena, profile_flag_count(), sizeof(*given));
-    for (size_t i = 0; i < profile_flag_count(); i++) {
-        const struct profile_flag *grant = profile_flag_at(i);
-        bool adds = profile_flag_adds(i);
-        VECTOR_PUSH(arena, &table,
-                    (struct flag){grant->name, grant->letter, grant->argument, grant->help,
-                                  .on = grant->argument ? NULL : &given[i].on,
-                                  .value = adds ? NULL : &given[i].value,
-                                  .values = adds ? &given[i].values : NULL});
+    struct given_grant *given = arena_alloc(arena, profile_key_count, sizeof(*given));
+    PROFILE_KEY_FOREACH (key) {
+        struct given_grant *target = &given[key - profile_keys];
+        const struct profile_flag *grant = &key->flag;
+        bool adds = profile_key_is_list(key) || key->type == PROFILE_ENVIRONMENT;
+        if (grant->name)
+            VECTOR_PUSH(arena, &table,
+                        (struct flag){grant->name, grant->letter, grant->argument, grant->help,
+                                      .on = grant->argument ? NULL : &target->on,
+                                      .value = adds ? NULL : &target->value,
+                                      .values = adds ? &target->values : NULL});
     }
     return (struct grant_flags){table.items, given};
 }
@@ -35,15 +37,15 @@ struct profile *grant_flags_load(const struct grant_flags *flags,
 {
     struct arena *arena = context->runtime->arena;
     struct profile *profile = policy_load(context, argument, POLICY_CHOSEN, err);
-    if (profile && policy_check_start(context, profile, err) < 0)
+    if (!profile || policy_check_start(context, profile, err) < 0)
         return NULL;
-    for (size_t i = 0; profile && i < profile_flag_count(); i++) {
-        const struct given_grant *given = &flags->given[i];
+    PROFILE_KEY_FOREACH (key) {
+        const struct given_grant *given = &flags->given[key - profile_keys];
         if ((given->on || given->value) &&
-            profile_apply_flag(arena, profile, i, given->value, err) < 0)
+            profile_apply_flag(arena, profile, key, given->value, err) < 0)
             return NULL;
         VECTOR_FOREACH (value, &given->values)
-            if (profile_apply_flag(arena, profile, i, *value, err) < 0)
+            if (profile_apply_flag(arena, profile, key, *value, err) < 0)
                 return NULL;
     }
     return profile;

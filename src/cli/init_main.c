@@ -48,7 +48,6 @@ static int run(struct arena *arena, int argc, char **argv, struct error *err)
     struct confine_plan plan = {
         .arena = arena,
         .config = &config,
-        .word_reason = job_word_reason,
         .channel = -1,
         .start_fifo = -1,
     };
@@ -72,6 +71,7 @@ int main(int argc, char **argv)
 {
     static struct arena arena; /* freed by exiting */
     init_move_arguments(&arena, argv);
+    error_wording = job_word_reason;
     struct error err = {0};
     int result = argc == 3 && text_equal(argv[1], "--nosuid") ? forbid_setuid(argv[2], &err)
                                                               : run(&arena, argc, argv, &err);

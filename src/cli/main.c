@@ -55,12 +55,13 @@ int main(int argc, char **argv)
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
 
     labels_leave_own_profile();
+    error_wording = job_word_reason;
 
     static struct arena arena; /* freed by exiting */
     init_move_arguments(&arena, argv);
     struct invocation invocation = {
         .arena = &arena,
-        .runtime = {.arena = &arena, .word_reason = job_word_reason},
+        .runtime = {.arena = &arena},
         .command = &program_command,
         .profile = profile_in_name(argv[0]),
         .argc = argc,

@@ -6,6 +6,7 @@
 #include "format/log.h"
 #include "job/launch.h"
 #include "job/report.h"
+#include "job/streams/streams.h"
 #include "linux/sealed_exe.h"
 #include "policy/effective.h"
 
@@ -149,6 +150,7 @@ static int read_job_request(struct invocation *invocation, const struct run_flag
     job->profile = chosen_profile(invocation, given);
     job->dry_run = given->dry_run;
     job->explain = given->explain;
+    job->request.terminal = streams_find_terminal(invocation->arena);
     options->name = given->name;
     return choose_isolation(invocation->arena, given, &job->request, err);
 }

@@ -42,12 +42,6 @@ static void report_signal(const struct init *init, enum init_message kind, int s
     report(init, kind, &(struct init_event){.signal = signal, .continues = init->continues});
 }
 
-static void print_reason(const struct init *init, enum confine_reason reason, struct error *cause)
-{
-    init->options.word_reason(reason, cause);
-    log_error(cause);
-}
-
 /*
  * Kills and reaps all that is left, as the kernel's own clean-up would lose their rusage. The wait
  * is bounded, since we cannot kill what `exec` has left under another uid.
@@ -83,8 +77,9 @@ _Noreturn static void end_program(const struct init *init, struct error *why)
         kill(-1, SIGKILL);
     struct init_event event = {.reason = init->watch.reason};
     snprintf(event.cause, sizeof(event.cause), "%.255s", why->message);
+    error_word(event.reason, why);
     if (!report(init, INIT_ENDED_PROGRAM, &event))
-        print_reason(init, event.reason, why);
+        log_error(why);
     finish(init, 128 + SIGKILL);
 }
 
@@ -94,8 +89,9 @@ static void explain_kill(const struct init *init)
     struct error why;
     if (init->options.channel || usage_oom_kills() <= init->oom_kills)
         return;
-    error_set(&why, "the kernel killed the program for lack of memory");
-    print_reason(init, REASON_KILLED_FOR_MEMORY, &why);
+    error_for_reason(REASON_KILLED_FOR_MEMORY, &why,
+                     "the kernel killed the program for lack of memory");
+    log_error(&why);
 }
 
 /* A Ctrl-C that ended the program must also reach the script that waits for the launcher. */
@@ -229,8 +225,8 @@ static int become_pid_1(const struct init_options *options, struct error *err)
     if (getpid() != 1)
         return error_set(err, "this confinement needs an init, which must be the first process of "
                               "a pid namespace; give the container a pid namespace of its own");
-    /* Through a stream on the host's /dev/null, a root job could chmod that node. */
-    return options->channel ? descriptors_reopen_null(err) : 0;
+    /* Through the host's mount, the program could chmod the device of a stream. */
+    return options->channel ? descriptors_reopen_devices(err) : 0;
 }
 
 static int join_supervisor(int channel, struct init_request *request, struct error *err)

@@ -7,7 +7,6 @@
 
 #include <signal.h>
 
-#include "confine/reason.h"
 #include "oci/confinement.h"
 
 /*
@@ -35,7 +34,7 @@ struct init_event {
     int signal;
     unsigned continues; /* how often it had been asked to continue the group by then */
     uint64_t bytes;
-    enum confine_reason reason;
+    enum error_reason reason;
     char cause[256];
 };
 
@@ -47,7 +46,6 @@ struct init_options {
      * from this process alone, and leaves it to its parent to end what outlives the program.
      */
     pid_t launcher;
-    reason_wording *word_reason; /* for what it prints, where no supervisor hears it */
     /*
      * Runs in the init's child, with no signal blocked or ignored. Until it executes or exits, it
      * has the init's own memory, which saves copying that, and the init sleeps.

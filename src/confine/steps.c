@@ -157,10 +157,9 @@ static int pin_to_cpus(struct confine_plan *plan, struct error *err)
     if (sched_setaffinity(0, sizeof(wanted), &wanted) == 0 &&
         sched_getaffinity(0, sizeof(given), &given) == 0 && CPU_EQUAL(&wanted, &given))
         return 0;
-    error_set(err, "pin to cores %s: not all of them are available here",
-              text_join(plan->arena, cpus, ", "));
-    plan->word_reason(REASON_CORES_UNAVAILABLE, err);
-    return -1;
+    return error_for_reason(REASON_CORES_UNAVAILABLE, err,
+                            "pin to cores %s: not all of them are available here",
+                            text_join(plan->arena, cpus, ", "));
 }
 
 static int restrict_files(struct confine_plan *plan, struct error *err)
@@ -227,7 +226,6 @@ static int become_init(struct confine_plan *plan, struct error *err)
         .limits = &plan->config->confinement,
         .channel = plan->init_channel,
         .launcher = plan->launcher,
-        .word_reason = plan->word_reason,
         .start_program = take_remaining_steps,
         .context = plan,
     };

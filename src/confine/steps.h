@@ -1,7 +1,6 @@
 /* The one path from a set-up process to execve. The table at the end of steps.c has the order. */
 #pragma once
 
-#include "confine/reason.h"
 #include "linux/seccomp.h"
 #include "oci/config.h"
 
@@ -28,7 +27,6 @@ struct confine_plan {
     unsigned options;
     struct oci_capabilities capabilities;
     VECTOR(struct seccomp_filter) filters; /* in the order of loading */
-    reason_wording *word_reason;
 
     unsigned preserve_fds;
     int channel;      /* to the launcher; -1 for none */

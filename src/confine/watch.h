@@ -3,7 +3,6 @@
 
 #include <time.h>
 
-#include "confine/reason.h"
 #include "confine/usage/usage.h"
 #include "oci/confinement.h"
 
@@ -12,7 +11,7 @@ struct watch {
     int64_t next_count, next_measure, end; /* in nanoseconds, on the monotonic clock */
     bool crowded;                          /* the last count was over the limit */
     struct timespec timeout;
-    enum confine_reason reason; /* why watch_poll failed */
+    enum error_reason reason; /* why watch_poll failed */
     struct memory_meter meter;
     bool wants_peak; /* set by the caller, as it takes more exact measurements */
     uint64_t peak;   /* the largest of those, in bytes */

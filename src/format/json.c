@@ -70,6 +70,13 @@ struct json *json_get(const struct json *object, const char *key)
     return NULL;
 }
 
+uint64_t json_number(const struct json *object, const char *key)
+{
+    const struct json *member = json_get(object, key);
+    uint64_t number = 0;
+    return member && text_to_uint(member->text, UINT64_MAX, &number) ? number : 0;
+}
+
 struct json *json_append(struct json *array, struct json *value)
 {
     return json_add(array, NULL, value);

@@ -48,6 +48,9 @@ struct json *json_copy(struct arena *arena, const struct json *value);
 /* A member, or NULL if `object` is NULL or the member is absent or null. */
 struct json *json_get(const struct json *object, const char *key);
 
+/* The member as a whole number, or 0. */
+uint64_t json_number(const struct json *object, const char *key);
+
 /* These take a value that is in no other tree, and return it. */
 struct json *json_append(struct json *array, struct json *value);
 /* Adds a member that is known to be new. */

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/path.h"
+
 static const char *const type_names[] = {
     [JSON_NULL] = "null",       [JSON_BOOL] = "true or false", [JSON_NUMBER] = "a number",
     [JSON_STRING] = "a string", [JSON_ARRAY] = "an array",     [JSON_OBJECT] = "an object",
@@ -98,6 +100,15 @@ string_list json_read_strings(struct json_reader *reader, const struct json *obj
     JSON_FOREACH (item, json_read_array(reader, object, key))
         VECTOR_PUSH(reader->arena, &list, json_need_string(reader, item, NULL));
     return list;
+}
+
+string_list json_read_paths(struct json_reader *reader, const struct json *object, const char *key)
+{
+    string_list paths = {0};
+    JSON_FOREACH (item, json_read_array(reader, object, key))
+        VECTOR_PUSH(reader->arena, &paths,
+                    path_join(reader->arena, "/", json_need_path(reader, item, NULL)));
+    return paths;
 }
 
 bool json_read_bool(struct json_reader *reader, const struct json *object, const char *key)

@@ -38,6 +38,7 @@ const char *json_need_string(struct json_reader *reader, const struct json *obje
 const char *json_need_path(struct json_reader *reader, const struct json *object, const char *key);
 string_list json_read_strings(struct json_reader *reader, const struct json *object,
                               const char *key);
+string_list json_read_paths(struct json_reader *reader, const struct json *object, const char *key);
 bool json_read_bool(struct json_reader *reader, const struct json *object, const char *key);
 uint64_t json_read_uint(struct json_reader *reader, const struct json *object, const char *key,
                         uint64_t max, uint64_t fallback);

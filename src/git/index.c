@@ -1,5 +1,7 @@
 #include "git/index.h"
 
+#include "base/path.h"
+
 #include <sys/stat.h>
 
 enum {
@@ -123,11 +125,11 @@ static void add_entry(struct index *index, bool is_gitlink, struct git_index *pa
         add_path(index, &paths->gitlinks, index->name.length);
 }
 
-static int open_index(struct index *index, git_file_reader *read, void *context, const char *name,
-                      struct error *err)
+static int open_index(struct index *index, git_file_reader *read, const void *context,
+                      const char *name, struct error *err)
 {
     struct buffer content;
-    if (read(context, name, INDEX_LIMIT, &content, err) < 0)
+    if (read(context, index->arena, name, INDEX_LIMIT, &content, err) < 0)
         return -1;
     index->bytes = (struct cursor){content.data, content.data + content.length, false};
     bool signed_right = take_signature(&index->bytes, "DIRC");
@@ -194,13 +196,13 @@ static const char *take_shared_name(struct index *index, struct cursor *link)
     return is_null ? NULL : name;
 }
 
-int git_index_read(struct arena *arena, size_t id_size, git_file_reader *read, void *context,
-                   struct git_index *paths, struct error *err)
+int git_index_read(struct arena *arena, const char *folder, size_t id_size, git_file_reader *read,
+                   const void *context, struct git_index *paths, struct error *err)
 {
     struct index index = {.arena = arena, .id_size = id_size}, shared = index;
     change_list replacements = {0};
     *paths = (struct git_index){0};
-    if (open_index(&index, read, context, "index", err) < 0)
+    if (open_index(&index, read, context, path_join(arena, folder, "index"), err) < 0)
         return err->code == ENOENT ? 0 : -1;
     for (uint64_t i = 0; i < index.count && !index.bytes.damaged; i++) {
         bool is_gitlink = take_entry(&index);
@@ -212,7 +214,8 @@ int git_index_read(struct arena *arena, size_t id_size, git_file_reader *read, v
 
     struct cursor link = take_link(&index);
     const char *shared_name = take_shared_name(&index, &link);
-    if (shared_name && open_index(&shared, read, context, shared_name, err) < 0)
+    if (shared_name &&
+        open_index(&shared, read, context, path_join(arena, folder, shared_name), err) < 0)
         return -1;
     change_list changes = {arena_alloc(arena, shared.count, sizeof(enum change)), shared.count, 0};
     take_bitmap(&link, NULL, &changes);

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Reads a file that lies beside the index. A missing one fails with the code ENOENT. */
-typedef int git_file_reader(void *context, const char *name, size_t limit, struct buffer *content,
-                            struct error *err);
+/* A missing file fails with the code ENOENT. */
+typedef int git_file_reader(const void *context, struct arena *arena, const char *path,
+                            size_t limit, struct buffer *content, struct error *err);
 
 /* Sorted paths from the top of the checkout, which cannot lead out of it. */
 struct git_index {
@@ -18,5 +18,6 @@ struct git_index {
 };
 
 /* A repository without an index has no paths. */
-MUST_USE int git_index_read(struct arena *arena, size_t id_size, git_file_reader *read,
-                            void *context, struct git_index *paths, struct error *err);
+MUST_USE int git_index_read(struct arena *arena, const char *folder, size_t id_size,
+                            git_file_reader *read, const void *context, struct git_index *paths,
+                            struct error *err);

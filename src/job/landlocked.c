@@ -42,7 +42,6 @@ static int create(struct reaper *reaper, struct runtime *runtime, const struct t
         .options = ON_HOST | WITH_INIT | DIES_WITH_PARENT |
                    (held >> CAP_SETGID & 1 ? 0 : KEEPS_IDS) |
                    (held >> CAP_SETPCAP & 1 ? 0 : KEEPS_BOUNDING_SET),
-        .word_reason = runtime->word_reason,
         .preserve_fds = preserve_fds,
         .start_fifo = -1,
         .init_channel = init_channel,

@@ -6,7 +6,6 @@
 
 #include "cgroup/cgroup.h"
 #include "format/log.h"
-#include "job/wording.h"
 #include "linux/channel.h"
 #include "linux/signals.h"
 
@@ -51,15 +50,14 @@ void supervisor_close(struct supervisor *job)
 
 static void record_limit(struct job_outcome *outcome, const struct init_event *event)
 {
-    enum confine_reason reason = event->reason;
+    enum error_reason reason = event->reason;
     if (reason == REASON_OVER_TIME) {
         outcome->ending = ENDING_TIMEOUT;
         return;
     }
     bool memory = reason == REASON_OVER_MEMORY || reason == REASON_CANNOT_MEASURE_MEMORY;
     outcome->ending = memory ? ENDING_MEMORY : ENDING_PROCESSES;
-    error_set(&outcome->why, "%.*s", (int)sizeof(event->cause), event->cause);
-    job_word_reason(reason, &outcome->why);
+    error_for_reason(reason, &outcome->why, "%.*s", (int)sizeof(event->cause), event->cause);
 }
 
 static void take_event(struct supervisor *job, enum init_message kind,
@@ -115,8 +113,8 @@ static int conclude(struct supervisor *job, int status)
     }
     if (job->relay.timeouts || outcome->ending == ENDING_TIMEOUT) {
         outcome->ending = ENDING_TIMEOUT;
-        error_set(&outcome->why, "its time of %u s was up", job->options->timeout);
-        job_word_reason(REASON_OVER_TIME, &outcome->why);
+        error_for_reason(REASON_OVER_TIME, &outcome->why, "its time of %u s was up",
+                         job->options->timeout);
         return TIMEOUT_STATUS;
     }
     if (*outcome->why.message)

@@ -17,9 +17,14 @@ static const struct {
     [REASON_CANNOT_SIGNAL_ALL] = {NULL, "leave out --all"},
     [REASON_STILL_ALIVE] = {NULL, "stop it first, or pass --force"},
     [REASON_STATE_FOLDER_OPEN] = {NULL, "mend it, or name another with --root"},
+    [REASON_CANNOT_PIVOT] = {NULL, "on a ramdisk or in a chroot, use --no-pivot"},
+    [REASON_CGROUPS_DISABLED] = {NULL, "remove it, or choose another --cgroup-manager"},
+    [REASON_NO_CGROUP] = {NULL, "or run as root, or on cgroup v2 use --systemd-cgroup with a user "
+                                "manager that the controllers are delegated to"},
+    [REASON_NOT_FOR_SYSTEMD] = {NULL, "to do without systemd, use --cgroup-manager=cgroupfs"},
 };
 
-void job_word_reason(enum confine_reason reason, struct error *err)
+void job_word_reason(enum error_reason reason, struct error *err)
 {
     if ((size_t)reason >= ARRAY_LENGTH(wordings))
         return;

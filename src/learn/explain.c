@@ -7,6 +7,7 @@
 #include "learn/grants.h"
 #include "linux/descriptors.h"
 #include "linux/program.h"
+#include "oci/seccomp_rules.h"
 #include "profile/write.h"
 #include "trace/file_calls.h"
 
@@ -33,35 +34,15 @@ static struct refusals refusals_new(const struct explainer *explainer)
         .arena = arena, .explainer = explainer, .files = file_observer_new(arena)};
 }
 
-static uint64_t number_in(const struct json *object, const char *key)
-{
-    const struct json *member = json_get(object, key);
-    uint64_t number = 0;
-    return member && text_to_uint(member->text, UINT64_MAX, &number) ? number : 0;
-}
-
-/* Handles only the comparisons that the translator writes. */
-static bool meets(const struct call *call, const struct json *condition)
-{
-    uint64_t argument = call->args[number_in(condition, "index")];
-    uint64_t value = number_in(condition, "value");
-    const char *comparison = json_get(condition, "op")->text;
-    if (text_equal(comparison, "SCMP_CMP_MASKED_EQ"))
-        return (argument & value) == number_in(condition, "valueTwo");
-    if (text_equal(comparison, "SCMP_CMP_GT"))
-        return argument > value;
-    return (argument == value) == text_equal(comparison, "SCMP_CMP_EQ");
-}
-
 static bool rule_refuses(const struct json *rule, const struct call *call)
 {
-    if (number_in(rule, "errnoRet") != (uint64_t)-call->result)
+    if (json_number(rule, "errnoRet") != (uint64_t)-call->result)
         return false;
     bool matches = false;
     JSON_FOREACH (name, json_get(rule, "names"))
         matches |= text_equal(name->text, call->name);
     JSON_FOREACH (condition, json_get(rule, "args"))
-        matches &= meets(call, condition);
+        matches &= seccomp_condition_holds(condition, call->args[json_number(condition, "index")]);
     return matches;
 }
 

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
+
 union room_for_one {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(sizeof(int))];
@@ -105,17 +107,24 @@ bool is_null_device(const struct stat *file)
     return S_ISCHR(file->st_mode) && file->st_rdev == makedev(1, 3);
 }
 
-int descriptors_reopen_null(struct error *err)
+int descriptors_reopen_devices(struct error *err)
 {
     uid_t user = geteuid();
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        struct stat file;
-        if (fstat(stream, &file) < 0 || !is_null_device(&file) || file.st_uid != user ||
+        struct stat file, own;
+        if (fstat(stream, &file) < 0 || !S_ISCHR(file.st_mode) || file.st_uid != user ||
             fcntl(stream, F_GETFD) != 0)
             continue;
-        AUTO_CLOSE int null = open("/dev/null", (fcntl(stream, F_GETFL) & O_ACCMODE) | O_CLOEXEC);
-        if (null < 0 || dup2(null, stream) < 0)
-            return error_errno(err, "open the container's /dev/null as descriptor %d", stream);
+        const char *path = is_null_device(&file) ? "/dev/null" : "/dev/console";
+        if (!is_null_device(&file) && (stat(path, &own) < 0 || !file_is_same(&file, &own)))
+            continue;
+        /* Without O_NONBLOCK, a serial line waits for a carrier. */
+        int flags = fcntl(stream, F_GETFL);
+        AUTO_CLOSE int again = open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (again < 0 && errno == EACCES && (file.st_mode & 0600) == 0600)
+            continue; /* its owner has no id here, and only looks like us */
+        if (again < 0 || fcntl(again, F_SETFL, flags) < 0 || dup2(again, stream) < 0)
+            return error_errno(err, "open the container's %s as descriptor %d", path, stream);
     }
     return 0;
 }

@@ -29,5 +29,5 @@ MUST_USE int descriptors_sweep(unsigned preserved, const int *keep, size_t keep_
 
 bool is_null_device(const struct stat *file);
 
-/* Where a standard stream is a null device whose mode we could change, opens /dev/null instead. */
-MUST_USE int descriptors_reopen_null(struct error *err);
+/* Opens a standard stream again as /dev/null or /dev/console, if it is that and we own it. */
+MUST_USE int descriptors_reopen_devices(struct error *err);

@@ -13,15 +13,6 @@ static void reject_unknown(struct json_reader *reader, const struct json *object
                         "is not a known restriction; make the bundle again with this version");
 }
 
-static string_list read_paths(struct json_reader *reader, const struct json *object,
-                              const char *key)
-{
-    string_list paths = {0};
-    JSON_FOREACH (item, json_read_array(reader, object, key))
-        VECTOR_PUSH(reader->arena, &paths, json_need_path(reader, item, NULL));
-    return paths;
-}
-
 static const struct json *need_object(struct json_reader *reader, const struct json *value)
 {
     json_require(reader, value, NULL);
@@ -33,10 +24,10 @@ static struct file_rules read_file_rules(struct json_reader *reader, const struc
     const struct json *object = need_object(reader, value);
     reject_unknown(reader, object, "read write except sockets alone leastAbi");
     return (struct file_rules){
-        .read = read_paths(reader, object, "read"),
-        .write = read_paths(reader, object, "write"),
-        .except = read_paths(reader, object, "except"),
-        .sockets = read_paths(reader, object, "sockets"),
+        .read = json_read_paths(reader, object, "read"),
+        .write = json_read_paths(reader, object, "write"),
+        .except = json_read_paths(reader, object, "except"),
+        .sockets = json_read_paths(reader, object, "sockets"),
         .alone = json_read_bool(reader, object, "alone"),
         .least_abi = (int)json_read_uint(reader, object, "leastAbi", INT32_MAX, 0),
     };
@@ -93,7 +84,7 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         .init = json_read_bool(reader, object, "init"),
         .processes = read_watched_limit(reader, object, "processes"),
         .memory = read_watched_limit(reader, object, "memory"),
-        .memory_folders = read_paths(reader, object, "memoryFolders"),
+        .memory_folders = json_read_paths(reader, object, "memoryFolders"),
         .memory_sockets = json_read_bool(reader, object, "memorySockets"),
         .ceilings = read_ceilings(reader, json_read_object(reader, object, "ceilings")),
         .fixed_variables = json_read_strings(reader, object, "fixedVariables"),

@@ -14,24 +14,10 @@ static const struct named_value device_types[] = {
     {"c", S_IFCHR}, {"u", S_IFCHR}, {"b", S_IFBLK}, {"p", S_IFIFO}, {0},
 };
 
-static const char *read_absolute_path(struct json_reader *reader, const struct json *object,
-                                      const char *key)
-{
-    return path_join(reader->arena, "/", json_need_path(reader, object, key));
-}
-
-static string_list read_paths(struct json_reader *reader, const struct json *object,
-                              const char *key)
-{
-    string_list paths = {0};
-    JSON_FOREACH (item, json_read_array(reader, object, key))
-        VECTOR_PUSH(reader->arena, &paths, read_absolute_path(reader, item, NULL));
-    return paths;
-}
-
 static struct oci_device read_device(struct json_reader *reader, const struct json *entry)
 {
-    struct oci_device device = {.path = read_absolute_path(reader, entry, "path")};
+    struct oci_device device = {
+        .path = path_join(reader->arena, "/", json_need_path(reader, entry, "path"))};
     json_require(reader, entry, "type");
     device.mode = (mode_t)json_read_named(reader, entry, "type", device_types, S_IFIFO);
     if (!S_ISFIFO(device.mode)) {
@@ -85,8 +71,8 @@ void oci_filesystem_read(struct json_reader *reader, const struct json *config,
     JSON_FOREACH (item, json_read_array(reader, platform, "devices"))
         VECTOR_PUSH(reader->arena, &filesystem->devices,
                     read_device(reader, json_read_object(reader, item, NULL)));
-    filesystem->masked_paths = read_paths(reader, platform, "maskedPaths");
-    filesystem->readonly_paths = read_paths(reader, platform, "readonlyPaths");
+    filesystem->masked_paths = json_read_paths(reader, platform, "maskedPaths");
+    filesystem->readonly_paths = json_read_paths(reader, platform, "readonlyPaths");
     filesystem->propagation = read_propagation(reader, platform);
     const char *label = json_read_string(reader, platform, "mountLabel");
     filesystem->mount_label = label && *label ? label : NULL;

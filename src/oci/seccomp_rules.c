@@ -234,3 +234,21 @@ const struct json *seccomp_dropped_denials(struct arena *arena, const struct jso
     json_add(second, "syscalls", denials);
     return second;
 }
+
+bool seccomp_condition_holds(const struct json *condition, uint64_t argument)
+{
+    uint64_t value = json_number(condition, "value");
+    const struct named_value outcomes[] = {
+        {"SCMP_CMP_EQ", argument == value},
+        {"SCMP_CMP_NE", argument != value},
+        {"SCMP_CMP_LT", argument < value},
+        {"SCMP_CMP_LE", argument <= value},
+        {"SCMP_CMP_GT", argument > value},
+        {"SCMP_CMP_GE", argument >= value},
+        {"SCMP_CMP_MASKED_EQ", (argument & value) == json_number(condition, "valueTwo")},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(outcomes); i++)
+        if (text_equal(json_get(condition, "op")->text, outcomes[i].name))
+            return outcomes[i].value;
+    return false;
+}

@@ -49,3 +49,6 @@ bool seccomp_action_allows(const struct json *action);
 
 /* A copy of an item of `syscalls`, for this one call. */
 struct json *seccomp_rule_for(struct arena *arena, const struct json *rule, const char *call);
+
+/* Whether an item of a rule's `args` is true of the argument. */
+bool seccomp_condition_holds(const struct json *condition, uint64_t argument);

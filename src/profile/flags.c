@@ -4,33 +4,6 @@
 
 #include "profile/values.h"
 
-static const struct profile_key *key_of_flag(size_t index)
-{
-    PROFILE_KEY_FOREACH (key)
-        if (key->flag.name && index-- == 0)
-            return key;
-    return NULL;
-}
-
-size_t profile_flag_count(void)
-{
-    size_t count = 0;
-    PROFILE_KEY_FOREACH (key)
-        count += key->flag.name != NULL;
-    return count;
-}
-
-const struct profile_flag *profile_flag_at(size_t index)
-{
-    return &key_of_flag(index)->flag;
-}
-
-bool profile_flag_adds(size_t index)
-{
-    const struct profile_key *key = key_of_flag(index);
-    return profile_key_is_list(key) || key->type == PROFILE_ENVIRONMENT;
-}
-
 /* One flag gives two keys that need each other: --user UID:GID. */
 static int apply_pair(struct arena *arena, struct profile *profile, const struct profile_key *key,
                       const char *value, const struct origin *origin, struct error *err)
@@ -80,10 +53,10 @@ static int apply(struct arena *arena, struct profile *profile, const struct prof
     return profile_store(arena, profile, key, value ?: "true", &origin, err);
 }
 
-int profile_apply_flag(struct arena *arena, struct profile *profile, size_t index,
+int profile_apply_flag(struct arena *arena, struct profile *profile, const struct profile_key *key,
                        const char *value, struct error *err)
 {
-    if (apply(arena, profile, key_of_flag(index), value, err) == 0)
+    if (apply(arena, profile, key, value, err) == 0)
         return 0;
     err->kind = ERROR_USAGE;
     return -1;

@@ -102,6 +102,7 @@ const struct profile_key profile_keys[] = {
     {KEY(http.deny, PROFILE_TEXTS), .old_name = "http_deny"},
     {0},
 };
+const size_t profile_key_count = ARRAY_LENGTH(profile_keys) - 1;
 
 const struct profile_key *profile_key_find(const char *name)
 {

@@ -41,6 +41,7 @@ struct profile_key {
 
 /* The keys of a section are next to each other. A row without a name ends the table. */
 extern const struct profile_key profile_keys[];
+extern const size_t profile_key_count;
 
 #define PROFILE_KEY_FOREACH(key) \
     for (const struct profile_key *key = profile_keys; key->name; key++)

@@ -71,18 +71,12 @@ static int parse_size(struct arena *arena, const struct profile_key *key, const 
     return 0;
 }
 
-static int check_switch(const char *text, struct error *err)
+static int check_choice(const char *text, const char *choices, const char *in_words,
+                        struct error *err)
 {
-    if (!text_equal(text, "true") && !text_equal(text, "false"))
-        return error_set(err, "expected true or false, found \"%.60s\"", text);
-    return 0;
-}
-
-static int check_action(const char *text, struct error *err)
-{
-    if (!text_equal(text, "commit") && !text_equal(text, "abort") && !text_equal(text, "keep"))
-        return error_set(err, "expected \"commit\", \"abort\" or \"keep\", found \"%.60s\"", text);
-    return 0;
+    return text_matches_any(text, choices)
+               ? 0
+               : error_set(err, "expected %s, found \"%.60s\"", in_words, text);
 }
 
 static int check_time(const char *text, struct error *err)
@@ -176,9 +170,9 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_PATHS:
         return profile_check_path(text, err);
     case PROFILE_SWITCH:
-        return check_switch(text, err);
+        return check_choice(text, "true false", "true or false", err);
     case PROFILE_ACTION:
-        return check_action(text, err);
+        return check_choice(text, "commit abort keep", "\"commit\", \"abort\" or \"keep\"", err);
     case PROFILE_TIME:
         return check_time(text, err);
     case PROFILE_PORTS:

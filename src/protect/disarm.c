@@ -25,9 +25,10 @@ struct disarmer {
     struct error failure; /* the first */
 };
 
-static int read_text(const struct disarmer *disarmer, struct arena *arena, const char *path,
-                     size_t limit, struct buffer *text, struct error *err)
+static int read_text(const void *context, struct arena *arena, const char *path, size_t limit,
+                     struct buffer *text, struct error *err)
 {
+    const struct disarmer *disarmer = context;
     *text = (struct buffer){0};
     AUTO_CLOSE int folder = git_tree_folder(&disarmer->tree, path_parent(arena, path));
     if (folder < 0)
@@ -165,28 +166,13 @@ static void check_config(struct disarmer *disarmer, const struct git_file *file,
         set_aside(disarmer, file->path, what, git_config_format(arena, &kept));
 }
 
-struct index_source {
-    const struct disarmer *disarmer;
-    struct arena *arena;
-    const char *folder;
-};
-
-static int read_beside_index(void *context, const char *name, size_t limit, struct buffer *content,
-                             struct error *err)
-{
-    const struct index_source *source = context;
-    return read_text(source->disarmer, source->arena,
-                     path_join(source->arena, source->folder, name), limit, content, err);
-}
-
 /* Notes the submodules that are new since `checkout` was read, and disarms an invalid index. */
 static void check_index(struct disarmer *disarmer, const struct git_checkout *checkout)
 {
     AUTO_ARENA struct arena arena = {0};
     struct git_index index;
     struct error err = {0};
-    if (git_index_read(&arena, checkout->id_size, read_beside_index,
-                       &(struct index_source){disarmer, &arena, checkout->folder}, &index,
+    if (git_index_read(&arena, checkout->folder, checkout->id_size, read_text, disarmer, &index,
                        &err) < 0) {
         if (err.code != EACCES)
             set_aside(disarmer, path_join(&arena, checkout->folder, "index"),

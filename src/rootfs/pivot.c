@@ -26,8 +26,9 @@ static int pivot_into(int root, struct error *err)
     /* The old root lands on top of the new one, so it needs no folder there. */
     if (syscall(SYS_pivot_root, ".", ".") < 0) {
         error_errno(err, "change the root");
-        return errno == EINVAL ? error_advise(err, "on a ramdisk or in a chroot, use --no-pivot")
-                               : -1;
+        if (errno == EINVAL)
+            error_word(REASON_CANNOT_PIVOT, err);
+        return -1;
     }
     /* One call takes only the topmost mount, and "/.." would lead to any that was left. */
     do {

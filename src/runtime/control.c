@@ -64,7 +64,7 @@ int container_kill(struct container *container, int signal, bool all, struct err
     if (all && has_cgroup(container))
         return has_lost_cgroup(container) ? 0 : cgroup_signal_all(container->cgroup, signal, err);
     if (all && signal != SIGKILL)
-        return error_for_reason(container->runtime, REASON_CANNOT_SIGNAL_ALL, err,
+        return error_for_reason(REASON_CANNOT_SIGNAL_ALL, err,
                                 "container %s has no cgroup by which to find all its processes",
                                 container->state.id);
     if (container_require(container, STATUS_ALIVE, "signal", err) < 0)
@@ -142,9 +142,8 @@ int container_delete(struct container *container, bool force, struct error *err)
     else if (force || container_has_ended(container, 0))
         result = container_destroy(container, err);
     else
-        error_for_reason(container->runtime, REASON_STILL_ALIVE, err,
-                         "cannot delete container %s: it is %s", container->state.id,
-                         container_status_name(container_status(container)));
+        error_for_reason(REASON_STILL_ALIVE, err, "cannot delete container %s: it is %s",
+                         container->state.id, container_status_name(container_status(container)));
     entry_unlock(&container->entry);
     return result;
 }

@@ -39,11 +39,10 @@ static int check_terminal(const struct launch *launch, struct error *err)
 {
     const struct create_options *options = launch->options;
     if (launch->config.process.terminal && !options->attached && !options->console_socket)
-        return error_for_reason(launch->container->runtime, REASON_CONSOLE_SOCKET_MISSING, err,
+        return error_for_reason(REASON_CONSOLE_SOCKET_MISSING, err,
                                 "process.terminal is true, but nothing would hold the terminal");
     if (!launch->config.process.terminal && options->console_socket)
-        return error_for_reason(launch->container->runtime, REASON_CONSOLE_SOCKET_UNUSED, err,
-                                "process.terminal is not true");
+        return error_for_reason(REASON_CONSOLE_SOCKET_UNUSED, err, "process.terminal is not true");
     return 0;
 }
 
@@ -133,7 +132,6 @@ int launch_plan(struct launch *launch, bool first, struct error *err)
         .arena = launch->arena,
         .config = &launch->config,
         .options = confine_options(launch, first, joined),
-        .word_reason = launch->container->runtime->word_reason,
         .preserve_fds = launch->options->preserve_fds,
         .init_channel = launch->options->init_channel,
     };

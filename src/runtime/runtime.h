@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cgroup/cgroup.h"
-#include "confine/reason.h"
 #include "oci/bundle.h"
 #include "oci/state.h"
 
@@ -10,14 +9,8 @@ struct runtime {
     struct arena *arena;
     const char *state_root; /* NULL for the default */
     enum cgroup_manager cgroup_manager;
-    reason_wording *word_reason;
     const char *checked_root; /* what runtime_state_root has found */
 };
-
-/* As error_set, and then the caller's `word_reason` adds the way out. */
-#define error_for_reason(runtime, reason, err, ...)                                        \
-    (error_format(err, ERROR_FAILED, 0, __VA_ARGS__), (runtime)->word_reason(reason, err), \
-     error_result())
 
 struct create_options {
     const char *id;

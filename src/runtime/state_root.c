@@ -45,7 +45,7 @@ static int ensure_private(const struct runtime *runtime, const char *path, struc
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         status.st_mode & (S_IWGRP | S_IWOTH))
         return error_for_reason(
-            runtime, REASON_STATE_FOLDER_OPEN, err,
+            REASON_STATE_FOLDER_OPEN, err,
             "the state folder %s must be a folder of yours that nobody else can write", path);
     return 0;
 }

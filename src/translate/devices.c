@@ -175,3 +175,14 @@ int translate_devices(struct translation *t)
     }
     return 0;
 }
+
+/* This gives the terminal a name, and a read-only mount through which its mode cannot be changed.
+ */
+int translate_terminal(struct translation *t)
+{
+    const struct content console = {
+        .kind = PLACE_TREE, .type = S_IFCHR, .source = t->request->terminal, .granted = true};
+    if (console.source)
+        t->result->terminal = view_put(t->view, "/dev/console", console)->is.source;
+    return 0;
+}

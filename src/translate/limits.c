@@ -38,20 +38,10 @@ static struct json *resource(struct translation *t, const char *controller,
     return json_ensure(t->arena, resources, controller, JSON_OBJECT);
 }
 
-/* The config's own value, where 0 and -1 mean no limit, or else `fallback`. */
-static uint64_t given_or(const struct json *object, const char *key, uint64_t fallback)
-{
-    const struct json *given = json_get(object, key);
-    uint64_t value = 0;
-    if (given && given->type == JSON_NUMBER && text_to_uint(given->text, INT64_MAX, &value) &&
-        value)
-        return value;
-    return fallback;
-}
-
+/* In a config, 0 and -1 mean no limit. */
 static uint64_t lower(struct translation *t, struct json *object, const char *key, uint64_t value)
 {
-    value = MIN(value, given_or(object, key, value));
+    value = MIN(value, json_number(object, key) ?: value);
     json_set(object, key, json_uint(t->arena, value));
     return value;
 }
@@ -122,7 +112,7 @@ static int limit_cpu(struct translation *t, const struct profile_number *percent
     if (!cpu)
         return -1;
     ceiling_lower(&t->confinement.ceilings.cpu_percent, percent->value);
-    uint64_t period = given_or(cpu, "period", CPU_PERIOD);
+    uint64_t period = json_number(cpu, "period") ?: CPU_PERIOD;
     json_set(cpu, "period", json_uint(t->arena, period));
     lower(t, cpu, "quota", period / 100 * percent->value);
     return 0;

@@ -83,6 +83,7 @@ static const struct step {
     {translate_gpus, JOBS},
     {translate_devices, ALL},
     {translate_device_rules, CONVERT},
+    {translate_terminal, RUN},
     {translate_job_account, RUN | CONVERT},
     {translate_container_account, CONTAINERS},
     {translate_network_files, NAMESPACED},

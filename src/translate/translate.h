@@ -28,6 +28,7 @@ struct translate_request {
     const struct json *base; /* an engine's config; NULL for a job */
     const char *base_folder; /* where its relative paths start */
     string_list command;     /* in place of the profile's */
+    const char *terminal;    /* the caller's, to show as /dev/console; or NULL */
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
     const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
@@ -115,6 +116,7 @@ struct translated {
     struct git_access git;
     struct workdir workdir;
     VECTOR(struct plan_line) plan_lines;
+    const char *terminal; /* what /dev/console shows, or NULL */
     bool landlock_only;
     const char *scratch;            /* such a job's temporary folder, to be made; or NULL */
     string_list withheld_variables; /* their names, sorted */

@@ -99,7 +99,7 @@ translation_step translate_job_root, translate_container_root, refuse_unmounted_
     translate_full_view;
 translation_step translate_workdir, refuse_workdir_bypasses;
 translation_step translate_grants;
-translation_step translate_gpus, translate_devices, translate_device_rules;
+translation_step translate_gpus, translate_devices, translate_device_rules, translate_terminal;
 translation_step translate_job_account, translate_container_account;
 translation_step translate_network_files, translate_network_sysctls, translate_network;
 translation_step translate_denials;

@@ -4,11 +4,11 @@
 #include "git/settings.h"
 
 /* The input serves as its own shared index. */
-static int give(void *input, const char *name, size_t limit, struct buffer *content,
-                struct error *error)
+static int give(const void *input, struct arena *memory, const char *name, size_t limit,
+                struct buffer *content, struct error *error)
 {
-    (void)name, (void)limit, (void)error;
-    *content = *(struct buffer *)input;
+    (void)memory, (void)name, (void)limit, (void)error;
+    *content = *(const struct buffer *)input;
     return 0;
 }
 
@@ -17,7 +17,7 @@ void fuzz(char *input, size_t length)
     struct buffer text = {memcpy(arena_alloc(arena, length, 1), input, length), length, length};
     struct error problem = {0};
     struct git_index paths;
-    if (git_index_read(arena, 20, give, &text, &paths, &problem) == 0)
+    if (git_index_read(arena, "/.git", 20, give, &text, &paths, &problem) == 0)
         VECTOR_FOREACH (path, &paths.gitlinks)
             REQUIRE(!strstr(text_format(arena, "/%s/", *path), "/../"));
 

@@ -90,8 +90,12 @@ static int examine(struct arena *arena, const struct translated *plan, struct st
         return 0;
     if (fstat(stream->number, &stream->file) < 0)
         return error_errno(err, "examine descriptor %d", stream->number);
-    /* The init puts the job's own /dev/null in place, which needs no further process. */
-    if (plan && stream->number <= STDERR_FILENO && is_null_device(&stream->file))
+    /* The init puts the job's own /dev/null and /dev/console in place, with no further process. */
+    struct stat terminal;
+    if (plan && stream->number <= STDERR_FILENO &&
+        (is_null_device(&stream->file) ||
+         (plan->terminal && S_ISCHR(stream->file.st_mode) &&
+          lstat(plan->terminal, &terminal) == 0 && file_is_same(&terminal, &stream->file))))
         return 0;
     stream->path = link_read(arena, AT_FDCWD, path_of_descriptor(arena, stream->number));
     if (!stream->path)
@@ -131,6 +135,18 @@ static struct buffer access_list_of(struct arena *arena, int fd)
     char *data = arena_alloc(arena, (size_t)MAX(size, 0) + 1, 1);
     size = size > 0 ? fgetxattr(fd, ACCESS_LIST, data, (size_t)size) : 0;
     return (struct buffer){.data = data, .length = (size_t)MAX(size, 0)};
+}
+
+const char *streams_find_terminal(struct arena *arena)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++) {
+        /* By its name the job can read and write it, so the stream must allow both already. */
+        const char *name = ttyname(number);
+        if (name && (fcntl(number, F_GETFL) & O_ACCMODE) == O_RDWR &&
+            text_matches_any(name, "/dev/pts/[0-9]* /dev/tty[1-9A-Z]*"))
+            return text_duplicate(arena, name);
+    }
+    return NULL;
 }
 
 int streams_prepare(struct streams *streams, struct arena *arena, const struct translated *plan,

@@ -16,6 +16,9 @@ struct streams {
     pid_t reopener; /* or 0 */
 };
 
+/* The path of the terminal that a standard stream leads to, or NULL. */
+const char *streams_find_terminal(struct arena *arena);
+
 /*
  * Refuses a descriptor that can have no substitute. It comes before the workdir is covered. `plan`
  * is NULL for a further process of a running job, for which no file counts as granted.

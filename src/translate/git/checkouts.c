@@ -53,18 +53,12 @@ static int add_gitlink(struct search *search, const struct repository *repositor
     return 0;
 }
 
-struct index_source {
-    struct search *search;
-    const char *folder;
-};
-
-static int read_beside_index(void *context, const char *name, size_t limit, struct buffer *content,
-                             struct error *err)
+static int read_index_file(const void *translation, struct arena *arena, const char *path,
+                           size_t limit, struct buffer *content, struct error *err)
 {
-    const struct index_source *source = context;
-    struct host *host = source->search->t->host;
-    int result = host->read(host, search_find(source->search, source->folder, name).path, limit,
-                            content, err);
+    const struct translation *t = translation;
+    (void)arena;
+    int result = t->host->read(t->host, view_resolve(t->host_view, path).path, limit, content, err);
     if (result < 0 && err->code == EACCES)
         err->code = ENOENT;
     return result;
@@ -76,9 +70,8 @@ static int add_submodules(struct search *search, const struct repository *reposi
     struct git_checkout checkout = {.top = repository->top,
                                     .folder = repository->folder,
                                     .id_size = git_id_size(&repository->settings)};
-    if (checkout.top && git_index_read(t->arena, checkout.id_size, read_beside_index,
-                                       &(struct index_source){search, checkout.folder},
-                                       &checkout.index, t->err) < 0) {
+    if (checkout.top && git_index_read(t->arena, checkout.folder, checkout.id_size, read_index_file,
+                                       t, &checkout.index, t->err) < 0) {
         error_context(t->err, "find the submodules of %s", checkout.top);
         return error_advise(t->err, "remove %s/index, and have `git reset` write it again",
                             checkout.folder);

@@ -29,38 +29,14 @@ static bool is_on_later_argument(struct translation *t, const struct json *condi
     return !is_on_first_argument(condition);
 }
 
-static uint64_t operand(const struct json *condition, const char *key)
-{
-    const struct json *field = json_get(condition, key);
-    uint64_t value = 0;
-    return field && text_to_uint(field->text, UINT64_MAX, &value) ? value : 0;
-}
-
-static bool holds_for(const struct json *condition, uint64_t argument)
-{
-    uint64_t value = operand(condition, "value");
-    const struct named_value outcomes[] = {
-        {"SCMP_CMP_EQ", argument == value},
-        {"SCMP_CMP_NE", argument != value},
-        {"SCMP_CMP_LT", argument < value},
-        {"SCMP_CMP_LE", argument <= value},
-        {"SCMP_CMP_GT", argument > value},
-        {"SCMP_CMP_GE", argument >= value},
-        {"SCMP_CMP_MASKED_EQ", (argument & value) == operand(condition, "valueTwo")},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(outcomes); i++)
-        if (text_equal(json_get(condition, "op")->text, outcomes[i].name))
-            return outcomes[i].value;
-    return false;
-}
-
 static void allow_usual_sockets(struct merge *merge, const struct json *rule)
 {
     static const uint64_t families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK};
     for (size_t i = 0; i < ARRAY_LENGTH(families); i++) {
         bool allowed = true;
         JSON_FOREACH (condition, json_get(rule, "args"))
-            allowed &= !is_on_first_argument(condition) || holds_for(condition, families[i]);
+            allowed &=
+                !is_on_first_argument(condition) || seccomp_condition_holds(condition, families[i]);
         if (!allowed)
             continue;
         struct json *copy = add_rule_for(merge, rule, "socket");
@@ -81,8 +57,8 @@ static void allow_plain_clone(struct merge *merge, const struct json *rule)
         bool is_masked = text_equal(comparison, "SCMP_CMP_MASKED_EQ");
         if (!is_masked && !text_equal(comparison, "SCMP_CMP_EQ"))
             return;
-        mask |= is_masked ? operand(condition, "value") : UINT64_MAX;
-        value |= operand(condition, is_masked ? "valueTwo" : "value");
+        mask |= is_masked ? json_number(condition, "value") : UINT64_MAX;
+        value |= json_number(condition, is_masked ? "valueTwo" : "value");
     }
     if (value & NAMESPACE_FLAGS)
         return;

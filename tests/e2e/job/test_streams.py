@@ -128,6 +128,14 @@ def test_the_terminal_cannot_be_opened_to_others(user):
         assert not os.fstat(terminal.slave).st_mode & stat.S_IROTH
 
 
+def test_the_terminal_has_a_name_that_leads_to_it(user):
+    script = 'chmod 666 "$(tty)"; read -r line <"$(tty)"; echo "$line at $(tty)" >"$(tty)"; read _'
+    with Terminal(user, *job("sh", "-c", script)) as terminal:
+        terminal.type("text\n")
+        terminal.expect("text at /dev/console")
+        assert not os.fstat(terminal.slave).st_mode & stat.S_IROTH
+
+
 @rootless_only
 def test_a_terminal_that_has_no_path_still_works(user):
     script = 'read -r line; exec "$@"'

@@ -52,7 +52,7 @@ def test_device_rules_that_need_a_cgroup_are_refused_without_one(ours, bundle, d
     using(bundle, disk, "rw")
     assert run().check().stdout == "rw"
     bundle.process["capabilities"]["bounding"].append("CAP_MKNOD")
-    assert "--cap-drop=MKNOD" in run().check(1).stderr
+    assert "CAP_MKNOD would open every device" in run().check(1).stderr
 
 
 def under_profile(ours, bundle, **keys):

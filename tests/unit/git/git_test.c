@@ -78,11 +78,11 @@ LOOP_TEST(only_a_known_setting_is_harmless_or_dangerous, ARRAY_LENGTH(kinds))
     ck_assert_int_eq(git_setting_effect(settings.items), kinds[_i].effect);
 }
 
-static int give_index(void *index, const char *name, size_t limit, struct buffer *content,
-                      struct error *error)
+static int give_index(const void *index, struct arena *memory, const char *name, size_t limit,
+                      struct buffer *content, struct error *error)
 {
-    (void)name, (void)limit, (void)error;
-    *content = *(struct buffer *)index;
+    (void)memory, (void)name, (void)limit, (void)error;
+    *content = *(const struct buffer *)index;
     return 0;
 }
 
@@ -102,7 +102,7 @@ static struct git_index paths;
 
 static int read_index(struct buffer index)
 {
-    return git_index_read(arena, 20, give_index, &index, &paths, err);
+    return git_index_read(arena, "/.git", 20, give_index, &index, &paths, err);
 }
 
 TEST(a_gitlink_is_found_unless_its_entry_is_cut_short)

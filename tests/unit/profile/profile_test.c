@@ -17,11 +17,11 @@ static int parse(const char *text)
 
 static int apply(const char *flag, const char *value)
 {
-    size_t index = 0;
-    while (index < profile_flag_count() && !text_equal(profile_flag_at(index)->name, flag))
-        index++;
-    ck_assert_uint_lt(index, profile_flag_count());
-    return profile_apply_flag(arena, &profile, index, value, err);
+    const struct profile_key *key = profile_keys;
+    while (key->name && !text_equal(key->flag.name ?: "", flag))
+        key++;
+    ck_assert_ptr_nonnull(key->name);
+    return profile_apply_flag(arena, &profile, key, value, err);
 }
 
 static const char *sample_of(const struct profile_key *key)
