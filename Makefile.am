@@ -15,7 +15,7 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
 # By pattern, since a whole folder would bring along what was built in it.
 sources = $(wildcard $(addprefix $(srcdir)/,$(1)))
-EXTRA_DIST = LICENSE autogen.sh quickstart.sh test.sh scripts
+EXTRA_DIST = LICENSE action.yml autogen.sh quickstart.sh test.sh scripts
 EXTRA_DIST += .ci/run .clang-format .clang-tidy .gitignore ruff.toml
 EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source
 EXTRA_DIST += debian/lintian-overrides debian/postinst debian/postrm debian/triggers
@@ -40,7 +40,7 @@ dist_schema_DATA += schemas/report.schema.json
 
 profilesdir = $(pkgdatadir)/profiles
 dist_profiles_DATA = profiles/c.toml profiles/java.toml profiles/node.toml profiles/python.toml
-dist_profiles_DATA += profiles/rust.toml
+dist_profiles_DATA += profiles/rust.toml profiles/go.toml profiles/agent.toml profiles/system.toml
 
 noinst_DATA = $(dist_profiles_DATA:%=share/$(PACKAGE)/%)
 CLEANFILES += $(noinst_DATA)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/path.h"
 #include "base/random.h"
@@ -168,6 +169,19 @@ int file_save(const char *path, const void *data, size_t length, struct error *e
     struct stat old;
     bool exists = stat(path, &old) == 0;
     return replace(AT_FDCWD, path, exists ? 0600 : 0644, exists ? &old : NULL, data, length, err);
+}
+
+int file_examine_cached(int dir, const char *path, struct stat *status)
+{
+    struct statx found;
+    if (statx(dir, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
+              STATX_TYPE | STATX_MODE | STATX_SIZE | STATX_NLINK, &found) < 0)
+        return -1;
+    *status = (struct stat){.st_mode = found.stx_mode,
+                            .st_size = (off_t)found.stx_size,
+                            .st_nlink = found.stx_nlink,
+                            .st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor)};
+    return 0;
 }
 
 /* Some file systems leave the type out of their listings. */

@@ -11,6 +11,12 @@ static inline bool file_is_same(const struct stat *one, const struct stat *other
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
+/*
+ * lstat, with "" for `dir` itself, that asks no file server, which may be dead or hung. Fills in
+ * only the mode, the size, the count of links and a device's number.
+ */
+MUST_USE int file_examine_cached(int dir, const char *path, struct stat *status);
+
 /* Says that `name` holds more than `limit` bytes, and returns -1. */
 int file_too_large(const char *name, size_t limit, struct error *err);
 

@@ -94,9 +94,15 @@ int subprocess_run(const struct subprocess *subprocess, struct error *err)
 
     if (killed)
         return fail_with_output(output, false, err);
+    if (status == 0 || (subprocess->may_exit_1 && status == W_EXITCODE(1, 0))) {
+        lseek(output, 0, SEEK_SET);
+        return subprocess->output ? fd_read_all(subprocess->arena, output, program, SIZE_MAX,
+                                                subprocess->output, err)
+                                  : 0;
+    }
     if (WIFSIGNALED(status))
         error_set(err, "%s was killed by signal %d", program, WTERMSIG(status));
-    else if (status != 0)
+    else
         error_set(err, "%s failed with status %d", program, WEXITSTATUS(status));
-    return status != 0 ? fail_with_output(output, subprocess->is_own_helper, err) : 0;
+    return fail_with_output(output, subprocess->is_own_helper, err);
 }

@@ -12,6 +12,9 @@ struct subprocess {
     const char *folder;     /* where it starts; NULL for here */
     int timeout;            /* in seconds, after which its process group is killed; 0 for none */
     bool is_own_helper;     /* if it fails, what it printed is the whole error */
+    bool may_exit_1;        /* as diff does where it finds a difference */
+    struct buffer *output;  /* unless NULL, gets what it printed, in `arena` */
+    struct arena *arena;
 };
 
 /* It gets none of our descriptors. If it fails, the error holds the end of its output. */

@@ -9,15 +9,15 @@ static int check_profile(const struct policy_context *context, const char *argum
 {
     struct arena *arena = context->runtime->arena;
     struct translate_request request = {
-        .target = TARGET_OWN, .policy = policy_load(context, argument, POLICY_CHOSEN, err)};
-    VECTOR_PUSH(arena, &request.command, "true"); /* a profile need not name one */
+        .target = TARGET_OWN, .policy = policy_load_one(context, argument, PROFILE_CHOSEN, err)};
+    VECTOR_PUSH(arena, &request.command, "/bin/true"); /* a profile need not name one */
     struct translated plan;
     if (!request.policy || policy_translate(context, request, &plan, err) < 0 ||
         policy_check_network(arena, &plan, err) < 0)
         return -1;
 
-    VECTOR_FOREACH (dead, &plan.dead_grants)
-        printf("%s\n", text_printable(arena, *dead));
+    VECTOR_FOREACH (remark, &plan.remarks)
+        printf("%s\n", text_printable(arena, *remark));
     printf("%s: ok\n", text_printable(arena, request.policy->file ?: argument));
     return 0;
 }

@@ -26,8 +26,9 @@ const struct command commands[] = {
      .summary = "run a command under a profile, or a bundle's container",
      .description =
          "With `--` or any flag of the first form, it runs a job: COMMAND, or else the profile's "
-         "`program.exec`, which sees only what is granted. Flags add to the profile's lists and "
-         "replace its single values.\n"
+         "`program.exec`, which sees only what is granted. Each further profile, and then each "
+         "flag, adds to the lists and "
+         "replaces the single values.\n"
          "A job exits with its program's status, or 128 plus its signal. Otherwise 124 is a "
          "timeout, 125 a wrong flag or a failure to set it up, 126 a program that cannot be "
          "executed and 127 one that was not found.\n"
@@ -68,8 +69,9 @@ const struct command commands[] = {
                     "`/etc/sandlock/profiles` and the installed profiles. `delete` removes only "
                     "those of the first folder.",
      .examples = "sandlock-oci profile list\n"
-                 "# Start a profile of your own from a ready one\n"
-                 "sandlock-oci profile show python >tests.toml"},
+                 "# A ready profile as it is written, and with all that it extends\n"
+                 "sandlock-oci profile show python\n"
+                 "sandlock-oci profile show --resolved python"},
     {"inspect", command_inspect, .summary = "show the policy of a job or container",
      .description = "Prints, as JSON, its state, its forwarded ports and the profiles that it runs "
                     "under, with the flags that were added. `list` shows the ids.",
@@ -77,15 +79,18 @@ const struct command commands[] = {
                  "# Save a running job's policy and command as a profile\n"
                  "sandlock-oci inspect --toml server >again.toml"},
     {"workspace", command_workspace,
-     .summary = "list, commit or drop copy-on-write changes that were kept",
+     .summary = "review, commit or drop copy-on-write changes that were kept",
      .description = "A job with `--workdir` changes a copy of that folder. The changes stay as a "
                     "workspace if `keep` was asked for, or if they could not be committed. `list` "
-                    "shows the workspaces, or the changes in one. `commit` applies them to the "
-                    "folder, and `drop` discards them.",
+                    "shows the workspaces, or the changes in one. `diff` prints them as a patch "
+                    "for `git apply`. `commit` applies them to the "
+                    "folder, and `drop` discards them. With PATH, which starts at that folder, "
+                    "`diff` and `commit` take only the changes at or below it.",
      .examples = "# Keep a job's changes, review them, and apply them\n"
                  "sandlock-oci run -p build --workdir . --on-exit keep -- ./migrate\n"
                  "sandlock-oci workspace list\n"
                  "sandlock-oci workspace list 3fa9c01b\n"
+                 "sandlock-oci workspace diff 3fa9c01b\n"
                  "sandlock-oci workspace commit 3fa9c01b"},
     {"hook", command_hook, .summary = "apply a container's profile in front of crun or runc",
      .description = "podman calls this where its `hooks_dir` is set. It reads a config.json from "

@@ -9,8 +9,8 @@
 #include "policy/export.h"
 
 /* Takes the profile off the front of the operands, and leaves what followed `--`. */
-static int take_profile(string_list *operands, size_t before_dashes, const char **profile,
-                        struct error *err)
+static int take_profile(string_list *operands, size_t before_dashes, struct arena *arena,
+                        string_list *profiles, struct error *err)
 {
     if (before_dashes == 0)
         return 0;
@@ -18,9 +18,7 @@ static int take_profile(string_list *operands, size_t before_dashes, const char 
         return error_of_kind(err, ERROR_USAGE,
                              "unexpected argument \"%s\"; a command goes after `--`",
                              operands->items[1]);
-    if (*profile)
-        return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
-    *profile = operands->items[0];
+    VECTOR_PUSH(arena, profiles, operands->items[0]);
     *operands = (string_list){operands->items + 1, operands->count - 1, operands->count - 1};
     return 0;
 }
@@ -56,7 +54,9 @@ int command_convert(struct invocation *invocation, struct error *err)
     struct arena *arena = invocation->arena;
     const char *output = NULL;
     const char *base = NULL;
+    string_list profiles = {0}, more = {0};
     const struct flag own[] = {
+        {"profile", 'p', "PROFILE", "add this profile to it", .values = &more},
         {"output", 'o', "DIR", "write a bundle there, and print nothing", .value = &output},
         {"base", 0, "FILE", "confine the container of this config.json", .value = &base},
         {0},
@@ -66,20 +66,22 @@ int command_convert(struct invocation *invocation, struct error *err)
     const struct syntax syntax = {"PROFILE [-- COMMAND...]", 1, SIZE_MAX, .flags = flags.table,
                                   .before_dashes = &before_dashes};
     struct translate_request request = {.target = TARGET_STOCK};
-    const char *profile = invocation->profile;
+    if (invocation->profile)
+        VECTOR_PUSH(arena, &profiles, invocation->profile);
     struct policy_context context;
     if (arguments_parse(invocation, &syntax, &request.command, err) < 0 ||
-        take_profile(&request.command, before_dashes, &profile, err) < 0 ||
+        take_profile(&request.command, before_dashes, arena, &profiles, err) < 0 ||
         policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
         return -1;
 
-    request.policy = grant_flags_load(&flags, &context, profile, err);
+    VECTOR_EXTEND(arena, &profiles, &more);
+    request.policy = grant_flags_load(&flags, &context, &profiles, err);
     if (!request.policy || (base && load_base(&context, base, &request, err) < 0))
         return -1;
     if (output) /* or the job could rewrite its own config */
         VECTOR_PUSH(arena, &request.unwritable, absolute(&context, output));
     struct translated plan;
-    if (policy_translate(&context, request, &plan, err) < 0 ||
+    if ((output ? policy_translate_to_run : policy_translate)(&context, request, &plan, err) < 0 ||
         policy_check_network(arena, &plan, err) < 0)
         return -1;
 

@@ -1,5 +1,5 @@
 /* The flags before the command. */
-#include "cli/grant_flags.h"
+#include "cli/arguments.h"
 #include "format/log.h"
 
 /* In the order of enum log_format and enum cgroup_manager. */
@@ -48,7 +48,7 @@ static int apply_global_flags(struct invocation *invocation, const struct global
 {
     if (given->profile && invocation->profile && !text_equal(given->profile, invocation->profile))
         return error_of_kind(err, ERROR_USAGE,
-                             "--profile: this program's name gives the profile %s; " ONE_PROFILE,
+                             "--profile: this program's name gives the profile %s; name only one",
                              invocation->profile);
     invocation->profile = given->profile ?: invocation->profile;
     invocation->runtime.state_root = last_of(&given->root);

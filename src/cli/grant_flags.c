@@ -32,11 +32,11 @@ struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
 }
 
 struct profile *grant_flags_load(const struct grant_flags *flags,
-                                 const struct policy_context *context, const char *argument,
+                                 const struct policy_context *context, const string_list *profiles,
                                  struct error *err)
 {
     struct arena *arena = context->runtime->arena;
-    struct profile *profile = policy_load(context, argument, POLICY_CHOSEN, err);
+    struct profile *profile = policy_load(context, profiles, PROFILE_CHOSEN, err);
     if (!profile || policy_check_start(context, profile, err) < 0)
         return NULL;
     PROFILE_KEY_FOREACH (key) {

@@ -4,8 +4,6 @@
 #include "cli/arguments.h"
 #include "policy/policy.h"
 
-#define ONE_PROFILE "a job has one profile; name only one"
-
 struct grant_flags {
     const struct flag *table; /* the command's own flags, then the grants */
     struct given_grant *given;
@@ -13,10 +11,10 @@ struct grant_flags {
 
 struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own);
 
-/* The profile that `argument` names, if any, with the grants that were given on top. */
+/* The composed `profiles`, with the grants that were given on top. */
 MUST_USE struct profile *grant_flags_load(const struct grant_flags *flags,
                                           const struct policy_context *context,
-                                          const char *argument, struct error *err);
+                                          const string_list *profiles, struct error *err);
 
 /* Prints the account's name, home and source, as `check` and `--dry-run` do. */
 void print_account(struct arena *arena, const struct account *account);

@@ -9,9 +9,7 @@
 #include "cli/arguments.h"
 #include "format/log.h"
 #include "format/toml.h"
-#include "profile/expand.h"
 #include "profile/merge.h"
-#include "profile/read.h"
 #include "profile/write.h"
 
 enum {
@@ -23,8 +21,9 @@ enum {
 struct target {
     const char *name; /* as given; NULL for standard output */
     bool merges, force;
-    const char *text; /* of the profile that is added to */
-    struct profile given;
+    const char *text;            /* of the profile that is added to */
+    string_list parents;         /* of a new one */
+    const struct profile *given; /* with all that it extends */
 };
 
 static bool is_descriptor(const char *name)
@@ -68,34 +67,39 @@ static int check_writable(struct arena *arena, const char *name, struct error *e
     return 0;
 }
 
-static int load_given(struct arena *arena, struct target *target, const char *home,
+static int load_given(const struct policy_context *context, struct target *target,
                       struct error *err)
 {
-    struct buffer text;
-    if (is_stream(arena, target->name))
-        return error_set(err, "--merge: %s is not a regular file", target->name);
-    if (file_read(arena, AT_FDCWD, target->name, TOML_SIZE_LIMIT, &text, err) < 0)
-        return err->code == ENOENT ? error_advise(err, "to write a new profile, use -o") : -1;
-    if (profile_parse(arena, target->name, text.data, text.length, &target->given, err) < 0 ||
-        profile_expand(arena, &target->given, home, err) < 0)
-        return -1;
-    target->text = text.data;
-    if (!target->given.filesystem.chroot.value)
-        return 0;
+    struct arena *arena = context->runtime->arena;
+    string_list profiles = target->parents;
+    if (target->merges) {
+        struct buffer text;
+        if (is_stream(arena, target->name))
+            return error_set(err, "--merge: %s is not a regular file", target->name);
+        if (file_read(arena, AT_FDCWD, target->name, TOML_SIZE_LIMIT, &text, err) < 0)
+            return err->code == ENOENT ? error_advise(err, "to write a new profile, use -o") : -1;
+        target->text = text.data;
+        VECTOR_PUSH(arena, &profiles,
+                    profile_argument_is_path(target->name)
+                        ? target->name
+                        : text_format(arena, "./%s", target->name));
+    }
+    target->given = policy_load(context, &profiles, PROFILE_CHOSEN, err);
+    if (!target->given || !target->given->filesystem.chroot.value)
+        return target->given ? 0 : -1;
     error_set(err, "the command is watched on the host, whose paths are not those of this root; "
                    "merge into a profile without it");
-    return origin_blame(&target->given.filesystem.chroot.origin, err);
+    return origin_blame(&target->given->filesystem.chroot.origin, err);
 }
 
 /* Finds what would keep the result from being saved, before a run that may be long. */
-static int prepare(struct arena *arena, struct target *target, const char *home, struct error *err)
+static int prepare(const struct policy_context *context, struct target *target, struct error *err)
 {
-    if (!target->name)
-        return 0;
-    if ((target->merges && load_given(arena, target, home, err) < 0) ||
-        check_writable(arena, target->name, err) < 0)
+    struct arena *arena = context->runtime->arena;
+    if (load_given(context, target, err) < 0 ||
+        (target->name && check_writable(arena, target->name, err) < 0))
         return -1;
-    if (target->merges || target->force || is_stream(arena, target->name) ||
+    if (!target->name || target->merges || target->force || is_stream(arena, target->name) ||
         access(target->name, F_OK) < 0)
         return 0;
     return error_set(err, "%s exists already; add to it with --merge, or replace it with --force",
@@ -167,7 +171,7 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
     struct arena *arena = invocation->arena;
     struct policy_context context;
     if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0 ||
-        prepare(arena, target, context.account.home, err) < 0)
+        prepare(&context, target, err) < 0)
         return -1;
 
     struct observation *seen = NULL;
@@ -176,10 +180,17 @@ static int learn(struct invocation *invocation, const struct learn_options *opti
         return -1;
     /* The profile may have been edited during the run, and other merges may be replacing it. */
     AUTO_CLOSE int lock = target->merges ? file_lock(target->name, err) : -1;
-    if (target->merges && (lock < 0 || load_given(arena, target, context.account.home, err) < 0))
+    if (target->merges && (lock < 0 || load_given(&context, target, err) < 0))
         return -1;
 
-    struct learned learned = learn_conclude(seen, target->merges ? &target->given : NULL);
+    struct learned learned = learn_conclude(seen, target->given, !target->merges);
+    /* A parent's path starts at the profile's own folder. */
+    bool is_elsewhere = target->name && strchr(target->name, '/');
+    VECTOR_FOREACH (parent, &target->parents)
+        learned_add(&learned, "extends",
+                    is_elsewhere && profile_argument_is_path(*parent)
+                        ? path_absolute(arena, context.machine->host.directory ?: "/", *parent)
+                        : *parent);
     print_remarks(&learned);
     if (status != 0)
         log_warning("the command ended with status %d, so the profile may lack what a whole run "
@@ -194,7 +205,10 @@ int command_learn(struct invocation *invocation, struct error *err)
     struct learn_options options = {0};
     const char *output = NULL, *merge = NULL, *collapse = NULL, *timeout = NULL;
     bool collapses = false, force = false;
+    string_list parents = {0};
     const struct flag flags[] = {
+        {"extends", 'p', "PROFILE", "start from this profile, and write only what it lacks",
+         .values = &parents},
         {"output", 'o', "FILE", "write the profile here, not to standard output", .value = &output},
         {"force", 'f', NULL, "let -o replace a file that exists", .on = &force},
         {"merge", 0, "FILE", "add what this profile lacks", .value = &merge},
@@ -221,6 +235,10 @@ int command_learn(struct invocation *invocation, struct error *err)
         return error_of_kind(err, ERROR_USAGE,
                              "-o writes a new profile and --merge adds to one; "
                              "give only one of them");
+    if (merge && parents.count)
+        return error_of_kind(
+            err, ERROR_USAGE,
+            "--extends is for a new profile; write `extends` in the one of --merge");
     if (force && !output)
         return error_of_kind(err, ERROR_USAGE,
                              "--force is for the file of -o; give both or neither");
@@ -229,7 +247,8 @@ int command_learn(struct invocation *invocation, struct error *err)
                              "`learn` confines nothing, so it takes no "
                              "--profile; to add to one, use --merge");
 
-    struct target target = {.name = merge ?: output, .merges = merge != NULL, .force = force};
+    struct target target = {
+        .name = merge ?: output, .merges = merge != NULL, .force = force, .parents = parents};
     if (output && text_equal(output, "-"))
         target.name = NULL;
     options.output_to_stderr = !target.name;

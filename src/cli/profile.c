@@ -6,11 +6,11 @@
 #include "cli/arguments.h"
 #include "format/toml.h"
 #include "policy/policy.h"
+#include "profile/compose.h"
+#include "profile/write.h"
 
-static int list(struct arena *arena, const struct profile_owner *owner, const char *unused,
-                struct error *err)
+static int list(struct arena *arena, const struct profile_owner *owner, struct error *err)
 {
-    (void)unused;
     string_list names;
     if (profile_list_names(arena, owner, &names, err) < 0)
         return -1;
@@ -23,16 +23,20 @@ static int list(struct arena *arena, const struct profile_owner *owner, const ch
     return 0;
 }
 
-static int show(struct arena *arena, const struct profile_owner *owner, const char *name,
-                struct error *err)
+static int show(struct arena *arena, const struct profile_owner *owner, const string_list *names,
+                bool resolved, struct error *err)
 {
     /* Parsing it first keeps an invalid profile, and so any escape code, off the terminal. */
     struct profile profile;
-    struct buffer text;
-    if (profile_load_by_name(arena, name, owner, &profile, err) < 0 ||
-        file_read(arena, AT_FDCWD, profile.file, TOML_SIZE_LIMIT, &text, err) < 0)
+    struct buffer file = {0};
+    if (profile_compose(arena, names, resolved ? PROFILE_CHOSEN : PROFILE_BY_NAME, owner, &profile,
+                        err) < 0 ||
+        (!resolved && file_read(arena, AT_FDCWD, profile.file, TOML_SIZE_LIMIT, &file, err) < 0))
         return -1;
-    fputs(text.data, stdout);
+    const char *text = resolved ? profile_write(arena, &profile, owner->home, err) : file.data;
+    if (!text)
+        return -1;
+    fputs(text, stdout);
     return 0;
 }
 
@@ -51,14 +55,34 @@ static int delete_named(struct arena *arena, const struct profile_owner *owner, 
 
 int command_profile(struct invocation *invocation, struct error *err)
 {
-    static int (*const actions[])(struct arena *, const struct profile_owner *, const char *,
-                                  struct error *) = {list, show, delete_named};
-    string_list operands;
+    enum {
+        LIST,
+        SHOW,
+        DELETE
+    };
+    struct arena *arena = invocation->arena;
+    bool resolved = false;
+    const struct flag flags[] = {
+        {"resolved", 0, NULL,
+         "show what the profiles or paths add up to, with all that they extend", .on = &resolved},
+        {0},
+    };
+    string_list words;
     int action =
-        arguments_parse_verb(invocation, "list|show NAME|delete NAME", NULL, &operands, err);
+        arguments_parse_verb(invocation, "list|show NAME...|delete NAME", flags, &words, err);
+    if (action < 0)
+        return -1;
+    const string_list names = {words.items + 1, words.count - 1, words.count - 1};
+    if (resolved ? action != SHOW : names.count > 1)
+        return command_reject(invocation, err,
+                              resolved ? "--resolved is for show"
+                                       : "several profiles need --resolved");
     struct account account;
-    if (action < 0 || account_verify(invocation->arena, ACCOUNT_FOR_USER, &account, err) < 0)
+    if (account_verify(arena, ACCOUNT_FOR_USER, &account, err) < 0)
         return -1;
     const struct profile_owner owner = policy_owner(&account);
-    return actions[action](invocation->arena, &owner, operands.items[1], err);
+    if (action == LIST)
+        return list(arena, &owner, err);
+    return action == SHOW ? show(arena, &owner, &names, resolved, err)
+                          : delete_named(arena, &owner, names.items[0], err);
 }

@@ -9,12 +9,14 @@
 #include "job/streams/streams.h"
 #include "linux/sealed_exe.h"
 #include "policy/effective.h"
+#include "workspace/store.h"
 
 #define ISOLATIONS "namespaces|landlock"
 
 struct run_flags {
     const char *isolation;
-    const char *profile, *profile_file, *name, *preserve_fds, *timeout, *report;
+    string_list profiles;
+    const char *profile_file, *workspace, *name, *preserve_fds, *timeout, *report;
     bool dry_run, explain;
 };
 
@@ -60,20 +62,28 @@ static void print_plan(struct arena *arena, const struct account *account,
                               text_format(arena, "%s%s", *line->detail ? " " : "", line->detail)));
 }
 
-static const char *chosen_profile(const struct invocation *invocation,
-                                  const struct run_flags *given)
+static string_list chosen_profiles(const struct invocation *invocation,
+                                   const struct run_flags *given)
 {
-    if (!given->profile_file)
-        return given->profile ?: invocation->profile;
-    bool is_path = strchr(given->profile_file, '/') || text_equal(given->profile_file, "-");
-    return text_format(invocation->arena, "%s%s", is_path ? "" : "./", given->profile_file);
+    struct arena *arena = invocation->arena;
+    string_list profiles = {0};
+    if (invocation->profile)
+        VECTOR_PUSH(arena, &profiles, invocation->profile);
+    VECTOR_EXTEND(arena, &profiles, &given->profiles);
+    const char *file = given->profile_file;
+    if (file)
+        VECTOR_PUSH(arena, &profiles,
+                    strchr(file, '/') || text_equal(file, "-") ? file
+                                                               : text_format(arena, "./%s", file));
+    return profiles;
 }
 
 /* A job as its command line gives it. */
 struct job_request {
     const struct grant_flags *flags;
-    const char *profile;
-    bool dry_run, explain;
+    string_list profiles;
+    const char *workspace;
+    bool dry_run;
     struct translate_request request;
     struct job_options options;
 };
@@ -92,28 +102,64 @@ static int launch_explained(const struct policy_context *context, const struct j
     return status;
 }
 
+/* The workspace's folder is the workdir, and the job's changes wait with its own by default. */
+static int build_on_workspace(const struct policy_context *context, struct job_request *job,
+                              struct profile *policy, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    struct workspace *base = workspace_open(arena, context->account.home, job->workspace, err);
+    if (!base)
+        return -1;
+    const struct origin origin = {.key = "--workspace"};
+    if (!policy->config.workdir.value)
+        policy->config.workdir = (struct profile_text){base->workdir, .origin = origin};
+    if (!policy->filesystem.on_exit.value)
+        policy->filesystem.on_exit = (struct profile_text){"keep", .origin = origin};
+    job->options.base = base;
+    job->options.request = &job->request;
+    return 0;
+}
+
+static void print_notes(const string_list *notes)
+{
+    VECTOR_FOREACH (note, notes)
+        log_note("%s", *note);
+}
+
+static int launch(const struct policy_context *context, const struct job_request *job,
+                  const struct translated *plan, struct job_outcome *outcome, struct error *err)
+{
+    if (job->request.explains)
+        return launch_explained(context, job, plan, outcome, err);
+    int status = job_launch(context, plan, &job->options, outcome, err);
+    if (status >= 0 || err->kind != ERROR_NOT_FOUND || plan->landlock_only)
+        return status;
+    if (plan->program_folder)
+        error_append(err, "it is in %s, which is not granted", plan->program_folder);
+    return error_advise(err, "a job has only the paths that are granted, and most programs "
+                             "need /usr, /bin, /lib and /lib64");
+}
+
 static int translate_and_launch(const struct policy_context *context, struct job_request *job,
                                 struct job_outcome *outcome, struct error *err)
 {
-    job->request.policy = grant_flags_load(job->flags, context, job->profile, err);
+    struct profile *policy = grant_flags_load(job->flags, context, &job->profiles, err);
+    job->request.policy = policy;
     struct translated plan;
-    if (!job->request.policy || (job->dry_run ? policy_translate : policy_translate_to_run)(
-                                    context, job->request, &plan, err) < 0)
+    if (!policy || (job->workspace && build_on_workspace(context, job, policy, err) < 0) ||
+        (job->dry_run ? policy_translate : policy_translate_to_run)(context, job->request, &plan,
+                                                                    err) < 0)
         return -1;
 
-    VECTOR_FOREACH (note, &plan.notes)
-        log_note("%s", *note);
+    print_notes(&plan.notes);
     if (job->dry_run) {
         print_plan(context->runtime->arena, &context->account, &plan);
         return 0;
     }
     job->options.profiles = effective_profiles(context, &job->request, &plan);
-    if (job->explain)
-        return launch_explained(context, job, &plan, outcome, err);
-    int status = job_launch(context, &plan, &job->options, outcome, err);
-    if (status < 0 && err->kind == ERROR_NOT_FOUND && !plan.landlock_only)
-        return error_advise(err, "a job has only the paths that are granted, and most programs "
-                                 "need /usr, /bin, /lib and /lib64");
+    int status = launch(context, job, &plan, outcome, err);
+    if (status > 0 && outcome->ending == ENDING_EXIT)
+        print_notes(&plan.notes_on_failure);
     return status;
 }
 
@@ -145,11 +191,13 @@ static int read_job_request(struct invocation *invocation, const struct run_flag
                          &options->preserve_fds, err) < 0 ||
         argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
-    if (!!given->profile + !!given->profile_file + !!invocation->profile > 1)
-        return error_of_kind(err, ERROR_USAGE, ONE_PROFILE);
-    job->profile = chosen_profile(invocation, given);
+    if (given->profiles.count && given->profile_file)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--profile-file: to add up several profiles, give each with -p");
+    job->profiles = chosen_profiles(invocation, given);
+    job->workspace = given->workspace;
     job->dry_run = given->dry_run;
-    job->explain = given->explain;
+    job->request.explains = given->explain;
     job->request.terminal = streams_find_terminal(invocation->arena);
     options->name = given->name;
     return choose_isolation(invocation->arena, given, &job->request, err);
@@ -181,12 +229,14 @@ int command_run(struct invocation *invocation, struct error *err)
 {
     struct run_flags given = {0};
     const struct flag own[] = {
-        {"profile", 'p', "PROFILE", "a name, a path, or - for standard input",
-         .value = &given.profile},
+        {"profile", 'p', "PROFILE", "a name, a path, or - for standard input; several add up",
+         .values = &given.profiles},
         {"profile-file", 0, "FILE", "the same, with a path", .value = &given.profile_file},
         {"isolation", 0, ISOLATIONS, "landlock is weaker, but needs no namespaces",
          .value = &given.isolation},
         {"dry-run", 0, NULL, "show what the job would see, and run nothing", .on = &given.dry_run},
+        {"workspace", 0, "WORKSPACE", "start from these kept changes, and add to them",
+         .value = &given.workspace},
         {"name", 0, "NEW-ID", "the job's id for `list`, `kill` and `exec`", .value = &given.name},
         {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",
          .value = &given.timeout},

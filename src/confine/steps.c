@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/id_map.h"
 #include "confine/init.h"
 #include "confine/setup.h"
 #include "format/log.h"
@@ -129,6 +130,22 @@ static int find_program(struct confine_plan *plan, struct error *err)
     return plan->program ? 0 : -1;
 }
 
+static int check_account(struct confine_plan *plan, struct error *err)
+{
+    const struct confinement *confinement = &plan->config->confinement;
+    id_extents map;
+    if (!confinement->account)
+        return 0;
+    if (id_map_read(plan->arena, "/proc/self/uid_map", &map, err) < 0)
+        return -1;
+    if (id_map_outside(&map, getuid()) != confinement->account_uid)
+        return error_set(err,
+                         "this bundle was converted for %s, and another account runs it; convert "
+                         "the profile as that account",
+                         confinement->account);
+    return 0;
+}
+
 static int set_memory_layout(struct confine_plan *plan, struct error *err)
 {
     const struct confinement *confinement = &plan->config->confinement;
@@ -234,8 +251,7 @@ static int become_init(struct confine_plan *plan, struct error *err)
 
 static int scope_signals(struct confine_plan *plan, struct error *err)
 {
-    (void)plan;
-    return landlock_scope_signals(err);
+    return landlock_scope_signals(plan->options & MAY_MOUNT, err);
 }
 
 static int set_listen_pid(struct confine_plan *plan, struct error *err)
@@ -261,6 +277,7 @@ static const struct step {
 } steps[] = {
     /* First, before a path of the config can lead through /proc/self/fd. */
     {sweep_descriptors, .unless = IN_OTHER_CONTAINER},
+    {check_account, .only_if = IN_OTHER_CONTAINER},
     {lead_group, .only_if = ON_HOST},
     {enter_folder, .only_if = ON_HOST},
     {set_home_and_umask, .only_if = IN_OUR_CONTAINER},

@@ -18,7 +18,8 @@ enum confine_option {
     KEEPS_KEYRING = 1 << 8,
     KEEPS_IDS = 1 << 9,
     KEEPS_BOUNDING_SET = 1 << 10,
-    LAST_CONFINE_OPTION = KEEPS_BOUNDING_SET,
+    MAY_MOUNT = 1 << 11, /* in namespaces of its own, which any Landlock rule on files forbids */
+    LAST_CONFINE_OPTION = MAY_MOUNT,
 };
 
 struct confine_plan {

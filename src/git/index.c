@@ -11,7 +11,9 @@ enum {
     AFTER_MODE = 12, /* up to the object's id */
     LONG_NAME = 0xfff,
     EXTENDED_FLAGS = 0x4000,
-    PATH_LIMIT = 8192, /* twice what can be checked out */
+    ASSUME_UNCHANGED = 0x8000,
+    SKIP_WORKTREE = 0x4000, /* among the extended flags */
+    PATH_LIMIT = 8192,      /* twice what can be checked out */
 };
 
 /* Reading past the end sets `damaged`, and gives zeros. */
@@ -25,7 +27,10 @@ struct index {
     struct cursor bytes;
     size_t id_size;
     uint64_t version, count;
-    struct buffer name; /* of the last entry, which version 4 builds on */
+    struct buffer name;    /* of the last entry, which version 4 builds on */
+    struct cursor meaning; /* its id and flags */
+    uint64_t mode;
+    bool is_passed_over;
 };
 
 /* What a split index does to an entry of its shared one. */
@@ -80,10 +85,14 @@ static bool take_entry(struct index *index)
     struct cursor *bytes = &index->bytes;
     const char *start = bytes->next;
     take_bytes(bytes, BEFORE_MODE);
-    bool is_gitlink = (take_number(bytes, 4) & S_IFMT) == GITLINK_TYPE;
-    take_bytes(bytes, AFTER_MODE + index->id_size);
+    index->mode = take_number(bytes, 4);
+    bool is_gitlink = (index->mode & S_IFMT) == GITLINK_TYPE;
+    take_bytes(bytes, AFTER_MODE);
+    index->meaning = take_bytes(bytes, index->id_size);
     uint64_t flags = take_number(bytes, 2);
-    take_bytes(bytes, flags & EXTENDED_FLAGS ? 2 : 0);
+    uint64_t extended = take_number(bytes, flags & EXTENDED_FLAGS ? 2 : 0);
+    index->meaning.end = bytes->next;
+    index->is_passed_over = flags & ASSUME_UNCHANGED || extended & SKIP_WORKTREE;
 
     uint64_t dropped = index->version == 4 ? take_offset(bytes) : index->name.length;
     bytes->damaged |= dropped > index->name.length;
@@ -123,6 +132,13 @@ static void add_entry(struct index *index, bool is_gitlink, struct git_index *pa
     }
     if (is_gitlink)
         add_path(index, &paths->gitlinks, index->name.length);
+    if (!paths->in_detail)
+        return;
+    if (!index->is_passed_over)
+        VECTOR_PUSH(index->arena, &paths->files, text_duplicate(index->arena, name));
+    const uint64_t parts[] = {paths->digest, index->mode, text_hash(name, index->name.length),
+                              text_hash(index->meaning.next, left(&index->meaning))};
+    paths->digest = text_hash((const char *)parts, sizeof(parts));
 }
 
 static int open_index(struct index *index, git_file_reader *read, const void *context,
@@ -201,7 +217,7 @@ int git_index_read(struct arena *arena, const char *folder, size_t id_size, git_
 {
     struct index index = {.arena = arena, .id_size = id_size}, shared = index;
     change_list replacements = {0};
-    *paths = (struct git_index){0};
+    *paths = (struct git_index){.in_detail = paths->in_detail, .digest = paths->in_detail};
     if (open_index(&index, read, context, path_join(arena, folder, "index"), err) < 0)
         return err->code == ENOENT ? 0 : -1;
     for (uint64_t i = 0; i < index.count && !index.bytes.damaged; i++) {
@@ -228,6 +244,8 @@ int git_index_read(struct arena *arena, const char *folder, size_t id_size, git_
 
     if (index.bytes.damaged || shared.bytes.damaged)
         return error_set(err, "the index is damaged");
+    if (shared_name)
+        paths->digest = 0;
     string_list_sort(&paths->gitlinks);
     string_list_sort(&paths->folders);
     return 0;

@@ -15,6 +15,10 @@ typedef int git_file_reader(const void *context, struct arena *arena, const char
 struct git_index {
     string_list gitlinks;
     string_list folders; /* that hold tracked files at any depth, but for the top itself */
+
+    bool in_detail;    /* set by the caller, to have these two filled in: */
+    string_list files; /* that git compares with the checkout, in the index's order */
+    uint64_t digest; /* of all but the times and sizes that `git status` refreshes; 0 if unknown */
 };
 
 /* A repository without an index has no paths. */

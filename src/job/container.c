@@ -42,6 +42,7 @@ static struct container *create(struct runtime *runtime, const struct translated
         .no_stored_env = true,
         .only_needed_cgroups = true,
         .init_may_ptrace = true,
+        .nests = plan->nests,
         .init_channel = init_channel,
     };
     return container_create(runtime, &bundle, &options, err);
@@ -94,10 +95,23 @@ static int create_and_supervise(struct runtime *runtime, const struct translated
     return status;
 }
 
-int job_run_in_container(const struct policy_context *context, const struct translated *plan,
+/* The kept changes may hold files that are denied, or lack some that the host has. */
+static int build_on_base(const struct policy_context *context, const struct job_options *options,
+                         struct workspace *workspace, struct translated *plan, struct error *err)
+{
+    if (workspace_build_on(workspace, options->base, err) == 0 &&
+        policy_translate_again(context, *options->request, plan, err) == 0 &&
+        workspace_add_placeholders(workspace, &plan->workdir, &plan->placeholders, err) == 0)
+        return 0;
+    workspace_abandon(workspace);
+    return -1;
+}
+
+int job_run_in_container(const struct policy_context *context, const struct translated *given,
                          const struct job_options *options, struct job_outcome *outcome,
                          struct error *err)
 {
+    struct translated plan = *given;
     struct runtime *runtime = context->runtime;
     runtime->cgroup_manager = context->machine->cgroup_manager;
     const char *state_root = runtime_state_root(runtime, err);
@@ -105,20 +119,23 @@ int job_run_in_container(const struct policy_context *context, const struct tran
         return -1;
 
     AUTO_STREAMS struct streams streams = {0};
-    if (streams_prepare(&streams, runtime->arena, plan, options->preserve_fds, err) < 0)
+    if (streams_prepare(&streams, runtime->arena, &plan, options->preserve_fds, err) < 0)
         return -1;
-    placeholder_list placeholders = plan->placeholders;
     struct workspace *workspace = NULL;
-    if (plan->workdir.path &&
+    if (options->base)
+        plan.placeholders.count = 0;
+    if (plan.workdir.path &&
         !(workspace = workspace_begin(runtime->arena, context->account.home, state_root,
-                                      &plan->workdir, &placeholders, err)))
+                                      &plan.workdir, &plan.placeholders, err)))
+        return -1;
+    if (options->base && build_on_base(context, options, workspace, &plan, err) < 0)
         return -1;
     placeholder_locks locks = {0};
-    int status = placeholders_hold(runtime->arena, state_root, &placeholders, &locks, err);
+    int status = placeholders_hold(runtime->arena, state_root, &plan.placeholders, &locks, err);
     if (status == 0)
-        status = create_and_supervise(runtime, plan, options, &streams, outcome, err);
+        status = create_and_supervise(runtime, &plan, options, &streams, outcome, err);
     if (workspace)
-        status = workspace_end(workspace, &plan->workdir, status,
+        status = workspace_end(workspace, &plan.workdir, status,
                                outcome->reported ? &outcome->workspace : NULL, err);
     placeholders_release(state_root, &locks);
     return status;

@@ -50,7 +50,7 @@ static int create(struct reaper *reaper, struct runtime *runtime, const struct t
     if (read_config(runtime->arena, plan->config, &config, err) < 0 ||
         compile_filters(&steps, runtime, err) < 0)
         return -1;
-    return reaper_create(reaper, &steps, plan->scratch, err);
+    return reaper_create(reaper, &steps, plan, err);
 }
 
 int job_try_landlocked(struct runtime *runtime, const struct translated *plan, struct error *err)

@@ -15,7 +15,7 @@ MUST_USE int job_launch(const struct policy_context *context, const struct trans
 
 /* container.c. `options` has a name. */
 MUST_USE int job_run_in_container(const struct policy_context *context,
-                                  const struct translated *plan, const struct job_options *options,
+                                  const struct translated *given, const struct job_options *options,
                                   struct job_outcome *outcome, struct error *err);
 /* landlocked.c */
 MUST_USE int job_run_landlocked(struct runtime *runtime, const struct translated *plan,

@@ -21,9 +21,10 @@ enum {
 
 /* The job, as the reaper process knows it. */
 struct reaped_job {
-    int launcher;        /* a channel, which closes when the launcher lets go or dies */
-    const char *scratch; /* or NULL */
-    int scratch_parent;  /* held open, since the job may be able to move it */
+    int launcher;              /* a channel, which closes when the launcher lets go or dies */
+    const char *scratch;       /* or NULL */
+    const bundle_files *files; /* to make in it */
+    int scratch_parent;        /* held open, since the job may be able to move it */
     pid_t init;
     int init_pidfd;
 };
@@ -37,7 +38,9 @@ static int make_scratch(struct arena *arena, struct reaped_job *job, struct erro
         return error_advise(err, "set TMPDIR to a folder that you can write");
     }
     job->scratch_parent = take_fd(&folder);
-    return 0;
+    AUTO_CLOSE int made =
+        openat(job->scratch_parent, path_name(job->scratch), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return bundle_files_create(made, job->files, err);
 }
 
 static int fork_init(struct reaped_job *job, struct confine_plan *plan, struct error *err)
@@ -139,8 +142,8 @@ static pid_t reap(struct isolation *isolation, int *status, struct rusage *usage
     return pid ? wait4(pid, status, 0, usage) : -1;
 }
 
-static int fork_reaper(struct reaper *reaper, struct confine_plan *plan, const char *scratch,
-                       struct error *err)
+static int fork_reaper(struct reaper *reaper, struct confine_plan *plan,
+                       const struct translated *job_plan, struct error *err)
 {
     AUTO_CLOSE int far_end = -1;
     if (channel_open(&reaper->setup_channel, &far_end, err) < 0)
@@ -149,13 +152,15 @@ static int fork_reaper(struct reaper *reaper, struct confine_plan *plan, const c
     if (pid != 0)
         return pid < 0 ? -1 : 0;
     plan->channel = far_end;
-    struct reaped_job job = {
-        .launcher = reaper->process.channel, .scratch = scratch, .scratch_parent = -1};
+    struct reaped_job job = {.launcher = reaper->process.channel,
+                             .scratch = job_plan->scratch,
+                             .files = &job_plan->files,
+                             .scratch_parent = -1};
     reaper_main(&job, plan);
 }
 
-int reaper_create(struct reaper *reaper, struct confine_plan *plan, const char *scratch,
-                  struct error *err)
+int reaper_create(struct reaper *reaper, struct confine_plan *plan,
+                  const struct translated *job_plan, struct error *err)
 {
     *reaper = (struct reaper){
         .isolation = {.start = start, .reap = reap, .leave_session = leave_session},
@@ -163,7 +168,7 @@ int reaper_create(struct reaper *reaper, struct confine_plan *plan, const char *
         .setup_channel = -1,
     };
     pid_t *init = &reaper->isolation.init;
-    if (fork_reaper(reaper, plan, scratch, err) == 0 &&
+    if (fork_reaper(reaper, plan, job_plan, err) == 0 &&
         message_receive(reaper->setup_channel, PAYLOAD(init), NULL, SETUP_DIED, err) >= 0)
         return 0;
     reap(&reaper->isolation, NULL, NULL);

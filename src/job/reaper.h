@@ -9,6 +9,7 @@
 #include "confine/steps.h"
 #include "job/isolation.h"
 #include "linux/channel.h"
+#include "translate/translate.h"
 
 struct reaper {
     struct isolation isolation;
@@ -17,8 +18,8 @@ struct reaper {
 };
 
 /*
- * Sets the job up as far as its start. `scratch` is the temporary folder to make, or NULL. A
+ * Sets the job up as far as its start. Makes the temporary folder of `job_plan`. A
  * failure leaves nothing behind.
  */
-MUST_USE int reaper_create(struct reaper *reaper, struct confine_plan *plan, const char *scratch,
-                           struct error *err);
+MUST_USE int reaper_create(struct reaper *reaper, struct confine_plan *plan,
+                           const struct translated *job_plan, struct error *err);

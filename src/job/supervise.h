@@ -12,8 +12,10 @@ struct job_options {
     const char *name;            /* NULL for one of our choosing */
     const struct json *profiles; /* for `inspect` */
     unsigned preserve_fds;
-    unsigned timeout;            /* in seconds; 0 for none */
-    struct explainer *explainer; /* or NULL */
+    unsigned timeout;                        /* in seconds; 0 for none */
+    struct explainer *explainer;             /* or NULL */
+    struct workspace *base;                  /* a kept workspace to start from, or NULL */
+    const struct translate_request *request; /* to translate again on top of that */
 };
 
 struct supervisor {

@@ -82,7 +82,7 @@ static void allow(struct learned *learned, const struct destination *to, const c
     const char *rule = network_rule_format(arena, to->protocols, target, to->port);
 
     const struct profile *given = learned->given;
-    bool all_but_denied = profile_allows_all_but_denied(given);
+    bool all_but_denied = given->network.allows_all_but_denied;
     if (is_listed(learned, &given->network.deny, RULE_DENIES, to, name))
         learned_report(learned, "reach", rule, "network.deny denies it");
     else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))

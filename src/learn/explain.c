@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
+#include "base/path.h"
 #include "format/log.h"
 #include "learn/grants.h"
 #include "linux/descriptors.h"
 #include "linux/program.h"
+#include "oci/confinement.h"
 #include "oci/seccomp_rules.h"
 #include "profile/write.h"
 #include "trace/file_calls.h"
@@ -25,13 +27,21 @@ struct refusals {
     const struct explainer *explainer;
     struct file_observer *files;
     string_list calls;
+    struct confinement confinement; /* with each of the job's filters */
 };
 
 static struct refusals refusals_new(const struct explainer *explainer)
 {
     struct arena *arena = explainer->context->runtime->arena;
-    return (struct refusals){
+    const struct json *config = explainer->plan->config;
+    struct refusals refusals = {
         .arena = arena, .explainer = explainer, .files = file_observer_new(arena)};
+    struct error ours;
+    (void)!confinement_from_annotations(arena, json_get(config, "annotations"),
+                                        &refusals.confinement, &ours);
+    VECTOR_PUSH(arena, &refusals.confinement.filters,
+                json_get(json_get(config, "linux"), "seccomp"));
+    return refusals;
 }
 
 static bool rule_refuses(const struct json *rule, const struct call *call)
@@ -47,12 +57,12 @@ static bool rule_refuses(const struct json *rule, const struct call *call)
 }
 
 /* ENOSYS does not count: it only makes a library fall back to an older call. */
-static bool seccomp_refused(const struct json *config, const struct call *call)
+static bool seccomp_refuses(const struct refusals *refusals, const struct call *call)
 {
-    const struct json *seccomp = json_get(json_get(config, "linux"), "seccomp");
-    JSON_FOREACH (rule, call->result == -ENOSYS ? NULL : json_get(seccomp, "syscalls"))
-        if (rule_refuses(rule, call))
-            return true;
+    VECTOR_FOREACH (filter, &refusals->confinement.filters)
+        JSON_FOREACH (rule, call->result == -ENOSYS ? NULL : json_get(*filter, "syscalls"))
+            if (rule_refuses(rule, call))
+                return true;
     return false;
 }
 
@@ -66,11 +76,12 @@ static bool may_be_refusal(int64_t result)
 /* A failure on a file is a refusal if the host's files would have allowed the call. */
 static void observe_result(struct refusals *refusals, const struct task *task)
 {
-    const struct call *call = &task->call;
+    static const struct call unseen = {"ptrace", .result = -EPERM};
+    const struct call *call = call_starts_leak_check(&task->call) ? &unseen : &task->call;
     if (call->result >= 0)
         return;
-    if (!seccomp_refused(refusals->explainer->plan->config, call)) {
-        if (may_be_refusal(call->result))
+    if (!seccomp_refuses(refusals, call)) {
+        if (call != &unseen && may_be_refusal(call->result))
             file_observe(refusals->files, task);
     } else if (!string_list_has(&refusals->calls, call->name)) {
         VECTOR_PUSH(refusals->arena, &refusals->calls, call->name);
@@ -120,14 +131,35 @@ static void print_findings(const struct learned *learned)
         fprintf(stderr, "  and %zu more\n", count - MOST_LISTED);
 }
 
-/* Reading a variable takes no system call, so nothing tells which of them the job wanted. */
-static void print_withheld_variables(struct arena *arena, const string_list *names)
+static void print_list(struct arena *arena, const char *title, const string_list *items)
 {
-    if (names->count)
-        fprintf(stderr,
-                "These variables were withheld; program.pass_env (--env NAME) passes one on:\n"
-                "  %s\n",
-                text_printable(arena, text_join(arena, names, " ")));
+    if (items->count)
+        fprintf(stderr, "%s:\n  %s\n", title, text_printable(arena, text_join(arena, items, " ")));
+}
+
+static void report_late_mounts(const struct refusals *refusals, struct learned *learned)
+{
+    struct map before = {0}, late = {0};
+    mount_table now;
+    struct error unread;
+    if (mountinfo_read(refusals->arena, &now, &unread) < 0)
+        return;
+    VECTOR_FOREACH (mount, &refusals->explainer->context->machine->mounts)
+        map_put(refusals->arena, &before, mount->point, mount);
+    const char *workdir = refusals->explainer->plan->workdir.path ?: "";
+    VECTOR_FOREACH (mount, &now)
+        if (!map_get(&before, mount->point) && !(*workdir && path_below(mount->point, workdir)))
+            map_put(refusals->arena, &late, mount->point, mount);
+    struct map told = {0};
+    VECTOR_FOREACH (use, &refusals->files->record.uses) {
+        const struct mount_info *mount = map_nearest(&late, (*use)->path);
+        if (mount && map_add(refusals->arena, &told, mount->point))
+            learned_report(learned, "use", (*use)->path,
+                           text_format(refusals->arena,
+                                       "%s was mounted after the job started, and a job gets no "
+                                       "later mount; mount it first",
+                                       mount->point));
+    }
 }
 
 static void report(const struct refusals *refusals)
@@ -142,8 +174,20 @@ static void report(const struct refusals *refusals)
     VECTOR_FOREACH (name, &refusals->calls)
         learned_need_call(&learned, *name);
 
+    report_late_mounts(refusals, &learned);
+
+    const struct translated *plan = refusals->explainer->plan;
     print_findings(&learned);
-    print_withheld_variables(refusals->arena, &refusals->explainer->plan->withheld_variables);
+    string_list_sort(&learned.notes);
+    VECTOR_FOREACH (note, &learned.notes)
+        log_note("%s", *note);
+    /* No system call tells which of these the job wanted. */
+    print_list(refusals->arena,
+               "These variables were withheld; program.pass_env (--env NAME) passes one on",
+               &plan->withheld_variables);
+    print_list(refusals->arena,
+               "These folders of PATH are not granted, so the job finds no program there",
+               &plan->hidden_path_folders);
     struct error err = {0};
     const char *lines = profile_write(refusals->arena, &learned.additions, host->home, &err);
     if (!lines)

@@ -1,6 +1,12 @@
 /* --collapse and --collapse-prefix: grants for folders in place of those for their entries. */
+#include <fcntl.h>
+
 #include "base/path.h"
 #include "learn/grant_set.h"
+
+enum {
+    LEAST_ALIKE = 3
+};
 
 /* Whether it is directly in / or the home, as /var and ~/src are, whose entries are unrelated. */
 static bool is_top_folder(const struct grant_set *set, const char *folder)
@@ -57,8 +63,47 @@ static bool has_new_grant_below(const struct grant_set *set, const char *folder)
     return false;
 }
 
+/* Whether the folder has a grant of another file, or more files of the same kind. */
+static bool has_its_like(struct grant_set *set, const struct needed_grant *file, const char *folder)
+{
+    const char *kind = strrchr(path_name(file->path), '.') ?: "";
+    folder_entries entries = folder_list_or_empty(set->arena, AT_FDCWD, folder);
+    unsigned alike = 0;
+    VECTOR_FOREACH (entry, &entries) {
+        const struct needed_grant *other =
+            map_get(&set->granted, path_join(set->arena, folder, entry->name));
+        if (other && other != file && !other->is_folder && !other->writable)
+            return true;
+        alike += *kind && text_equal(strrchr(entry->name, '.') ?: "", kind);
+    }
+    return alike >= LEAST_ALIKE;
+}
+
+/* A job stops at the first file that it lacks, so naming only that would take a round for each. */
+static void fold_ahead(struct grant_set *set)
+{
+    struct map seen = {0};
+    const grant_list grants = set->grants;
+    VECTOR_FOREACH (each, &grants) {
+        const struct needed_grant *file = *each;
+        const char *folder = path_parent(set->arena, file->path),
+                   *above = path_parent(set->arena, folder);
+        if (file->given || file->writable || file->is_folder || !map_add(set->arena, &seen, folder))
+            continue;
+        bool is_installation = text_equal(path_name(folder), "bin") &&
+                               access(path_join(set->arena, above, "lib"), F_OK) == 0;
+        if (is_installation && host_tree_may_fold(set->arena, set->tree, above))
+            grant_set_add_path(set, above, false);
+        else if (host_tree_may_fold(set->arena, set->tree, folder) &&
+                 has_its_like(set, file, folder))
+            grant_set_add_path(set, folder, false);
+    }
+}
+
 void grant_set_fold(struct grant_set *set, const struct folding *folding)
 {
+    if (set->learned->from_failures)
+        fold_ahead(set);
     VECTOR_FOREACH (prefix, &folding->prefixes)
         if (has_new_grant_below(set, *prefix))
             grant_set_add_path(set, *prefix, false);

@@ -62,12 +62,15 @@ static struct watched_command plan_command(struct observation *seen)
     VECTOR_PUSH(arena, &seen->refusable, "personality");
     VECTOR_FOREACH (name, &seen->refusable)
         VECTOR_PUSH(arena, &command.calls, (struct watched_call){.name = *name});
+    VECTOR_PUSH(arena, &command.calls, (struct watched_call){"clone", .only_with = CLONE_NEWUSER});
+    VECTOR_PUSH(arena, &command.calls, (struct watched_call){"clone", .only_with = CLONE_UNTRACED});
+    VECTOR_PUSH(arena, &seen->refusable, "clone");
     return command;
 }
 
 static void observe_call(struct observation *seen, struct task *task)
 {
-    const char *name = task->call.name;
+    const char *name = call_starts_leak_check(&task->call) ? "ptrace" : task->call.name;
     if (file_observe(seen->files, task) || socket_observe_call(&seen->sockets, task))
         return;
     bool only_asks = text_equal(name, "personality") && (uint32_t)task->call.args[0] == UINT32_MAX;
@@ -172,23 +175,23 @@ static void learn_command(const struct observation *seen, struct learned *learne
         learn_argument(seen, learned, words->items[i]);
 }
 
-struct learned learn_conclude(struct observation *seen, const struct profile *given)
+struct learned learn_conclude(struct observation *seen, const struct profile *given, bool is_new)
 {
     struct learned learned = {
         .arena = seen->arena,
         .home = seen->host->home,
-        .given = given ?: ARENA_NEW(seen->arena, struct profile),
+        .given = given,
     };
     enum start start = grants_learn(&learned, &seen->tree, &seen->files->record, &seen->folding);
     /* program.cwd binds every later run, so it is added to a given profile only if it is needed. */
     bool is_needed = start == START_ON_THE_WAY && seen->files->used_directory;
-    if (given ? is_needed && !given->program.cwd.value : start != START_ABSENT)
+    if (is_new ? start != START_ABSENT : is_needed && !given->program.cwd.value)
         learned_add(&learned, "program.cwd",
                     grants_spell(&learned, &seen->tree, seen->tree.directory));
-    if (!given)
+    if (is_new)
         learn_command(seen, &learned, start);
     destinations_learn(&learned, &seen->sockets);
-    measure_learn(&seen->measure, &learned, !given);
+    measure_learn(&seen->measure, &learned, is_new);
 
     VECTOR_FOREACH (name, &seen->refusable_made)
         learned_need_call(&learned, *name);

@@ -19,5 +19,5 @@ struct observation;
 MUST_USE int learn_watch(const struct policy_context *context, const struct learn_options *options,
                          struct observation **seen, struct error *err);
 
-/* What `given`, an expanded profile, lacks for that run. NULL asks for a whole new profile. */
-struct learned learn_conclude(struct observation *seen, const struct profile *given);
+/* What `given`, an expanded profile, lacks for that run. A new one gets the command too. */
+struct learned learn_conclude(struct observation *seen, const struct profile *given, bool is_new);

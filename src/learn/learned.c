@@ -36,8 +36,9 @@ void learned_need_call(struct learned *learned, const char *name)
     const profile_texts *denied = &learned->given->syscalls.extra_deny;
     if (profile_texts_have(denied, name) || (group && profile_texts_have(denied, group))) {
         learned_report(learned, "call", name, "syscalls.extra_deny denies it");
-    } else if (!group) {
-        learned_report(learned, "call", name, "no profile can allow it");
+    } else if (!group || (text_equal(group, "namespaces") && geteuid() == 0)) {
+        learned_report(learned, "call", name,
+                       group ? "no profile can allow it to root" : "no profile can allow it");
     } else if (!profile_texts_have(&learned->given->syscalls.extra_allow, group)) {
         learned_report(learned, "call", name, NULL);
         if (!profile_texts_have(&learned->additions.syscalls.extra_allow, group))

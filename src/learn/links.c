@@ -19,7 +19,7 @@ static bool passes_suspect_link(const struct grant_set *set, const struct resolu
     VECTOR_FOREACH (point, &at->waypoints)
         if (point->target &&
             (grant_set_covers(set, point->path, true) ||
-             (directory && !text_equal(directory, "/") && path_below(point->path, directory))))
+             (host_tree_has_checkout(set->tree) && path_below(point->path, directory))))
             return true;
     return false;
 }

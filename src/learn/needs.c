@@ -62,28 +62,69 @@ static struct needed_grant *ask(struct grant_set *set, const char *verb, const c
     return grant;
 }
 
+static void ask_for_home(struct grant_set *set, const struct file_use *use)
+{
+    learned_report(set->learned, "create", use->path, NULL);
+    if (set->learned->additions.filesystem.home.value)
+        return;
+    learned_add(set->learned, "filesystem.home", "private");
+    learned_note(set->learned,
+                 "the job gets a private home for files such as %s, which vanish with it; to keep "
+                 "them, name a folder in filesystem.home",
+                 use->path);
+}
+
 /* For a folder that may not be granted. The entry alone will do, if it may exist beforehand. */
 static void ask_for_entry(struct grant_set *set, const struct file_use *use, const char *objection)
 {
     mode_t type = resolve_now(set, use->path).file.type;
+    bool in_home = path_below(use->path, set->tree->real_home);
     if (grant_set_covers(set, use->path, true) && !use->removed)
         return;
-    if (use->removed || !(S_ISDIR(type) || (S_ISREG(type) && !use->only_new)))
-        learned_report(
-            set->learned, use->made ? "create" : "remove or replace", use->path,
-            text_format(set->arena, "it takes a grant of its folder, and %s", objection));
-    else if (ask(set, "create", use->path, true))
+    if (use->removed || !(S_ISDIR(type) || (S_ISREG(type) && !use->only_new))) {
+        if (use->made && in_home && !host_tree_secret_around(set->tree, use->path))
+            ask_for_home(set, use);
+        else
+            learned_report(
+                set->learned, use->made ? "create" : "remove or replace", use->path,
+                text_format(set->arena, "it takes a grant of its folder, and %s", objection));
+    } else if (ask(set, "create", use->path, true) && !(in_home && S_ISDIR(type))) {
         learned_note(set->learned,
                      "a job cannot create %s, so that is granted by name: it must exist wherever "
                      "the profile is run",
                      use->path);
+    }
+}
+
+/* Programs save by a rename from a name beside the file, which may already fail to be made. */
+static void note_single_file(struct grant_set *set, const struct file_use *use)
+{
+    const char *folder = path_parent(set->arena, use->path);
+    VECTOR_FOREACH (each, &set->grants) {
+        const struct needed_grant *grant = *each;
+        if (grant->given && grant->writable && !grant->is_folder &&
+            text_equal(path_parent(set->arena, grant->path), folder) &&
+            (use->made || text_equal(grant->path, use->path)))
+            learned_note(set->learned,
+                         "%s is granted alone, so it is a mount point, which cannot be saved by a "
+                         "rename; grant its folder, or move it to a folder of its own",
+                         grant->path);
+    }
+}
+
+static bool is_in_own_home(const struct grant_set *set, const char *path)
+{
+    return set->learned->given->filesystem.home.value && path_below(path, set->tree->real_home) &&
+           !grant_set_covers(set, path, false) && !host_tree_is_in_checkout(set->tree, path);
 }
 
 static void ask_for_folder(struct grant_set *set, const struct file_use *use)
 {
     const char *folder = path_parent(set->arena, use->path);
-    if (grant_set_covers(set, folder, true))
+    if (grant_set_covers(set, folder, true) || (use->made && is_in_own_home(set, use->path)))
         return;
+    if (set->learned->from_failures)
+        note_single_file(set, use);
     const char *objection = path_is_jobs_own(folder)
                                 ? "a job has its own"
                                 : host_tree_objection(set->arena, set->tree, folder);

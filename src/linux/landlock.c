@@ -164,8 +164,8 @@ static int open_path(struct layer *layer, const char *path)
 static int allow(struct layer *layer, int fd, const char *path, uint64_t rights)
 {
     struct stat about;
-    if (fstat(fd, &about) < 0)
-        return error_errno(layer->err, "examine %s", path);
+    if (file_examine_cached(fd, "", &about) < 0) /* such as another user's FUSE mount */
+        return errno == EACCES ? 0 : error_errno(layer->err, "examine %s", path);
     if (!S_ISDIR(about.st_mode))
         rights &= RIGHTS_OF_FILES;
     if (!S_ISSOCK(about.st_mode))
@@ -321,9 +321,23 @@ static int grant_streams(struct layer *layer)
     return 0;
 }
 
+static int grant_spares(struct layer *layer)
+{
+    AUTO_CLOSE int folder = open_path(layer, SPARES_FOLDER);
+    for (unsigned number = 0; folder >= 0 && number < SPARE_FILES; number++) {
+        const char *name = text_format(layer->arena, "%u", number);
+        AUTO_CLOSE int spare =
+            openat(folder, name, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        if (spare >= 0 && add_rule(layer->ruleset, spare, READ_FILE | EXECUTE) < 0)
+            return error_errno(layer->err, "add a Landlock rule for " SPARES_FOLDER);
+    }
+    return 0;
+}
+
 static int grant_all(struct layer *layer, const struct file_rules *rules)
 {
-    if (grant_streams(layer) < 0 || grant_paths(layer, &rules->read, grant_read) < 0 ||
+    if (grant_streams(layer) < 0 || (rules->has_spares && grant_spares(layer) < 0) ||
+        grant_paths(layer, &rules->read, grant_read) < 0 ||
         grant_paths(layer, &rules->write, grant_write) < 0)
         return -1;
     return grant_paths(layer, &rules->sockets, grant_sockets);
@@ -385,12 +399,13 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
     return result < 0 ? -1 : enforce(ruleset, rules->alone ? 0 : READ_DIR, err);
 }
 
-int landlock_scope_signals(struct error *err)
+int landlock_scope_signals(bool may_mount, struct error *err)
 {
     if (landlock_abi() < LANDLOCK_ABI_SIGNALS)
         return 0;
     /* On some kernels a layer that says nothing of REFER denies it. */
+    const uint64_t files = may_mount ? 0 : REFER;
     AUTO_CLOSE int ruleset =
-        create_ruleset((struct ruleset_attributes){.files = REFER, .scopes = SCOPE_SIGNAL}, err);
-    return ruleset < 0 ? -1 : enforce(ruleset, REFER, err);
+        create_ruleset((struct ruleset_attributes){.files = files, .scopes = SCOPE_SIGNAL}, err);
+    return ruleset < 0 ? -1 : enforce(ruleset, files, err);
 }

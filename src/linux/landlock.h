@@ -15,4 +15,4 @@ MUST_USE int landlock_restrict_files(struct arena *arena, const struct file_rule
                                      struct error *err);
 
 /* From now on, the caller and its descendants can signal only each other. */
-MUST_USE int landlock_scope_signals(struct error *err);
+MUST_USE int landlock_scope_signals(bool may_mount, struct error *err);

@@ -22,11 +22,12 @@ static const struct json *need_object(struct json_reader *reader, const struct j
 static struct file_rules read_file_rules(struct json_reader *reader, const struct json *value)
 {
     const struct json *object = need_object(reader, value);
-    reject_unknown(reader, object, "read write except sockets alone leastAbi");
+    reject_unknown(reader, object, "read write except spares sockets alone leastAbi");
     return (struct file_rules){
         .read = json_read_paths(reader, object, "read"),
         .write = json_read_paths(reader, object, "write"),
         .except = json_read_paths(reader, object, "except"),
+        .has_spares = json_read_bool(reader, object, "spares"),
         .sockets = json_read_paths(reader, object, "sockets"),
         .alone = json_read_bool(reader, object, "alone"),
         .least_abi = (int)json_read_uint(reader, object, "leastAbi", INT32_MAX, 0),
@@ -72,9 +73,10 @@ void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
     const struct json *object = need_object(reader, document);
-    reject_unknown(reader, object,
-                   "fileRules filters exactMounts noHugePages noRandomizeMemory cpus init "
-                   "processes memory memoryFolders memorySockets ceilings fixedVariables");
+    reject_unknown(
+        reader, object,
+        "fileRules filters exactMounts noHugePages noRandomizeMemory cpus init "
+        "processes memory memoryFolders memorySockets ceilings fixedVariables account accountUid");
 
     *confinement = (struct confinement){
         .exact_mounts = json_read_bool(reader, object, "exactMounts"),
@@ -88,6 +90,8 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         .memory_sockets = json_read_bool(reader, object, "memorySockets"),
         .ceilings = read_ceilings(reader, json_read_object(reader, object, "ceilings")),
         .fixed_variables = json_read_strings(reader, object, "fixedVariables"),
+        .account = json_read_string(reader, object, "account"),
+        .account_uid = json_read_uint(reader, object, "accountUid", UINT32_MAX, 0),
     };
     JSON_FOREACH (item, json_read_array(reader, object, "fileRules"))
         VECTOR_PUSH(reader->arena, &confinement->file_rules, read_file_rules(reader, item));
@@ -169,6 +173,7 @@ static struct json *file_rules_to_json(struct arena *arena, const struct file_ru
     add_strings(arena, object, "read", &rules->read);
     add_strings(arena, object, "write", &rules->write);
     add_strings(arena, object, "except", &rules->except);
+    add_switch(arena, object, "spares", rules->has_spares);
     add_strings(arena, object, "sockets", &rules->sockets);
     add_switch(arena, object, "alone", rules->alone);
     add_limit(arena, object, "leastAbi", (uint64_t)rules->least_abi);
@@ -195,6 +200,9 @@ struct json *confinement_to_json(struct arena *arena, const struct confinement *
     add_strings(arena, object, "memoryFolders", &confinement->memory_folders);
     add_switch(arena, object, "memorySockets", confinement->memory_sockets);
     add_strings(arena, object, "fixedVariables", &confinement->fixed_variables);
+    if (confinement->account)
+        json_add(object, "account", json_string(arena, confinement->account));
+    add_limit(arena, object, "accountUid", confinement->account_uid);
 
     struct json *ceilings = json_object(arena);
     add_limit(arena, ceilings, "memory", confinement->ceilings.memory);

@@ -18,6 +18,12 @@ enum {
     LANDLOCK_ABI_SOCKETS = 9, /* from here on, `sockets` are the only ones within reach */
 };
 
+/* Empty files, named by their numbers, that may be read whatever is later written to them. */
+#define SPARES_FOLDER "/dev/.spares"
+enum {
+    SPARE_FILES = 8
+};
+
 /* One Landlock layer. Paths are the container's; one that is missing grants nothing. */
 struct file_rules {
     string_list read;  /* read and execute */
@@ -27,6 +33,7 @@ struct file_rules {
      * allow, so the folders above each are granted entry by entry.
      */
     string_list except;
+    bool has_spares; /* which are made when the rules are applied */
     /* Sockets from outside that may be reached: each of these, or each directly in it. */
     string_list sockets;
     /*
@@ -68,6 +75,9 @@ struct confinement {
     struct ceilings ceilings;
     /* Names of variables that `exec` has as the first process does, or lacks as it does. */
     string_list fixed_variables;
+    /* Of a converted bundle: the only account that may run it, and its uid as uid_map shows it. */
+    const char *account;
+    uint64_t account_uid;
 };
 
 void confinement_read(struct json_reader *reader, const struct json *document,

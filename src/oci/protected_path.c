@@ -7,6 +7,8 @@ static const struct named_value kinds[] = {
     [PROTECT_GIT_CONFIG] = {"gitConfig", PROTECT_GIT_CONFIG},
     [PROTECT_GENERATED] = {"generated", PROTECT_GENERATED},
     [PROTECT_DENIED] = {"denied", PROTECT_DENIED},
+    [PROTECT_BY_LANDLOCK] = {"byLandlock", PROTECT_BY_LANDLOCK},
+    [PROTECT_SPLIT_FOLDER] = {"splitFolder", PROTECT_SPLIT_FOLDER},
     {0},
 };
 

@@ -13,6 +13,9 @@ enum protection {
     PROTECT_GIT_CONFIG, /* read-only too */
     PROTECT_GENERATED,
     PROTECT_DENIED,
+    /* These two need no mount. */
+    PROTECT_BY_LANDLOCK,  /* denied */
+    PROTECT_SPLIT_FOLDER, /* above such a denial, and so granted file by file */
 };
 
 struct protected_path {

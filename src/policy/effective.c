@@ -5,7 +5,8 @@
 
 static void make_absolute(struct arena *arena, const char *start, struct profile_text *path)
 {
-    if (path->value && *path->value != '/' && start)
+    /* Where a pattern with ** in front starts depends on the checkout, so it stays as it is. */
+    if (path->value && *path->value != '/' && !text_after(path->value, "**/") && start)
         path->value = path_absolute(arena, start, path->value);
 }
 
@@ -22,9 +23,13 @@ static profile_texts absolute_copy(struct arena *arena, const char *start, profi
 static void make_paths_absolute(struct arena *arena, const char *on_host, const char *inside,
                                 struct profile *profile)
 {
-    profile->filesystem.read = absolute_copy(arena, inside, profile->filesystem.read);
-    profile->filesystem.write = absolute_copy(arena, inside, profile->filesystem.write);
-    profile->filesystem.deny = absolute_copy(arena, inside, profile->filesystem.deny);
+    PROFILE_KEY_FOREACH (key) {
+        profile_texts *paths = profile_field(profile, key);
+        if (key->type == PROFILE_PATHS)
+            *paths = absolute_copy(arena, inside, *paths);
+    }
+    if (!profile_home_is_private(profile))
+        make_absolute(arena, on_host, &profile->filesystem.home);
     make_absolute(arena, inside, &profile->program.cwd);
     make_absolute(arena, inside, &profile->config.workdir);
     make_absolute(arena, on_host, &profile->config.fs_storage);
@@ -56,18 +61,6 @@ static void add_command(struct arena *arena, const struct translate_request *req
         VECTOR_PUSH(arena, &profile->program.args, given(request->command.items[i]));
 }
 
-/* A profile with only `deny` allows all else. Beside an `allow` from a flag, that must be said. */
-static void spell_out_lone_deny(struct arena *arena, struct profile *profile)
-{
-    profile_texts added = profile->network.allow;
-    if (!added.count || !profile_allows_all_but_denied(profile))
-        return;
-    profile->network.allow = (profile_texts){0};
-    VECTOR_PUSH(arena, &profile->network.allow, given("*"));
-    VECTOR_PUSH(arena, &profile->network.allow, given("icmp://*"));
-    VECTOR_EXTEND(arena, &profile->network.allow, &added);
-}
-
 struct json *effective_profiles(const struct policy_context *context,
                                 const struct translate_request *request,
                                 const struct translated *plan)
@@ -80,7 +73,6 @@ struct json *effective_profiles(const struct policy_context *context,
             continue;
         struct profile profile = *in_use[i];
         make_paths_absolute(arena, context->machine->host.directory, plan->start, &profile);
-        spell_out_lone_deny(arena, &profile);
         if (!request->base)
             add_command(arena, request, plan, &profile);
 

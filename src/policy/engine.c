@@ -25,11 +25,12 @@ static int translate_for_engine(struct runtime *runtime, const char *chosen,
     if (reader.failed || policy_begin(&context, runtime, ACCOUNT_FOR_ENGINE, err) < 0)
         return -1;
 
-    if (chosen && !(request.policy = policy_load(&context, chosen, POLICY_CHOSEN, err)))
+    if (chosen && !(request.policy = policy_load_one(&context, chosen, PROFILE_CHOSEN, err)))
         return -1;
-    if (annotated && !(request.narrowing = policy_load(&context, annotated, POLICY_ANNOTATED, err)))
+    if (annotated &&
+        !(request.narrowing = policy_load_one(&context, annotated, PROFILE_BY_NAME, err)))
         return -1;
-    if (policy_translate(&context, request, plan, err) < 0)
+    if (policy_translate_to_run(&context, request, plan, err) < 0)
         return -1;
     if (profiles)
         *profiles = effective_profiles(&context, &request, plan);

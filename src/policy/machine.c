@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
+#include "base/id_map.h"
 #include "linux/landlock.h"
 #include "protect/placeholders.h"
 
@@ -22,13 +24,17 @@ struct host_file machine_examine(struct arena *arena, const char *path)
 {
     struct stat status;
     const char *target = NULL;
-    if (lstat(path, &status) < 0 ||
+    if (file_examine_cached(AT_FDCWD, path, &status) < 0 ||
         (S_ISLNK(status.st_mode) && !(target = link_read(arena, AT_FDCWD, path))))
         return (struct host_file){.problem = errno};
     if (is_placeholder(&status)) /* another job's, and gone when that ends */
         return (struct host_file){.problem = ENOENT};
-    return (struct host_file){status.st_mode & S_IFMT, 0, target, status.st_rdev,
-                              S_ISREG(status.st_mode) && status.st_nlink > 1};
+    return (struct host_file){status.st_mode & S_IFMT,
+                              0,
+                              target,
+                              status.st_rdev,
+                              S_ISREG(status.st_mode) && status.st_nlink > 1,
+                              status.st_mode & 0111};
 }
 
 static const struct host_file *examine(struct host *host, const char *path)
@@ -44,9 +50,11 @@ static const struct host_file *examine(struct host *host, const char *path)
     return file;
 }
 
-static int list(struct host *host, const char *path, folder_entries *entries, struct error *err)
+static int list(struct host *host, struct arena *arena, const char *path, folder_entries *entries,
+                struct error *err)
 {
-    return folder_list(machine_of(host)->arena, AT_FDCWD, path, entries, err);
+    (void)host;
+    return folder_list(arena, AT_FDCWD, path, entries, err);
 }
 
 static int read_file(struct host *host, const char *path, size_t limit, struct buffer *content,
@@ -97,6 +105,15 @@ static bool can_limit(struct host *host, const char *controller)
     return *manager != CGROUP_MANAGER_DISABLED && cgroup_can_limit(controller, manager);
 }
 
+static uid_t outer_uid(struct host *host)
+{
+    id_extents map;
+    struct error unread;
+    return id_map_read(machine_of(host)->arena, "/proc/self/uid_map", &map, &unread) < 0
+               ? (uid_t)-1
+               : id_map_outside(&map, host->uid);
+}
+
 static string_list cpus(struct host *host)
 {
     struct arena *arena = machine_of(host)->arena;
@@ -127,8 +144,12 @@ struct machine *machine_new(struct arena *arena, enum cgroup_manager cgroup_mana
         .mounts = mounts,
         .sockets = sockets,
         .can_limit = can_limit,
+        .outer_uid = outer_uid,
         .cpus = cpus,
     };
+    struct utsname *names = ARENA_NEW(arena, struct utsname);
+    uname(names);
+    host->name = names->nodename;
     getrlimit(RLIMIT_NOFILE, &host->open_files);
     getrlimit(RLIMIT_NPROC, &host->tasks);
     for (char **entry = environ; *entry; entry++)

@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 #include "base/subprocess.h"
 #include "format/json_reader.h"
 #include "policy/stores.h"
-#include "profile/expand.h"
+#include "profile/compose.h"
 
 enum {
     USUAL_MEMORY = 160 * 1024, /* that a small profile takes until its job has started */
@@ -50,19 +51,28 @@ struct profile_owner policy_owner(const struct account *account)
     };
 }
 
-struct profile *policy_load(const struct policy_context *context, const char *argument,
-                            enum policy_trust trust, struct error *err)
+struct profile *policy_load(const struct policy_context *context, const string_list *arguments,
+                            enum profile_trust trust, struct error *err)
 {
     struct arena *arena = context->runtime->arena;
     struct profile_owner owner = policy_owner(&context->account);
     struct profile *profile = ARENA_NEW(arena, struct profile);
-    if (!argument)
-        return profile;
+    return profile_compose(arena, arguments, trust, &owner, profile, err) < 0 ? NULL : profile;
+}
 
-    int loaded = trust == POLICY_CHOSEN
-                     ? profile_load(arena, argument, &owner, profile, err)
-                     : profile_load_by_name(arena, argument, &owner, profile, err);
-    return loaded < 0 || profile_expand(arena, profile, owner.home, err) < 0 ? NULL : profile;
+struct profile *policy_load_one(const struct policy_context *context, const char *argument,
+                                enum profile_trust trust, struct error *err)
+{
+    return policy_load(context, &(string_list){&argument, 1, 1}, trust, err);
+}
+
+/* The file of the first ready profile that lets a job write the current folder, or NULL. */
+static const char *ready_writer(const struct profile *profile)
+{
+    VECTOR_FOREACH (path, &profile->filesystem.write)
+        if (path->origin.is_ready && text_equal(path->value, "."))
+            return path->origin.file;
+    return NULL;
 }
 
 /* Whether it starts in "." and grants ".", as a profile that `learn` wrote for a project does. */
@@ -77,18 +87,14 @@ static bool is_for_current_folder(const struct profile *profile)
 int policy_check_start(const struct policy_context *context, const struct profile *profile,
                        struct error *err)
 {
-    struct arena *arena = context->runtime->arena;
-    const char *ready = install_data(arena, "profiles", err);
+    const char *ready = ready_writer(profile);
     const char *start = context->machine->host.directory;
-    if (!ready)
-        return -1;
-    bool is_ready = profile->file && path_below(profile->file, ready);
-    if (!start || !(is_ready || is_for_current_folder(profile)))
+    if (!start || !(ready || is_for_current_folder(profile)))
         return 0;
     char home[PATH_MAX];
     if (!path_below(realpath(context->account.home, home) ?: context->account.home, start))
         return 0;
-    if (!is_ready)
+    if (!ready)
         return error_set(err,
                          "the profile grants the current folder, and %s holds your whole home; "
                          "start it from the project's folder, or write ${HOME} if that is meant",
@@ -96,7 +102,7 @@ int policy_check_start(const struct policy_context *context, const struct profil
     return error_set(err,
                      "the ready profile %s lets a job write the current folder, and %s holds your "
                      "whole home; start it from the project's folder, or use a profile of your own",
-                     path_name(profile->file), start);
+                     path_name(ready), start);
 }
 
 /* A job that could change our programs or profiles could give its next run more access. */
@@ -117,8 +123,8 @@ static int add_own_paths(const struct policy_context *context, struct translate_
 
     const struct profile *const in_use[] = {request->policy, request->narrowing};
     for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++)
-        if (in_use[i] && in_use[i]->file)
-            VECTOR_PUSH(arena, unwritable, in_use[i]->file);
+        if (in_use[i])
+            VECTOR_EXTEND(arena, unwritable, &in_use[i]->files);
 
     /* The next run may have another environment, so the usual places count as well. */
     struct profile_owner owner = policy_owner(&context->account);
@@ -139,19 +145,41 @@ int policy_translate(const struct policy_context *context, struct translate_requ
     return translate(context->runtime->arena, &context->machine->host, &request, result, err);
 }
 
+/* A running job may have swapped a folder on the way for a link. */
+static int make_folders(const string_list *paths, struct error *err)
+{
+    const struct in_root_recipe recipe = {.links = LINKS_REFUSED, .type = S_IFDIR};
+    VECTOR_FOREACH (path, paths) {
+        AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+        mode_t mask = umask(S_IRWXG | S_IRWXO);
+        AUTO_CLOSE int folder = in_root_make(root, *path, &recipe);
+        umask(mask);
+        if (folder < 0)
+            return error_errno(err, "make the folder %s", *path);
+    }
+    return 0;
+}
+
 int policy_translate_to_run(const struct policy_context *context, struct translate_request request,
                             struct translated *result, struct error *err)
 {
     if (policy_translate(context, request, result, err) < 0)
         return -1;
-    if (!result->workdir.path)
-        return 0;
     const char *home = context->account.home;
-    if (stores_check_new(context->runtime, home, &result->workdir, err) < 0)
+    const struct workdir *workdir = result->workdir.path ? &result->workdir : NULL;
+    if (workdir && stores_check_new(context->runtime, home, workdir, err) < 0)
         return -1;
-    int made = stores_make(context->runtime->arena, home, &result->workdir, err);
-    if (made <= 0)
-        return made;
+    int made = workdir ? stores_make(context->runtime->arena, home, workdir, err) : 0;
+    if (made < 0 || make_folders(&result->missing_folders, err) < 0)
+        return -1;
+    return made || result->missing_folders.count
+               ? policy_translate_again(context, request, result, err)
+               : 0;
+}
+
+int policy_translate_again(const struct policy_context *context, struct translate_request request,
+                           struct translated *result, struct error *err)
+{
     context->machine->examined = (struct map){0};
     return policy_translate(context, request, result, err);
 }

@@ -16,16 +16,15 @@ struct policy_context {
 MUST_USE int policy_begin(struct policy_context *context, struct runtime *runtime,
                           enum account_caller caller, struct error *err);
 
-enum policy_trust {
-    POLICY_CHOSEN,    /* by the user: a name, a path or "-" */
-    POLICY_ANNOTATED, /* perhaps by an image: only a name */
-};
-
 struct profile_owner policy_owner(const struct account *account);
 
-/* Returns the expanded profile, or an empty one where `argument` is NULL. */
-MUST_USE struct profile *policy_load(const struct policy_context *context, const char *argument,
-                                     enum policy_trust trust, struct error *err);
+/* Returns the composed and expanded profile, which is empty if there are no `arguments`. */
+MUST_USE struct profile *policy_load(const struct policy_context *context,
+                                     const string_list *arguments, enum profile_trust trust,
+                                     struct error *err);
+/* The same for one. */
+MUST_USE struct profile *policy_load_one(const struct policy_context *context, const char *argument,
+                                         enum profile_trust trust, struct error *err);
 
 /* Refuses a ready or learned profile that grants the current folder, if that holds the home. */
 MUST_USE int policy_check_start(const struct policy_context *context, const struct profile *profile,
@@ -36,10 +35,15 @@ MUST_USE int policy_translate(const struct policy_context *context,
                               struct translate_request request, struct translated *result,
                               struct error *err);
 
-/* policy_translate for a job about to start: also makes its workspace's stores, and hides them. */
+/* policy_translate for what is about to start: also makes the folders that the profile needs. */
 MUST_USE int policy_translate_to_run(const struct policy_context *context,
                                      struct translate_request request, struct translated *result,
                                      struct error *err);
+
+/* policy_translate, after the host's files have changed. */
+MUST_USE int policy_translate_again(const struct policy_context *context,
+                                    struct translate_request request, struct translated *result,
+                                    struct error *err);
 
 /* Whether this entry of a config's hooks, which may be NULL, runs sandlock-network. */
 bool is_network_hook(const struct json *hook);

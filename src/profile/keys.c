@@ -11,20 +11,35 @@
 #define HIGHEST_ID (UINT32_MAX - 1)
 
 const struct profile_key profile_keys[] = {
+    {KEY(extends, PROFILE_PATHS)},
+
     {KEY(filesystem.read, PROFILE_PATHS), .old_name = "fs_readable",
      .flag = {"fs-read", 'r', "PATH", "let the job read this file or tree"}},
+    {KEY(filesystem.read_if_present, PROFILE_PATHS),
+     .flag = {"fs-read-if-present", 0, "PATH", "the same, but skip a path that is missing"}},
     {KEY(filesystem.write, PROFILE_PATHS), .old_name = "fs_writable",
      .flag = {"fs-write", 'w', "PATH", "let the job read and write this file or tree"}},
+    {KEY(filesystem.cache, PROFILE_PATHS),
+     .flag = {"fs-cache", 0, "DIR", "the same, but make the folder if it is missing"}},
+    {KEY(filesystem.overlay, PROFILE_PATHS),
+     .flag = {"fs-overlay", 0, "DIR", "let the job change this folder, and drop its changes"}},
+    {KEY(filesystem.write_through, PROFILE_PATHS),
+     .flag = {"write-through", 0, "DIR", "write straight to this folder in the workdir"}},
     {KEY(filesystem.deny, PROFILE_PATHS), .old_name = "fs_denied",
-     .flag = {"fs-deny", 0, "PATH", "keep this out of reach, whatever else is granted"}},
+     .flag = {"fs-deny", 0, "PATH", "keep this path or pattern out of reach, whatever is granted"}},
     {KEY(filesystem.mount, PROFILE_MOUNTS), .old_name = "fs_mount",
      .flag = {"fs-mount", 0, "VIRTUAL:HOST[:ro]", "show a host path at another place"}},
+    {KEY(filesystem.home, PROFILE_PATH),
+     .flag = {"home", 0, "DIR", "keep the job's own home here, or with `private` drop it"}},
+    {KEY(filesystem.repository, PROFILE_CHOICE),
+     .flag = {"repository", 0, "none|read|write",
+              "grant the git repository that the job starts in"}},
     {KEY(filesystem.chroot, PROFILE_PATH),
      .flag = {"chroot", 0, "DIR", "use this folder in place of the host's root"}},
-    {KEY(filesystem.on_exit, PROFILE_ACTION),
+    {KEY(filesystem.on_exit, PROFILE_CHOICE),
      .flag = {"on-exit", 0, "commit|abort|keep",
               "what becomes of the workdir's changes on success"}},
-    {KEY(filesystem.on_error, PROFILE_ACTION),
+    {KEY(filesystem.on_error, PROFILE_CHOICE),
      .flag = {"on-error", 0, "commit|abort|keep",
               "what becomes of the workdir's changes on failure"}},
 
@@ -86,7 +101,8 @@ const struct profile_key profile_keys[] = {
      .flag = {"gpu", 0, "all|N,...", "let the job use these GPUs"}},
 
     {KEY(syscalls.extra_allow, PROFILE_TEXTS), .old_name = "extra_allow_syscalls",
-     .flag = {"extra-allow-syscall", 0, "sysv_ipc|debug", "allow a group of system calls"}},
+     .flag = {"extra-allow-syscall", 0, "sysv_ipc|debug|namespaces",
+              "allow a group of system calls"}},
     {KEY(syscalls.extra_deny, PROFILE_TEXTS), .old_name = "extra_deny_syscalls",
      .flag = {"extra-deny-syscall", 0, "CALL", "deny a system call or a group"}},
 
@@ -114,7 +130,13 @@ const struct profile_key *profile_key_find(const char *name)
 
 const char *profile_key_section(struct arena *arena, const struct profile_key *key)
 {
-    return text_copy(arena, key->name, strcspn(key->name, "."));
+    return strchr(key->name, '.') ? text_copy(arena, key->name, strcspn(key->name, ".")) : "";
+}
+
+const char *profile_key_short_name(const struct profile_key *key)
+{
+    const char *dot = strchr(key->name, '.');
+    return dot ? dot + 1 : key->name;
 }
 
 bool profile_key_is_list(const struct profile_key *key)
@@ -141,7 +163,7 @@ static const struct origin *asking_origin(const struct profile_key *key, const v
     case PROFILE_NUMBERS:
         return numbers->values.count || key->empty_means_all ? &numbers->origin : NULL;
     case PROFILE_PATH:
-    case PROFILE_ACTION:
+    case PROFILE_CHOICE:
     case PROFILE_TIME:
         return &text->origin;
     case PROFILE_TEXTS:
@@ -155,11 +177,17 @@ static const struct origin *asking_origin(const struct profile_key *key, const v
     return NULL;
 }
 
+const struct origin *profile_row_origin(const struct profile *profile,
+                                        const struct profile_key *key)
+{
+    const struct origin *origin = asking_origin(key, (const char *)profile + key->offset);
+    return origin && origin->key ? origin : NULL;
+}
+
 const struct origin *profile_key_origin(const struct profile *profile, const char *key)
 {
     /* An unknown name aborts: a caller that misspelt a key to refuse would let it through. */
     const struct profile_key *row = profile_key_find(key);
     assert(row);
-    const struct origin *origin = asking_origin(row, (const char *)profile + row->offset);
-    return origin && origin->key ? origin : NULL;
+    return profile_row_origin(profile, row);
 }

@@ -10,7 +10,7 @@ enum profile_type {
     PROFILE_SIZE,        /* struct profile_number, in bytes */
     PROFILE_NUMBERS,     /* struct profile_numbers */
     PROFILE_PATH,        /* struct profile_text */
-    PROFILE_ACTION,      /* struct profile_text: commit, abort or keep */
+    PROFILE_CHOICE,      /* struct profile_text: one of the words of its flag's argument */
     PROFILE_TIME,        /* struct profile_text */
     PROFILE_TEXTS,       /* profile_texts */
     PROFILE_PATHS,       /* profile_texts */
@@ -49,7 +49,9 @@ extern const size_t profile_key_count;
 /* NULL if there is no such key. */
 const struct profile_key *profile_key_find(const char *name);
 
-/* "filesystem" for filesystem.read. */
+/* "read" for filesystem.read. */
+const char *profile_key_short_name(const struct profile_key *key);
+/* "filesystem" for filesystem.read, and "" for a key outside the sections. */
 const char *profile_key_section(struct arena *arena, const struct profile_key *key);
 /* Whether it is written between brackets. */
 bool profile_key_is_list(const struct profile_key *key);
@@ -65,3 +67,5 @@ static inline void *profile_field(struct profile *profile, const struct profile_
  * program.clean_env for every variable.
  */
 const struct origin *profile_key_origin(const struct profile *profile, const char *key);
+const struct origin *profile_row_origin(const struct profile *profile,
+                                        const struct profile_key *key);

@@ -11,39 +11,24 @@
 #include "base/path.h"
 #include "base/spelling.h"
 #include "base/trusted_path.h"
-#include "format/toml.h"
-#include "profile/read.h"
 
 static const char suffix[] = ".toml";
 
-static bool is_path(const char *argument)
+bool profile_argument_is_path(const char *argument)
 {
     const char *dot = strrchr(argument, '.');
     return strchr(argument, '/') || (dot && text_equal(dot, suffix));
 }
 
-static int read_profile(struct arena *arena, int fd, const char *name, struct profile *profile,
-                        struct error *err)
-{
-    struct buffer text;
-    if (fd_read_all(arena, fd, name, TOML_SIZE_LIMIT, &text, err) < 0)
-        return -1;
-    return profile_parse(arena, name, text.data, text.length, profile, err);
-}
-
-static int load_by_path(struct arena *arena, const char *path, struct profile *profile,
+static int open_by_path(struct arena *arena, const char *path, int flags, struct profile_file *file,
                         struct error *err)
 {
     char current[PATH_MAX] = "/";
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(err, "open the profile %s", path);
     if (*path != '/' && !getcwd(current, sizeof(current)))
         return error_errno(err, "find the current folder");
-    if (read_profile(arena, fd, path, profile, err) < 0)
-        return -1;
-    profile->file = path_absolute(arena, current, path);
-    return 0;
+    *file = (struct profile_file){path, .path = path_absolute(arena, current, path)};
+    int fd = open(path, flags | O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "open the profile %s", path) : fd;
 }
 
 static bool is_private_group(struct arena *arena, gid_t group, const void *owner)
@@ -51,8 +36,8 @@ static bool is_private_group(struct arena *arena, gid_t group, const void *owner
     return profile_owner_has_group_alone(arena, group, owner);
 }
 
-static int load_trusted(struct arena *arena, const char *path, const struct profile_owner *owner,
-                        struct profile *profile, struct error *err)
+static int open_trusted(struct arena *arena, const char *path, const struct profile_owner *owner,
+                        struct profile_file *file, struct error *err)
 {
     struct trust trust = {
         .user = owner->rootless_engine ? 0 : owner->uid,
@@ -67,13 +52,11 @@ static int load_trusted(struct arena *arena, const char *path, const struct prof
     if (fd < 0) {
         if (err->code == 0)
             error_advise(err, "only you and root may be able to change a profile that is found by "
-                              "name, so fix that with chown or chmod go-w");
+                              "name, or one that it extends, so fix that with chown or chmod go-w");
         return error_context(err, "use the profile %s", path);
     }
-    if (read_profile(arena, fd, path, profile, err) < 0)
-        return -1;
-    profile->file = path;
-    return 0;
+    *file = (struct profile_file){path, path, .is_trusted = true};
+    return take_fd(&fd);
 }
 
 /* False if `path` cannot be examined: it may be there, and a later profile may grant more. */
@@ -85,7 +68,7 @@ static bool is_absent(const char *path)
 
 static bool is_name(const char *name)
 {
-    return *name && !is_path(name) && !text_equal(name, "-") &&
+    return *name && !profile_argument_is_path(name) && !text_equal(name, "-") &&
            strlen(name) + strlen(suffix) <= NAME_MAX;
 }
 
@@ -121,13 +104,6 @@ const char *profile_find(struct arena *arena, const char *name, const struct pro
     return NULL;
 }
 
-int profile_load_by_name(struct arena *arena, const char *name, const struct profile_owner *owner,
-                         struct profile *profile, struct error *err)
-{
-    const char *path = profile_find(arena, name, owner, err);
-    return path ? load_trusted(arena, path, owner, profile, err) : -1;
-}
-
 int profile_list_names(struct arena *arena, const struct profile_owner *owner, string_list *names,
                        struct error *err)
 {
@@ -138,7 +114,7 @@ int profile_list_names(struct arena *arena, const struct profile_owner *owner, s
         if (!is_absent(*folder) && folder_list(arena, AT_FDCWD, *folder, &entries, err) < 0)
             return -1;
         VECTOR_FOREACH (entry, &entries) {
-            if (!is_path(entry->name))
+            if (!profile_argument_is_path(entry->name))
                 continue;
             const char *name = text_copy(arena, entry->name, strlen(entry->name) - strlen(suffix));
             if (is_name(name))
@@ -149,14 +125,31 @@ int profile_list_names(struct arena *arena, const struct profile_owner *owner, s
     return 0;
 }
 
-int profile_load(struct arena *arena, const char *argument, const struct profile_owner *owner,
-                 struct profile *profile, struct error *err)
+static int open_file(struct arena *arena, const char *argument, enum profile_trust trust,
+                     bool at_once, const struct profile_owner *owner, struct profile_file *file,
+                     struct error *err)
 {
-    if (text_equal(argument, "-"))
-        return read_profile(arena, STDIN_FILENO, "<stdin>", profile, err);
-    if (is_path(argument))
-        return load_by_path(arena, argument, profile, err);
-    return profile_load_by_name(arena, argument, owner, profile, err);
+    if (trust == PROFILE_CHOSEN && text_equal(argument, "-")) {
+        *file = (struct profile_file){.name = "<stdin>"};
+        int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+        return fd < 0 ? error_errno(err, "read standard input") : fd;
+    }
+    if (trust == PROFILE_CHOSEN && profile_argument_is_path(argument))
+        return open_by_path(arena, argument, at_once ? O_NONBLOCK : 0, file, err);
+    const char *path =
+        trust == PROFILE_TRUSTED_PATH ? argument : profile_find(arena, argument, owner, err);
+    return path ? open_trusted(arena, path, owner, file, err) : -1;
+}
+
+int profile_open(struct arena *arena, const char *argument, enum profile_trust trust, bool at_once,
+                 const struct profile_owner *owner, struct profile_file *file, struct error *err)
+{
+    int fd = open_file(arena, argument, trust, at_once, owner, file, err);
+    struct error unknown;
+    const char *ready = fd >= 0 && file->path ? install_data(arena, "profiles", &unknown) : NULL;
+    if (ready)
+        file->is_ready = text_equal(path_parent(arena, file->path), ready);
+    return fd;
 }
 
 string_list profile_folders(struct arena *arena, const struct profile_owner *owner)

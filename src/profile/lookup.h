@@ -1,18 +1,30 @@
-/* Finding a profile. It comes back as written: see profile/expand.h for the next step. */
+/* Finding a profile's file. */
 #pragma once
 
 #include "profile/owner.h"
 #include "profile/profile.h"
 
-/* `argument` is "-" for standard input, a path if it holds a slash or ends in .toml, or a name. */
-MUST_USE int profile_load(struct arena *arena, const char *argument,
-                          const struct profile_owner *owner, struct profile *profile,
-                          struct error *err);
+enum profile_trust {
+    PROFILE_CHOSEN,       /* by the user: "-" for standard input, a path, or a name */
+    PROFILE_BY_NAME,      /* nothing but a name, so it may come from an image */
+    PROFILE_TRUSTED_PATH, /* an absolute path, which is checked as a name's file is */
+};
 
-/* Takes nothing but a name, so `name` may be untrusted. Refuses a file that others could change. */
-MUST_USE int profile_load_by_name(struct arena *arena, const char *name,
-                                  const struct profile_owner *owner, struct profile *profile,
-                                  struct error *err);
+struct profile_file {
+    const char *name; /* for messages */
+    const char *path; /* absolute; NULL for standard input */
+    bool is_trusted;  /* nobody but the account and root could change it */
+    bool is_ready;
+};
+
+/* Whether it holds a slash or ends in .toml. */
+bool profile_argument_is_path(const char *argument);
+
+/* Returns the open file. `at_once` is for a file that must not be waited for, as a pipe would be.
+ */
+MUST_USE int profile_open(struct arena *arena, const char *argument, enum profile_trust trust,
+                          bool at_once, const struct profile_owner *owner,
+                          struct profile_file *file, struct error *err);
 
 /* Where names are looked up, in order, whether or not the folders exist. */
 string_list profile_folders(struct arena *arena, const struct profile_owner *owner);

@@ -137,7 +137,7 @@ static void merge_key(struct editor *editor, const struct toml *root, const stru
                       const string_list *values)
 {
     const char *section_name = profile_key_section(editor->arena, key);
-    const char *name = key->name + strlen(section_name) + 1;
+    const char *name = profile_key_short_name(key);
     const struct toml *section = member_of(root, section_name);
     const struct toml *present = section ? member_of(section, name) : NULL;
     const char *value = profile_write_assigned(editor->arena, key, values);

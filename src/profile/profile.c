@@ -4,8 +4,9 @@ const char *origin_text(struct arena *arena, const struct origin *origin)
 {
     if (!origin->file)
         return origin->key;
-    return text_format(arena, "%s:%u:%u: %s", origin->file, origin->line, origin->column,
-                       origin->key);
+    return text_format(arena, "%s:%u:%u: %s%s", origin->file, origin->line, origin->column,
+                       origin->key,
+                       origin->chain ? text_format(arena, " (through %s)", origin->chain) : "");
 }
 
 int origin_blame(const struct origin *origin, struct error *err)
@@ -22,8 +23,21 @@ bool profile_texts_have(const profile_texts *list, const char *value)
     return false;
 }
 
-bool profile_allows_all_but_denied(const struct profile *profile)
+bool profile_home_is_private(const struct profile *profile)
 {
-    const profile_texts *deny = &profile->network.deny;
-    return deny->count && deny->items[0].origin.line && !profile->network.allow_list.key;
+    return text_equal(profile->filesystem.home.value ?: "", "private");
+}
+
+static size_t position_of(const struct profile *profile, const struct origin *origin)
+{
+    size_t position = 0;
+    while (position < profile->order.count && profile->order.items[position] != origin->file)
+        position++;
+    return position;
+}
+
+bool profile_comes_later(const struct profile *profile, const struct origin *one,
+                         const struct origin *other)
+{
+    return position_of(profile, one) > position_of(profile, other);
 }

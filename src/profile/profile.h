@@ -8,7 +8,9 @@
 struct origin {
     const char *file; /* NULL on the command line */
     unsigned line, column;
-    const char *key; /* "filesystem.read", or "--fs-read" */
+    const char *key;   /* "filesystem.read", or "--fs-read" */
+    const char *chain; /* "a.toml > b.toml", if the file was reached through `extends` */
+    bool is_ready;     /* the file is one of those that are installed with us */
 };
 
 /* "FILE:LINE:COLUMN: KEY", or "FLAG". */
@@ -48,7 +50,10 @@ struct profile_mount {
 typedef VECTOR(struct profile_mount) profile_mounts;
 
 struct profile {
-    const char *file; /* absolute; NULL for standard input, or for flags alone */
+    const char *file;  /* the last that the user named, absolute; NULL for standard input or none */
+    string_list files; /* all that it was composed of, absolute */
+    string_list order; /* the same, as origins name them, in the order in which they were added */
+    profile_texts extends; /* empty once it is composed */
     struct {
         struct profile_text workdir, fs_storage, http_ca, http_key, http_ca_out;
         profile_texts http_inject_ca;
@@ -67,13 +72,14 @@ struct profile {
         struct profile_switch clean_env, no_coredump, no_huge_pages, no_supervisor;
     } program;
     struct {
-        profile_texts read, write, deny;
+        profile_texts read, read_if_present, write, cache, overlay, write_through, deny;
         profile_mounts mount;
-        struct profile_text chroot, on_exit, on_error;
+        struct profile_text home, repository, chroot, on_exit, on_error;
     } filesystem;
     struct {
         profile_texts allow, deny, allow_bind, deny_bind;
-        struct origin allow_list; /* `allow = []` says that nothing may be reached */
+        struct origin allow_list;   /* `allow = []` says that nothing may be reached */
+        bool allows_all_but_denied; /* a file has `deny` and no `allow`; flags do not count */
         struct profile_switch port_remap;
     } network;
     struct {
@@ -89,5 +95,9 @@ struct profile {
     } limits;
 };
 
-/* Whether the file has network.deny and no network.allow. Flags do not count. */
-bool profile_allows_all_but_denied(const struct profile *profile);
+/* Whether filesystem.home is "private", and so not a path. */
+bool profile_home_is_private(const struct profile *profile);
+
+/* Whether one value comes from a later file than the other. A flag comes after every file. */
+bool profile_comes_later(const struct profile *profile, const struct origin *one,
+                         const struct origin *other);

@@ -6,7 +6,7 @@
 
 struct reader {
     struct arena *arena;
-    const char *name;
+    const struct origin *place;
     struct profile *profile;
     size_t rules;
     struct error *err;
@@ -25,7 +25,7 @@ static const struct notation {
     [PROFILE_SIZE] = {0, TYPE(TOML_INTEGER) | TYPE(TOML_STRING), "a size such as \"512M\""},
     [PROFILE_NUMBERS] = {TYPE(TOML_ARRAY), TYPE(TOML_INTEGER), "a whole number"},
     [PROFILE_PATH] = {0, TYPE(TOML_STRING), "a path in quotes"},
-    [PROFILE_ACTION] = {0, TYPE(TOML_STRING), "\"commit\", \"abort\" or \"keep\""},
+    [PROFILE_CHOICE] = {0, TYPE(TOML_STRING), "a word in quotes"},
     [PROFILE_TIME] = {0, ~(TYPE(TOML_TABLE) | TYPE(TOML_ARRAY) | TYPE(TOML_BOOLEAN)), "a time"},
     [PROFILE_TEXTS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "text in quotes"},
     [PROFILE_PATHS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "a path in quotes"},
@@ -51,7 +51,11 @@ static const char *in_words(struct arena *arena, const struct toml *value)
 
 static struct origin origin_at(const struct reader *reader, struct toml_span span, const char *key)
 {
-    return (struct origin){reader->name, span.line, span.column, key};
+    struct origin origin = *reader->place;
+    origin.line = span.line;
+    origin.column = span.column;
+    origin.key = key;
+    return origin;
 }
 
 static int blame(const struct reader *reader, const struct toml *value, struct toml_span span)
@@ -183,7 +187,7 @@ static int refuse_top_level(const struct reader *reader, const struct toml *memb
 static int check_pairs(const struct profile *profile, struct error *err)
 {
     PROFILE_KEY_FOREACH (key) {
-        const struct origin *origin = key->needs ? profile_key_origin(profile, key->name) : NULL;
+        const struct origin *origin = key->needs ? profile_row_origin(profile, key) : NULL;
         if (origin && !profile_key_origin(profile, key->needs)) {
             error_set(err, "%s is missing; give both or neither", key->needs);
             return origin_blame(origin, err);
@@ -192,23 +196,37 @@ static int check_pairs(const struct profile *profile, struct error *err)
     return 0;
 }
 
+static int read_top_level(struct reader *reader, const string_list *sections,
+                          const struct toml *member)
+{
+    if (check_name(reader, member) < 0)
+        return -1;
+    if (string_list_has(sections, member->key))
+        return read_section(reader, member);
+    const struct profile_key *key = strchr(member->key, '.') ? NULL : profile_key_find(member->key);
+    return key ? read_key(reader, key, member) : refuse_top_level(reader, member);
+}
+
+int profile_parse_at(struct arena *arena, const struct origin *place, const char *text,
+                     size_t length, struct profile *profile, struct error *err)
+{
+    *profile = (struct profile){0};
+    const struct toml *root = toml_parse(arena, place->file, text, length, err);
+    if (!root)
+        return place->chain ? error_advise(err, "it is read through %s", place->chain) : -1;
+
+    struct reader reader = {.arena = arena, .place = place, .profile = profile, .err = err};
+    string_list sections = profile_sections(arena);
+    TOML_FOREACH (member, root)
+        if (read_top_level(&reader, &sections, member) < 0)
+            return -1;
+    profile->network.allows_all_but_denied =
+        profile->network.deny.count && !profile->network.allow_list.key;
+    return check_pairs(profile, err);
+}
+
 int profile_parse(struct arena *arena, const char *name, const char *text, size_t length,
                   struct profile *profile, struct error *err)
 {
-    *profile = (struct profile){0};
-    const struct toml *root = toml_parse(arena, name, text, length, err);
-    if (!root)
-        return -1;
-
-    struct reader reader = {.arena = arena, .name = name, .profile = profile, .err = err};
-    string_list sections = profile_sections(arena);
-    TOML_FOREACH (member, root) {
-        if (check_name(&reader, member) < 0)
-            return -1;
-        if (!string_list_has(&sections, member->key))
-            return refuse_top_level(&reader, member);
-        if (read_section(&reader, member) < 0)
-            return -1;
-    }
-    return check_pairs(profile, err);
+    return profile_parse_at(arena, &(struct origin){.file = name}, text, length, profile, err);
 }

@@ -13,3 +13,6 @@ enum {
  */
 MUST_USE int profile_parse(struct arena *arena, const char *name, const char *text, size_t length,
                            struct profile *profile, struct error *err);
+/* The same, where each value's origin is `place` with a position and a key. */
+MUST_USE int profile_parse_at(struct arena *arena, const struct origin *place, const char *text,
+                              size_t length, struct profile *profile, struct error *err);

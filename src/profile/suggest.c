@@ -3,17 +3,12 @@
 #include "base/spelling.h"
 #include "profile/keys.h"
 
-static const char *short_name(const struct profile_key *key)
-{
-    return strchr(key->name, '.') + 1;
-}
-
 string_list profile_sections(struct arena *arena)
 {
     string_list sections = {0};
     PROFILE_KEY_FOREACH (key) {
         const char *section = profile_key_section(arena, key);
-        if (!string_list_has(&sections, section))
+        if (*section && !string_list_has(&sections, section))
             VECTOR_PUSH(arena, &sections, section);
     }
     return sections;
@@ -25,18 +20,21 @@ static string_list short_names(struct arena *arena, const char *section)
     string_list names = {0};
     PROFILE_KEY_FOREACH (key)
         if (!section || text_equal(profile_key_section(arena, key), section))
-            VECTOR_PUSH(arena, &names, short_name(key));
+            VECTOR_PUSH(arena, &names, profile_key_short_name(key));
     return names;
 }
 
 /* Where a key belongs that has its old name, or is in the wrong section. NULL if nowhere. */
 static const char *suggest_place(struct arena *arena, const char *name)
 {
+    if (text_equal(name, "extends"))
+        return "write extends at the top, before the first section";
     string_list places = {0};
     PROFILE_KEY_FOREACH (key)
-        if (text_equal(short_name(key), name) || (key->old_name && text_equal(key->old_name, name)))
+        if (text_equal(profile_key_short_name(key), name) ||
+            (key->old_name && text_equal(key->old_name, name)))
             VECTOR_PUSH(arena, &places,
-                        text_format(arena, "%s under [%s]", short_name(key),
+                        text_format(arena, "%s under [%s]", profile_key_short_name(key),
                                     profile_key_section(arena, key)));
     return places.count ? text_format(arena, "write %s", text_join(arena, &places, ", or ")) : NULL;
 }

@@ -71,12 +71,15 @@ static int parse_size(struct arena *arena, const struct profile_key *key, const 
     return 0;
 }
 
-static int check_choice(const char *text, const char *choices, const char *in_words,
+static int check_choice(struct arena *arena, const char *text, const char *choices,
                         struct error *err)
 {
-    return text_matches_any(text, choices)
-               ? 0
-               : error_set(err, "expected %s, found \"%.60s\"", in_words, text);
+    string_list words = text_split(arena, choices, '|');
+    if (string_list_has(&words, text))
+        return 0;
+    const char *last = words.items[--words.count];
+    return error_set(err, "expected %s or %s, found \"%.60s\"", text_join(arena, &words, ", "),
+                     last, text);
 }
 
 static int check_time(const char *text, struct error *err)
@@ -170,9 +173,9 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_PATHS:
         return profile_check_path(text, err);
     case PROFILE_SWITCH:
-        return check_choice(text, "true false", "true or false", err);
-    case PROFILE_ACTION:
-        return check_choice(text, "commit abort keep", "\"commit\", \"abort\" or \"keep\"", err);
+        return check_choice(arena, text, "true|false", err);
+    case PROFILE_CHOICE:
+        return check_choice(arena, text, key->flag.argument, err);
     case PROFILE_TIME:
         return check_time(text, err);
     case PROFILE_PORTS:
@@ -190,6 +193,10 @@ static int store(struct arena *arena, const struct profile_key *key, void *field
                  const struct origin *origin, struct error *err)
 {
     struct profile_number *number = field;
+    /* This is sandlock's word for it. */
+    if (key->type == PROFILE_CHOICE && text_equal(text, "defer") &&
+        strstr(key->flag.argument, "keep"))
+        text = "keep";
     struct profile_text value = {.value = text, .origin = *origin};
     if (check_text(arena, key, text, err) < 0)
         return -1;
@@ -208,7 +215,7 @@ static int store(struct arena *arena, const struct profile_key *key, void *field
     case PROFILE_NUMBERS:
         return add_number(arena, key, field, text, origin, err);
     case PROFILE_PATH:
-    case PROFILE_ACTION:
+    case PROFILE_CHOICE:
     case PROFILE_TIME:
         *(struct profile_text *)field = value;
         break;

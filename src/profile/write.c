@@ -150,7 +150,7 @@ static void add_field(struct writer *writer, enum profile_type type, const void 
             add_number(writer, *value);
         break;
     case PROFILE_PATH:
-    case PROFILE_ACTION:
+    case PROFILE_CHOICE:
     case PROFILE_TIME:
         add_text(writer, type, field);
         break;
@@ -176,7 +176,13 @@ int profile_write_values(struct arena *arena, const struct profile *profile,
 {
     *values = (string_list){0};
     struct writer writer = {.arena = arena, .home = home, .values = values};
-    if (profile_key_origin(profile, key->name))
+    /* Beside an `allow`, a `deny` no longer says that all else is open. */
+    if (text_equal(key->name, "network.allow") && profile->network.allow.count &&
+        profile->network.allows_all_but_denied) {
+        add(&writer, "\"*\"");
+        add(&writer, "\"icmp://*\"");
+    }
+    if (profile_row_origin(profile, key))
         add_field(&writer, key->type, (const char *)profile + key->offset);
     if (writer.unwritable)
         return error_set(err, "%s: a profile cannot hold \"%.200s\": %s", key->name,
@@ -201,9 +207,8 @@ const char *profile_write_assigned(struct arena *arena, const struct profile_key
 static bool is_written(const struct profile *profile, const struct profile_key *key)
 {
     bool closes = profile->network.allow_list.key ||
-                  (profile->network.deny.count && !profile_allows_all_but_denied(profile));
-    return profile_key_origin(profile, key->name) ||
-           (closes && text_equal(key->name, "network.allow"));
+                  (profile->network.deny.count && !profile->network.allows_all_but_denied);
+    return profile_row_origin(profile, key) || (closes && text_equal(key->name, "network.allow"));
 }
 
 const char *profile_write(struct arena *arena, const struct profile *profile, const char *home,
@@ -224,7 +229,7 @@ const char *profile_write(struct arena *arena, const struct profile *profile, co
                         text_format(arena, "%s[%s]\n", lines.count ? "\n" : "", section));
         open_section = section;
         VECTOR_PUSH(arena, &lines,
-                    text_format(arena, "%s = %s\n", key->name + strlen(section) + 1,
+                    text_format(arena, "%s = %s\n", profile_key_short_name(key),
                                 profile_write_assigned(arena, key, &values)));
     }
     return text_join(arena, &lines, "");

@@ -170,7 +170,7 @@ static void check_config(struct disarmer *disarmer, const struct git_file *file,
 static void check_index(struct disarmer *disarmer, const struct git_checkout *checkout)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct git_index index;
+    struct git_index index = {0};
     struct error err = {0};
     if (git_index_read(&arena, checkout->folder, checkout->id_size, read_text, disarmer, &index,
                        &err) < 0) {

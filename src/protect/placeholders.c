@@ -67,6 +67,8 @@ static int record(struct arena *arena, const char *state_root, const char *path)
 static int make(int folder, const struct placeholder *placeholder)
 {
     const char *name = path_name(placeholder->path);
+    if (placeholder->target)
+        return symlinkat(placeholder->target, folder, name) < 0 && errno != EEXIST ? -1 : 0;
     mode_t marked = placeholder->readable ? EMPTY_PLACEHOLDER_MODE : PLACEHOLDER_MODE;
     int made = S_ISDIR(placeholder->mode)
                    ? mkdirat(folder, name, placeholder->mode & ALLPERMS)

@@ -348,7 +348,8 @@ struct protector *protector_new(struct arena *arena, const protected_paths *path
     protector->mount_table =
         protector->events.inotify < 0 ? openat(procfs, "self/mountinfo", O_RDONLY | O_CLOEXEC) : -1;
     VECTOR_FOREACH (path, paths)
-        VECTOR_PUSH(arena, &protector->entries, (struct entry){.is = path});
+        if (path->kind < PROTECT_BY_LANDLOCK)
+            VECTOR_PUSH(arena, &protector->entries, (struct entry){.is = path});
 
     struct map by_path = {0};
     VECTOR_FOREACH (entry, &protector->entries) {

@@ -14,6 +14,7 @@
 #include "linux/channel.h"
 #include "linux/pid.h"
 #include "linux/procfs.h"
+#include "protect/copies.h"
 #include "protect/disarm.h"
 #include "protect/protect.h"
 
@@ -29,6 +30,7 @@ struct watch {
     int channel, stream;
     struct arena arena;
     int root, host_root, host_mounts, procfs;
+    struct copier *copier;
 };
 
 static void report(struct watch *watch, const struct error *failure)
@@ -64,13 +66,17 @@ static int keep_protecting(const struct watch *watch, struct protector *protecto
 {
     int64_t period_end = 0;
     for (unsigned wakes = 0;; wakes++) {
-        struct pollfd sources[] = {{watch->job->process, POLLIN, 0}, protector_source(protector)};
+        struct pollfd sources[] = {{watch->job->process, POLLIN, 0},
+                                   protector_source(protector),
+                                   {copier_source(watch->copier), POLLIN, 0}};
         if (TEMP_FAILURE_RETRY(poll(sources, ARRAY_LENGTH(sources), patience)) < 0)
             return error_errno(err, "watch the job's protected paths");
         if (sources[0].revents)
             return 0;
         if (protector_step(protector, &patience, err) < 0)
             return -1;
+        if (sources[2].revents)
+            copier_step(watch->copier);
 
         if (clock_milliseconds() >= period_end) {
             period_end = clock_milliseconds() + WAKE_PERIOD_MS;
@@ -111,6 +117,8 @@ static void watch_to_end(struct watch *watch)
     int patience = -1;
     bool failed = protector_step(protector, &patience, &err) < 0;
     if (!failed) {
+        watch->copier =
+            copier_new(&watch->arena, job->paths, watch->root, watch->host_root, job->since);
         message_send(watch->channel, WATCHER_READY, NO_PAYLOAD, -1);
         failed = keep_protecting(watch, protector, patience, &err) < 0;
     }

@@ -13,7 +13,7 @@ struct rootfs {
     int root; /* the topmost mount at the container's "/" */
     struct file_identity root_identity;
     uint64_t root_path_mount;    /* the id of the bind of root.path */
-    VECTOR(dev_t) own_devices;   /* of each tmpfs that was made for this container */
+    VECTOR(dev_t) own_devices;   /* of each file system that rootfs_owns */
     VECTOR(int) read_only_later; /* mounts that are filled first */
     bool dev_is_bound;           /* /dev is a folder of the host's, with its own devices */
 
@@ -68,7 +68,7 @@ MUST_USE int rootfs_attach(struct rootfs *rootfs, int tree, const struct target 
 /* As rootfs_attach, but returns `tree`, or closes it on failure. A `tree` of -1 passes through. */
 MUST_USE int rootfs_attached(struct rootfs *rootfs, int tree, const struct target *target,
                              struct error *err);
-/* Whether the file system is a tmpfs that was made for this container. */
+/* Whether the file system is a tmpfs made for this container, or an overlay that writes to one. */
 bool rootfs_owns(const struct rootfs *rootfs, dev_t device);
 /* Makes a detached tmpfs from `recipe`, and records it for rootfs_owns. */
 MUST_USE int rootfs_create_tmpfs(struct rootfs *rootfs, struct mount_recipe recipe,

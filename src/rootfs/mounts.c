@@ -158,6 +158,22 @@ static int mount_tmpfs(struct rootfs *rootfs, const struct oci_mount *mount,
     return rootfs_attached(rootfs, take_fd(&tree), target, err);
 }
 
+/* An overlay whose changes go to the container's own tmpfs can take mount points, as that can. */
+static int mount_overlay(struct rootfs *rootfs, const struct oci_mount *mount,
+                         const struct target *target, struct error *err)
+{
+    AUTO_CLOSE int tree = mount_other(rootfs, mount, target, err);
+    const char *path = oci_mount_parameter(mount, "upperdir");
+    if (tree < 0 || !path || path[0] == '/')
+        return take_fd(&tree);
+    AUTO_CLOSE int upper = in_root_open(rootfs->root, path, LINKS_REFUSED);
+    struct file_identity identity;
+    if (upper >= 0 && identify(upper, &identity) == 0 && rootfs_owns(rootfs, identity.device) &&
+        identify(tree, &identity) == 0)
+        VECTOR_PUSH(rootfs->arena, &rootfs->own_devices, identity.device);
+    return take_fd(&tree);
+}
+
 static const struct mount_type {
     const char *name;
     mounter *mount;
@@ -166,6 +182,7 @@ static const struct mount_type {
     {"proc", mount_proc, true},
     {"sysfs", mount_sysfs, true},
     {"tmpfs", mount_tmpfs, false},
+    {"overlay", mount_overlay, false},
     {"devpts", mount_devpts, true},
     {"mqueue", mount_mqueue, false},
     {"cgroup", rootfs_mount_cgroups, false},

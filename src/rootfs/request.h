@@ -14,4 +14,5 @@ struct rootfs_request {
     bool new_user_namespace, new_cgroup_namespace; /* or a joined one: not the launcher's */
     bool exact_mounts;                             /* see struct confinement */
     bool no_pivot;
+    bool nests; /* see struct create_options */
 };

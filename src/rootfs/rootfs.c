@@ -34,8 +34,9 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
     if (!S_ISDIR(rootfs->root_identity.mode))
         return error_set(err, "root.path: %s is not a folder", path);
     rootfs->root_path_mount = rootfs->root_identity.mount_id;
-    /* A root that is held in memory has no path, so a hook finds it as /proc/PID/cwd. */
-    if (json_get(rootfs->request.bundle->config, "hooks") && fchdir(rootfs->root) < 0)
+    /* A root that is held in memory has no path, so hooks and an overlay's layers start here. */
+    const struct bundle *bundle = rootfs->request.bundle;
+    if ((bundle->files.count || json_get(bundle->config, "hooks")) && fchdir(rootfs->root) < 0)
         return error_errno(err, "enter the root %s", path);
     return 0;
 }
@@ -81,11 +82,27 @@ static int finish_root(struct rootfs *rootfs, struct error *err)
     return 0;
 }
 
+/*
+ * The kernel refuses to rename or remove a mount point only for callers in whose namespace it is
+ * one, and an inner sandbox unmounts its old root. So the root is covered by a copy of itself. Each
+ * inner namespace inherits the mounts beneath, which no path reaches and so nobody can unmount.
+ */
+static int enter_copy_of_root(struct error *err)
+{
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int copy = mount_tree_clone(root, true);
+    if (copy < 0 || mount_tree_attach(copy, root) < 0 || fchdir(copy) < 0 || chroot(".") < 0)
+        return error_errno(err, "cover the root with a copy of itself");
+    return 0;
+}
+
 int rootfs_seal(struct rootfs *rootfs, struct error *err)
 {
     /* In this order, since masks are clones of /dev/null, with its flags. */
     if (make_files_read_only(rootfs, err) < 0 || make_filled_read_only(rootfs, err) < 0 ||
         rootfs_protect_paths(rootfs, err) < 0)
         return -1;
-    return finish_root(rootfs, err); /* last: nothing can be cloned from an unbindable root */
+    if (finish_root(rootfs, err) < 0) /* after those: an unbindable root cannot be cloned */
+        return -1;
+    return rootfs->request.nests ? enter_copy_of_root(err) : 0;
 }

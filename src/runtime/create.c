@@ -59,6 +59,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
                                      .new_cgroup_namespace = launch->namespaces & CLONE_NEWCGROUP,
                                      .exact_mounts = launch->config.confinement.exact_mounts,
                                      .no_pivot = options->no_pivot,
+                                     .nests = options->nests,
                                  },
                                  err);
     return launch->rootfs ? 0 : -1;

@@ -117,7 +117,7 @@ static unsigned confine_options(const struct launch *launch, bool first, int joi
     bool hidden = geteuid() == 0 || !first || joined & CLONE_NEWPID;
     return IN_OUR_CONTAINER | (hidden ? HIDDEN : 0) |
            (first && launch->config.confinement.init ? WITH_INIT : 0) |
-           (options->init_may_ptrace ? INIT_MAY_PTRACE : 0) |
+           (options->init_may_ptrace ? INIT_MAY_PTRACE : 0) | (options->nests ? MAY_MOUNT : 0) |
            (options->ephemeral ? DIES_WITH_PARENT : 0) |
            (options->activated ? SOCKET_ACTIVATED : 0) |
            (launch->container->no_new_keyring ? KEEPS_KEYRING : 0);

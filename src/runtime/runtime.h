@@ -34,7 +34,8 @@ struct create_options {
     bool no_stored_env;       /* process.env may hold secrets, so the state store leaves it out */
     bool only_needed_cgroups; /* it joins only the hierarchies that its limits need */
     bool init_may_ptrace;     /* to measure the memory of processes that are not dumpable */
-    int init_channel;         /* kept open for its init to talk to a supervisor; 0 for none */
+    bool nests; /* it may make mount namespaces, in which its mount points must stay in place */
+    int init_channel; /* kept open for its init to talk to a supervisor; 0 for none */
 };
 
 struct container;

@@ -61,12 +61,13 @@ static void set_ticks(suseconds_t microseconds)
 static int add_rule(scmp_filter_ctx filter, uint32_t action, const struct watched_call *call)
 {
     int number = seccomp_syscall_resolve_name(call->name);
-    const struct scmp_arg_cmp clear = {call->index, SCMP_CMP_MASKED_EQ, call->unless, 0};
+    const struct scmp_arg_cmp clear = {call->index, SCMP_CMP_MASKED_EQ,
+                                       call->unless | call->only_with, call->only_with};
     const struct scmp_arg_cmp given = {call->index, SCMP_CMP_NE, 0, 0};
     if (number == __NR_SCMP_ERROR)
         return 0;
-    return seccomp_rule_add_array(filter, action, number, call->unless || call->unless_null,
-                                  call->unless ? &clear : &given);
+    return seccomp_rule_add_array(filter, action, number, clear.datum_a || call->unless_null,
+                                  clear.datum_a ? &clear : &given);
 }
 
 /* The filter only selects calls to trace, so it allows other ABIs and asks for no mitigation. */

@@ -11,6 +11,7 @@ struct watched_call {
     unsigned index;
     uint64_t unless;
     bool unless_null;
+    uint64_t only_with; /* in place of those: only if it has these bits */
 };
 typedef VECTOR(struct watched_call) watched_calls;
 

@@ -81,7 +81,7 @@ void file_calls_list(struct arena *arena, watched_calls *calls)
         VECTOR_FOREACH (name, &names)
             VECTOR_PUSH(arena, calls,
                         (struct watched_call){*name, row->flags - 1U,
-                                              may_be_fstat ? AT_EMPTY_PATH : 0, false});
+                                              .unless = may_be_fstat ? AT_EMPTY_PATH : 0});
     }
 }
 
@@ -177,8 +177,8 @@ bool file_observe(struct file_observer *observer, const struct task *task)
     struct operand first = row->first;
     first.intent |= intent_of_flags(row, task);
     const char *from = observe_operand(observer, &per_call, task, first);
-    /* A file that was opened without a name gets one by linkat, from no path. */
-    if (!row->second.path || (!from && row->style != FLAGS_LINKAT))
+    /* linkat may name a file that has no path, and a mount point refuses whatever comes. */
+    if (!row->second.path || (!from && row->style != FLAGS_LINKAT && task->call.result != -EBUSY))
         return true;
     const char *to = observe_operand(observer, &per_call, task, row->second);
     if (from && to)

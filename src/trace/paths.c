@@ -4,7 +4,7 @@
 #include "policy/machine.h"
 #include "translate/translate.h"
 
-static const char *const scratch_folders[] = {"/tmp", "/dev/shm"};
+static const char *const scratch_folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
 
 /* Unlike the translator's host, it keeps no answer: the command is changing the files. */
 struct live_host {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -15,6 +16,12 @@ struct call {
     uint64_t args[6];
     int64_t result; /* once it has returned; an errno is negated */
 };
+
+/* LeakSanitizer traces its own process from a task that no tracer can follow. */
+static inline bool call_starts_leak_check(const struct call *call)
+{
+    return text_equal(call->name, "clone") && call->args[0] & CLONE_UNTRACED;
+}
 
 /* A thread. */
 struct task {

@@ -57,3 +57,12 @@ int translate_container_account(struct translation *t)
     keep_from_container(t, "/etc/group");
     return 0;
 }
+
+/* A rootless runtime makes a user namespace unasked, in which any account would pass for root. */
+int translate_bundle_owner(struct translation *t)
+{
+    t->confinement.account = t->host->user;
+    t->confinement.account_uid =
+        json_get(t->platform, "uidMappings") ? t->host->uid : t->host->outer_uid(t->host);
+    return 0;
+}

@@ -1,6 +1,7 @@
 /* The config that translation starts from: a job's built-in one, or an engine's made safe. */
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "oci/config.h"
 #include "oci/example.h"
 #include "translate/translation.h"
@@ -23,9 +24,6 @@ static const char job_config[] =
     " 'linux': {'namespaces': [{'type': 'pid'}, {'type': 'mount'}, {'type': 'ipc'},"
     "  {'type': 'uts'}, {'type': 'cgroup'}, {'type': 'network'}]}}";
 
-static const char scratch_mount[] = "{'destination': '/tmp', 'type': 'tmpfs', 'source': 'tmpfs',"
-                                    " 'options': ['nosuid', 'nodev', 'mode=1777']}";
-
 /* Paths that tell of the host's kernel, hardware or other users. */
 static const char *const masked_paths[] = {
     "/proc/acpi",
@@ -46,11 +44,15 @@ static const char *const readonly_paths[] = {
     "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger",
 };
 
-struct content base_scratch_folder(struct translation *t)
+struct content base_tmpfs(struct translation *t, const char *options)
 {
+    const char *entry = text_format(t->arena,
+                                    "{'destination': '/tmp', 'type': 'tmpfs', 'source': 'tmpfs', "
+                                    "'options': ['nosuid', 'nodev', %s]}",
+                                    options);
     struct json_reader reader = {.arena = t->arena, .err = t->err};
     struct oci_mount *mount = ARENA_NEW(t->arena, struct oci_mount);
-    *mount = oci_mount_read_as_written(&reader, oci_parse_literal(t->arena, scratch_mount, t->err));
+    *mount = oci_mount_read_as_written(&reader, oci_parse_literal(t->arena, entry, t->err));
     return (struct content){.kind = PLACE_OWN,
                             .type = S_IFDIR,
                             .mount = mount,
@@ -146,9 +148,12 @@ int translate_engine_base(struct translation *t)
 
 int translate_kernel_paths(struct translation *t)
 {
+    /* The kernel lets an inner sandbox mount a /proc only if nothing is mounted on this one. */
+    bool nests = t->result->nests;
     for (size_t i = 0; i < ARRAY_LENGTH(masked_paths); i++)
-        translation_include(t, t->platform, "maskedPaths", masked_paths[i]);
-    for (size_t i = 0; i < ARRAY_LENGTH(readonly_paths); i++)
+        if (!nests || !path_below(masked_paths[i], "/proc"))
+            translation_include(t, t->platform, "maskedPaths", masked_paths[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(readonly_paths) && !nests; i++)
         translation_include(t, t->platform, "readonlyPaths", readonly_paths[i]);
     return 0;
 }

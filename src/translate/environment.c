@@ -1,4 +1,6 @@
 /* The program's environment: what it inherits, and what the profile sets. */
+#include <inttypes.h>
+
 #include "oci/process.h"
 #include "translate/translation.h"
 
@@ -59,6 +61,14 @@ static bool name_matches(const char *name, const char *pattern)
     return pattern[length] ? strncmp(name, pattern, length) == 0 : text_equal(name, pattern);
 }
 
+static bool is_named(const struct profile *policy, const char *name)
+{
+    VECTOR_FOREACH (pattern, &policy->program.pass_env)
+        if (name_matches(name, pattern->value))
+            return true;
+    return false;
+}
+
 static bool policy_passes(const struct translation *t, const struct profile *policy,
                           const char *name)
 {
@@ -66,10 +76,7 @@ static bool policy_passes(const struct translation *t, const struct profile *pol
     const struct profile_switch *clean = &policy->program.clean_env;
     if (clean->origin.key ? !clean->value : !t->mode.closed_by_default)
         return true;
-    VECTOR_FOREACH (pattern, &policy->program.pass_env)
-        if (name_matches(name, pattern->value))
-            return true;
-    return false;
+    return is_named(policy, name);
 }
 
 static bool is_inherited(const struct translation *t, const char *name)
@@ -79,7 +86,7 @@ static bool is_inherited(const struct translation *t, const char *name)
     VECTOR_FOREACH (policy, &t->policies)
         if (!policy_passes(t, *policy, name))
             return false;
-    return !t->mode.saves_environment;
+    return !t->mode.saves_environment || is_named(t->request->policy, name);
 }
 
 static void inherit(struct translation *t, struct environment *environment, const string_list *from)
@@ -100,10 +107,12 @@ int refuse_saved_variables(struct translation *t)
 {
     const struct profile *policy = t->request->policy;
     const struct profile_switch *clean = &policy->program.clean_env;
-    if (policy->program.pass_env.count)
-        return translation_refuse(t, &policy->program.pass_env.items[0].origin,
-                                  "the value would be saved in the bundle; use `run -p`, or set "
-                                  "it with program.env (--env NAME=VALUE) if it is no secret");
+    VECTOR_FOREACH (name, &policy->program.pass_env)
+        if (!name->origin.is_ready) /* those only choose a toolchain */
+            return translation_refuse(
+                t, &name->origin,
+                "the value would be saved in the bundle; use `run -p`, or set "
+                "it with program.env (--env NAME=VALUE) if it is no secret");
     if (clean->origin.key && !clean->value)
         VECTOR_PUSH(t->arena, &t->result->notes,
                     text_format(t->arena,
@@ -112,12 +121,39 @@ int refuse_saved_variables(struct translation *t)
     return 0;
 }
 
+static void set_own_variable(struct translation *t, struct environment *environment,
+                             const struct profile_text *entry)
+{
+    set_variable(environment, entry->value);
+    if (entry->origin.file && text_matches_any(entry->value, "*=*${HOME}* *=*$HOME* *=~/*"))
+        VECTOR_PUSH(t->arena, &t->result->remarks,
+                    text_format(t->arena,
+                                "%s: %s is taken literally, as only paths are expanded; write the "
+                                "whole path, or let a shell in the job expand it",
+                                origin_text(t->arena, &entry->origin), entry->value));
+}
+
+/* Java sizes its heap by its cgroup, which a job cannot see, or else by the whole machine. */
+static void tell_java_the_limit(struct translation *t, struct environment *environment)
+{
+    const struct json *entry = map_get(&environment->by_name, JAVA_OPTIONS);
+    uint64_t memory = 0;
+    VECTOR_FOREACH (policy, &t->policies)
+        ceiling_lower(&memory, (*policy)->limits.memory.value);
+    if (entry && memory && t->mode.runs_as_caller)
+        set_variable(environment, text_format(t->arena, JAVA_OPTIONS "=-XX:MaxRAM=%" PRIu64 " %s",
+                                              memory, strchr(entry->text, '=') + 1));
+}
+
 /* Adds the profiles' own variables, which win, and writes the result to the config. */
 static void finish(struct translation *t, struct environment *environment)
 {
+    VECTOR_FOREACH (entry, &t->variables)
+        set_variable(environment, *entry);
     VECTOR_FOREACH (policy, &t->policies)
         VECTOR_FOREACH (entry, &(*policy)->program.env)
-            set_variable(environment, entry->value);
+            set_own_variable(t, environment, entry);
+    tell_java_the_limit(t, environment);
     json_set(t->process, "env", environment->entries);
 
     VECTOR_FOREACH (name, &environment->withheld)
@@ -143,6 +179,8 @@ int translate_container_environment(struct translation *t)
 {
     struct environment environment = {.arena = t->arena, .entries = json_array(t->arena)};
     inherit(t, &environment, &t->base.env);
+    if (t->home)
+        set_variable(&environment, text_format(t->arena, "HOME=%s", t->host->home));
     finish(t, &environment);
     return 0;
 }
@@ -158,6 +196,8 @@ int translate_fixed_variables(struct translation *t)
 {
     string_list *fixed = &t->confinement.fixed_variables;
     struct map kept = {0};
+    if (t->home)
+        VECTOR_PUSH(t->arena, fixed, "HOME");
     JSON_FOREACH (variable, json_get(t->process, "env"))
         map_put(t->arena, &kept, environment_name(t->arena, variable->text), variable);
 

@@ -11,7 +11,7 @@ struct host_file {
     int problem;        /* then why not: ENOENT, ENOTDIR, EACCES, ... */
     const char *target; /* of a link */
     dev_t device;       /* that a device node stands for */
-    bool has_other_names;
+    bool has_other_names, is_executable;
 };
 
 struct host {
@@ -20,6 +20,7 @@ struct host {
     uid_t uid;
     gid_t gid;
 
+    const char *name;      /* of the machine */
     const char *directory; /* the caller's, without links; NULL if it is gone */
     string_list environment;
     struct rlimit open_files, tasks;
@@ -27,7 +28,8 @@ struct host {
 
     /* Paths are absolute, and hold no link before their last component, which is not followed. */
     const struct host_file *(*examine)(struct host *host, const char *path);
-    int (*list)(struct host *host, const char *path, folder_entries *entries, struct error *err);
+    int (*list)(struct host *host, struct arena *arena, const char *path, folder_entries *entries,
+                struct error *err);
     /* Of a regular file. */
     int (*read)(struct host *host, const char *path, size_t limit, struct buffer *content,
                 struct error *err);
@@ -38,6 +40,8 @@ struct host {
     int (*sockets)(struct host *host, string_list *paths, struct error *err);
     /* Whether a cgroup with this controller can be had. */
     bool (*can_limit)(struct host *host, const char *controller);
+    /* The account's uid as its user namespace maps it, or -1 if that cannot be read. */
+    uid_t (*outer_uid)(struct host *host);
     /* The cores that we may run on, rising, in decimal. */
     string_list (*cpus)(struct host *host);
 };

@@ -11,6 +11,16 @@ static bool needs_own_rule(const struct file_rules *rules, const struct content 
            !content->writable;
 }
 
+/* For the watcher, which keeps the files beside a denial readable: see protect/copies.h. */
+int translate_spare_files(struct translation *t)
+{
+    if (!t->file_rules.except.count || view_mount_of(t->view, SPARES_FOLDER)->is.kind != PLACE_OWN)
+        return 0;
+    view_put(t->view, SPARES_FOLDER, base_tmpfs(t, "'mode=1777'"))->is.granted = false;
+    t->file_rules.has_spares = true;
+    return 0;
+}
+
 int translate_landlock(struct translation *t)
 {
     if (!t->uses_landlock)
@@ -25,7 +35,9 @@ int translate_landlock(struct translation *t)
         if (text_equal(place->path, "/dev"))
             continue;
         if (place->is.granted || needs_own_rule(rules, &place->is))
-            VECTOR_PUSH(t->arena, place->is.writable ? &rules->write : &rules->read, place->path);
+            VECTOR_PUSH(t->arena,
+                        place->is.writable || place->is.overlay ? &rules->write : &rules->read,
+                        place->path);
         /* What `exec` starts is outside the container's Landlock domain, as the host is. */
         if ((place->is.sockets && place->is.writable) || (is_scratch && t->mode.engine_can_exec))
             VECTOR_PUSH(t->arena, &rules->sockets, place->path);

@@ -122,17 +122,58 @@ static void point_to_scratch(struct translation *t)
         cwd->text = t->result->scratch;
 }
 
-/* A new folder in the caller's TMPDIR stands in for the private /tmp. */
+static void add_to_scratch(struct translation *t, const char *path, mode_t mode, const char *target)
+{
+    VECTOR_PUSH(t->arena, &t->result->files, (struct bundle_file){path, mode, target});
+}
+
+/* Links stand in for the mounts by which the grants in the real home would show. */
+static void link_grants(struct translation *t, const struct place *folder, const char *path)
+{
+    add_to_scratch(t, path, S_IFDIR | 0700, NULL);
+    for (const struct place *place = folder->first_child; place; place = place->next_sibling) {
+        const char *inner = path_join(t->arena, path, path_name(place->path));
+        if (place->is.kind == PLACE_PLAIN)
+            link_grants(t, place, inner);
+        else
+            add_to_scratch(t, inner, S_IFLNK, place->path);
+    }
+}
+
+static void move_home(struct translation *t)
+{
+    const char *home = path_join(t->arena, t->result->scratch, "home");
+    link_grants(t, t->home, path_name(home));
+    vacate(t, t->home->path);
+    JSON_FOREACH (variable, json_get(t->process, "env")) {
+        const char *options = text_after(variable->text, JAVA_OPTIONS "=");
+        if (text_equal(variable->text, text_format(t->arena, "HOME=%s", t->host->home)))
+            variable->text = text_format(t->arena, "HOME=%s", home);
+        /* Java takes neither folder from the environment. */
+        else if (options && !strpbrk(home, " \t\n'\""))
+            variable->text =
+                text_format(t->arena, JAVA_OPTIONS "=-Duser.home=%s -Djava.io.tmpdir=%s %s", home,
+                            t->result->scratch, options);
+    }
+}
+
+/* A new folder in the caller's TMPDIR stands in for the private /tmp, and holds the home. */
 static void grant_scratch(struct translation *t)
 {
-    if (view_find(t->view, "/tmp")->is.kind != PLACE_OWN)
+    bool has_own_tmp = view_find(t->view, "/tmp")->is.kind == PLACE_OWN;
+    bool has_own_home = t->home && t->home->is.kind == PLACE_OWN;
+    if (!has_own_tmp && !has_own_home)
         return;
     const char *chosen = environment_get(&t->host->environment, "TMPDIR");
     const char *folder =
         view_resolve(t->host_view, chosen && *chosen == '/' ? chosen : "/tmp").path;
     t->result->scratch = path_join(t->arena, folder, t->request->scratch_name);
-    point_to_scratch(t);
-    vacate(t, "/tmp");
+    if (has_own_tmp) {
+        point_to_scratch(t);
+        vacate(t, "/tmp");
+    }
+    if (has_own_home)
+        move_home(t);
     grant(t, t->result->scratch, S_IFDIR, true);
 }
 

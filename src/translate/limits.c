@@ -61,9 +61,14 @@ static string_list scratch_folders(struct translation *t)
 {
     string_list folders = {0};
     place_list places = view_sorted(t->view);
-    VECTOR_FOREACH (place, &places)
-        if ((*place)->is.writable && text_equal(place_filesystem(*place), "tmpfs"))
+    bool has_overlay = false; /* all of them share one tmpfs */
+    VECTOR_FOREACH (place, &places) {
+        const struct content *is = &(*place)->is;
+        if (is->overlay ? !has_overlay
+                        : is->writable && text_equal(place_filesystem(*place), "tmpfs"))
             VECTOR_PUSH(t->arena, &folders, (*place)->path);
+        has_overlay |= is->overlay;
+    }
     return folders;
 }
 
@@ -81,6 +86,11 @@ static bool has_memory_cgroup_v1(struct translation *t)
 
 static int watch_memory(struct translation *t, const struct profile_number *limit)
 {
+    if (t->result->nests)
+        return translation_refuse(
+            t, &limit->origin,
+            "beside the group `namespaces`, it needs cgroup v2, as the job could keep memory "
+            "in a tmpfs that cannot be measured; remove one of the two");
     t->confinement.memory_folders = scratch_folders(t);
     t->confinement.memory_sockets = t->base.new_namespaces & CLONE_NEWNET;
     return watch(t, &t->confinement.memory, limit->value, &limit->origin);

@@ -49,6 +49,9 @@ static struct mode mode_of(unsigned way)
         .finds_cgroup = way & RUN,
         .disarms_git = way & RUN,
         .clears_placeholders = way & OURS,
+        .mounts_overlays = way & RUN,
+        .can_nest = way & RUN,
+        .may_be_archived = way & (CONVERT | CONVERT_BASE),
         .runs_later = way & STOCK,
         .saves_environment = way & CONVERT,
         .needs_init = way & STOCK,
@@ -71,6 +74,7 @@ static const struct step {
     {translate_job_base, JOBS},
     {translate_engine_base, CONTAINERS},
     {refuse_crun_overrides, CONVERT_BASE | HOOK},
+    {translate_nesting, ALL},
     {translate_kernel_paths, ALL},
     {translate_landlock_only_base, LANDLOCK},
 
@@ -79,20 +83,28 @@ static const struct step {
     {refuse_unmounted_root, HOOK},
     {translate_full_view, ALL},
     {translate_workdir, NAMESPACED},
+    {translate_kept_home, ALL},
     {translate_grants, ALL},
+    {translate_write_through, RUN},
     {translate_gpus, JOBS},
     {translate_devices, ALL},
     {translate_device_rules, CONVERT},
     {translate_terminal, RUN},
     {translate_job_account, RUN | CONVERT},
+    {translate_bundle_owner, CONVERT},
     {translate_container_account, CONTAINERS},
+    {translate_hosts_file, RUN | CONVERT},
     {translate_network_files, NAMESPACED},
     {translate_denials, ALL}, /* after all that opens, so that it wins */
     {translate_sockets, NAMESPACED},
+    {translate_ssh_config, RUN | CONVERT}, /* these two copy only what is not denied */
+    {translate_git_commits, RUN},
+    {translate_spare_files, NAMESPACED},
 
     {translate_process, ALL},
     {refuse_saved_variables, CONVERT},
     {translate_job_environment, JOBS},
+    {translate_path_search, JOBS},
     {translate_container_environment, CONTAINERS},
     {refuse_what_exec_keeps, HOOK},
     {refuse_hosts_devices, CONTAINERS},
@@ -143,6 +155,10 @@ static const struct refusal {
     {"config.workdir", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
     {"config.fs_storage", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
 
+    {"filesystem.overlay", ALL & ~RUN,
+     "only an ordinary job can have an overlay; use `run -p`, a read grant, or podman's -v "
+     "DIR:PATH:O"},
+
     {"filesystem.chroot", CONTAINERS, "the engine chooses the root; remove it"},
     {"program.uid", CONTAINERS, "the engine chooses the user; remove it, and use --user"},
     {"limits.gpu_devices", CONTAINERS,
@@ -168,14 +184,37 @@ static const struct refusal {
     {"limits.cpu", LANDLOCK, NEEDS("a cgroup")},
 };
 
+/* A ready profile's overlay is only a warm cache, which it does without. */
+static const struct origin *origin_to_refuse(const struct profile *policy, const char *key)
+{
+    const struct origin *origin = profile_key_origin(policy, key);
+    if (!origin || !origin->is_ready || !text_equal(key, "filesystem.overlay"))
+        return origin;
+    VECTOR_FOREACH (path, &policy->filesystem.overlay)
+        if (!path->origin.is_ready)
+            return &path->origin;
+    return NULL;
+}
+
+/* Names all the keys at once, and each reason once for the keys in a row that share it. */
 static int refuse_unenforceable(struct translation *t, const struct profile *policy, unsigned way)
 {
+    const char *last_reason = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(refusals); i++) {
-        const struct origin *origin = profile_key_origin(policy, refusals[i].key);
-        if (origin && refusals[i].ways & way)
-            return translation_refuse(t, origin, "%s", refusals[i].reason);
+        const char *reason = refusals[i].reason;
+        const struct origin *origin =
+            refusals[i].ways & way ? origin_to_refuse(policy, refusals[i].key) : NULL;
+        if (!origin)
+            continue;
+        if (!last_reason)
+            translation_refuse(t, origin, "%s", reason);
+        else if (text_equal(reason, last_reason))
+            error_append(t->err, "likewise %s", origin_text(t->arena, origin));
+        else
+            error_append(t->err, "and %s: %s", origin_text(t->arena, origin), reason);
+        last_reason = reason;
     }
-    return 0;
+    return last_reason ? -1 : 0;
 }
 
 int translate(struct arena *arena, struct host *host, const struct translate_request *request,

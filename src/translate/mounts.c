@@ -9,6 +9,8 @@
 /* A socket cannot be opened, even with every capability, and it is no device node. */
 #define FILE_MASK BUNDLE_FILES "/denied-file"
 #define FOLDER_MASK BUNDLE_FILES "/denied-folder"
+/* Where the layers of overlays are mounted, and then covered. */
+#define LAYERS ".overlays"
 
 struct writer {
     struct translation *t;
@@ -16,6 +18,7 @@ struct writer {
     struct map made;
     struct source_index index; /* only for repeat_host_flags */
     unsigned numbered;
+    bool has_layers;
 };
 
 /* Returns the name by which the config knows the file. */
@@ -92,6 +95,8 @@ static struct json *bind_entry(struct translation *t, const struct place *place,
 /* runc 1.1 remounts a bind with just its options, and fails if that lifts a locked flag. */
 static void repeat_host_flags(struct writer *writer, struct json *mount, const char *source)
 {
+    if (!writer->index.view)
+        writer->index = source_index_of(writer->t->view, writer->t->mounts);
     const struct mount_info *host = source_index_host_mount(&writer->index, source);
     string_list flags = text_split(writer->t->arena, host ? host->options : "", ',');
     VECTOR_FOREACH (flag, &flags)
@@ -130,6 +135,60 @@ static struct json *file_entry(struct writer *writer, struct place *file)
     return bind_entry(t, file, add_file(writer, name, S_IFREG | 0644, file->is.text));
 }
 
+static struct json *new_filesystem(struct translation *t, const char *type, const char *path,
+                                   const char *options)
+{
+    struct json *mount = json_object(t->arena);
+    string_list list = text_split(t->arena, text_format(t->arena, "nosuid nodev %s", options), ' ');
+    json_add(mount, "destination", json_string(t->arena, path));
+    json_add(mount, "type", json_string(t->arena, type));
+    json_add(mount, "source", json_string(t->arena, type));
+    json_add(mount, "options", json_strings(t->arena, &list));
+    return mount;
+}
+
+static struct json *mask_entry(struct writer *writer, const char *path, mode_t type)
+{
+    struct translation *t = writer->t;
+    const struct place mask = {.path = path, .is.kind = PLACE_MASK};
+    if (!t->mode.may_be_archived)
+        return bind_entry(t, &mask,
+                          S_ISDIR(type) ? add_file(writer, FOLDER_MASK, S_IFDIR, NULL)
+                                        : add_file(writer, FILE_MASK, S_IFSOCK, NULL));
+    /* No tmpfs, to which runc would give the mode of the folder that it covers. */
+    if (S_ISDIR(type))
+        return new_filesystem(t, "ramfs", path, "ro mode=000");
+    /* Nobody can open a device on a mount with nodev. */
+    struct json *mount = bind_entry(t, &mask, "/dev/null");
+    repeat_host_flags(writer, mount, "/dev/null");
+    return mount;
+}
+
+/* The layers are named from the root, so the options hold no path of the user's. */
+static struct json *overlay_entry(struct writer *writer, const struct place *tree)
+{
+    struct translation *t = writer->t;
+    struct arena *arena = t->arena;
+    if (!writer->has_layers) {
+        add_file(writer, SKELETON "/" LAYERS, S_IFDIR | 0700, NULL);
+        json_append(writer->mounts, new_filesystem(t, "tmpfs", "/" LAYERS, "tmpcopyup"));
+        writer->has_layers = true;
+    }
+    const char *name = text_format(arena, LAYERS "/%u", ++writer->numbered);
+    add_file(writer, text_format(arena, SKELETON "/%s-upper", name), S_IFDIR | 0755, NULL);
+    add_file(writer, text_format(arena, SKELETON "/%s-work", name), S_IFDIR | 0700, NULL);
+    const struct place lower = {.path = text_format(arena, "/%s-lower", name), .is = tree->is};
+    json_append(writer->mounts, tree_entry(writer, &lower));
+
+    /* Only the host's root may use the attributes that an overlay takes by default. */
+    const char *options =
+        text_format(arena, "lowerdir=%s-lower upperdir=%s-upper workdir=%s-work%s", name, name,
+                    name, json_get(t->platform, "uidMappings") ? " userxattr" : "");
+    struct json *mount = new_filesystem(t, "overlay", tree->path, options);
+    repeat_host_flags(writer, mount, tree->is.source);
+    return mount;
+}
+
 static void list_covered(struct translation *t, const struct place *folder, place_list *folders)
 {
     for (struct place *place = folder->first_child; place; place = place->next_sibling) {
@@ -155,11 +214,8 @@ static void cover_mount_points(struct writer *writer, const struct place *tree)
     struct place covered = *tree;
     covered.is.writable = false;
     json_append(writer->mounts, tree_entry(writer, &covered));
-    VECTOR_FOREACH (folder, &folders) {
-        const struct place mask = {.path = (*folder)->path, .is.kind = PLACE_MASK};
-        json_append(writer->mounts,
-                    bind_entry(t, &mask, add_file(writer, FOLDER_MASK, S_IFDIR, NULL)));
-    }
+    VECTOR_FOREACH (folder, &folders)
+        json_append(writer->mounts, mask_entry(writer, (*folder)->path, S_IFDIR));
 }
 
 /* Returns NULL for a place that needs no mount. */
@@ -173,7 +229,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
         break;
     case PLACE_TREE:
         cover_mount_points(writer, place);
-        return tree_entry(writer, place);
+        return (place->is.overlay ? overlay_entry : tree_entry)(writer, place);
     case PLACE_OWN:
         mount = adapt_entry(t, place);
         if (holds_links)
@@ -187,9 +243,7 @@ static struct json *mount_entry(struct writer *writer, struct place *place, bool
     case PLACE_FILE:
         return file_entry(writer, place);
     case PLACE_MASK:
-        return bind_entry(t, place,
-                          S_ISDIR(place->is.type) ? add_file(writer, FOLDER_MASK, S_IFDIR, NULL)
-                                                  : add_file(writer, FILE_MASK, S_IFSOCK, NULL));
+        return mask_entry(writer, place->path, place->is.type);
     }
     return mount;
 }
@@ -240,8 +294,6 @@ static void write_root(struct writer *writer, struct place *root)
 int translate_mounts(struct translation *t)
 {
     struct writer writer = {.t = t, .mounts = json_array(t->arena)};
-    if (t->mode.remounts_binds)
-        writer.index = source_index_of(t->view, t->mounts);
     place_list places = view_sorted(t->view);
     struct map with_links = find_tmpfs_with_links(t, &places);
 
@@ -257,6 +309,8 @@ int translate_mounts(struct translation *t)
         if (mount)
             json_append(writer.mounts, mount);
     }
+    if (writer.has_layers)
+        json_append(writer.mounts, mask_entry(&writer, "/" LAYERS, S_IFDIR));
     json_set(t->config, "mounts", writer.mounts);
     return 0;
 }

@@ -18,7 +18,7 @@ enum {
 
 static bool reaches_out(const struct profile *policy)
 {
-    return policy->network.allow.count || profile_allows_all_but_denied(policy);
+    return policy->network.allow.count || policy->network.allows_all_but_denied;
 }
 
 /* The first key that needs sandlock-network, or NULL. A job's own loopback needs no filter. */
@@ -196,7 +196,7 @@ static int add_hook(struct translation *t, const struct profile *policy)
         return -1;
     if (policy->network.port_remap.value)
         add_argument(t, &args, "port_remap", "true");
-    if (profile_allows_all_but_denied(policy))
+    if (policy->network.allows_all_but_denied)
         add_argument(t, &args, "default", "allow");
     add_rules(t, &args, "allow", &policy->network.allow);
     add_rules(t, &args, "deny", &policy->network.deny);
@@ -252,7 +252,7 @@ static void describe(struct translation *t, enum plan_access access, const char 
 
 static void summarize(struct translation *t, const struct profile *policy)
 {
-    if (profile_allows_all_but_denied(policy))
+    if (policy->network.allows_all_but_denied)
         VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_REACH, "*", ""});
     describe(t, PLAN_REACH, "", &policy->network.allow);
     describe(t, PLAN_DENY, "as a destination", &policy->network.deny);

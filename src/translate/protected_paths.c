@@ -46,6 +46,13 @@ static bool propagates(const struct place *tree)
     return false;
 }
 
+/* Nor does a new mount reach the namespaces that the job has made. */
+static bool cannot_be_covered(const struct translation *t, const struct place *tree,
+                              enum protection kind)
+{
+    return kind != PROTECT_FOLDER && (propagates(tree) || (t->result->nests && tree->is.writable));
+}
+
 static void add(struct translation *t, struct map *added, const struct place *tree,
                 struct place *place, enum protection kind)
 {
@@ -53,14 +60,14 @@ static void add(struct translation *t, struct map *added, const struct place *tr
         return;
     add(t, added, tree, place->parent, PROTECT_FOLDER);
     map_put(t->arena, added, place->path, place);
-    VECTOR_PUSH(t->arena, &t->result->protected_paths,
-                (struct protected_path){
-                    .kind = propagates(tree) && kind != PROTECT_FOLDER ? PROTECT_NAME : kind,
-                    .path = place->path,
-                    .source = place_source(t->arena, tree, place->path),
-                    .original = place->original,
-                    .is_folder = S_ISDIR(place->is.type),
-                    .in_write_grant = tree->is.writable});
+    VECTOR_PUSH(
+        t->arena, &t->result->protected_paths,
+        (struct protected_path){.kind = cannot_be_covered(t, tree, kind) ? PROTECT_NAME : kind,
+                                .path = place->path,
+                                .source = place_source(t->arena, tree, place->path),
+                                .original = place->original,
+                                .is_folder = S_ISDIR(place->is.type),
+                                .in_write_grant = tree->is.writable});
 }
 
 /* Adds a poststart hook: at createRuntime, rootless crun lets no hook enter the container. */
@@ -84,9 +91,39 @@ int translate_watcher_hook(struct translation *t)
     return 0;
 }
 
+/* The folders whose files Landlock grants one by one, and the denials that they lead to. */
+static void add_split_folders(struct translation *t)
+{
+    struct map added = {0};
+    VECTOR_FOREACH (denied, &t->file_rules.except) {
+        const struct place *tree = view_mount_of(t->view, path_parent(t->arena, *denied));
+        const struct place *mask = view_find(t->view, *denied);
+        t->result->watch_from_start |= !mask || mask->is.origin;
+        for (const char *path = *denied;
+             tree->is.kind == PLACE_TREE && path_below(path, tree->path) &&
+             map_add(t->arena, &added, path);
+             path = path_parent(t->arena, path))
+            VECTOR_PUSH(t->arena, &t->result->protected_paths,
+                        (struct protected_path){.kind = path == *denied ? PROTECT_BY_LANDLOCK
+                                                                        : PROTECT_SPLIT_FOLDER,
+                                                .path = path,
+                                                .source = place_source(t->arena, tree, path)});
+    }
+}
+
+static bool is_in_overlay(struct translation *t, const struct place *tree,
+                          const struct place *place)
+{
+    const struct workdir *workdir = &t->result->workdir;
+    const char *folder = place_source(t->arena, tree, place->parent->path);
+    VECTOR_FOREACH (direct, &workdir->write_through)
+        if (path_below(folder, *direct))
+            return tree->is.overlay;
+    return tree->is.overlay || (workdir->path && path_below(folder, workdir->path));
+}
+
 int translate_protected_paths(struct translation *t)
 {
-    const char *workdir = t->result->workdir.path;
     struct map added = {0};
     place_list places = view_sorted(t->view);
     VECTOR_FOREACH (each, &places) {
@@ -97,10 +134,12 @@ int translate_protected_paths(struct translation *t)
             !classify(t, place, tree, &kind))
             continue;
         /* A mount in an overlay is on the overlay's own file, which the host cannot replace. */
-        if (workdir && path_below(place_source(t->arena, tree, place->parent->path), workdir))
+        if (is_in_overlay(t, tree, place))
             continue;
         add(t, &added, tree, place, kind);
         t->result->watch_from_start |= place->is.origin != NULL;
     }
+    if (t->file_rules.has_spares)
+        add_split_folders(t);
     return 0;
 }

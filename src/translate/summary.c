@@ -4,9 +4,9 @@
 const char *plan_access_name(enum plan_access access)
 {
     static const char *const names[] = {
-        [PLAN_READ] = "read",   [PLAN_WRITE] = "write",   [PLAN_DENY] = "deny",
-        [PLAN_OWN] = "own",     [PLAN_LINK] = "link",     [PLAN_COPY] = "copy",
-        [PLAN_REACH] = "reach", [PLAN_LISTEN] = "listen",
+        [PLAN_READ] = "read",       [PLAN_WRITE] = "write", [PLAN_DENY] = "deny",
+        [PLAN_OWN] = "own",         [PLAN_LINK] = "link",   [PLAN_COPY] = "copy",
+        [PLAN_OVERLAY] = "overlay", [PLAN_REACH] = "reach", [PLAN_LISTEN] = "listen",
     };
     return names[access];
 }
@@ -23,8 +23,10 @@ static struct plan_line describe(struct arena *arena, const struct place *place)
     if (is->kind == PLACE_LINK)
         return (struct plan_line){PLAN_LINK, place->path, text_format(arena, "to %s", is->text)};
     bool moved = is->source && !text_equal(is->source, place->path);
-    return (struct plan_line){is->writable ? PLAN_WRITE : PLAN_READ, place->path,
-                              moved ? text_format(arena, "from %s", is->source) : ""};
+    return (struct plan_line){is->overlay    ? PLAN_OVERLAY
+                              : is->writable ? PLAN_WRITE
+                                             : PLAN_READ,
+                              place->path, moved ? text_format(arena, "from %s", is->source) : ""};
 }
 
 /* Whether a place has the access of the one above, as a rebuilt or self-bound folder does. */

@@ -29,6 +29,7 @@ struct translate_request {
     const char *base_folder; /* where its relative paths start */
     string_list command;     /* in place of the profile's */
     const char *terminal;    /* the caller's, to show as /dev/console; or NULL */
+    bool explains;           /* fill in hidden_path_folders */
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
     const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
@@ -48,10 +49,11 @@ struct translate_request {
  * a mount whose mount point is removed.
  */
 struct placeholder {
-    const char *path; /* on the host */
-    mode_t mode;      /* its type and permissions, should it be missing */
-    bool lasting;     /* it may stay afterwards; otherwise the host must be left as it was */
-    bool readable;    /* the host's programs must be able to read it, as an empty file */
+    const char *path;   /* on the host */
+    mode_t mode;        /* its type and permissions, should it be missing */
+    bool lasting;       /* it may stay afterwards; otherwise the host must be left as it was */
+    const char *target; /* of a link */
+    bool readable;      /* the host's programs must be able to read it, as an empty file */
 };
 typedef VECTOR(struct placeholder) placeholder_list;
 
@@ -67,6 +69,8 @@ struct workdir {
     const char *storage; /* NULL for the default */
     uint64_t disk;       /* in bytes; 0 for no limit */
     enum workdir_action on_exit, on_error;
+    string_list write_through; /* folders in it that are not covered */
+    string_list git_indexes;   /* those in it that the job can write */
 };
 
 struct git_checkout {
@@ -93,6 +97,7 @@ enum plan_access {
     PLAN_OWN,  /* a file system of the job's own */
     PLAN_LINK, /* a symbolic link */
     PLAN_COPY, /* the workdir, whose changes go to an overlay */
+    PLAN_OVERLAY,
     PLAN_REACH,
     PLAN_LISTEN,
 };
@@ -108,7 +113,7 @@ struct plan_line {
 
 struct translated {
     struct json *config;
-    bundle_files files;
+    bundle_files files;            /* with `landlock_only`, those to make in `scratch` */
     const char *start;             /* where the profile's relative paths started */
     placeholder_list placeholders; /* parents first */
     protected_paths protected_paths;
@@ -121,7 +126,12 @@ struct translated {
     const char *scratch;            /* such a job's temporary folder, to be made; or NULL */
     string_list withheld_variables; /* their names, sorted */
     string_list notes;              /* which `run` and `convert` print */
-    string_list dead_grants;        /* messages on grants that have no effect, for `check` */
+    string_list notes_on_failure;   /* possible causes, for `run` to print if the job fails */
+    string_list remarks;            /* on rules that may not do what was meant, for `check` */
+    string_list missing_folders;    /* on the host, to be made before translating again */
+    string_list hidden_path_folders;
+    const char *program_folder; /* to grant, where only the host finds the program; or NULL */
+    bool nests;                 /* the job may make namespaces of its own */
 };
 
 MUST_USE int translate(struct arena *arena, struct host *host,

@@ -9,7 +9,7 @@ int translation_refuse_missing(struct translation *t, const struct profile_text 
 {
     return translation_refuse(
         t, &written->origin, "%s: %s; %s", at->path, strerror(at->file.problem),
-        strchr(path_name(at->path), '*') ? "wildcards are not expanded, so name its folder"
+        strchr(path_name(at->path), '*') ? "only `deny` takes patterns, so name its folder"
                                          : "correct the path, or make it first");
 }
 
@@ -24,9 +24,22 @@ const char *translation_absolute(struct translation *t, const char *start,
     return NULL;
 }
 
+void translation_plan_folder(struct translation *t, struct resolution *at)
+{
+    if (at->file.problem != ENOENT || !at->source || !t->mode.paths_are_hosts)
+        return;
+    VECTOR_PUSH(t->arena, &t->result->missing_folders, at->source);
+    at->file = (struct host_file){.type = S_IFDIR};
+}
+
+bool translation_holds_home(struct translation *t, const char *folder)
+{
+    return path_below(view_resolve(t->full_view, t->host->home).path, folder);
+}
+
 bool translation_rely_on_landlock(struct translation *t, int abi)
 {
-    if (t->host->landlock_abi < abi || t->mode.exec_skips_init)
+    if (t->host->landlock_abi < abi || t->mode.exec_skips_init || t->result->nests)
         return false;
     t->file_rules.least_abi = MAX(t->file_rules.least_abi, abi);
     return true;
@@ -34,6 +47,8 @@ bool translation_rely_on_landlock(struct translation *t, int abi)
 
 const char *translation_landlock_lack(const struct translation *t)
 {
+    if (t->result->nests)
+        return "it would forbid the mounts that `namespaces` allows";
     return t->mode.exec_skips_init ? "the engine's `exec` would not get it"
                                    : "this kernel has none";
 }

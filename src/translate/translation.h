@@ -12,6 +12,9 @@
 /* The fix to suggest where Landlock alone would have to take rights away inside a write grant. */
 #define NARROW_THE_GRANT "grant only the folders beside it, or move it out of the grant"
 
+/* A profile that sets this variable, even to nothing, has Java told what it cannot find out. */
+#define JAVA_OPTIONS "JAVA_TOOL_OPTIONS"
+
 #define OR_OUR_RUNTIME ", or use sandlock-oci as the runtime"
 #define NEEDS_OWN_PIDS                                                              \
     "cannot be held in a pid namespace that is shared; give the container its own " \
@@ -20,7 +23,7 @@
 /* A path that a profile opens, and where it leads. */
 struct grant {
     const struct profile_text *written;
-    bool writable;
+    bool writable, overlay;
     struct resolution at;
     bool is_root;             /* `chroot` or `fs_storage`, which grant nothing by themselves */
     bool by_link;             /* see struct content */
@@ -45,16 +48,19 @@ struct mode {
     bool finds_cgroup;        /* a delegated one, though the config names none */
     bool disarms_git;         /* after the job, in the repositories that it could write */
     bool clears_placeholders; /* after the job, and so may leave them in the host's folders */
-    bool runs_later;          /* the host's files may have changed by then */
-    bool saves_environment;   /* the caller's variables would be written to a file */
-    bool needs_init;          /* sandlock-init applies what OCI has no field for */
-    bool exec_skips_init;     /* and so gets neither Landlock nor no-new-privs */
-    bool needs_uid_0;         /* runc refuses a user namespace without it */
-    bool follows_links;       /* in a mount's destination, so nothing can be mounted on a link */
-    bool has_rro;             /* the option that makes a whole tree read-only */
-    bool remounts_binds;      /* with only their options, dropping the flags of the host's mount */
-    bool stock_seccomp;       /* linux.seccomp goes to another's libseccomp, which may be old */
-    bool hooks_need_root;     /* the state that a hook is given may not name the root */
+    bool mounts_overlays;     /* with their layers in a tmpfs of the container's own */
+    bool can_nest;          /* keeps protected paths in place in the namespaces that a job makes */
+    bool may_be_archived;   /* by tar, which drops sockets and stops at a closed folder */
+    bool runs_later;        /* the host's files may have changed by then */
+    bool saves_environment; /* the caller's variables would be written to a file */
+    bool needs_init;        /* sandlock-init applies what OCI has no field for */
+    bool exec_skips_init;   /* and so gets neither Landlock nor no-new-privs */
+    bool needs_uid_0;       /* runc refuses a user namespace without it */
+    bool follows_links;     /* in a mount's destination, so nothing can be mounted on a link */
+    bool has_rro;           /* the option that makes a whole tree read-only */
+    bool remounts_binds;    /* with only their options, dropping the flags of the host's mount */
+    bool stock_seccomp;     /* linux.seccomp goes to another's libseccomp, which may be old */
+    bool hooks_need_root;   /* the state that a hook is given may not name the root */
     bool hooks_block_signals; /* nobody can interrupt a hook that hangs */
     bool hides_from_hooks;    /* rootless crun keeps a createRuntime hook out of the container */
 };
@@ -81,6 +87,13 @@ struct translation {
     const char *start;       /* where relative paths start, in the full view */
     grant_list host_sources; /* of `chroot` and `mount` */
     grant_list read_grants;
+    const char *kept_home; /* on the host, or NULL */
+    struct place *home;    /* the job's own, or NULL */
+    const char *checkout;  /* the top of the one that `repository` grants, or NULL */
+    string_list variables; /* that steps add to the environment */
+    struct {
+        const char *name, *email;
+    } git_user; /* as git outside would have them in the repository that takes commits */
     struct map git_configs; /* by their paths on the host */
     struct file_rules file_rules;
     bool uses_landlock;
@@ -97,23 +110,24 @@ translation_step translate_job_base, translate_engine_base, refuse_crun_override
     translate_kernel_paths;
 translation_step translate_job_root, translate_container_root, refuse_unmounted_root,
     translate_full_view;
-translation_step translate_workdir, refuse_workdir_bypasses;
-translation_step translate_grants;
+translation_step translate_workdir, translate_write_through, refuse_workdir_bypasses;
+translation_step translate_kept_home, translate_grants;
 translation_step translate_gpus, translate_devices, translate_device_rules, translate_terminal;
-translation_step translate_job_account, translate_container_account;
+translation_step translate_job_account, translate_container_account, translate_bundle_owner;
 translation_step translate_network_files, translate_network_sysctls, translate_network;
-translation_step translate_denials;
+translation_step translate_hosts_file, translate_ssh_config;
+translation_step translate_denials, translate_git_commits;
 translation_step translate_sockets;
-translation_step translate_process;
+translation_step translate_process, translate_path_search;
 translation_step refuse_saved_variables, translate_job_environment, translate_container_environment,
     translate_fixed_variables;
 translation_step refuse_what_exec_keeps, refuse_hosts_devices, translate_privileges;
 translation_step translate_limits, refuse_higher_limits;
-translation_step translate_syscalls;
+translation_step translate_nesting, translate_syscalls;
 translation_step translate_nosuid_root, remove_earlier_nosuid_hook, translate_nosuid;
 translation_step translate_layout, translate_submounts;
 translation_step translate_landlock_only_base, translate_landlock_only_view;
-translation_step translate_landlock;
+translation_step translate_spare_files, translate_landlock;
 translation_step translate_summary;
 translation_step translate_confinement;
 translation_step translate_mounts;
@@ -157,6 +171,19 @@ void translation_lower_rlimit(struct translation *t, const char *type, uint64_t 
 MUST_USE int translation_find_on_host(struct translation *t, const struct profile_text *written,
                                       bool writable, struct resolution *at);
 
+/* Where `at` is missing, has the caller make a folder there, and takes it for one from now on. */
+void translation_plan_folder(struct translation *t, struct resolution *at);
+/* Whether `folder` is the home or above it, in the full view. */
+bool translation_holds_home(struct translation *t, const char *folder);
+
+/* Adds the links on the way to `at`, so that the path works inside as it is spelled. */
+void grants_place_waypoints(struct view *view, const struct resolution *at);
+/* These three are parts of translate_grants. Refuses or drops the overlays that cannot be had. */
+MUST_USE int overlays_choose(struct translation *t, const struct profile *policy,
+                             grant_list *grants);
+void repository_grant(struct translation *t, const struct profile *policy, grant_list *grants);
+MUST_USE int home_place(struct translation *t, const struct profile *policy);
+
 /* Puts the grant under `key`, unless a write grant is there. */
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant);
 
@@ -166,13 +193,17 @@ MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list
 /* Whether root, by writing to this file system, changes the host's kernel or its own limits. */
 bool controls_the_kernel(const char *type);
 
-/* The private /tmp. */
-struct content base_scratch_folder(struct translation *t);
+/* A tmpfs that is there whatever is granted. `options` are in quotes: "'mode=1777'". */
+struct content base_tmpfs(struct translation *t, const char *options);
+
+/* The folders for temporary files, of which a job has its own. */
+#define SCRATCH_FOLDERS "/tmp /var/tmp"
+#define IN_SCRATCH_FOLDERS SCRATCH_FOLDERS " /tmp/* /var/tmp/*"
 
 /* Whether an engine mounted it, and what is written there outlasts the container. */
 bool place_is_volume(const struct place *place);
 
-/* Makes writes fail where the private /tmp stands in for a volume that was not granted. */
+/* Makes writes fail where the private /tmp or home stands in for a volume that was not granted. */
 void volumes_close_hidden(struct translation *t);
 
 /* Whether it is a disk or the kernel's memory, which hold every file that a profile denies. */

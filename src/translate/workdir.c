@@ -82,6 +82,29 @@ int translate_workdir(struct translation *t)
     return policy->config.fs_storage.value ? find_storage(t, &policy->config.fs_storage) : 0;
 }
 
+int translate_write_through(struct translation *t)
+{
+    struct workdir *workdir = &t->result->workdir;
+    VECTOR_FOREACH (written, &t->request->policy->filesystem.write_through) {
+        const char *source =
+            view_resolve(t->full_view, translation_absolute(t, t->start, written)).source;
+        if (!workdir->path || !source)
+            continue;
+        if (path_below(workdir->path, source))
+            return translation_refuse(t, &written->origin,
+                                      "%s holds all of the workdir; name a folder inside it",
+                                      source);
+        if (path_below(source, workdir->path))
+            VECTOR_PUSH(t->arena, &workdir->write_through, source);
+    }
+    if (workdir->path && t->host->uid != 0)
+        VECTOR_PUSH(t->arena, &t->result->notes_on_failure,
+                    "if the job met \"Invalid cross-device link\": Linux lets only root rename a "
+                    "folder that was in "
+                    "the workdir before, as `git mv` does; use mv, which copies it");
+    return 0;
+}
+
 /* A path at which the job could write to `source`, or to a part of it. */
 static const char *find_writable(struct translation *t, const struct source_index *index,
                                  const char *source)

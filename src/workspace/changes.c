@@ -1,5 +1,7 @@
 #include "workspace/changes.h"
 
+#include "base/path.h"
+
 /* Not JSON, whose reader has a limit that a large build would pass. Each field ends in a NUL. */
 enum field {
     FIELD_PATH,
@@ -71,15 +73,30 @@ static const char *relative_path(const struct change *change)
     return change->path[1] ? change->path + 1 : ".";
 }
 
-string_list changes_describe(struct arena *arena, const change_list *changes)
+/* Folders that tools fill, and nobody reviews file by file. */
+static bool is_folded(const struct change *change)
+{
+    return S_ISDIR(change->after ?: change->before) &&
+           text_matches_any(path_name(change->path), ".git node_modules .pnpm-store .venv venv "
+                                                     "__pycache__ .tox vendor target .gradle .m2");
+}
+
+string_list changes_describe(struct arena *arena, const change_list *changes, bool folds)
 {
     string_list lines = {0};
-    VECTOR_FOREACH (change, changes)
-        if (!change->passed)
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        size_t inside = 0;
+        if (folds && is_folded(change))
+            while (i + 1 < changes->count && path_below(changes->items[i + 1].path, change->path))
+                inside += !changes->items[++i].passed;
+        if (!change->passed || inside)
             VECTOR_PUSH(arena, &lines,
-                        text_format(arena, "%-8s %s%s", verb_of(change),
+                        text_format(arena, "%-8s %s%s%s", verb_of(change),
                                     text_printable(arena, relative_path(change)),
-                                    S_ISDIR(change->after ?: change->before) ? "/" : ""));
+                                    S_ISDIR(change->after ?: change->before) ? "/" : "",
+                                    inside ? text_format(arena, " (%zu inside)", inside) : ""));
+    }
     return lines;
 }
 

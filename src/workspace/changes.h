@@ -13,6 +13,7 @@ struct change {
     bool passed;       /* a folder that is on the way to changes, or whose entries came and went */
     const char *stamp; /* of what the host must still have there */
     /* These are not saved. */
+    bool left; /* out of this commit or patch */
     struct source source;
     const char *identity; /* the same for all names of a file that has several */
 };
@@ -27,6 +28,6 @@ MUST_USE int changes_decode(struct arena *arena, const struct buffer *text, chan
 /* The rest leave out folders that are only passed. */
 
 bool changes_are_empty(const change_list *changes);
-/* "modified src/main.c", safe for a terminal. */
-string_list changes_describe(struct arena *arena, const change_list *changes);
+/* "modified src/main.c", safe for a terminal. `folds` gives .git and dependencies a line each. */
+string_list changes_describe(struct arena *arena, const change_list *changes, bool folds);
 struct json *changes_to_json(struct arena *arena, const change_list *changes);

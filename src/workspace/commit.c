@@ -64,7 +64,7 @@ static const char *earlier_name(struct commit *commit, const struct stat *saved,
 static int recall(struct commit *commit, const struct step *step)
 {
     struct stat saved;
-    if (step->action != ACTION_NONE || !step->change->after)
+    if (step->action != ACTION_NONE || !step->change->after || step->change->left)
         return 0;
     if (node_examine(commit->plan.files, step->change->path, &saved) < 0)
         return -1;

@@ -1,5 +1,6 @@
 /* Listing, committing and dropping a workspace after its job. */
 #include "base/tree.h"
+#include "format/log.h"
 #include "linux/pid.h"
 #include "workspace/internal.h"
 #include "workspace/unmapped.h"
@@ -38,7 +39,27 @@ static int save_interrupted(struct workspace *workspace, const change_list *chan
                      workspace->data_path);
 }
 
-static int commit(struct workspace *workspace, bool force, struct error *err)
+/* A commit that was interrupted is finished for the paths that it began with. */
+static int choose(struct workspace *workspace, change_list *changes, const string_list *paths,
+                  struct error *err)
+{
+    if (!workspace_has(workspace, MARK_COMMITTING))
+        return changes_choose(workspace, changes, paths, err) < 0
+                   ? -1
+                   : partial_remember(workspace, paths, err);
+    if (paths->count)
+        return error_set(err, "it is half committed; first finish that, by a commit with no paths");
+    string_list earlier;
+    if (partial_recall(workspace, &earlier, err) < 0)
+        return -1;
+    struct error all_in_place;
+    (void)!changes_choose(workspace, changes, &earlier, &all_in_place);
+    return 0;
+}
+
+/* Returns whether any change is left. */
+static int commit(struct workspace *workspace, const string_list *paths, bool force,
+                  struct error *err)
 {
     if (workspace_lock(workspace, err) < 0 || unmapped_start(err) < 0 ||
         overlay_gain_rights(err) < 0 || workspace_open_data(workspace, err) < 0)
@@ -51,16 +72,23 @@ static int commit(struct workspace *workspace, bool force, struct error *err)
         workspace_mark(workspace, MARK_WANTED, err) < 0 ||
         (!saved && save_interrupted(workspace, &changes, force, err) < 0))
         return -1;
-    return commit_changes(workspace, &changes, force, err);
+    if (choose(workspace, &changes, paths, err) < 0 ||
+        commit_changes(workspace, &changes, force, err) < 0)
+        return -1;
+    return partial_keep_rest(workspace, &changes, err);
 }
 
-int workspace_commit(struct workspace *workspace, bool force, struct error *err)
+int workspace_commit(struct workspace *workspace, const string_list *paths, bool force,
+                     struct error *err)
 {
-    int result = commit(workspace, force, err);
+    int result = commit(workspace, paths, force, err);
     unmapped_stop();
     if (result < 0)
         return error_context(err, "commit workspace %s to %s", workspace->id, workspace->workdir);
-    workspace_discard(workspace);
+    if (result)
+        log_note("workspace %s keeps its other changes", workspace->id);
+    else
+        workspace_discard(workspace);
     return 0;
 }
 

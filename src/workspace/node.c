@@ -144,8 +144,7 @@ static int copy_file(struct arena *arena, int node, off_t size, int folder, cons
     return to < 0 || copy_content(from, to, size) < 0 ? -1 : take_fd(&to);
 }
 
-/* Returns the copy. */
-static int copy_node(int node, int folder, const char *name)
+int node_copy_content(int node, int folder, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
     struct stat status;
@@ -166,7 +165,7 @@ static int copy_node(int node, int folder, const char *name)
 
 int node_copy(int node, int folder, const char *name)
 {
-    AUTO_CLOSE int copy = copy_node(node, folder, name);
+    AUTO_CLOSE int copy = node_copy_content(node, folder, name);
     return copy < 0 ? -1 : node_copy_metadata(node, copy);
 }
 

@@ -27,6 +27,8 @@ bool node_content_equal(int a, int b);
 MUST_USE int node_copy(int node, int folder, const char *name);
 MUST_USE int node_link(int node, int folder, const char *name);
 MUST_USE int node_link_or_copy(int node, int folder, const char *name);
+/* A copy without the metadata. Returns it. */
+MUST_USE int node_copy_content(int node, int folder, const char *name);
 
 /* Fails with EEXIST rather than replace anything. */
 MUST_USE int node_rename(int from_folder, const char *from, int to_folder, const char *to);

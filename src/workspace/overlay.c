@@ -178,10 +178,22 @@ int overlay_reopen(struct workspace *workspace, struct error *err)
     return 0;
 }
 
-int overlay_cover(const struct workspace *workspace, struct error *err)
+static int write_through(const struct workspace *workspace, const char *path)
+{
+    AUTO_CLOSE int folder = node_open(workspace->lower, path);
+    AUTO_CLOSE int tree = folder < 0 ? -1 : mount_tree_clone(folder, false);
+    AUTO_CLOSE int point = tree < 0 ? -1 : node_open(workspace->merged, path);
+    return point < 0 ? -1 : mount_tree_attach(tree, point);
+}
+
+int overlay_cover(const struct workspace *workspace, const string_list *uncovered,
+                  struct error *err)
 {
     if (mount_tree_attach(workspace->merged, workspace->lower) < 0)
         return error_errno(err, "attach the overlay");
+    VECTOR_FOREACH (path, uncovered)
+        if (write_through(workspace, path_below(*path, workspace->workdir)) < 0)
+            return error_errno(err, "bind %s over the overlay", *path);
     return 0;
 }
 

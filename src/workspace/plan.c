@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "format/log.h"
+#include "workspace/internal.h"
 #include "workspace/node.h"
 #include "workspace/stamp.h"
 
@@ -131,7 +132,8 @@ static bool judge(const struct planner *planner, const struct versions *now)
         return false;
 
     step->action = action_for(now);
-    if (is_as_before(planner, now) || (planner->plan->begun && resume(now)))
+    if (is_as_before(planner, now) || (planner->plan->begun && resume(now)) ||
+        (host && git_index_is_only_refreshed(planner->plan->workspace, change->path)))
         return false;
     bool both_made_it = S_ISDIR(host) && S_ISDIR(change->after) &&
                         text_equal(change->stamp, STAMP_ABSENT) &&
@@ -270,7 +272,7 @@ int plan_commit(struct plan *plan, const change_list *changes, struct error *err
                                   .staged = text_format(arena, "%td", change - changes->items)});
     VECTOR_FOREACH (step, &plan->steps) {
         map_put(arena, &planner.by_path, step->change->path, step);
-        if (plan_step(&planner, step) < 0)
+        if (!step->change->left && plan_step(&planner, step) < 0)
             return error_errno(err, "examine .%.200s", step->change->path);
     }
     for (size_t i = plan->steps.count; i-- > 0;)

@@ -86,18 +86,22 @@ static int save_files(const struct workspace *workspace, const change_list *chan
     return 0;
 }
 
-int save_changes(struct workspace *workspace, const change_list *changes, struct error *err)
+int save_list(const struct workspace *workspace, const change_list *changes, struct error *err)
 {
     int folder = workspace->folder;
-    if (save_files(workspace, changes, err) < 0)
-        return -1;
     struct buffer list = changes_encode(workspace->arena, changes);
     if (file_replace(folder, DRAFT, 0600, list.data, list.length, err) < 0)
         return -1;
     if (syncfs(workspace->data) < 0 || syncfs(folder) < 0 ||
         renameat(folder, DRAFT, folder, MARK_SAVED) < 0 || fsync(folder) < 0)
         return error_errno(err, "write %s to the disk", workspace->path);
+    return 0;
+}
 
+int save_changes(struct workspace *workspace, const change_list *changes, struct error *err)
+{
+    if (save_files(workspace, changes, err) < 0 || save_list(workspace, changes, err) < 0)
+        return -1;
     close_fd(&workspace->merged);
     close_fd(&workspace->upper);
     if (tree_remove(workspace->data, UPPER_LAYER, err) < 0)

@@ -158,6 +158,7 @@ int workspace_record(const struct workspace *workspace, struct error *err)
     json_add(record, "booted", json_int(arena, workspace->booted));
     json_add(record, "in_memory", json_bool(arena, workspace->in_memory));
     json_add(record, "placeholders", json_strings(arena, &workspace->placeholders));
+    json_add(record, "git_indexes", json_strings(arena, &workspace->git_indexes));
     const char *text = json_format(arena, record, JSON_INDENTED);
     return file_replace(workspace->folder, RECORD, 0600, text, strlen(text), err);
 }
@@ -185,6 +186,7 @@ static int read_record(struct workspace *workspace, struct error *err)
     workspace->booted = json_read_int(&reader, record, "booted", INT64_MIN, INT64_MAX, 0);
     workspace->in_memory = json_read_bool(&reader, record, "in_memory");
     workspace->placeholders = json_read_strings(&reader, record, "placeholders");
+    workspace->git_indexes = json_read_strings(&reader, record, "git_indexes");
     return reader.failed ? -1 : 0;
 }
 

@@ -16,6 +16,7 @@
 #define MARK_ROOT_COPIED "root"      /* the overlay's root began with all the workdir's metadata */
 #define MARK_SAVED "changes"         /* the list of changes; data/files/ is complete */
 #define MARK_COMMITTING "committing" /* the workdir may hold some of them */
+#define MARK_CHOSEN "chosen"         /* the paths of that commit, if it is of only some */
 #define MARK_UNDONE "undone"         /* dated when a commit was last taken back */
 
 /* In data/. */
@@ -40,6 +41,9 @@ struct workspace {
     bool whole_seconds; /* the workdir's file system keeps no finer times */
     bool in_memory;     /* the upper layer is a tmpfs, which goes with the launcher */
     string_list placeholders;  /* folders that we made in the overlay, to mount on */
+    string_list over_deleted;  /* placeholders where `base` has deleted a file of the host's */
+    string_list git_indexes;   /* what each that the job could write held at the start */
+    struct workspace *base;    /* the kept one whose changes this one has taken over, or NULL */
     struct removals *removals; /* NULL but in the job's own launcher */
 };
 

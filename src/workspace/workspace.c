@@ -39,20 +39,42 @@ static int make_placeholder(struct workspace *workspace, const char *path, mode_
                              : mknodat(folder, path_name(path), PLACEHOLDER_MODE, 0);
     if (made < 0)
         return errno == EEXIST ? 0 : -1;
-    if (S_ISDIR(mode))
+    struct stat host = {0};
+    if (workspace->base && node_examine(workspace->lower, path, &host) < 0)
+        return -1;
+    if (host.st_mode)
+        VECTOR_PUSH(workspace->arena, &workspace->over_deleted, path);
+    else if (S_ISDIR(mode))
         VECTOR_PUSH(workspace->arena, &workspace->placeholders, path);
     /* A new time would be committed as the job's. */
     const struct timespec times[] = {before.st_atim, before.st_mtim};
     return utimensat(folder, "", times, AT_EMPTY_PATH);
 }
 
+/* Each took the place of the overlay's mark of a deletion, which its removal puts back. */
+static int delete_again(const struct workspace *workspace, struct error *err)
+{
+    for (size_t i = workspace->over_deleted.count; i-- > 0;) {
+        const char *path = workspace->over_deleted.items[i];
+        struct stat now;
+        AUTO_CLOSE int folder = node_open_parent(workspace->merged, path);
+        if (folder < 0 || node_examine(workspace->merged, path, &now) < 0 ||
+            (unlinkat(folder, path_name(path), S_ISDIR(now.st_mode) ? AT_REMOVEDIR : 0) < 0 &&
+             errno != ENOTEMPTY))
+            return error_errno(err, "remove the placeholder .%.200s", path);
+    }
+    return 0;
+}
+
 /* In the overlay they need no locks, and the host's folder stays as it is. */
-static int take_placeholders(struct workspace *workspace, placeholder_list *placeholders,
-                             struct error *err)
+static int take_placeholders(struct workspace *workspace, const struct workdir *workdir,
+                             placeholder_list *placeholders, struct error *err)
 {
     placeholder_list outside = {0};
     VECTOR_FOREACH (placeholder, placeholders) {
         const char *rest = path_below(placeholder->path, workspace->workdir);
+        VECTOR_FOREACH (direct, &workdir->write_through)
+            rest = *(path_below(placeholder->path, *direct) ?: "") ? NULL : rest;
         if (!rest || !*rest)
             VECTOR_PUSH(workspace->arena, &outside, *placeholder);
         else if (make_placeholder(workspace, path_join(workspace->arena, "/", rest),
@@ -72,8 +94,10 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir,
         return -1;
     removals_open(workspace);
     baseline_start(workspace);
-    if (overlay_create(workspace, workdir->disk, err) < 0 || overlay_cover(workspace, err) < 0 ||
-        take_placeholders(workspace, placeholders, err) < 0)
+    git_indexes_note(workspace, &workdir->git_indexes);
+    if (overlay_create(workspace, workdir->disk, err) < 0 ||
+        overlay_cover(workspace, &workdir->write_through, err) < 0 ||
+        take_placeholders(workspace, workdir, placeholders, err) < 0)
         return -1;
     workspace->prepared = clock_nanoseconds(CLOCK_REALTIME);
     /* If the launcher is killed, `on_error` applies: keep the workspace unless that is abort. */
@@ -82,6 +106,21 @@ static int set_up(struct workspace *workspace, const struct workdir *workdir,
         return -1;
     workspace_await_time(workspace->prepared);
     return 0;
+}
+
+int workspace_add_placeholders(struct workspace *workspace, const struct workdir *workdir,
+                               placeholder_list *placeholders, struct error *err)
+{
+    return take_placeholders(workspace, workdir, placeholders, err) < 0
+               ? -1
+               : workspace_record(workspace, err);
+}
+
+void workspace_abandon(struct workspace *workspace)
+{
+    removals_dismiss(workspace->removals);
+    workspace_discard(workspace);
+    unmapped_stop();
 }
 
 /* The runtime would write the job's state into the overlay. */
@@ -103,18 +142,17 @@ struct workspace *workspace_begin(struct arena *arena, const char *home, const c
         workspace = workspace_create(arena, home, workdir, err);
     if (workspace && set_up(workspace, workdir, placeholders, err) == 0)
         return workspace;
-    if (workspace) {
-        removals_dismiss(workspace->removals);
-        workspace_discard(workspace);
-    }
-    unmapped_stop();
+    if (workspace)
+        workspace_abandon(workspace);
+    else
+        unmapped_stop();
     error_context(err, "make %s copy-on-write", workdir->path);
     return NULL;
 }
 
 static void show(const struct workspace *workspace, const change_list *changes)
 {
-    string_list lines = changes_describe(workspace->arena, changes);
+    string_list lines = changes_describe(workspace->arena, changes, true);
     for (size_t i = 0; i < lines.count && i < CHANGES_SHOWN; i++)
         fprintf(stderr, "  %s\n", lines.items[i]);
     if (lines.count > CHANGES_SHOWN)
@@ -168,7 +206,7 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     removals_collect(workspace->removals);
     bool scanned =
         (action == ACTION_ABORT || workspace_mark(workspace, MARK_WANTED, &problem) == 0) &&
-        overlay_uncover(workspace, &problem) == 0 &&
+        delete_again(workspace, &problem) == 0 && overlay_uncover(workspace, &problem) == 0 &&
         scan_changes(workspace, &changes, &problem) == 0;
     removals_dismiss(workspace->removals);
     int stays = scanned                  ? settle(workspace, action, &changes, &problem)
@@ -177,6 +215,12 @@ int workspace_end(struct workspace *workspace, const struct workdir *workdir, in
     if (!scanned && action == ACTION_ABORT)
         log_warning("discarded the job's changes to %s: %s", workspace->workdir, problem.message);
     bool lost = stays < 0 && workspace->in_memory && !workspace_has(workspace, MARK_SAVED);
+    if (workspace->base && action != ACTION_ABORT &&
+        (stays >= 0 || workspace_has(workspace, MARK_SAVED))) {
+        if (stays)
+            log_note("workspace %s has taken the place of %s", workspace->id, workspace->base->id);
+        workspace_discard(workspace->base);
+    }
     if (!stays || lost)
         workspace_discard(workspace);
     unmapped_stop();

@@ -16,7 +16,7 @@ void fuzz(char *input, size_t length)
 {
     struct buffer text = {memcpy(arena_alloc(arena, length, 1), input, length), length, length};
     struct error problem = {0};
-    struct git_index paths;
+    struct git_index paths = {.in_detail = true};
     if (git_index_read(arena, "/.git", 20, give, &text, &paths, &problem) == 0)
         VECTOR_FOREACH (path, &paths.gitlinks)
             REQUIRE(!strstr(text_format(arena, "/%s/", *path), "/../"));

@@ -50,7 +50,7 @@ const char *describe_values(const struct profile *profile, const char *key)
             add_number(&lines, *number);
         break;
     case PROFILE_PATH:
-    case PROFILE_ACTION:
+    case PROFILE_CHOICE:
     case PROFILE_TIME:
         add_line(&lines, ((const struct profile_text *)field)->value);
         break;
@@ -86,5 +86,5 @@ void require_round_trip(const struct profile *profile, const char *home)
         REQUIRE(
             text_equal(describe_values(profile, key->name), describe_values(&again, key->name)));
     }
-    REQUIRE(profile_allows_all_but_denied(profile) == profile_allows_all_but_denied(&again));
+    REQUIRE(profile->network.allows_all_but_denied == again.network.allows_all_but_denied);
 }

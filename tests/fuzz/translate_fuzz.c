@@ -19,7 +19,7 @@ static bool read_lines(const char *text, struct profile *profile)
         struct profile extended = *profile;
         if (key && line &&
             accepted(profile_store(arena, &extended, key, line,
-                                   &(struct origin){"input", 1, 1, key->name}, err)))
+                                   &(struct origin){"input", 1, 1, .key = key->name}, err)))
             *profile = extended;
     }
     return !profile->program.uid.origin.key == !profile->program.gid.origin.key &&

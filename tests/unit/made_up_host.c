@@ -51,13 +51,14 @@ static const struct host_file *examine(struct host *host, const char *path)
     return &missing;
 }
 
-static int list(struct host *host, const char *path, folder_entries *entries, struct error *error)
+static int list(struct host *host, struct arena *memory, const char *path, folder_entries *entries,
+                struct error *error)
 {
     (void)host, (void)error;
     *entries = (folder_entries){0};
     for (size_t i = 1; i < ARRAY_LENGTH(files); i++)
         if (text_equal(path_parent(arena, files[i].path), path))
-            VECTOR_PUSH(arena, entries,
+            VECTOR_PUSH(memory, entries,
                         (struct folder_entry){path_name(files[i].path), files[i].file.type});
     return 0;
 }
@@ -101,6 +102,11 @@ static bool can_limit(struct host *host, const char *controller)
     return has_cgroups;
 }
 
+static uid_t outer_uid(struct host *host)
+{
+    return host->uid;
+}
+
 static string_list cpus(struct host *host)
 {
     (void)host;
@@ -116,6 +122,7 @@ struct host made_up_host(struct arena *memory, int landlock_abi)
         .shell = "/bin/sh",
         .uid = 1000,
         .gid = 1000,
+        .name = "box",
         .directory = "/",
         .open_files = {1024, 4096},
         .tasks = {10000, 10000},
@@ -127,6 +134,7 @@ struct host made_up_host(struct arena *memory, int landlock_abi)
         .mounts = mounts,
         .sockets = sockets,
         .can_limit = can_limit,
+        .outer_uid = outer_uid,
         .cpus = cpus,
     };
 }

@@ -40,9 +40,10 @@ static int add_gitlink(struct search *search, const struct repository *repositor
 
     folder_entries entries = {0};
     struct error unlisted;
-    bool in_use = S_ISDIR(at.file.type) &&
-                  (map_get(&search->named, at.path) ||
-                   (t->host->list(t->host, at.path, &entries, &unlisted) == 0 && entries.count));
+    bool in_use =
+        S_ISDIR(at.file.type) &&
+        (map_get(&search->named, at.path) ||
+         (t->host->list(t->host, t->arena, at.path, &entries, &unlisted) == 0 && entries.count));
     if (!in_use) {
         search_protect_folder(search, repository, &at);
         return 0;
@@ -53,25 +54,14 @@ static int add_gitlink(struct search *search, const struct repository *repositor
     return 0;
 }
 
-static int read_index_file(const void *translation, struct arena *arena, const char *path,
-                           size_t limit, struct buffer *content, struct error *err)
-{
-    const struct translation *t = translation;
-    (void)arena;
-    int result = t->host->read(t->host, view_resolve(t->host_view, path).path, limit, content, err);
-    if (result < 0 && err->code == EACCES)
-        err->code = ENOENT;
-    return result;
-}
-
 static int add_submodules(struct search *search, const struct repository *repository)
 {
     struct translation *t = search->t;
     struct git_checkout checkout = {.top = repository->top,
                                     .folder = repository->folder,
                                     .id_size = git_id_size(&repository->settings)};
-    if (checkout.top && git_index_read(t->arena, checkout.folder, checkout.id_size, read_index_file,
-                                       t, &checkout.index, t->err) < 0) {
+    if (checkout.top && git_index_read(t->arena, checkout.folder, checkout.id_size,
+                                       search_read_index_file, t, &checkout.index, t->err) < 0) {
         error_context(t->err, "find the submodules of %s", checkout.top);
         return error_advise(t->err, "remove %s/index, and have `git reset` write it again",
                             checkout.folder);
@@ -91,7 +81,7 @@ static int add_worktrees(struct search *search, const struct repository *reposit
     folder_entries entries = {0};
     struct error unlisted;
     if (!S_ISDIR(list.file.type) || map_get(&search->visited, list.path) ||
-        t->host->list(t->host, list.path, &entries, &unlisted) < 0)
+        t->host->list(t->host, t->arena, list.path, &entries, &unlisted) < 0)
         return 0;
     map_put(t->arena, &search->visited, list.path, search);
     const char *main_top = path_parent(t->arena, repository->common);
@@ -105,8 +95,14 @@ static int add_worktrees(struct search *search, const struct repository *reposit
             return -1;
         const char *top =
             pointer ? search_find(search, folder, path_join(t->arena, pointer, "..")).path : NULL;
-        if (top && map_nearest(&search->written, top) && visit_checkout(search, top) < 0)
+        bool is_written = top && map_nearest(&search->written, top);
+        if (is_written && visit_checkout(search, top) < 0)
             return -1;
+        /* `git worktree prune` would take a worktree that the job cannot see for gone. */
+        if (!is_written && repository->takes_commits && !text_equal(folder, repository->folder)) {
+            struct resolution record = search_find(search, folder, ".");
+            search_protect_folder(search, repository, &record);
+        }
     }
     return 0;
 }
@@ -165,6 +161,9 @@ static int visit_repository(struct search *search, struct repository *repository
     }
     if (elsewhere)
         search_protect_file(search, repository, &pointer);
+    struct workdir *workdir = &t->result->workdir;
+    if (opened && workdir->path && path_below(at->path, workdir->path))
+        VECTOR_PUSH(t->arena, &workdir->git_indexes, path_join(t->arena, at->path, "index"));
 
     /* Whoever may write the config can have git run anything, so nothing is left to look for. */
     if (map_get(&search->named, repository->config)) {

@@ -76,3 +76,14 @@ int search_read(struct search *search, const struct resolution *at, size_t limit
         return 0;
     return t->err->code == EACCES || t->err->code == ENOENT ? 0 : -1;
 }
+
+int search_read_index_file(const void *translation, struct arena *arena, const char *path,
+                           size_t limit, struct buffer *content, struct error *err)
+{
+    const struct translation *t = translation;
+    (void)arena;
+    int result = t->host->read(t->host, view_resolve(t->host_view, path).path, limit, content, err);
+    if (result < 0 && err->code == EACCES)
+        err->code = ENOENT;
+    return result;
+}

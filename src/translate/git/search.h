@@ -34,6 +34,8 @@ mode_t search_type_in(const struct search *search, const char *folder, const cha
 /* What the account cannot read, its git cannot either, so that counts as empty. */
 MUST_USE int search_read(struct search *search, const struct resolution *at, size_t limit,
                          struct buffer *content);
+/* The same for git_index_read, with the translation as its context. */
+git_file_reader search_read_index_file;
 
 /* Keeps the links on the way to `at` leading there. */
 void search_keep_links(struct search *search, const struct resolution *at);

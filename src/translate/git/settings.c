@@ -2,6 +2,7 @@
 #include "git/settings.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -38,9 +39,50 @@ static bool is_include(const struct git_setting *setting)
                               git_setting_is(setting, "includeif", "path"));
 }
 
+enum condition {
+    HOLDS,
+    UNKNOWN,
+    FAILS,
+};
+
+/* Of the conditions in git-config(1), only those on the repository's place are worked out. */
+static enum condition condition_of(const struct search *search, const struct repository *repository,
+                                   const struct git_setting *include, const char *folder)
+{
+    struct translation *t = search->t;
+    const char *text = include->subsection ?: "";
+    const char *pattern = text_after(text, "gitdir:") ?: text_after(text, "gitdir/i:");
+    if (!pattern || !*pattern)
+        return include->subsection ? UNKNOWN : HOLDS;
+    const char *start = text_after(pattern, "~/")   ? view_resolve(t->host_view, t->host->home).path
+                        : text_after(pattern, "./") ? folder
+                                                    : NULL;
+    pattern = text_format(t->arena, "%s%s%s",
+                          start
+                              ?: *pattern == '/' ? ""
+                                                 : "*/",
+                          pattern + !!start, pattern[strlen(pattern) - 1] == '/' ? "*" : "");
+    return fnmatch(pattern, repository->folder, text_after(text, "gitdir/i:") ? FNM_CASEFOLD : 0) ==
+                   0
+               ? HOLDS
+               : FAILS;
+}
+
+/* Where it is in doubt, git in the job asks who the user is, and does not commit as someone else.
+ */
+static void note_user(struct translation *t, const struct git_setting *setting,
+                      enum condition condition)
+{
+    const char *value = condition == HOLDS ? setting->value : NULL;
+    if (condition != FAILS && git_setting_is(setting, "user", "name"))
+        t->git_user.name = value;
+    if (condition != FAILS && git_setting_is(setting, "user", "email"))
+        t->git_user.email = value;
+}
+
 /* Each include counts, whatever its condition: the branch or the remote may change. */
 static int add_config(struct search *search, struct repository *repository, const char *written,
-                      unsigned depth, struct map *seen)
+                      unsigned depth, enum condition condition, struct map *seen)
 {
     struct translation *t = search->t;
     struct resolution at = view_resolve(t->host_view, written);
@@ -60,13 +102,16 @@ static int add_config(struct search *search, struct repository *repository, cons
     const char *folder = view_resolve(t->host_view, path_parent(t->arena, written)).path;
     VECTOR_FOREACH (setting, &settings) {
         VECTOR_PUSH(t->arena, &repository->settings, *setting);
+        if (repository->takes_commits && search->depth <= 1)
+            note_user(t, setting, condition);
         if (!is_include(setting))
             continue;
         struct resolution included;
         if (find_named_path(search, folder, setting->value, &included) < 0)
             return -1;
         search_protect_file(search, repository, &included); /* with the links on the way */
-        if (add_config(search, repository, included.path, depth + 1, seen) < 0)
+        if (add_config(search, repository, included.path, depth + 1,
+                       MAX(condition, condition_of(search, repository, setting, folder)), seen) < 0)
             return -1;
     }
     return 0;
@@ -137,7 +182,8 @@ static int add_hooks(struct search *search, const struct repository *repository,
 
     folder_entries entries = {0};
     struct error unlisted;
-    if (!S_ISDIR(at->file.type) || t->host->list(t->host, at->path, &entries, &unlisted) < 0)
+    if (!S_ISDIR(at->file.type) ||
+        t->host->list(t->host, t->arena, at->path, &entries, &unlisted) < 0)
         return 0;
     VECTOR_FOREACH (entry, &entries)
         if (add_hook(search, repository, at->path, entry) < 0)
@@ -215,7 +261,7 @@ int search_add_settings(struct search *search, struct repository *repository)
     struct map seen = {0};
     string_list files = config_files(search, repository);
     VECTOR_FOREACH (file, &files)
-        if (add_config(search, repository, *file, 0, &seen) < 0)
+        if (add_config(search, repository, *file, 0, HOLDS, &seen) < 0)
             return -1;
     struct resolution hooks = search_find(search, repository->common, "hooks");
     if (add_hooks(search, repository, &hooks) < 0)

@@ -5,6 +5,10 @@
 
 #include "translate/translation.h"
 
+#define SYSV_IPC_CALLS                                                                        \
+    "ipc msgctl msgget msgrcv msgsnd semctl semget semop semtimedop semtimedop_time64 shmat " \
+    "shmctl shmdt shmget"
+
 enum {
     SOCKET_TYPE_MASK = 0xf,
     NAMESPACE_FLAGS = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER |

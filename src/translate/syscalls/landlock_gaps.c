@@ -47,10 +47,12 @@ int denylist_add_landlock_gaps(struct denylist *list)
 {
     struct translation *t = list->t;
     VECTOR_FOREACH (name, &t->request->policy->syscalls.extra_allow)
-        if (text_equal(name->value, "sysv_ipc") && !map_get(&list->denied, "shmget"))
+        if (text_equal(name->value, "sysv_ipc") && !name->origin.is_ready &&
+            !map_get(&list->denied, "shmget"))
             return translation_refuse(t, &name->origin,
                                       "sysv_ipc needs an ipc namespace, which --isolation=landlock "
                                       "lacks; remove one of the two");
+    denylist_add(list, SYSV_IPC_CALLS, EPERM); /* a ready profile does without them here */
     int abi = t->host->landlock_abi;
     denylist_add(list, "mq_open mq_unlink", EPERM);
     deny_changing_other_processes(list);

@@ -9,23 +9,27 @@
 #include "oci/syscalls.h"
 #include "translate/syscalls/denylist.h"
 
+/* Some of these can make a namespace that holds none of the job's mounts. */
+#define NEW_MOUNT_CALLS \
+    "fsopen fsconfig fsmount fspick move_mount open_tree open_tree_attr mount_setattr"
+
 static const struct group {
     const char *name; /* by which a profile may allow it; NULL if none may */
     int error;
     const char *calls;
 } groups[] = {
     {NULL, EPERM,
-     "mount umount umount2 pivot_root fsopen fsconfig fsmount fspick move_mount open_tree "
-     "open_tree_attr mount_setattr unshare setns swapon swapoff reboot kexec_load kexec_file_load "
-     "init_module finit_module delete_module sethostname setdomainname perf_event_open bpf "
+     NEW_MOUNT_CALLS
+     " swapon swapoff reboot kexec_load kexec_file_load "
+     "init_module finit_module delete_module perf_event_open bpf "
      "userfaultfd add_key request_key keyctl name_to_handle_at open_by_handle_at ioperm iopl "
      "quotactl quotactl_fd acct syslog"},
     /* A filter cannot read their arguments. On ENOSYS, libraries use the older calls. */
     {NULL, ENOSYS, "clone3 io_uring_setup io_uring_enter io_uring_register"},
-    {"sysv_ipc", EPERM,
-     "ipc msgctl msgget msgrcv msgsnd semctl semget semop semtimedop semtimedop_time64 shmat "
-     "shmctl shmdt shmget"},
+    {"sysv_ipc", EPERM, SYSV_IPC_CALLS},
     {"debug", EPERM, "ptrace process_vm_readv process_vm_writev pidfd_getfd"},
+    {"namespaces", EPERM,
+     "unshare setns mount umount umount2 pivot_root sethostname setdomainname"},
 };
 
 /* Where a file's mode is passed. */
@@ -46,11 +50,26 @@ static const struct mode_argument {
     {"openat", 3, O_TMPFILE & ~O_DIRECTORY},
 };
 
+static void deny_flags(struct denylist *list, const char *call, uint64_t flags)
+{
+    for (uint64_t flag = 1; flag <= flags; flag <<= 1)
+        if (flag & flags)
+            denylist_where_masked(list, denylist_rule(list, call, EPERM), 0, flag, flag);
+}
+
 static void deny_new_namespaces(struct denylist *list)
 {
-    for (uint64_t flag = 1; flag <= NAMESPACE_FLAGS; flag <<= 1)
-        if (flag & NAMESPACE_FLAGS)
-            denylist_where_masked(list, denylist_rule(list, "clone", EPERM), 0, flag, flag);
+    const struct translation *t = list->t;
+    uint64_t allowed = t->result->nests ? NAMESPACE_FLAGS : 0;
+    /* In a cgroup namespace, a job could mount its own cgroup, and lift its limits. */
+    if (t->confinement.ceilings.memory || t->confinement.ceilings.cpu_percent)
+        allowed &= ~(uint64_t)CLONE_NEWCGROUP;
+    deny_flags(list, "clone", NAMESPACE_FLAGS & ~allowed);
+    /* Newer flags too, such as the one for a mount namespace that is empty. */
+    if (allowed)
+        deny_flags(list, "unshare",
+                   UINT32_MAX &
+                       ~(allowed | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM | CLONE_NEWTIME));
 }
 
 /* The kernel reads 32 bits of the request, so the rest must not hide it from the filter. */
@@ -138,6 +157,8 @@ const char *syscall_group_of(struct arena *arena, const char *call)
         if (string_list_has(&calls, call))
             return groups[i].name;
     }
+    if (text_equal(call, "clone"))
+        return "namespaces";
     return text_equal(call, "personality") ? "debug" : NULL;
 }
 
@@ -155,9 +176,10 @@ static int deny_extra(struct denylist *list, const struct profile *policy)
     struct translation *t = list->t;
     VECTOR_FOREACH (name, &policy->syscalls.extra_allow)
         if (!find_group(name->value))
-            return translation_refuse(t, &name->origin,
-                                      "\"%s\" is no group; only sysv_ipc and debug can be allowed",
-                                      name->value);
+            return translation_refuse(
+                t, &name->origin,
+                "\"%s\" is no group; only sysv_ipc, debug and namespaces can be allowed",
+                name->value);
     VECTOR_FOREACH (name, &policy->syscalls.extra_deny) {
         if (find_group(name->value))
             continue;
@@ -180,9 +202,27 @@ static void repeat_recent_calls(const struct denylist *from, struct denylist *to
                             seccomp_rule_for(to->t->arena, rule, name->text));
 }
 
+int translate_nesting(struct translation *t)
+{
+    t->result->nests = t->policies.count && is_allowed(t, "namespaces");
+    const char *obstacle =
+        !t->mode.can_nest ? "only an ordinary job keeps its denials in place there; use `run -p`"
+        : t->host->uid == 0
+            ? "root's job could change the kernel's settings there; run it as an ordinary user"
+            : NULL;
+    if (!t->result->nests || !obstacle)
+        return 0;
+    const struct profile_text *name = t->policies.items[0]->syscalls.extra_allow.items;
+    while (!text_equal(name->value, "namespaces"))
+        name++;
+    return translation_refuse(t, &name->origin, "namespaces cannot be allowed, as %s", obstacle);
+}
+
 int translate_syscalls(struct translation *t)
 {
     struct denylist list = denylist_new(t);
+    if (t->result->nests) /* so that libraries use mount(2) */
+        denylist_add(&list, NEW_MOUNT_CALLS, ENOSYS);
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
         if (!is_allowed(t, groups[i].name))
             denylist_add(&list, groups[i].calls, groups[i].error);

@@ -27,7 +27,7 @@ static string_list list_root_secrets(struct translation *t, const struct view *v
     folder_entries entries = {0};
     struct error unlisted; /* what root cannot list, its job cannot read */
     if (ssh.source && S_ISDIR(ssh.file.type) &&
-        t->host->list(t->host, ssh.source, &entries, &unlisted) == 0)
+        t->host->list(t->host, t->arena, ssh.source, &entries, &unlisted) == 0)
         VECTOR_FOREACH (entry, &entries)
             if (fnmatch("ssh_host_*key", entry->name, 0) == 0)
                 VECTOR_PUSH(t->arena, &paths, path_join(t->arena, "/etc/ssh", entry->name));
@@ -59,7 +59,8 @@ static bool is_masked_already(struct translation *t, const struct resolution *at
     struct error closed;
     return !t->mode.has_namespaces && S_ISDIR(at->file.type) &&
            !t->host->may_change(t->host, at->path) &&
-           t->host->list(t->host, at->path, &entries, &closed) < 0 && closed.code == EACCES;
+           t->host->list(t->host, t->arena, at->path, &entries, &closed) < 0 &&
+           closed.code == EACCES;
 }
 
 static void add_host_paths(struct translation *t, const string_list *paths,

@@ -2,15 +2,9 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "profile/pattern.h"
 #include "translate/view/restrictions.h"
 #include "translate/view/source_index.h"
-
-/* A rule of `deny`, and where it leads in the full view. */
-struct denial {
-    const struct origin *origin;
-    struct resolution at;
-};
-typedef VECTOR(struct denial) denial_list;
 
 /* The components at the end of `path` that lead nowhere; "" if it exists. */
 static const char *missing_part(struct translation *t, const struct view *view, const char *path)
@@ -19,11 +13,6 @@ static const char *missing_part(struct translation *t, const struct view *view, 
     while (!view_resolve(view, found).file.type && !text_equal(found, "/"))
         found = path_parent(t->arena, found);
     return path_below(path, found);
-}
-
-static bool has_wildcard(const char *text)
-{
-    return strpbrk(text, "*?") || text_matches_any(text, "*\\[*]* *{*,*}*");
 }
 
 /* What only a shell would expand. As the name of a missing file, it would protect nothing. */
@@ -36,44 +25,92 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
                                   "%s was not expanded, so it would protect nothing; write the "
                                   "whole path, or ./%s for a file of that name",
                                   value, value);
-    if (has_wildcard(value) && has_wildcard(missing_part(t, t->full_view, path)) &&
-        has_wildcard(missing_part(t, t->host_view, path)))
+    if (text_matches_any(missing_part(t, t->full_view, path), "*{*,*}*") &&
+        *missing_part(t, t->host_view, path))
         return translation_refuse(t, &written->origin,
-                                  "%s does not exist, and wildcards are not expanded, so it would "
-                                  "protect nothing; list each path, or deny their folder",
+                                  "%s does not exist, and {a,b} is not expanded, so it would "
+                                  "protect nothing; list each path",
                                   path);
     return 0;
+}
+
+static bool is_pattern(struct translation *t, const struct profile_text *written, const char *path)
+{
+    /* A folder such as [id] exists under that very name, so only the rest can hold wildcards. */
+    return pattern_is_one(t->arena, written->value, written->uses_home ? t->host->home : NULL) &&
+           pattern_is_one(t->arena, missing_part(t, t->full_view, path), NULL) &&
+           pattern_is_one(t->arena, missing_part(t, t->host_view, path), NULL);
+}
+
+/* As a link to /dev/null in place of a history file does. Its denial says nothing of the target. */
+static bool is_link_to_own(const struct translation *t, const struct resolution *at)
+{
+    const struct place *place = view_find(t->view, at->path);
+    bool is_own = device_is_standard(at->path) || (place && place->is.kind == PLACE_OWN &&
+                                                   place->is.needs_no_grant && place != t->home);
+    VECTOR_FOREACH (link, &at->waypoints)
+        if (link->last && link->source && !device_is_standard(link->path))
+            return is_own;
+    return false;
+}
+
+/* Returns whether the target of the path is denied, and not only the link that it is. */
+static int add_denial(struct translation *t, const struct denial *denial, denial_list *denials,
+                      restriction_list *restrictions)
+{
+    const struct restriction restriction = {.kind = RESTRICT_DENY, .origin = denial->origin};
+    const char *denied = denial->at.path;
+    if (is_link_to_own(t, &denial->at)) {
+        restrictions_add_links(t, restrictions, &denial->at, restriction);
+        return false;
+    }
+    if (text_matches_any(denied, "/ /proc /dev") || device_is_standard(denied))
+        return translation_refuse(t, denial->origin, "no program runs without %s; deny less",
+                                  denied);
+    if (denial->at.file.problem == ENAMETOOLONG)
+        return translation_refuse(t, denial->origin,
+                                  "it leads to a name that is too long to follow; shorten it, "
+                                  "or deny a folder above it");
+    VECTOR_PUSH(t->arena, denials, *denial);
+    restrictions_add(t, restrictions, &denial->at, restriction);
+    return true;
 }
 
 static int resolve_denials(struct translation *t, const struct profile *policy,
                            denial_list *denials, restriction_list *restrictions)
 {
+    profile_texts patterns = {0};
     VECTOR_FOREACH (written, &policy->filesystem.deny) {
         const char *path = translation_absolute(t, t->start, written);
         if (!path || refuse_unexpanded(t, written, path) < 0)
             return -1;
-        struct restriction restriction = {.kind = RESTRICT_DENY, .origin = &written->origin};
-        struct denial denial = {&written->origin, view_resolve(t->full_view, path)};
-        const char *denied = denial.at.path;
-        if (text_matches_any(denied, "/ /proc /dev") || device_is_standard(denied))
-            return translation_refuse(t, &written->origin, "no program runs without %s; deny less",
-                                      denied);
-        if (denial.at.file.problem == ENAMETOOLONG)
-            return translation_refuse(t, &written->origin,
-                                      "it leads to a name that is too long to follow; shorten it, "
-                                      "or deny a folder above it");
-        VECTOR_PUSH(t->arena, denials, denial);
-        restrictions_add(t, restrictions, &denial.at, restriction);
+        if (is_pattern(t, written, path)) {
+            VECTOR_PUSH(t->arena, &patterns, *written);
+            continue;
+        }
+        const struct denial denial = {&written->origin, view_resolve(t->full_view, path)};
+        int added = add_denial(t, &denial, denials, restrictions);
+        if (added < 0)
+            return -1;
 
         /* A volume or a `mount` may show the host's file of that name somewhere else. */
-        if (*written->value != '/' && !(t->mode.paths_are_hosts && t->host->directory))
+        if (!added || (*written->value != '/' && !(t->mode.paths_are_hosts && t->host->directory)))
             continue;
         struct resolution on_host =
             view_resolve(t->host_view, path_absolute(t->arena, t->host->directory, written->value));
-        restriction.spares_image = true;
         if (!denial.at.source || !text_equal(on_host.source, denial.at.source))
-            restrictions_add(t, restrictions, &on_host, restriction);
+            restrictions_add(t, restrictions, &on_host,
+                             (struct restriction){.kind = RESTRICT_DENY,
+                                                  .origin = denial.origin,
+                                                  .spares_image = true});
     }
+
+    denial_list matches = {0};
+    if (patterns_match(t, &patterns, &matches) < 0)
+        return -1;
+    VECTOR_FOREACH (match, &matches)
+        if (add_denial(t, match, denials, restrictions) < 0)
+            return -1;
     return 0;
 }
 
@@ -200,7 +237,7 @@ static void note_dead_grants(struct translation *t, const place_copies *grants)
             made_read_only ? "stays read-only, as it lies in a bundle, a profile, git's hooks or "
                              "sandlock-oci's own files; keep those elsewhere"
                            : "is denied, so this grant is dead");
-        VECTOR_PUSH(t->arena, &t->result->dead_grants, text);
+        VECTOR_PUSH(t->arena, &t->result->remarks, text);
         if (made_read_only) /* the profile gives no hint of it, so `run` says so too */
             VECTOR_PUSH(t->arena, &t->result->notes, text);
     }

@@ -28,6 +28,8 @@ int translation_find_on_host(struct translation *t, const struct profile_text *w
     if (!path)
         return -1;
     *at = view_resolve(t->host_view, path);
+    if (written == &t->request->policy->filesystem.home)
+        translation_plan_folder(t, at);
     if (at->file.problem)
         return translation_refuse_missing(t, written, at);
     bool is_root = written == &t->request->policy->filesystem.chroot ||

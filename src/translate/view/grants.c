@@ -1,37 +1,83 @@
-/* `read` and `write`: makes a new view that holds only what is granted of the present one. */
+/* The keys that grant: makes a new view that holds only what is granted of the present one. */
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "translate/translation.h"
 
+enum grant_kind {
+    GRANT_READ,
+    GRANT_IF_PRESENT,
+    GRANT_OVERLAY,
+    GRANT_WRITE,
+    GRANT_CACHE,
+};
+
 /* One profile serves several machines and images, and not each of them has every path. */
-static bool may_be_missing(const struct translation *t, const struct profile_text *written,
+static bool may_be_missing(const struct translation *t, const struct profile *policy,
+                           enum grant_kind kind, const struct profile_text *written,
                            const char *path)
 {
     bool has_own_root = !t->mode.paths_are_hosts || t->request->policy->filesystem.chroot.value;
-    return text_equal(path, "/lib32") || text_equal(path, "/lib64") ||
-           (has_own_root && !written->uses_home);
+    if (kind == GRANT_OVERLAY) /* the job can make it there */
+        return policy->filesystem.home.value && path_below(path, t->host->home);
+    return kind != GRANT_CACHE && (text_equal(path, "/lib32") || text_equal(path, "/lib64") ||
+                                   (has_own_root && !written->uses_home));
 }
 
-static int resolve_grants(struct translation *t, const profile_texts *paths, bool writable,
-                          grant_list *grants)
+static int resolve_grants(struct translation *t, const struct profile *policy,
+                          const profile_texts *paths, enum grant_kind kind, grant_list *grants)
 {
     VECTOR_FOREACH (written, paths) {
         const char *path = translation_absolute(t, t->start, written);
         if (!path)
             return -1;
-        struct grant grant = {
-            .written = written, .writable = writable, .at = view_resolve(t->view, path)};
+        struct grant grant = {.written = written,
+                              .writable = kind >= GRANT_WRITE,
+                              .overlay = kind == GRANT_OVERLAY,
+                              .at = view_resolve(t->view, path)};
+        if (kind == GRANT_CACHE)
+            translation_plan_folder(t, &grant.at);
         int problem = grant.at.file.problem;
-        if (grant.at.mount->is.kind == PLACE_OWN && !t->mode.own_mounts_known)
+        if (grant.at.mount->is.kind == PLACE_OWN && !t->mode.own_mounts_known &&
+            kind != GRANT_OVERLAY)
             problem = 0; /* it may come to be once the container runs */
 
+        bool is_missing = problem == ENOENT || problem == ENOTDIR;
         if (!problem)
             VECTOR_PUSH(t->arena, grants, grant);
-        else if ((problem != ENOENT && problem != ENOTDIR) || !may_be_missing(t, written, path))
+        else if (kind == GRANT_IF_PRESENT
+                     ? !is_missing && problem != EACCES
+                     : !is_missing || !may_be_missing(t, policy, kind, written, path))
             return translation_refuse_missing(t, written, &grant.at);
     }
     return 0;
+}
+
+/* Of two grants of one path, the later in this list wins. Returns whether the profile has any. */
+static int resolve_all(struct translation *t, const struct profile *policy, grant_list *grants)
+{
+    const profile_texts workdir = {(struct profile_text *)&policy->config.workdir,
+                                   policy->config.workdir.value ? 1 : 0, 1};
+    const struct {
+        const profile_texts *paths;
+        enum grant_kind kind;
+    } keys[] = {
+        {&policy->filesystem.read, GRANT_READ},
+        {&policy->filesystem.read_if_present, GRANT_IF_PRESENT},
+        {&policy->filesystem.overlay, GRANT_OVERLAY},
+        {&workdir, GRANT_WRITE},
+        {&policy->filesystem.write, GRANT_WRITE},
+        {&policy->filesystem.cache, GRANT_CACHE},
+        {&policy->filesystem.write_through, GRANT_CACHE},
+    };
+    bool has_any = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        has_any |= keys[i].paths->count > 0;
+        if (resolve_grants(t, policy, keys[i].paths, keys[i].kind, grants) < 0)
+            return -1;
+    }
+    repository_grant(t, policy, grants);
+    return overlays_choose(t, policy, grants) < 0 ? -1 : has_any;
 }
 
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant)
@@ -97,6 +143,7 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     /* A writable `mount` entry stays so, though `read` names the same path. */
     bool by_mount_entry = content.needs_no_grant && content.origin;
     content.writable &= grant->writable || by_mount_entry;
+    content.overlay = grant->overlay;
     content.by_link |= grant->by_link;
     content.sockets =
         content.writable && !content.by_link && (t->view == t->full_view || content.sockets);
@@ -109,8 +156,7 @@ static void place_grant(struct translation *t, struct view *view, const struct g
     view_put(view, at->path, content);
 }
 
-/* Adds the links on the way to a grant, so that the path works inside as the profile spells it. */
-static void place_waypoints(struct view *view, const struct resolution *at)
+void grants_place_waypoints(struct view *view, const struct resolution *at)
 {
     VECTOR_FOREACH (point, &at->waypoints) {
         if (device_is_standard(point->path))
@@ -132,8 +178,8 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
             continue;
 
         const struct grant *grant = map_nearest(by_path, old->path);
-        if (grant && text_equal(grant->at.path, "/") && path_below(old->path, "/tmp") &&
-            !place_is_volume(old))
+        if (grant && text_equal(grant->at.path, "/") &&
+            text_matches_any(old->path, IN_SCRATCH_FOLDERS) && !place_is_volume(old))
             grant = NULL; /* the private /tmp lies on top */
         if (!grant && !old->is.needs_no_grant)
             continue;
@@ -145,21 +191,30 @@ static void carry_over(struct translation *t, struct view *view, const struct ma
     }
 }
 
+static void add_scratch_folders(struct translation *t, struct view *view)
+{
+    string_list paths =
+        text_split(t->arena, t->mode.has_namespaces ? SCRATCH_FOLDERS : "/tmp", ' ');
+    VECTOR_FOREACH (path, &paths) {
+        const struct place *shown = view_mount_of(view, *path);
+        bool is_link = path != paths.items && view_resolve(t->view, *path).waypoints.count;
+        if (!is_link && !(shown->parent && shown->is.writable) &&
+            view_reach(view, *path)->is.kind == PLACE_PLAIN)
+            view_put(view, *path, base_tmpfs(t, "'mode=1777'"));
+    }
+}
+
 static int apply_policy(struct translation *t, const struct profile *policy)
 {
-    const profile_texts workdir = {(struct profile_text *)&policy->config.workdir,
-                                   policy->config.workdir.value ? 1 : 0, 1};
-    grant_list all = t->host_sources;
+    grant_list own = {0}, all = t->host_sources;
     size_t sources = all.count;
     t->host_sources = (grant_list){0};
-    if (resolve_grants(t, &policy->filesystem.read, false, &all) < 0 ||
-        resolve_grants(t, &workdir, true, &all) < 0 ||
-        resolve_grants(t, &policy->filesystem.write, true, &all) < 0 ||
-        grants_refuse_planted_links(t, &all) < 0)
+    int has_any = resolve_all(t, policy, &own);
+    VECTOR_EXTEND(t->arena, &all, &own);
+    if (has_any < 0 || grants_refuse_planted_links(t, &all) < 0)
         return -1;
     const grant_list grants = {all.count ? all.items + sources : NULL, all.count - sources, 0};
-    if (!t->mode.closed_by_default && !policy->filesystem.read.count &&
-        !policy->filesystem.write.count)
+    if (!t->mode.closed_by_default && !has_any)
         return 0;
 
     struct view *view =
@@ -171,20 +226,16 @@ static int apply_policy(struct translation *t, const struct profile *policy)
         if (map_get(&by_path, grant->at.path) == grant)
             place_grant(t, view, grant);
     VECTOR_FOREACH (grant, &grants) {
-        place_waypoints(view, &grant->at);
-        if (!grant->writable)
+        grants_place_waypoints(view, &grant->at);
+        if (!grant->writable && !grant->overlay)
             VECTOR_PUSH(t->arena, &t->read_grants, *grant);
     }
     VECTOR_FOREACH (grant, &all)
         if (grant->mounted)
-            place_waypoints(view, &grant->way_in);
+            grants_place_waypoints(view, &grant->way_in);
     carry_over(t, view, &by_path);
-
-    struct place *scratch = view_reach(view, "/tmp");
-    if (scratch->is.kind == PLACE_PLAIN)
-        scratch->is = base_scratch_folder(t);
+    add_scratch_folders(t, view);
     t->view = view;
-    volumes_close_hidden(t);
     return 0;
 }
 
@@ -196,7 +247,8 @@ static void drop_redundant_mounts(struct translation *t)
         const struct place *outer = place_enclosing(*each);
         if (content->kind == PLACE_TREE && outer && outer->is.kind == PLACE_TREE &&
             outer->is.writable == content->writable && outer->is.mount == content->mount &&
-            !S_ISCHR(content->type) && !S_ISBLK(content->type) &&
+            !outer->is.overlay && !content->overlay && !S_ISCHR(content->type) &&
+            !S_ISBLK(content->type) &&
             text_equal(place_source(t->arena, outer, (*each)->path), content->source)) {
             content->kind = PLACE_PLAIN;
             content->granted = false;
@@ -222,8 +274,10 @@ static int refuse_parts_without_landlock(struct translation *t)
 int translate_grants(struct translation *t)
 {
     VECTOR_FOREACH (policy, &t->policies) {
-        if (apply_policy(t, *policy) < 0)
+        if (apply_policy(t, *policy) < 0 || home_place(t, *policy) < 0)
             return -1;
+        if (t->view != t->full_view)
+            volumes_close_hidden(t);
         /* An annotation's profile reaches the mounts of the one before only through grants. */
         VECTOR_FOREACH (place, &t->view->places)
             (*place)->is.needs_no_grant &= !(*place)->is.origin;
@@ -231,7 +285,7 @@ int translate_grants(struct translation *t)
     if (t->view == t->full_view)
         return 0;
 
-    t->uses_landlock = t->host->landlock_abi > 0;
+    t->uses_landlock = t->host->landlock_abi > 0 && !t->result->nests;
     if (refuse_parts_without_landlock(t) < 0)
         return -1;
     drop_redundant_mounts(t);

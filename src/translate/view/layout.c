@@ -30,7 +30,7 @@ int layout_unfold(struct translation *t, struct place *tree, const char *folder)
 {
     while (tree && tree->is.kind == PLACE_TREE && S_ISDIR(tree->is.type)) {
         folder_entries entries;
-        if (t->host->list(t->host, tree->is.source, &entries, t->err) < 0)
+        if (t->host->list(t->host, t->arena, tree->is.source, &entries, t->err) < 0)
             return error_context(t->err, "rebuild %s entry by entry", tree->path);
         VECTOR_FOREACH (entry, &entries)
             place_entry(t, tree, path_join(t->arena, tree->path, entry->name));
@@ -66,7 +66,9 @@ static void add_placeholders(struct translation *t, const struct place *tree, st
     if (place->is.kind == PLACE_MASK)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
     VECTOR_PUSH(t->arena, &t->result->placeholders,
-                (struct placeholder){source, mode, lasting, place->is.kind == PLACE_FILE});
+                (struct placeholder){source, mode, lasting,
+                                     place->is.kind == PLACE_LINK ? place->is.text : NULL,
+                                     place->is.kind == PLACE_FILE});
     if (place == wanted || !wanted->is.immovable || !tree->is.writable)
         return;
     /* The root cannot be bound twice, so there the folder is simply mounted on itself. */
@@ -81,7 +83,11 @@ static void add_placeholders(struct translation *t, const struct place *tree, st
 static int prepare_mount_point(struct translation *t, struct place *place)
 {
     struct place *tree = place_enclosing(place);
-    if (!tree || tree->is.kind != PLACE_TREE || !place_is_mount(place))
+    if (!tree || tree->is.kind != PLACE_TREE || tree->is.overlay)
+        return 0; /* the runtime makes it */
+    if (place->is.kind == PLACE_LINK && tree == t->home)
+        add_placeholders(t, tree, place, place);
+    if (!place_is_mount(place))
         return 0;
 
     const char *source = place_source(t->arena, tree, place->path);

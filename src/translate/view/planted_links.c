@@ -4,13 +4,9 @@
 #include "base/path.h"
 #include "translate/translation.h"
 
-static const struct waypoint *suspect_link(const struct translation *t,
-                                           const struct map *written_to, const struct grant *grant)
+static const struct waypoint *suspect_link(const char *checkout, const struct map *written_to,
+                                           const struct grant *grant)
 {
-    const char *checkout = t->mode.paths_are_hosts ? t->host->directory : NULL;
-    if (checkout && text_equal(checkout, "/"))
-        checkout = NULL;
-
     VECTOR_FOREACH (link, &grant->at.waypoints)
         if (link->target && link->source &&
             (map_nearest(written_to, link->source) ||
@@ -41,11 +37,15 @@ static bool covers(const struct grant *cover, const struct grant *grant)
         return false;
     return !path_below(path, "/proc") && !S_ISCHR(grant->at.file.type) &&
            !S_ISBLK(grant->at.file.type) &&
-           !(is_root && (path_below(path, "/tmp") || text_equal(path, "/")));
+           !(is_root && (text_matches_any(path, IN_SCRATCH_FOLDERS) || text_equal(path, "/")));
 }
 
 int grants_refuse_planted_links(struct translation *t, const grant_list *grants)
 {
+    /* The home is no checkout, and the links in it are the user's. */
+    const char *checkout = t->mode.paths_are_hosts ? t->host->directory : NULL;
+    if (checkout && path_below(view_resolve(t->host_view, t->host->home).path, checkout))
+        checkout = NULL;
     struct map written_to = {0};
     VECTOR_FOREACH (grant, grants)
         if (grant->writable && grant->at.source)
@@ -53,7 +53,7 @@ int grants_refuse_planted_links(struct translation *t, const grant_list *grants)
 
     struct map by_source = {0}, by_path = {0};
     VECTOR_FOREACH (grant, grants) {
-        if (grant->is_root || suspect_link(t, &written_to, grant))
+        if (grant->is_root || suspect_link(checkout, &written_to, grant))
             continue;
         if (grant->at.source)
             grant_index(t, &by_source, grant->at.source, grant);
@@ -62,7 +62,7 @@ int grants_refuse_planted_links(struct translation *t, const grant_list *grants)
     }
 
     VECTOR_FOREACH (grant, grants) {
-        const struct waypoint *link = suspect_link(t, &written_to, grant);
+        const struct waypoint *link = suspect_link(checkout, &written_to, grant);
         if (!link || is_there_anyway(grant))
             continue;
         const struct grant *cover = grant->at.source ? map_nearest(&by_source, grant->at.source)

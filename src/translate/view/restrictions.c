@@ -58,7 +58,8 @@ static void mount_inner_grants(const struct place *folder)
 static bool landlock_can_except(const struct translation *t, const struct place *tree)
 {
     for (const struct place *above = tree; above; above = above->parent)
-        if (above->is.granted && (above->is.writable || above->is.kind == PLACE_OWN))
+        if (above->is.granted &&
+            (above->is.writable || above->is.overlay || above->is.kind == PLACE_OWN))
             return false;
     return t->uses_landlock && !t->mode.exec_skips_init;
 }
@@ -124,6 +125,18 @@ static int apply_in_read_only(struct translation *t, const struct match *match)
         return 0;
     view_mask(t->view, match->path, match->type, restriction->origin);
     view_find(t->view, match->path)->is.closed_by_landlock = by_landlock;
+    return 0;
+}
+
+/* The mask sits on the overlay's own file, which the host cannot replace. */
+static int apply_in_overlay(struct translation *t, const struct match *match)
+{
+    const struct restriction *restriction = match->restriction;
+    if (restriction->kind == RESTRICT_DENY ||
+        (restriction->kind == RESTRICT_HIDE && !match->problem))
+        view_mask(t->view,
+                  match->problem && match->problem != ENOENT ? match->reached : match->path,
+                  match->problem == ENOENT ? S_IFSOCK : match->type, restriction->origin);
     return 0;
 }
 
@@ -240,6 +253,7 @@ static int apply_inside_trees(struct translation *t, const struct source_index *
             continue;
         struct match match = examine_match(t, restriction, *path);
         int applied = !t->mode.has_namespaces   ? apply_by_landlock(t, &match)
+                      : match.tree->is.overlay  ? apply_in_overlay(t, &match)
                       : match.tree->is.writable ? apply_in_writable(t, &match)
                                                 : apply_in_read_only(t, &match);
         if (applied < 0)

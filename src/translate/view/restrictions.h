@@ -23,6 +23,17 @@ struct restriction {
 };
 typedef VECTOR(struct restriction) restriction_list;
 
+/* A rule of `deny`, and a path that it names or matches. */
+struct denial {
+    const struct origin *origin;
+    struct resolution at;
+};
+typedef VECTOR(struct denial) denial_list;
+
+/* Adds what the patterns match in the view. The search follows no link. */
+MUST_USE int patterns_match(struct translation *t, const profile_texts *patterns,
+                            denial_list *matches);
+
 /* Adds the restriction on `at`, and one that keeps each link on the way leading there. */
 void restrictions_add(struct translation *t, restriction_list *restrictions,
                       const struct resolution *at, struct restriction restriction);

@@ -29,6 +29,7 @@ struct content {
     const struct oci_mount *mount; /* the base config's entry, whose options are kept */
     const struct origin *origin;   /* the rule that asked for it */
     bool writable;
+    bool overlay; /* the job may change it though it is not writable, as its changes vanish */
     bool needs_no_grant;     /* such as /proc: it stays in the view though nothing grants it */
     bool granted;            /* gets a Landlock rule */
     bool sockets;            /* the host's sockets in it may be reached */

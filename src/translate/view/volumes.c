@@ -67,7 +67,8 @@ void volumes_close_hidden(struct translation *t)
     VECTOR_FOREACH (each, &places) {
         const struct place *volume = *each;
         const struct place *shown = view_mount_of(t->view, volume->path);
-        if (place_is_volume(volume) && text_equal(shown->path, "/tmp") &&
+        if (place_is_volume(volume) &&
+            (text_matches_any(shown->path, SCRATCH_FOLDERS) || shown == t->home) &&
             text_equal(place_filesystem(shown), "tmpfs"))
             view_put(t->view, volume->path,
                      (struct content){.kind = S_ISDIR(volume->is.type) ? PLACE_FOLDER : PLACE_MASK,

@@ -12,7 +12,6 @@ from harness.jobs import job
 @pytest.mark.parametrize(
     "flags",
     [
-        "-p c -p node",
         "--profile-file a --profile-file b",
         "-m 64M --max-memory=1G",
         "-t 1 -t 60",
@@ -54,7 +53,7 @@ def test_a_repeat_of_the_same_value_and_further_entries_are_taken(alice):
 
 def test_the_profile_flag_does_not_replace_the_profile_in_the_programs_name(alice):
     link = alice.symlink("sandlock-oci@c", SANDLOCK)
-    assert "one profile" in alice.run(link, "--profile", "node", "list").check(2).stderr
+    assert "name only one" in alice.run(link, "--profile", "node", "list").check(2).stderr
     alice.run(link, "--profile", "c", "list").check()
 
 

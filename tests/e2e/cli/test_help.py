@@ -54,6 +54,8 @@ def test_each_program_and_command_has_a_clean_man_page_with_its_flags(alice):
         text = man(alice, "1", page)
         assert re.search(rf"NAME\n +{page} - \w", text) and "EXAMPLES" in text
         assert not command or f"{page}(1)" in overview
+        if page == "sandlock-step":  # it has the flags of `run`
+            continue
         help_text = alice.sandlock(*command, "--help").check().stdout
         assert set(re.findall(FLAG, help_text)) <= set(re.findall(FLAG, text))
 
@@ -64,7 +66,7 @@ def test_the_man_page_of_profiles_has_every_key_and_no_markdown(alice):
     assert len(keys) > 40
     for section, key in keys:
         assert re.search(rf"\b{key}\b", text), f"{section}.{key}"
-    assert not re.search(r"`|\*\*|\]\(|\| ---", text)
+    assert not re.search(r"`|\*\*\w|\]\(|\| ---", text)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +78,7 @@ def test_the_man_page_of_profiles_has_every_key_and_no_markdown(alice):
         ("profile shwo c", "did you mean show?"),
         ("profile show", "expected show NAME"),
         ("profile list c", 'unexpected argument "c"'),
-        ("workspace", "expected list, commit or drop"),
+        ("workspace", "expected list, diff, commit or drop"),
         ("workspace list --force", "--force is for commit and drop"),
         ("hook cleanup", 'expected precreate or poststart, found "cleanup"'),
         ("--rot /x list", "did you mean --root?"),

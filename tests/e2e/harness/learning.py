@@ -21,11 +21,11 @@ class Learned:
 
     @property
     def read(self) -> list[str]:
-        return self.get("filesystem", "read")
+        return sorted(self.get("filesystem", "read") + self.get("filesystem", "read_if_present"))
 
     @property
     def write(self) -> list[str]:
-        return self.get("filesystem", "write")
+        return sorted(self.get("filesystem", "write") + self.get("filesystem", "cache"))
 
     def run(self, *command: Word, **options: Any) -> Result:
         return self.user.sandlock("run", "-p", self.file, "--", *command, **options)

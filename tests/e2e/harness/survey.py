@@ -37,8 +37,8 @@ class Survey:
             ("create", "/new"): "EROFS",
             ("read", self.home / ".ssh/id"): "ENOENT",
             ("read", self.home / "notes"): "ENOENT",
-            ("type", app / ".env"): "ok s",
-            ("type", docs / "draft"): "ok s",
+            ("type", app / ".env"): "mask",
+            ("type", docs / "draft"): "mask",
             ("remove", app / ".env"): "EBUSY",
             ("rename", app / ".git", app / "aside"): "EBUSY",
             ("list", self.home): "ok app docs",
@@ -63,4 +63,6 @@ class Survey:
             action: "refused" if right == "refused" and not answer.startswith("ok") else answer
             for (action, right), answer in zip(actions.items(), answers, strict=True)
         }
+        # A mask is a socket or, in a bundle that must go through tar, a device.
+        seen |= {a: "mask" for a in seen if actions[a] == "mask" and seen[a] in ("ok s", "ok c")}
         assert seen == actions, {a: s for a, s in seen.items() if s != actions[a]}

@@ -88,7 +88,7 @@ def test_a_program_that_cannot_start_is_explained_down_to_its_loader(alice, gran
             break
         flags += as_flags(suggested(result), alice)
     result.check()
-    assert any("/ld-linux" in flag for flag in flags)
+    assert any("/lib64" in flag for flag in flags)
 
 
 def test_a_learned_profile_is_refused_nothing(alice):

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -204,13 +205,15 @@ def test_a_file_that_appears_during_the_run_is_kept_and_the_profile_is_printed(a
     assert 'exec = "sh"' in result.stderr
 
 
-def test_what_is_made_directly_in_the_home_is_granted_by_name_or_reported(alice):
+def test_what_is_made_directly_in_the_home_is_granted_by_name_or_in_a_private_home(alice):
     script = "mkdir -p ~/.tool; echo x >~/.tool/state; echo y >>~/.history; rm $(mktemp -p ~)"
     learned = learn(alice, "sh", "-ec", script)
     assert learned.write == ["${HOME}/.history", "${HOME}/.tool"]
-    assert f"cannot create {alice.home}/.tool" in learned.result.stderr
-    assert f"does not let the command create {alice.home}/tmp." in learned.result.stderr
-    learned.run("sh", "-ec", script.rpartition(";")[0]).check()
+    assert f"cannot create {alice.home}/.history" in learned.result.stderr
+    assert f"a private home for files such as {alice.home}/tmp." in learned.result.stderr
+    shutil.rmtree(alice.home / ".tool")
+    learned.run("sh", "-ec", script).check()
+    assert (alice.home / ".tool/state").exists()
 
 
 def test_a_cache_is_granted_whole_since_its_names_come_and_go(alice):

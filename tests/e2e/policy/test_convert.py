@@ -147,8 +147,7 @@ def test_a_bundle_that_leans_on_landlock_does_not_start_without_it(ours, user):
 
 
 @pytest.mark.parametrize("command", [["run", "-p"], ["convert"]])
-def test_a_second_profile_is_refused_and_not_dropped(alice, command):
-    first, second = write_profile(), write_profile()
-    alice.sandlock(*command, first, "--", "true").check()
-    result = alice.sandlock("--profile", second, *command, first, "--", "true")
-    assert result.returncode != 0 and "name only one" in result.stderr
+def test_the_global_profile_adds_to_that_of_the_command(alice, command):
+    first, second = (write_profile(program={"env": {name: "set"}}) for name in ("ONE", "TWO"))
+    shown = alice.sandlock("--profile", second, *command, first, "--", "env").check().stdout
+    assert "ONE=set" in shown and "TWO=set" in shown

@@ -62,7 +62,7 @@ def test_one_profile_grants_each_account_its_own_home(alice, bob):
         'filesystem.read = ["/a\\u0000"]',
         "filesystem.mount = ['/usr:ro']",
         "filesystem.mount = ['/usr::rw']",
-        "filesystem.on_exit = 'defer'",
+        "filesystem.on_exit = 'later'",
         "program.uid = 0",
         "program.env.'A=B' = 'c'",
         "limits.cpu = 101",

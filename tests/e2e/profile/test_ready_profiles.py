@@ -43,6 +43,14 @@ PROJECTS = {
         },
         "cargo run --offline",
     ),
+    "go": (
+        "go",
+        {
+            "go.mod": "module app\n",
+            "a_test.go": 'package app\nimport "testing"\nfunc TestA(*testing.T) { println("built") }',
+        },
+        "go test -v 2>&1",
+    ),
     "java": (
         "javac",
         {
@@ -63,7 +71,7 @@ def rust_toolchain():
 
 
 def test_each_ready_profile_has_a_project_here(user):
-    assert {file.stem for file in (SOURCE / "profiles").iterdir()} == set(PROJECTS)
+    assert {file.stem for file in (SOURCE / "profiles").iterdir()} == {*PROJECTS, "system", "agent"}
 
 
 @pytest.mark.parametrize("isolation", ["namespaces", "landlock"])

@@ -59,8 +59,8 @@ def test_a_job_sees_its_grants_and_nothing_else(job, user, ws):
         ("list", user.home),
         ("list", "/dev"),
     ) == [
-        "ok dev etc proc srv tmp",
-        "ok group passwd",
+        "ok dev etc proc srv tmp var",
+        "ok group hosts passwd",
         "ok",
         "ok",
         "ok ws",
@@ -133,7 +133,7 @@ def test_a_denied_file_gives_an_error_for_reading_and_writing(entry_point, user,
     )
     assert secret.read_text() == "secret"
     assert entry_point.attempt(write_profile(write=[ws], deny=[secret]), ("type", secret)) == [
-        "ok s"
+        "ok s" if entry_point.name == "job" else "ok c"
     ]
     assert refused(entry_point.attempt(write_profile(write=[ws]), *actions)) == [False] * 4
 
@@ -861,13 +861,17 @@ def test_a_path_that_is_not_utf8_runs_but_does_not_convert(user):
     assert "is not UTF-8" in user.sandlock("convert", *arguments).check(1).stderr
 
 
-@pytest.mark.parametrize("name", ["*.pem", "**/key", "id_?sa", "id_[rd]sa", "{a,b}.pem"])
-def test_a_denial_with_a_wildcard_is_refused_unless_that_is_a_files_name(job, user, ws, name):
+def test_a_denial_with_braces_is_refused_unless_that_is_a_files_name(job, user, ws):
+    name = "{a,b}.pem"
     profile = write_profile(write=[ws], deny=[ws / name, ws / "[id]/missing"])
     user.mkdir(ws / "[id]")
-    assert "wildcards are not expanded" in job.run(profile, "true").check(125).stderr
-    actions = [("read", user.write(ws / name)), ("read", ws / "file")]
-    assert refused(job.attempt(profile, *actions)) == [True, False]
+    assert "{a,b} is not expanded" in job.run(profile, "true").check(125).stderr
+    actions = [
+        ("read", user.write(ws / name)),
+        ("write", ws / "[id]/missing"),
+        ("read", ws / "file"),
+    ]
+    assert refused(job.attempt(profile, *actions)) == [True, True, False]
 
 
 @pytest.mark.parametrize("path", ["~/.ssh", "$HOME/.ssh", "${HOME}/.ssh"])

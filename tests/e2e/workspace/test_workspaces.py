@@ -67,7 +67,8 @@ def test_the_root_of_a_system_container_can_replace_a_folder(project):
 def test_an_abort_lists_the_changes_and_leaves_the_folder_untouched(project, ending, flags, status):
     before = describe(project.path), project.path.stat().st_ctime_ns
     result = project.run(f"{CHANGES}; {ending}", "--fs-deny", project.path / ".env", *flags)
-    assert result.check(status).stderr.endswith("".join(f"  {x}" for x in LISTED.splitlines(True)))
+    listed = [line[2:] for line in result.check(status).stderr.splitlines() if line[:2] == "  "]
+    assert listed == LISTED.splitlines()
     assert (describe(project.path), project.path.stat().st_ctime_ns) == before
     assert os.listdir(project.user.home / STORE / "workspaces") == []
 

@@ -27,19 +27,15 @@ static int apply(const char *flag, const char *value)
 static const char *sample_of(const struct profile_key *key)
 {
     static const char *const samples[] = {
-        [PROFILE_SWITCH] = "true",
-        [PROFILE_NUMBER] = "1",
-        [PROFILE_SIZE] = "'1K'",
-        [PROFILE_NUMBERS] = "[1]",
-        [PROFILE_PATH] = "'/a'",
-        [PROFILE_ACTION] = "'keep'",
-        [PROFILE_TIME] = "'2026-01-01T00:00:00Z'",
-        [PROFILE_TEXTS] = "['::1']",
-        [PROFILE_PATHS] = "['/a']",
-        [PROFILE_PORTS] = "[80]",
-        [PROFILE_ENVIRONMENT] = "{A = 'b'}",
+        [PROFILE_SWITCH] = "true",      [PROFILE_NUMBER] = "1",
+        [PROFILE_SIZE] = "'1K'",        [PROFILE_NUMBERS] = "[1]",
+        [PROFILE_PATH] = "'/a'",        [PROFILE_TIME] = "'2026-01-01T00:00:00Z'",
+        [PROFILE_TEXTS] = "['::1']",    [PROFILE_PATHS] = "['/a']",
+        [PROFILE_PORTS] = "[80]",       [PROFILE_ENVIRONMENT] = "{A = 'b'}",
         [PROFILE_MOUNTS] = "['/a:/b']",
     };
+    if (key->type == PROFILE_CHOICE)
+        return text_format(arena, "%s = '%s'\n", key->name, strrchr(key->flag.argument, '|') + 1);
     return text_format(arena, "%s = %s\n", key->name, samples[key->type]);
 }
 
@@ -170,7 +166,7 @@ static const char *const mistakes[][2] = {
     {"filesystem.mount = ['/a:ro']", "expected VIRTUAL:HOST"},
     {"filesystem.mount = [':/b']", "expected VIRTUAL:HOST"},
     {"filesystem.mount = ['/a::rw']", "expected VIRTUAL:HOST"},
-    {"filesystem.on_exit = 'defer'", "expected \"commit\", \"abort\" or \"keep\", found \"defer\""},
+    {"filesystem.on_exit = 'later'", "expected commit, abort or keep, found \"later\""},
     {"program.uid = 0", "1:15: program.uid: program.gid is missing; give both or neither"},
     {"program.gid = 0", "program.uid is missing"},
     {"program = {uid = -1, gid = 0}", "expected a whole number from 0 to 4294967294"},
@@ -350,11 +346,13 @@ static const char *table_rule(const struct profile_key *key)
     static const char *const rules[] = {
         [PROFILE_SWITCH] = "boolean",     [PROFILE_NUMBER] = "integer",
         [PROFILE_SIZE] = "size",          [PROFILE_NUMBERS] = "list of integer",
-        [PROFILE_PATH] = "path",          [PROFILE_ACTION] = "action",
+        [PROFILE_PATH] = "path",          [PROFILE_CHOICE] = "action",
         [PROFILE_TIME] = "time",          [PROFILE_TEXTS] = "list of text",
         [PROFILE_PATHS] = "list of path", [PROFILE_PORTS] = "list of ports",
         [PROFILE_ENVIRONMENT] = "object", [PROFILE_MOUNTS] = "list of mount",
     };
+    if (text_equal(key->name, "filesystem.repository"))
+        return "access";
     if (key->type != PROFILE_NUMBER && key->type != PROFILE_NUMBERS)
         return rules[key->type];
     return text_format(arena, "%s %ju..%ju", rules[key->type], (uintmax_t)key->min,
@@ -366,6 +364,10 @@ TEST(the_schema_has_the_keys_types_and_ranges_of_the_table)
     size_t count = 0;
     const struct json *schema = load(SOURCE_DIR "/schemas/profile.schema.json");
     JSON_FOREACH (section, json_get(schema, "properties")) {
+        const struct profile_key *alone = profile_key_find(section->key);
+        if (alone)
+            ck_assert_str_eq(schema_rule(section), table_rule(alone));
+        count += alone != NULL;
         JSON_FOREACH (rule, json_get(section, "properties")) {
             const char *name = text_format(arena, "%s.%s", section->key, rule->key);
             const struct profile_key *key = profile_key_find(name);

@@ -194,6 +194,19 @@ static const struct row protection[] = {
 };
 TABLE_TEST(a_restricted_path_is_protected_as_far_as_the_runtime_can, protection)
 
+#define NESTS "syscalls.extra_allow = ['namespaces']"
+
+static const struct row own_folders[] = {
+    {"filesystem.overlay = ['/ws']", "'type':'overlay'", .ways = RUN},
+    {"filesystem.overlay = ['/ro']", "only an ordinary job can have an", .ways = ALL & ~RUN},
+    {"filesystem.read_if_present = ['/ro/new']", "refused", .ways = 0},
+    {"filesystem = {write = ['/ws'], deny = ['/ws/**/dee?']}", "plan deny /ws/a/deep;",
+     .ways = NAMESPACED},
+    {NESTS, "refused: p.toml:1:25: syscalls.extra_allow", .ways = ALL & ~RUN},
+    {NESTS, "refused: p.toml:1:25: syscalls.extra_allow", .ways = ALL, .as_root = true},
+};
+TABLE_TEST(overlays_patterns_and_namespaces_hold_or_are_refused, own_folders)
+
 static const struct row landlock_only[] = {
     {"", "'alone':true", .ways = LANDLOCK},
     {"", "'namespaces'", .ways = NAMESPACED},
