@@ -27,7 +27,7 @@ void fuzz(char *input, size_t length)
 {
     size_t split = strlen(input);
     const char *home = split < length ? path_join(arena, "/", input + split + 1) : "/home/a$b";
-    const struct origin origin = {"input", 1, 1, "program.cwd"};
+    const struct origin origin = {"input", 1, 1, .key = "program.cwd"};
     struct profile profile = {0};
     if (!accepted(
             profile_store(arena, &profile, profile_key_find(origin.key), input, &origin, err)))

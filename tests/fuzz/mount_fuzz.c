@@ -7,7 +7,7 @@
 
 static void as_in_a_profile(const char *text)
 {
-    const struct origin origin = {"input", 1, 1, "filesystem.mount"};
+    const struct origin origin = {"input", 1, 1, .key = "filesystem.mount"};
     struct profile profile = {0};
     if (!accepted(profile_store(arena, &profile, profile_key_find(origin.key), text, &origin, err)))
         return;

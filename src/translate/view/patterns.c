@@ -1,5 +1,4 @@
-/* Finds what the patterns of `deny` match inside the grants, in one walk for all that start alike.
- */
+/* Finds what the patterns of `deny` match in the grants, in one walk for all that start alike. */
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -74,6 +73,8 @@ static int walk_folder(struct walk *walk, const char *path, const char *source, 
 {
     struct translation *t = walk->t;
     AUTO_ARENA struct arena arena = {0};
+    if (!now->count)
+        return 0;
     const struct origin *first = now->items[0]->origin;
     folder_entries entries;
     if (t->host->list(t->host, &arena, source, &entries, t->err) < 0) {
@@ -132,7 +133,7 @@ static int walk_tree(struct walk *walk, const step_list *steps, const char *base
             return add_match(walk, path, origin);
         now = next;
     }
-    return now.count && S_ISDIR(tree->is.type) ? walk_folder(walk, path, tree->is.source, &now) : 0;
+    return S_ISDIR(tree->is.type) ? walk_folder(walk, path, tree->is.source, &now) : 0;
 }
 
 /* As any denial, a pattern covers the job's paths, and the host's wherever the job sees those. */
@@ -186,10 +187,13 @@ int patterns_match(struct translation *t, const profile_texts *patterns, denial_
         step_list *steps = map_ensure(t->arena, &by_base, base, sizeof(*steps));
         if (!steps->count)
             VECTOR_PUSH(t->arena, &bases, base);
-        VECTOR_FOREACH (component, &pattern.components)
+        for (size_t i = 0; i < pattern.components.count; i++) {
+            const char *component = pattern.components.items[i];
             VECTOR_PUSH(t->arena, steps,
-                        (struct step){*component, &written->origin, .is_last = !component[1],
-                                      .crosses_folders = pattern_crosses_folders(*component)});
+                        (struct step){component, &written->origin,
+                                      .is_last = i + 1 == pattern.components.count,
+                                      .crosses_folders = pattern_crosses_folders(component)});
+        }
     }
     struct walk walk = {.t = t, .matches = matches};
     VECTOR_FOREACH (base, &bases)

@@ -47,7 +47,8 @@ PROJECTS = {
         "go",
         {
             "go.mod": "module app\n",
-            "a_test.go": 'package app\nimport "testing"\nfunc TestA(*testing.T) { println("built") }',
+            "a_test.go": 'package app\nimport "testing"\n'
+            'func TestA(*testing.T) { println("built") }',
         },
         "go test -v 2>&1",
     ),

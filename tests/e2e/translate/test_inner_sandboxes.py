@@ -30,7 +30,8 @@ def run(alice, app, script, syscalls=NESTS):
 
 
 def test_bubblewrap_runs_only_where_the_group_is_allowed(alice, app):
-    script = f"{installed('bwrap')} --unshare-all {BARE} --proc /proc --dev /dev --bind . /w cat /w/plain"
+    mounts = f"{BARE} --proc /proc --dev /dev --bind . /w"
+    script = f"{installed('bwrap')} --unshare-all {mounts} cat /w/plain"
     assert run(alice, app, script).check().stdout == "plain"
     run(alice, app, script, {}).check(1)
 
