@@ -62,7 +62,7 @@ NEED_LIBRARY([YAJL], [yajl >= 2.1], [libyajl-dev], [yajl_s], [yajl_version])
 NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [seccomp], [seccomp_version])
 NEED_LIBRARY([CAP], [libcap >= 2.66], [libcap-dev], [cap], [cap_get_proc])
 NEED_LIBRARY([SYSTEMD], [libsystemd >= 237], [libsystemd-dev])
-NEED_LIBRARY([NFTABLES], [libnftables >= 0.9.8], [libnftables-dev])
+NEED_LIBRARY([MNL], [libmnl >= 1.0.4], [libmnl-dev])
 STOP_IF_MISSING
 
 dnl Only for the tests.

@@ -7,6 +7,9 @@ enum {
     MAPPED_PREFIX_BITS = 96,
 };
 
+const struct subnet localhost[FAMILY_COUNT] = {{AF_INET, 32, {127, 0, 0, 1}},
+                                               {AF_INET6, 128, {[15] = 1}}};
+
 static unsigned bits_of(int family)
 {
     return family == AF_INET ? 32 : 128;
@@ -73,12 +76,14 @@ char *subnet_address(struct arena *arena, const struct subnet *subnet)
     return text;
 }
 
-char *subnet_mask(struct arena *arena, const struct subnet *subnet)
+union socket_address subnet_to_socket(const struct subnet *subnet, unsigned port)
 {
-    struct subnet mask = *subnet;
-    memset(mask.bytes, 0xff, sizeof(mask.bytes));
-    clear_after_prefix(&mask);
-    return subnet_address(arena, &mask);
+    union socket_address address = {.six = {subnet->family, .sin6_port = htons((uint16_t)port)}};
+    if (subnet->family == AF_INET)
+        memcpy(&address.four.sin_addr, subnet->bytes, sizeof(address.four.sin_addr));
+    else
+        memcpy(&address.six.sin6_addr, subnet->bytes, sizeof(address.six.sin6_addr));
+    return address;
 }
 
 bool subnet_is_single(const struct subnet *subnet)

@@ -1,7 +1,7 @@
 /* IP addresses, ranges of them, and sets of ports. */
 #pragma once
 
-#include <sys/socket.h>
+#include <netinet/in.h>
 
 #include "base/text.h"
 
@@ -13,6 +13,12 @@ struct subnet {
 };
 typedef VECTOR(struct subnet) subnet_list;
 
+/* 127.0.0.1, then ::1. */
+enum {
+    FAMILY_COUNT = 2
+};
+extern const struct subnet localhost[FAMILY_COUNT];
+
 /* "ADDRESS" or "ADDRESS/LENGTH", in the strict forms of inet_pton(3). */
 MUST_USE bool subnet_parse(const char *text, struct subnet *subnet);
 /* For text that is known to be right. */
@@ -20,9 +26,16 @@ struct subnet subnet_of_text(const char *text);
 /* `address` is of AF_INET or AF_INET6. */
 struct subnet subnet_of_socket(const struct sockaddr *address);
 
-/* The first address, and the netmask. */
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in four;
+    struct sockaddr_in6 six;
+};
+/* Its first address. Linux takes the size of the union for either family. */
+union socket_address subnet_to_socket(const struct subnet *subnet, unsigned port);
+
+/* Its first address. */
 char *subnet_address(struct arena *arena, const struct subnet *subnet);
-char *subnet_mask(struct arena *arena, const struct subnet *subnet);
 
 bool subnet_is_single(const struct subnet *subnet);
 bool subnet_contains(const struct subnet *outer, const struct subnet *inner);

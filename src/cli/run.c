@@ -17,7 +17,7 @@ struct run_flags {
     const char *isolation;
     string_list profiles;
     const char *profile_file, *workspace, *name, *preserve_fds, *timeout, *report;
-    bool dry_run, explain;
+    bool dry_run, explain, audit;
 };
 
 static bool names_flag(const char *word, const struct flag *flag)
@@ -158,6 +158,8 @@ static int translate_and_launch(const struct policy_context *context, struct job
     }
     job->options.profiles = effective_profiles(context, &job->request, &plan);
     int status = launch(context, job, &plan, outcome, err);
+    if (job->request.audits_network && outcome->network.allowed)
+        network_tell_needed(context->runtime->arena, &outcome->network);
     if (status > 0 && outcome->ending == ENDING_EXIT)
         print_notes(&plan.notes_on_failure);
     return status;
@@ -177,6 +179,10 @@ static int choose_isolation(struct arena *arena, const struct run_flags *given,
         return error_of_kind(err, ERROR_USAGE,
                              "--explain: reads the job's mounts, which --isolation=landlock lacks; "
                              "use it where there are namespaces, or use `learn`");
+    if (given->audit)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--net-audit: with --isolation=landlock a job has no network; use it "
+                             "where there are namespaces, or use `learn`");
     return job_choose_landlock(arena, request, err);
 }
 
@@ -198,6 +204,9 @@ static int read_job_request(struct invocation *invocation, const struct run_flag
     job->workspace = given->workspace;
     job->dry_run = given->dry_run;
     job->request.explains = given->explain;
+    job->request.audits_network = given->audit;
+    job->request.records_network = given->explain || given->audit || given->report;
+    options->tells_blocked = given->explain || given->audit;
     job->request.terminal = streams_find_terminal(invocation->arena);
     options->name = given->name;
     return choose_isolation(invocation->arena, given, &job->request, err);
@@ -242,6 +251,8 @@ int command_run(struct invocation *invocation, struct error *err)
          .value = &given.timeout},
         {"report", 0, "FILE", "write how the job ended here, as JSON", .value = &given.report},
         {"explain", 0, NULL, "list afterwards what the job was refused", .on = &given.explain},
+        {"net-audit", 0, NULL, "let the job reach any host, and print the rules that it needed",
+         .on = &given.audit},
         {"preserve-fds", 0, "N", "pass on N more descriptors, from 3 up",
          .value = &given.preserve_fds},
         {0},

@@ -81,11 +81,11 @@ static int create_and_supervise(struct runtime *runtime, const struct translated
         .container = container,
     };
     int status = supervisor_run(&supervisor, &job.isolation, err);
-    outcome->blocked = network_finish(runtime->arena, network_folder);
+    outcome->network = network_finish(runtime->arena, network_folder);
     if (status >= 0 && streams_finish(streams, err) < 0)
         status = -1;
-    if (status != 0)
-        network_tell_blocked(outcome->blocked);
+    if (status != 0 || options->tells_blocked)
+        network_tell_blocked(&outcome->network, options->tells_blocked);
     supervisor_tell_ending(&supervisor);
 
     /* The program's status matters more, and the next job clears what is left. */

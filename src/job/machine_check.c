@@ -5,7 +5,6 @@
 #include "job/launch.h"
 #include "job/wording.h"
 #include "linux/landlock.h"
-#include "network/pasta.h"
 #include "policy/podman_settings.h"
 
 #define NEWER_KERNEL(version) "use Linux " version " or later, with landlock in its lsm= list"
@@ -78,6 +77,18 @@ static void check_kernel(struct checker *checker)
         "no cgroup, so it is refused; " DELEGATE ", and add Delegate=cpu to user@.service");
 }
 
+static void check_network(struct checker *checker)
+{
+    const struct translate_request request = {
+        .target = TARGET_OWN, .records_network = true, .audits_network = true};
+    struct translated plan;
+    struct error err = {0};
+    bool works = plan_trial(checker->context, request, &plan, &err) == 0 &&
+                 job_try_container(checker->context, &plan, &err) == 0;
+    add(checker, "[network]", works, "nftables",
+        checker->report.runs_jobs ? err.message : "it needs namespaces");
+}
+
 static void check_podman(struct checker *checker)
 {
     struct arena *arena = checker->arena;
@@ -104,11 +115,9 @@ static void check_podman(struct checker *checker)
 struct machine_report machine_check(const struct policy_context *context)
 {
     struct checker checker = {.arena = context->runtime->arena, .context = context};
-    struct error err = {0};
     check_jobs(&checker);
     check_kernel(&checker);
-    add(&checker, "[network]", pasta_program_find(checker.arena, &err), "pasta and nftables",
-        err.message);
+    check_network(&checker);
     check_podman(&checker);
     return checker.report;
 }

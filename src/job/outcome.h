@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
-#include "format/json.h"
+#include "network/client.h"
 
 enum job_ending {
     ENDING_SETUP, /* its program never ran */
@@ -26,5 +26,6 @@ struct job_outcome {
     uint64_t cgroup_peak;  /* in bytes; 0 without a memory cgroup */
     uint64_t watched_peak; /* in bytes; 0 unless the init has measured the memory */
     /* Members of the report; NULL where the job has no such thing. */
-    struct json *blocked, *workspace;
+    struct network_record network;
+    struct json *workspace;
 };

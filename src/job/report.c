@@ -161,7 +161,8 @@ static struct json *describe(const struct report *report, const struct job_outco
              or_null(arena, *message ? json_utf8_string(arena, message) : NULL));
     json_add(document, "time", describe_time(report, &outcome->usage));
     json_add(document, "memory", or_null(arena, describe_memory(arena, outcome)));
-    json_add(document, "blocked", or_null(arena, outcome->blocked));
+    json_add(document, "allowed", or_null(arena, outcome->network.allowed));
+    json_add(document, "blocked", or_null(arena, outcome->network.blocked));
     json_add(document, "workspace", or_null(arena, outcome->workspace));
     return document;
 }

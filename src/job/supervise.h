@@ -11,6 +11,7 @@
 struct job_options {
     const char *name;            /* NULL for one of our choosing */
     const struct json *profiles; /* for `inspect` */
+    bool tells_blocked;          /* even if the job succeeds */
     unsigned preserve_fds;
     unsigned timeout;                        /* in seconds; 0 for none */
     struct explainer *explainer;             /* or NULL */

@@ -1,38 +1,6 @@
 #include "learn/destinations.h"
 
-#include <fcntl.h>
-#include <strings.h>
-
-#include "base/file.h"
 #include "network/special_addresses.h"
-
-enum {
-    HOSTS_SIZE_LIMIT = 64 * 1024 * 1024
-};
-
-static bool was_reached(const struct socket_observer *seen, const struct subnet *address)
-{
-    VECTOR_FOREACH (to, &seen->destinations)
-        if (subnet_contains(address, &to->address))
-            return true;
-    return false;
-}
-
-/* Nothing tells which of an address's names the command used, so all are taken. */
-static void read_hosts_file(struct socket_observer *seen)
-{
-    struct buffer hosts = file_read_or_empty(seen->arena, AT_FDCWD, "/etc/hosts", HOSTS_SIZE_LIMIT);
-    for (char *line; (line = strsep(&hosts.data, "\n"));) {
-        char *rest = NULL;
-        const char *word = strtok_r(strsep(&line, "#"), " \t\r", &rest);
-        struct subnet address;
-        if (!word || !subnet_parse(word, &address) || !was_reached(seen, &address))
-            continue;
-        while ((word = strtok_r(NULL, " \t\r", &rest)))
-            if (is_host_name(word))
-                socket_add_name(seen, subnet_address(seen->arena, &address), word);
-    }
-}
 
 /* Whether a rule for a range that holds this address still leaves it closed. */
 static bool must_be_named(const struct learned *learned, const struct subnet *address)
@@ -48,7 +16,7 @@ static bool rule_matches(const struct learned *learned, const struct network_rul
                          enum rule_sense sense, const struct subnet *address, const char *name)
 {
     if (rule->name)
-        return name && strcasecmp(name, rule->name) == 0;
+        return network_rule_matches_name(rule, name);
     if (address_is_localhost(address))
         return rule_holds_localhost(rule) &&
                (sense == RULE_DENIES || subnet_is_loopback(&rule->subnet));
@@ -104,7 +72,7 @@ static void allow_by_its_names(struct learned *learned, const struct socket_obse
     if (address_is_localhost(&to.address)) {
         to.address = subnet_of_text("127.0.0.1");
         allow(learned, &to, NULL);
-    } else if (!names || address_is_special(&to.address)) {
+    } else if (!names || must_be_named(learned, &to.address)) {
         allow(learned, &to, NULL);
     } else {
         VECTOR_FOREACH (name, names)
@@ -155,7 +123,11 @@ void destinations_learn(struct learned *learned, struct socket_observer *seen)
     if (seen->destinations.count &&
         host_addresses_list(learned->arena, &learned->host_addresses, &unlisted) < 0)
         learned_note(learned, "%s", unlisted.message);
-    read_hosts_file(seen);
+    VECTOR_FOREACH (listed, &seen->listed.reached) {
+        string_list used = listed_names_used(*listed);
+        VECTOR_FOREACH (name, &used)
+            socket_add_name(seen, (*listed)->address, *name);
+    }
     VECTOR_FOREACH (to, &seen->destinations) {
         bool is_local = subnet_is_loopback(&to->address) || address_is_localhost(&to->address);
         /* A job has a loopback of its own on which to talk to itself. */

@@ -1,11 +1,15 @@
 #include "network/client.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 
 #include "base/path.h"
+#include "format/json_reader.h"
 #include "format/json_text.h"
 #include "format/log.h"
+#include "network/listeners.h"
+#include "network/requests.h"
 #include "policy/policy.h"
 
 enum {
@@ -21,15 +25,14 @@ const char *network_ask_for_record(struct runtime *runtime, struct json *config,
     if (!state_root)
         return NULL;
     const char *folder = path_join(arena, state_root, id);
-    json_append(json_get(hook, "args"),
-                json_string(arena, text_format(arena, "record=%s", folder)));
+    network_hook_set(arena, hook, "record", json_string(arena, folder));
     return folder;
 }
 
-static const struct json *load_record(struct arena *arena, const char *folder)
+static const struct json *load(struct arena *arena, const char *folder, const char *name)
 {
     struct error missing;
-    return json_load(arena, AT_FDCWD, path_join(arena, folder, NETWORK_RECORD), &missing);
+    return json_load(arena, AT_FDCWD, path_join(arena, folder, name), &missing);
 }
 
 struct json *network_ports(struct runtime *runtime, const struct container *container)
@@ -37,35 +40,84 @@ struct json *network_ports(struct runtime *runtime, const struct container *cont
     struct arena *arena = runtime->arena;
     const char *id = json_get(container_state(container), "id")->text;
     const struct json *ports =
-        json_get(load_record(arena, path_join(arena, runtime->checked_root, id)), "ports");
+        json_get(load(arena, path_join(arena, runtime->checked_root, id), NETWORK_PORTS), "ports");
     return ports ? json_copy(arena, ports) : json_array(arena);
 }
 
-struct json *network_finish(struct arena *arena, const char *folder)
+struct network_record network_finish(struct arena *arena, const char *folder)
 {
-    if (!folder)
-        return NULL;
-    AUTO_CLOSE int lock = open(path_join(arena, folder, NETWORK_LOCK), O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int lock =
+        folder ? open(path_join(arena, folder, NETWORK_RECORD), O_RDONLY | O_CLOEXEC) : -1;
     if (lock < 0 || flock(lock, LOCK_SH) < 0)
-        return NULL;
-    const struct json *blocked = json_get(load_record(arena, folder), "blocked");
-    return blocked ? json_copy(arena, blocked) : NULL;
+        return (struct network_record){0};
+    const struct json *record = load(arena, folder, NETWORK_RECORD);
+    struct error invalid;
+    struct json_reader reader = {.arena = arena, .err = &invalid};
+    const struct json *allowed = json_read_array(&reader, record, "allowed");
+    const struct json *blocked = json_read_array(&reader, record, "blocked");
+    string_list warnings = json_read_strings(&reader, record, "warnings");
+    VECTOR_FOREACH (warning, &warnings)
+        log_warning("%s", *warning);
+    if (allowed && blocked)
+        return (struct network_record){json_copy(arena, allowed), json_copy(arena, blocked)};
+    log_warning(GATEWAY_DIED);
+    return (struct network_record){0};
 }
 
-void network_tell_blocked(const struct json *blocked)
+static const char *text_of(const struct json *entry, const char *key)
 {
-    size_t told = 0;
-    JSON_FOREACH (entry, blocked) {
-        const char *destination = json_get(entry, "destination")->text;
-        const struct json *rule = json_get(entry, "rule");
-        if (told++ == MOST_TOLD) {
-            log_note("%zu more destinations were blocked", blocked->count - MOST_TOLD);
-            break;
-        }
-        if (rule)
-            log_note("blocked %s; to allow it, add \"%s\" to network.allow (--net-allow)",
-                     destination, rule->text);
-        else
-            log_note("blocked %s, which network.deny covers", destination);
+    const struct json *value = json_get(entry, key);
+    return value ? value->text : NULL;
+}
+
+/* A job that waits for its own server to start finds such a port closed. */
+static bool is_unused_local_port(const char *destination, const struct port_set *served)
+{
+    uint64_t port = 0;
+    return text_to_uint(text_after(destination, "tcp://localhost:") ?: "", UINT16_MAX, &port) &&
+           !port_set_has(served, (unsigned)port);
+}
+
+static void tell(const char *destination, const char *rule, const char *cause)
+{
+    if (cause && rule)
+        log_note("blocked %s: it was sent %s; only a rule for the address, \"%s\", allows that",
+                 destination, cause, rule);
+    else if (cause)
+        log_note("blocked %s: %s", destination, cause);
+    else if (rule)
+        log_note("blocked %s; to allow it, add \"%s\" to network.allow (--net-allow)", destination,
+                 rule);
+    else
+        log_note("blocked %s, which network.deny covers", destination);
+}
+
+void network_tell_blocked(const struct network_record *record, bool all)
+{
+    struct port_set served = {0};
+    if (!all && json_first(record->blocked))
+        listeners_find("/proc/self", &served);
+    size_t count = 0;
+    JSON_FOREACH (entry, record->blocked) {
+        const char *destination = text_of(entry, "destination") ?: "";
+        if ((all || !is_unused_local_port(destination, &served)) && count++ < MOST_TOLD)
+            tell(destination, text_of(entry, "rule"), text_of(entry, "cause"));
     }
+    if (count > MOST_TOLD)
+        log_note("%zu more destinations were blocked", count - MOST_TOLD);
+}
+
+void network_tell_needed(struct arena *arena, const struct network_record *record)
+{
+    string_list rules = {0};
+    JSON_FOREACH (entry, record->allowed)
+        if (text_of(entry, "rule"))
+            VECTOR_PUSH(arena, &rules, text_printable(arena, text_of(entry, "rule")));
+    string_list_sort(&rules);
+    if (!rules.count) {
+        log_note("the job reached nothing that its rules do not allow");
+        return;
+    }
+    log_note("the job needed these rules:");
+    fprintf(stderr, "[network]\nallow = [\n  \"%s\",\n]\n", text_join(arena, &rules, "\",\n  \""));
 }

@@ -5,25 +5,32 @@
 #include "translate/translate.h"
 
 /*
- * These are in the state folder of a job with network rules, from `create` until it is deleted.
- * The record is replaced whole; the lock is held until the record is final and pasta is gone.
+ * These are in the state folder of a job with a gateway. The first is replaced whole:
  *
- *   {"ports": [{"job": 8080, "host": 41873}],
- *    "blocked": [{"destination": "tcp://192.0.2.1:443", "rule": "tcp://192.0.2.1:443"}]}
+ *   {"ports": [{"job": 8080, "host": 41873}]}
  *
- * "blocked" is filled when the job ends. An entry that `deny` covers has no "rule".
+ * The second is locked until the job has ended and its ports are free. It then has the report's
+ * "allowed" and "blocked", and "warnings"; or nothing, if the gateway was killed.
  */
-#define NETWORK_RECORD "network.json"
-#define NETWORK_LOCK "network.lock"
+#define NETWORK_PORTS "network.json"
+#define NETWORK_RECORD "network-record.json"
 
 /* Has the config's helper keep a record. Returns the job's state folder, or NULL if it has none. */
 const char *network_ask_for_record(struct runtime *runtime, struct json *config, const char *id);
 
-/* A copy of the record's "ports" as they are now. Empty without a record. */
+/* A copy of "ports" as they are now. Empty without any. */
 struct json *network_ports(struct runtime *runtime, const struct container *container);
 
-/* After the job: waits for the helper, and copies "blocked". NULL without `folder` or a record. */
-struct json *network_finish(struct arena *arena, const char *folder);
+/* Both are NULL if nothing was recorded. */
+struct network_record {
+    struct json *allowed, *blocked;
+};
 
-/* Tells the user of the record's "blocked", which may be NULL. */
-void network_tell_blocked(const struct json *blocked);
+/* After the job: waits for the gateway, and gives its warnings to the user. `folder` may be NULL.
+ */
+struct network_record network_finish(struct arena *arena, const char *folder);
+
+/* Unless `all`, it leaves out a port of localhost on which the host has no server either. */
+void network_tell_blocked(const struct network_record *record, bool all);
+/* Prints the rules that an audited job lacked, as lines of a profile. */
+void network_tell_needed(struct arena *arena, const struct network_record *record);

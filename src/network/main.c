@@ -1,33 +1,69 @@
 /*
  * sandlock-network: the createRuntime hook that enforces a profile's [network] rules. It is linked
- * dynamically, for libnftables and the host's name services. The hook's own process only waits
- * until the daemon, which outlives it, has set the network up.
+ * dynamically, for the host's name services. The hook's own process only waits until the helper,
+ * which outlives it, has set the network up.
  */
 #include <fcntl.h>
+#include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/map.h"
 #include "base/path.h"
 #include "linux/channel.h"
 #include "linux/signals.h"
 #include "network/control_socket.h"
-#include "network/daemon.h"
+#include "network/helper.h"
+#include "network/lookup.h"
 #include "translate/translate.h"
 
 enum {
     NETWORK_READY = 1,
 };
 
-static int check(struct daemon *daemon, struct error *err)
+/* A job's pings go through a socket of the host's. */
+static int check_rules(struct helper *helper, struct error *err)
 {
-    if (settings_need_pasta(&daemon->settings) &&
-        !pasta_find(&daemon->arena, &daemon->settings, err))
+    const struct settings *settings = &helper->settings;
+    bool pings = false, leaves = settings->audit;
+    VECTOR_FOREACH (rule, &settings->layers.items[0].allow) {
+        pings |= rule->protocols == PROTOCOL_ICMP && !settings->engine;
+        leaves |= !subnet_is_loopback(&rule->subnet);
+    }
+    AUTO_CLOSE int ping = pings ? socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, IPPROTO_ICMP) : -1;
+    if (pings && ping < 0)
+        return error_set(err, "network.allow: icmp:// needs your group in the host's sysctl "
+                              "net.ipv4.ping_group_range; add it there, or remove the rule");
+    if (leaves && proxies_read(&helper->arena, environ, &helper->proxies, err) < 0)
         return -1;
-    names_collect(&daemon->names, &daemon->settings);
-    return names_resolve(&daemon->names, err);
+    /* The gateway is a fork of this process, and is to have none of the caller's secrets. */
+    for (char **entry = environ; *entry; entry++)
+        explicit_bzero(*entry, strlen(*entry));
+    return clearenv();
+}
+
+/* A name that is down stops no job, so this only warns. */
+static void check_names(struct helper *helper)
+{
+    struct map seen = {0};
+    VECTOR_FOREACH (rule, &helper->settings.layers.items[0].allow) {
+        const char *name = rule->name;
+        subnet_list addresses = {0};
+        if (!name || *name == '*' || proxies_choose(&helper->proxies, name, 0) ||
+            !map_add(&helper->arena, &seen, name))
+            continue;
+        int code = lookup_on_host(&helper->arena, name, &addresses);
+        if (code)
+            printf("network.allow: %s does not resolve on this host: %s\n", name,
+                   gai_strerror(code));
+        else if (addresses.count == 1 && address_is_special(addresses.items))
+            printf("network.allow: %s resolves to %s, which no name opens; allow that itself\n",
+                   name, subnet_address(&helper->arena, addresses.items));
+    }
 }
 
 /* Daemonizes: a runtime waits for its hook's output to close, and a terminal signals groups. */
@@ -48,59 +84,64 @@ static int detach(struct error *err)
 
 static int await_ready(int channel, struct error *err)
 {
-    const char *died = "the network helper died; does the kernel have nf_tables?";
+    const char *died = "the network helper died";
     return message_expect(channel, NETWORK_READY, died, err) < 0 ? -1 : 0;
 }
 
 /* Reports on `channel`; or, if there is a `listener`, to the hook that connects to that. */
-_Noreturn static void run_daemon(struct daemon *daemon, int channel, int listener)
+_Noreturn static void run_helper(struct helper *helper, int channel, int listener)
 {
-    struct arena *arena = &daemon->arena;
+    struct arena *arena = &helper->arena;
     struct error err = {0};
-    pid_t member = daemon->sandbox.pid;
+    pid_t member = helper->sandbox.pid;
     bool detached = detach(&err) == 0;
     if (listener >= 0)
-        channel = control_socket_accept(arena, &daemon->sandbox, listener, &member, &err);
-    if (!detached || channel < 0 || sandbox_open(arena, &daemon->sandbox, member, &err) < 0 ||
-        daemon_set_up(daemon, &err) < 0)
+        channel = control_socket_accept(arena, &helper->sandbox, listener, &member, &err);
+    if (!detached || channel < 0 || sandbox_open(arena, &helper->sandbox, member, &err) < 0 ||
+        helper_set_up(helper, &err) < 0)
         message_send_failure(channel, &err);
     else if (message_send(channel, NETWORK_READY, NO_PAYLOAD, -1) == 0)
-        daemon_serve(daemon);
+        helper_serve(helper);
     _exit(0);
 }
 
-static int start_daemon(struct daemon *daemon, struct error *err)
+static int start_helper(struct helper *helper, struct error *err)
 {
-    struct sandbox *sandbox = &daemon->sandbox;
+    struct sandbox *sandbox = &helper->sandbox;
     sandbox->process = pidfd_open(sandbox->pid, 0);
     if (sandbox->process < 0)
         return error_errno(err, "watch the container's process %d", sandbox->pid);
     int listener = -1;
-    if (daemon->settings.control == CONTROL_LISTEN &&
+    if (helper->settings.control == CONTROL_LISTEN &&
         (listener = control_socket_listen(sandbox, err)) < 0)
         return -1;
 
     struct child child;
     pid_t pid = child_fork(&child, "the network helper", NULL, err);
     if (pid == 0)
-        run_daemon(daemon, child.channel, listener);
+        run_helper(helper, child.channel, listener);
     if (pid < 0)
         return -1;
     return listener >= 0 ? 0 : await_ready(child.channel, err);
 }
 
-static int run(struct daemon *daemon, char *const *args, struct error *err)
+static int run(struct helper *helper, char *const *args, struct error *err)
 {
-    const struct settings *settings = &daemon->settings;
-    if (settings_parse(&daemon->arena, args, &daemon->settings, err) < 0)
+    const struct settings *settings = &helper->settings;
+    if (settings_parse(&helper->arena, args, &helper->settings, err) < 0)
         return -1;
-    if (settings->check)
-        return check(daemon, err);
-    if (sandbox_read_state(&daemon->arena, &daemon->sandbox, err) < 0)
+    if (settings->control != CONTROL_CONNECT && check_rules(helper, err) < 0)
+        return -1;
+    if (settings->check) {
+        if (!settings->engine)
+            check_names(helper);
+        return 0;
+    }
+    if (sandbox_read_state(&helper->arena, &helper->sandbox, err) < 0)
         return -1;
     if (settings->control != CONTROL_CONNECT)
-        return start_daemon(daemon, err);
-    AUTO_CLOSE int channel = control_socket_connect(&daemon->sandbox, err);
+        return start_helper(helper, err) < 0 && !settings->optional ? -1 : 0;
+    AUTO_CLOSE int channel = control_socket_connect(&helper->sandbox, err);
     return channel < 0 ? -1 : await_ready(channel, err);
 }
 
@@ -121,16 +162,14 @@ static int error_stream(struct arena *arena, const struct sandbox *sandbox)
 
 int main(int argc, char **argv)
 {
-    static struct daemon daemon = {.sandbox.process = -1,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .resolver.lock = PTHREAD_MUTEX_INITIALIZER};
+    static struct helper helper = {.sandbox.process = -1};
     struct error err = {0};
     closefrom(STDERR_FILENO + 1);
-    if (run(&daemon, argv + (argc > 0), &err) == 0)
+    if (run(&helper, argv + (argc > 0), &err) == 0)
         return 0;
     /* A runtime that shows a hook's output says whose it is. */
-    int stream = error_stream(&daemon.arena, &daemon.sandbox);
+    int stream = error_stream(&helper.arena, &helper.sandbox);
     dprintf(stream, "%s%s\n", stream == STDERR_FILENO ? "" : NETWORK_HELPER ": ",
-            text_printable(&daemon.arena, err.message));
+            text_printable(&helper.arena, err.message));
     return 1;
 }

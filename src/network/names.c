@@ -1,141 +1,123 @@
 #include "network/names.h"
 
-#include <netdb.h>
-
-#include "base/file.h"
-#include "network/special_addresses.h"
+#include "profile/network_rule.h"
 
 enum {
-    HOSTS_SIZE_LIMIT = 16 * 1024 * 1024,
+    GENERATION_SIZE = 16384,
+    NAMES_OF_ONE_ADDRESS = 256,
+    STAND_IN_COUNT = 1 << 17,
 };
 
-struct pinned_name {
-    const char *name, *place;
-    VECTOR(const struct network_rule *) rules;
-    struct addrinfo *answer;
-    struct gaicb query;
-};
+static const struct subnet stand_in_range = {AF_INET, 15, {198, 18}};
 
-void names_collect(struct names *names, const struct settings *settings)
+static void make_room(struct names *names)
 {
-    struct arena *arena = &names->arena;
-    VECTOR_FOREACH (each, &settings->allow) {
-        if (!each->rule.name)
-            continue;
-        struct pinned_name *pinned =
-            map_ensure(arena, &names->by_name, each->rule.name, sizeof(*pinned));
-        if (!pinned->name) {
-            *pinned = (struct pinned_name){.name = each->rule.name, .place = each->place};
-            VECTOR_PUSH(arena, &names->all, pinned);
-        }
-        VECTOR_PUSH(arena, &pinned->rules, &each->rule);
-    }
-}
-
-static const struct addrinfo *next_usable(const struct addrinfo *entry, struct subnet *address)
-{
-    for (; entry; entry = entry->ai_next) {
-        *address = subnet_of_socket(entry->ai_addr);
-        if (!address_is_special(address))
-            break;
-    }
-    return entry;
-}
-
-static int take_answer(struct arena *arena, struct pinned_name *pinned, struct error *err)
-{
-    int code = gai_error(&pinned->query);
-    if (code != 0)
-        return error_set(err, "%s: %s does not resolve on this host: %s; correct it, or remove it",
-                         pinned->place, pinned->name, gai_strerror(code));
-    struct addrinfo *answer = pinned->query.ar_result;
-    struct subnet address = {0};
-    bool usable = next_usable(answer, &address);
-    freeaddrinfo(usable ? pinned->answer : answer);
-    if (!usable)
-        return error_set(err,
-                         "%s: %s resolves to %s, which is the host's own or its link's, and no "
-                         "name opens that; write localhost, or the address",
-                         pinned->place, pinned->name, subnet_address(arena, &address));
-    pinned->answer = answer;
-    return 0;
-}
-
-int names_resolve(struct names *names, struct error *err)
-{
-    static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    AUTO_ARENA struct arena arena = {0};
-    VECTOR(struct gaicb *) queries = {0};
-    VECTOR_FOREACH (pinned, &names->all) {
-        (*pinned)->query = (struct gaicb){.ar_name = (*pinned)->name, .ar_request = &hints};
-        VECTOR_PUSH(&arena, &queries, &(*pinned)->query);
-    }
-    int code = queries.count ? getaddrinfo_a(GAI_WAIT, queries.items, (int)queries.count, NULL) : 0;
-    if (code != 0)
-        return error_set(err, "resolve the allowed names: %s", gai_strerror(code));
-
-    int result = 0;
-    struct error later;
-    VECTOR_FOREACH (pinned, &names->all)
-        if (take_answer(&arena, *pinned, result < 0 ? &later : err) < 0)
-            result = -1;
-    return result;
-}
-
-static void open_address(struct names *names, struct firewall *firewall,
-                         const struct pinned_name *pinned, const struct subnet *address,
-                         const char *line)
-{
-    struct arena *arena = &names->arena;
-    if (!map_add(arena, &names->opened, line))
+    if (names->newer.entries < GENERATION_SIZE)
         return;
-    map_put(arena, &names->by_address, subnet_address(arena, address), (void *)pinned->name);
-    VECTOR_FOREACH (rule, &pinned->rules)
-        firewall_add(firewall, TIER_NAMED, address, *rule);
+    arena_free(&names->older.arena);
+    names->older = names->newer;
+    names->newer = (struct generation){0};
 }
 
-/* The original file is read each time, since an engine may fill it in after this hook has run. */
-int names_write_hosts(struct arena *arena, struct names *names, struct buffer *text,
-                      struct error *err)
+void names_add(struct names *names, const struct subnet *address, const char *name)
 {
-    struct buffer original = {0};
-    if (lseek(names->hosts.original, 0, SEEK_SET) < 0)
-        return error_errno(err, "read /etc/hosts");
-    if (fd_read_all(arena, names->hosts.original, "/etc/hosts", HOSTS_SIZE_LIMIT, &original, err) <
-        0)
-        return -1;
-    buffer_add_text(arena, text,
-                    original.length ? original.data : "127.0.0.1 localhost\n::1 localhost\n");
-
-    uint64_t hash = text_hash(text->data, text->length);
-    if (hash != names->written && override_write(&names->hosts, text->data, err) < 0)
-        return -1;
-    names->written = hash;
-    return 0;
+    make_room(names);
+    AUTO_ARENA struct arena scratch = {0};
+    struct generation *newer = &names->newer;
+    string_list *list = map_ensure(&newer->arena, &newer->by_address,
+                                   subnet_address(&scratch, address), sizeof(*list));
+    size_t at = 0;
+    while (at < list->count && !text_equal(list->items[at], name))
+        at++;
+    if (at == list->count) {
+        newer->entries++;
+        VECTOR_PUSH(&newer->arena, list, text_duplicate(&newer->arena, name));
+    }
+    const char *kept = list->items[at];
+    memmove(list->items + 1, list->items, at * sizeof(*list->items));
+    list->items[0] = kept;
+    if (list->count > NAMES_OF_ONE_ADDRESS)
+        list->count--;
 }
 
-static void allow_family(struct arena *arena, struct names *names, struct firewall *firewall,
-                         int family, struct buffer *text)
+void names_find(struct arena *arena, const struct names *names, const struct subnet *address,
+                string_list *found)
 {
-    VECTOR_FOREACH (pinned, &names->all) {
-        struct subnet address;
-        for (const struct addrinfo *entry = (*pinned)->answer;
-             (entry = next_usable(entry, &address)); entry = entry->ai_next) {
-            if (address.family != family)
-                continue;
-            const char *line =
-                text_format(arena, "%s %s\n", subnet_address(arena, &address), (*pinned)->name);
-            open_address(names, firewall, *pinned, &address, line);
-            buffer_add_text(arena, text, line);
-        }
+    const char *key = subnet_address(arena, address);
+    const string_list *lists[] = {map_get(&names->newer.by_address, key),
+                                  map_get(&names->older.by_address, key)};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        if (lists[i])
+            VECTOR_EXTEND(arena, found, lists[i]);
+}
+
+struct subnet names_stand_in(struct names *names, const char *name)
+{
+    make_room(names);
+    struct generation *newer = &names->newer;
+    struct subnet *address = map_ensure(&newer->arena, &newer->stand_ins, name, sizeof(*address));
+    if (!address->family) {
+        uint32_t number = ++names->stand_ins_given % STAND_IN_COUNT;
+        *address = (struct subnet){
+            AF_INET, 32, {198, 18 + (number >> 16), (uint8_t)(number >> 8), (uint8_t)number}};
+    }
+    names_add(names, address, name);
+    return *address;
+}
+
+bool names_is_stand_in(const struct names *names, const struct subnet *address)
+{
+    return names->stand_ins_given && subnet_contains(&stand_in_range, address);
+}
+
+static string_list words_before_comment(struct arena *arena, char *line)
+{
+    string_list words = {0};
+    line = strsep(&line, "#;");
+    for (char *word; (word = strsep(&line, " \t\r"));)
+        if (*word)
+            VECTOR_PUSH(arena, &words, word);
+    return words;
+}
+
+static void add_host_names(struct arena *arena, const string_list *words, string_list *names)
+{
+    for (size_t i = 1; i < words->count; i++) {
+        char name[HOST_NAME_SIZE];
+        if (host_name_normalize(words->items[i], strlen(words->items[i]), name))
+            VECTOR_PUSH(arena, names, text_duplicate(arena, name));
     }
 }
 
-struct buffer names_allow(struct arena *arena, struct names *names, struct firewall *firewall)
+struct map hosts_parse(struct arena *arena, char *text)
 {
-    /* Some resolvers take only a name's first line, and many containers have no IPv6. */
-    struct buffer lines = {0};
-    allow_family(arena, names, firewall, AF_INET, &lines);
-    allow_family(arena, names, firewall, AF_INET6, &lines);
-    return lines;
+    struct map by_address = {0};
+    for (char *line; (line = strsep(&text, "\n"));) {
+        AUTO_ARENA struct arena scratch = {0};
+        string_list words = words_before_comment(&scratch, line);
+        struct subnet address;
+        if (words.count && subnet_parse(words.items[0], &address) && *address.bytes)
+            add_host_names(arena, &words,
+                           map_ensure(arena, &by_address, subnet_address(&scratch, &address),
+                                      sizeof(string_list)));
+    }
+    return by_address;
+}
+
+struct resolver_file resolver_file_parse(struct arena *arena, char *text)
+{
+    struct resolver_file file = {0};
+    for (char *line; (line = strsep(&text, "\n"));) {
+        string_list words = words_before_comment(arena, line);
+        struct subnet server;
+        if (words.count < 2)
+            continue;
+        const char *key = words.items[0], *value = words.items[1];
+        if (text_equal(key, "search") || text_equal(key, "domain"))
+            add_host_names(arena, &words, &file.search);
+        else if (text_equal(key, "nameserver") &&
+                 subnet_parse(text_copy(arena, value, strcspn(value, "%/")), &server))
+            VECTOR_PUSH(arena, &file.nameservers, server);
+    }
+    return file;
 }

@@ -1,30 +1,33 @@
-/* The host names that the rules allow, and their addresses. */
+/* Which names lead to an address, and the files that say so. */
 #pragma once
 
-#include "network/firewall.h"
-#include "network/override.h"
+#include "base/map.h"
+#include "base/subnet.h"
 
+/* Starts as {0}. Its memory is bounded: once it is full, the older half is forgotten. */
 struct names {
-    struct arena arena;
-    VECTOR(struct pinned_name *) all;
-    struct map by_name;
-    struct map by_address; /* the name of each address that the firewall has been given */
-    struct map opened;     /* the lines of /etc/hosts whose addresses it has been given */
-    struct override hosts;
-    uint64_t written; /* a hash of what `hosts` holds */
+    struct generation {
+        struct arena arena;
+        struct map by_address, stand_ins;
+        size_t entries;
+    } newer, older;
+    uint32_t stand_ins_given;
 };
 
-void names_collect(struct names *names, const struct settings *settings);
+void names_add(struct names *names, const struct subnet *address, const char *name);
+/* Appends the names of the address, the latest first. They last until the next is added. */
+void names_find(struct arena *arena, const struct names *names, const struct subnet *address,
+                string_list *found);
 
-/*
- * Asks the host's resolver. Fails if a name has no address that may be opened; such a name keeps
- * its earlier addresses. It touches neither the firewall nor the maps, so it needs no lock.
- */
-MUST_USE int names_resolve(struct names *names, struct error *err);
+/* An address of 198.18.0.0/15 that stands for a name which a proxy will look up. */
+struct subnet names_stand_in(struct names *names, const char *name);
+bool names_is_stand_in(const struct names *names, const struct subnet *address);
 
-/* Adds the addresses to the firewall, beside earlier ones. Returns their lines for /etc/hosts. */
-struct buffer names_allow(struct arena *arena, struct names *names, struct firewall *firewall);
+/* From the text of a hosts file, a string_list of names for each address as inet_ntop writes it. */
+struct map hosts_parse(struct arena *arena, char *text);
 
-/* Appends the container's original /etc/hosts to `text`, and shows the result in its place. */
-MUST_USE int names_write_hosts(struct arena *arena, struct names *names, struct buffer *text,
-                               struct error *err);
+struct resolver_file {
+    subnet_list nameservers;
+    string_list search;
+};
+struct resolver_file resolver_file_parse(struct arena *arena, char *text);

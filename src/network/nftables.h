@@ -1,15 +1,19 @@
-/* Loads a firewall into the kernel. Only sandlock-network is linked with libnftables. */
+/* The nftables table of network/capture.h. It holds no rule of a profile's but `allow_bind`. */
 #pragma once
 
-#include "network/firewall.h"
-#include "network/sandbox.h"
+#include "network/netlink.h"
+#include "network/settings.h"
 
-MUST_USE int nftables_open(struct firewall *firewall, const struct sandbox *sandbox,
-                           struct error *err);
+/* Setting a mark takes a capability that no container with rules has. */
+enum mark {
+    MARK_CAUGHT = 0x5a10,   /* under an engine: on its way to the gateway */
+    MARK_ADMITTED = 0x5a11, /* from the gateway, for the container or the listener */
+    MARK_PASSED = 0x5a12,   /* from the gateway, to wherever it is addressed */
+};
 
-/* Loads what has been added to the firewall since the last call. */
-MUST_USE int nftables_commit(struct firewall *firewall, struct error *err);
+/* By family, as `localhost` is. The listeners and a job's resolver are at the gateway's. */
+extern const struct subnet gateway_addresses[FAMILY_COUNT], job_addresses[FAMILY_COUNT];
 
-/* The first few hundred destinations that were blocked, if the settings ask for a record. */
-MUST_USE int nftables_list_blocked(struct firewall *firewall, endpoint_list *blocked,
-                                   struct error *err);
+/* `port` is the listeners'. Returns -1 with errno set. */
+MUST_USE int nftables_load(struct netlink *netfilter, const struct settings *settings,
+                           unsigned port);

@@ -1,6 +1,4 @@
-/*
- * TCP between the job's loopback and the host's: `allow_bind` one way, `localhost:PORT` the other.
- * pasta's own forwarding cannot keep "*" to the loopback, or take a port out of it.
+/* The ports of `allow_bind` on the host's loopback, whose clients the gateway joins to the job's.
  */
 #pragma once
 
@@ -8,30 +6,25 @@
 #include "network/sandbox.h"
 #include "network/settings.h"
 
-enum side {
-    SIDE_HOST,
-    SIDE_JOB,
-};
-
 struct ports {
     struct arena arena;
     const struct sandbox *sandbox;
     const struct settings *settings;
-    int arrivals; /* readable when ports_accept has work */
+    int clients; /* readable when ports_accept has work */
     VECTOR(struct forward) forwards;
-    struct port_set held[2];      /* by side: the ports on which we listen */
-    struct port_set forwarded[2]; /* by the side on which we listen: the ports that those lead to */
-    bool follows[2];              /* by side: ports are opened and closed as servers come and go */
+    struct port_set forwarded; /* the job's */
+    bool follows;              /* ports are opened and closed as its servers come and go */
 };
 
 /* Takes the ports that the rules list. */
 MUST_USE int ports_open(struct ports *ports, const struct sandbox *sandbox,
                         const struct settings *settings, struct error *err);
-void ports_accept(struct ports *ports);
+/* Sends each new client to `gateway`, a channel that does not block. */
+void ports_accept(struct ports *ports, int gateway);
 /* Forwards the ports of new servers, and closes those of gone ones. True if any changed. */
 bool ports_follow(struct ports *ports);
 /* Stops listening. Connections go on. */
 void ports_close(struct ports *ports);
 
-/* The record's "ports". */
+/* The "ports" of network/client.h. */
 struct json *ports_to_json(struct arena *arena, const struct ports *ports);

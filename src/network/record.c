@@ -1,73 +1,61 @@
 #include "network/record.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
+enum {
+    ENTRY_LIMIT = 4096,
+};
 
-#include "base/file.h"
-#include "format/json_text.h"
-#include "network/client.h"
-
-int record_open(const char *folder, struct error *err)
+static const char *copy(struct arena *arena, const char *text)
 {
-    AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int lock = openat(dir, NETWORK_LOCK, O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_errno(err, "lock %s/" NETWORK_LOCK, folder);
-    return take_fd(&dir);
+    return text ? text_duplicate(arena, text) : NULL;
 }
 
-int record_write(int folder, const struct ports *ports, const struct json *blocked,
-                 struct error *err)
+void record_add(struct record *record, struct use_list *list, struct use use)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct json *record = json_object(&arena);
-    json_add(record, "ports", ports_to_json(&arena, ports));
-    json_add(record, "blocked", blocked ? json_copy(&arena, blocked) : json_array(&arena));
-    const char *text = json_format(&arena, record, JSON_INDENTED);
-    return file_replace(folder, NETWORK_RECORD, 0600, text, strlen(text), err);
-}
-
-static void add_entry(struct arena *arena, struct json *list, const char *destination,
-                      const char *rule)
-{
-    struct json *entry = json_append(list, json_object(arena));
-    json_add(entry, "destination", json_string(arena, destination));
-    if (rule)
-        json_add(entry, "rule", json_string(arena, rule));
-}
-
-static bool is_reverse_lookup(const char *name)
-{
-    return strstr(name, ".in-addr.arpa") || strstr(name, ".ip6.arpa");
-}
-
-/* A lookup does not tell the port, so the suggested rule has that of HTTPS. */
-static void add_refused_names(struct arena *arena, struct json *list, const struct names *names,
-                              struct resolver *resolver)
-{
-    pthread_mutex_lock(&resolver->lock);
-    VECTOR_FOREACH (name, &resolver->refused) {
-        struct network_rule rule;
-        struct error unfit;
-        if (network_rule_parse(arena, *name, RULE_ALLOWS, &rule, &unfit) == 0 && rule.name &&
-            !map_get(&names->by_name, rule.name) && !is_reverse_lookup(rule.name))
-            add_entry(arena, list, text_format(arena, "the lookup of %s", rule.name),
-                      text_format(arena, "%s:443", rule.name));
+    AUTO_ARENA struct arena scratch = {0};
+    struct arena *arena = &record->arena;
+    const char *key = text_format(&scratch, "%s %s", use.destination, use.cause ?: "");
+    if (list->all.count >= ENTRY_LIMIT && !map_get(&list->by_key, key)) {
+        key = use.destination = "others";
+        use.rule = NULL;
+        use.cause = "past the limit of the record";
     }
-    pthread_mutex_unlock(&resolver->lock);
+    struct use *kept = map_ensure(arena, &list->by_key, key, sizeof(*kept));
+    if (!kept->destination) {
+        *kept = (struct use){copy(arena, use.destination), copy(arena, use.rule),
+                             .cause = copy(arena, use.cause)};
+        VECTOR_PUSH(arena, &list->all, kept);
+    }
+    kept->count += use.count;
+    kept->sent += use.sent;
+    kept->received += use.received;
 }
 
-struct json *record_blocked(struct arena *arena, const rule_list *deny, const struct names *names,
-                            struct resolver *resolver, const endpoint_list *endpoints)
+static struct json *list_to_json(struct arena *arena, const struct use_list *list, bool has_bytes)
 {
-    struct json *list = json_array(arena);
-    add_refused_names(arena, list, names, resolver);
-    VECTOR_FOREACH (to, endpoints) {
-        const char *address = subnet_address(arena, &to->address);
-        const char *target = map_get(&names->by_address, address) ?: address;
-        bool denied = rules_cover(deny, to->protocol, &to->address, to->port);
-        add_entry(arena, list, network_rule_format(arena, to->protocol, address, to->port),
-                  denied ? NULL : network_rule_format(arena, to->protocol, target, to->port));
+    struct json *array = json_array(arena);
+    VECTOR_FOREACH (each, &list->all) {
+        const struct use *use = *each;
+        struct json *entry = json_append(array, json_object(arena));
+        json_add(entry, "destination", json_string(arena, use->destination));
+        if (use->rule)
+            json_add(entry, "rule", json_string(arena, use->rule));
+        if (use->cause)
+            json_add(entry, "cause", json_string(arena, use->cause));
+        json_add(entry, "count", json_uint(arena, use->count));
+        if (has_bytes) {
+            json_add(entry, "sent_bytes", json_uint(arena, use->sent));
+            json_add(entry, "received_bytes", json_uint(arena, use->received));
+        }
     }
-    return list;
+    return array;
+}
+
+struct json *record_to_json(struct record *record)
+{
+    struct arena *arena = &record->arena;
+    struct json *document = json_object(arena);
+    json_add(document, "allowed", list_to_json(arena, &record->allowed, true));
+    json_add(document, "blocked", list_to_json(arena, &record->blocked, false));
+    json_add(document, "warnings", json_strings(arena, &record->warnings));
+    return document;
 }

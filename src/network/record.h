@@ -1,17 +1,27 @@
-/* Writes the files that network/client.h describes. */
+/* What a job did with its network. network/client.h has the form in which it is saved. */
 #pragma once
 
-#include "network/names.h"
-#include "network/ports.h"
-#include "network/resolver.h"
+#include "base/map.h"
+#include "format/json.h"
 
-/* Takes the lock, which lasts as long as the process. Returns a descriptor of the folder. */
-MUST_USE int record_open(const char *folder, struct error *err);
+struct use {
+    const char *destination;
+    const char *rule;  /* that would allow it, if one is lacking */
+    const char *cause; /* why it was refused though a rule allows it */
+    uint64_t count, sent, received;
+};
 
-/* `blocked` is NULL while the job runs. A failure leaves the record as it was. */
-int record_write(int folder, const struct ports *ports, const struct json *blocked,
-                 struct error *err);
+/* Starts as {0}. Past a limit, new destinations share one entry. */
+struct record {
+    struct arena arena;
+    struct use_list {
+        VECTOR(struct use *) all;
+        struct map by_key;
+    } allowed, blocked;
+    string_list warnings;
+};
 
-/* The record's "blocked": the names that the resolver refused, and then `endpoints`. */
-struct json *record_blocked(struct arena *arena, const rule_list *deny, const struct names *names,
-                            struct resolver *resolver, const endpoint_list *endpoints);
+/* Adds the counts to those of the same destination. The texts are copied. */
+void record_add(struct record *record, struct use_list *list, struct use use);
+
+struct json *record_to_json(struct record *record);

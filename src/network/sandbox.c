@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "format/json_reader.h"
@@ -71,26 +70,6 @@ int sandbox_run(const struct sandbox *sandbox, sandbox_task *task, void *context
         return error_errno(err, "start a thread");
     pthread_join(thread, NULL);
     return entry.result;
-}
-
-struct socket_request {
-    int family, type, made;
-};
-
-static int make_socket(void *context, struct error *err)
-{
-    struct socket_request *request = context;
-    request->made = socket(request->family, request->type | SOCK_CLOEXEC, 0);
-    return request->made < 0 ? error_errno(err, "open a socket") : 0;
-}
-
-int sandbox_socket(const struct sandbox *sandbox, int family, int type)
-{
-    struct socket_request request = {family, type, -1};
-    struct error err;
-    if (sandbox_run(sandbox, make_socket, &request, &err) < 0)
-        errno = err.code;
-    return request.made;
 }
 
 int thread_start(void *(*work)(void *context), void *context)

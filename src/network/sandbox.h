@@ -34,8 +34,5 @@ typedef int sandbox_task(void *context, struct error *err);
 MUST_USE int sandbox_run(const struct sandbox *sandbox, sandbox_task *task, void *context,
                          struct error *err);
 
-/* A socket of the container's network, or -1 with errno set. */
-MUST_USE int sandbox_socket(const struct sandbox *sandbox, int family, int type);
-
 /* Runs `work` in a thread that nobody waits for. Returns -1 with errno set. */
 MUST_USE int thread_start(void *(*work)(void *context), void *context);

@@ -1,57 +1,45 @@
-/* The helper's arguments, which translate/network.c writes: a mode, and then KEY=VALUE words. */
+/*
+ * The document that tells sandlock-network what to do, as translate/network.c writes it. Its first
+ * argument is a JSON object with the members below. The others, joined, are the array "layers": the
+ * kernel limits the length of each argument.
+ */
 #pragma once
 
 #include "profile/network_rule.h"
 
-#define ALL_PROTOCOLS (PROTOCOL_TCP | PROTOCOL_UDP | PROTOCOL_ICMP)
+typedef VECTOR(struct network_rule) rule_list;
 
-struct placed_rule {
-    struct network_rule rule;
-    const char *place; /* in the profile, for messages */
-};
-typedef VECTOR(struct placed_rule) rule_list;
-
-/* Ports that are passed between the two loopbacks. */
-struct port_policy {
-    struct port_set allowed;
-    struct port_set listed; /* those forwarded from the start; the rest, once a server listens */
+/* The rules of one profile. A container can have several, and a connection must pass each. */
+struct layer {
+    rule_list allow, deny;
 };
 
 /* What this hook does at network/control_socket.h's socket. */
 enum control_role {
     CONTROL_NONE,
-    CONTROL_LISTEN,  /* door=awaits */
-    CONTROL_CONNECT, /* door=knocks */
+    CONTROL_LISTEN,
+    CONTROL_CONNECT,
 };
 
 struct settings {
-    bool connects; /* the mode is "connect", for a job; in "filter", an engine connects */
+    bool engine; /* an engine has connected the container; a job has only its loopback */
     enum control_role control;
+    bool check;    /* only see whether the rules can be enforced */
+    bool audit;    /* let through what "*" would, and record the rules that are lacking */
+    bool optional; /* there is no rule, so the job may run even if nothing can be recorded */
+    bool port_remap;
 
-    /* Each is NULL if it was not given. */
-    const char *check;       /* only see whether the rules can be enforced */
-    const char *layer;       /* tells a container's second profile from its first */
-    const char *root;        /* the container's; if NULL, its process's current folder */
-    const char *hosts;       /* in the container: where names are pinned */
-    const char *resolver;    /* in the container: where its resolv.conf goes */
-    const char *nameservers; /* on the host: the resolv.conf that an engine gave it */
-    const char *record;      /* the folder for network/client.h's files */
-    const char *port_remap;
+    /* Each may be NULL. */
+    const char *record;     /* the folder for network/client.h's files */
+    const char *hosts_file; /* on the host: the ones by which the container's names are known */
+    const char *resolver_file;
+    const char *bind_place; /* in the profile, for messages */
 
-    rule_list allow, deny;
-    const char *bind_place;
-    struct port_policy published;          /* from the job to the host */
-    struct port_policy host_tcp, host_udp; /* from the host to the job */
+    VECTOR(struct layer) layers;
+    struct port_set bindable; /* allow_bind, less deny_bind */
+    struct port_set listed;   /* those of them that a job's host holds from the start */
 };
 
+/* `args` are the hook's, after its name. */
 MUST_USE int settings_parse(struct arena *arena, char *const *args, struct settings *settings,
                             struct error *err);
-
-bool rules_cover(const rule_list *rules, enum protocol protocol, const struct subnet *address,
-                 unsigned port);
-
-/* Whether any name may be looked up: the rules allow any address, or one of these resolvers. */
-bool settings_allow_dns(const struct settings *settings, const subnet_list *nameservers);
-
-/* Whether a job's packets leave its namespace, for which it takes pasta. */
-bool settings_need_pasta(const struct settings *settings);

@@ -2,7 +2,7 @@
 
 #include <ifaddrs.h>
 
-const char *const special_ranges[] = {
+static const char *const special_ranges[] = {
     "0.0.0.0/8",       /* this host */
     "169.254.0.0/16",  /* link-local, with most clouds' metadata */
     "224.0.0.0/4",     /* multicast, which the host hears too */
@@ -16,29 +16,28 @@ const char *const special_ranges[] = {
     "fd00:ec2::/32",   /* Amazon's metadata */
     "fd20:ce::254",    /* Google's */
     "2002::/16",       /* 6to4, another spelling of any IPv4 address */
-    NULL,
 };
 
-const struct subnet nat64_prefix = {AF_INET6, 96, {0x00, 0x64, 0xff, 0x9b}};
+struct subnet address_without_nat64(const struct subnet *address)
+{
+    static const struct subnet prefix = {AF_INET6, 96, {0x00, 0x64, 0xff, 0x9b}};
+    if (!subnet_contains(&prefix, address))
+        return *address;
+    struct subnet plain = {AF_INET, address->length - prefix.length, {0}};
+    memcpy(plain.bytes, address->bytes + prefix.length / 8, 4);
+    return plain;
+}
 
 bool address_is_special(const struct subnet *address)
 {
-    struct subnet plain = {.family = AF_INET};
-    if (subnet_contains(&nat64_prefix, address)) {
-        plain.length = address->length - nat64_prefix.length;
-        memcpy(plain.bytes, address->bytes + nat64_prefix.length / 8, 4);
-        address = &plain;
-    }
-    for (size_t i = 0; special_ranges[i]; i++) {
+    struct subnet plain = address_without_nat64(address);
+    for (size_t i = 0; i < ARRAY_LENGTH(special_ranges); i++) {
         struct subnet range = subnet_of_text(special_ranges[i]);
-        if (subnet_contains(&range, address))
+        if (subnet_contains(&range, &plain))
             return true;
     }
-    return subnet_is_loopback(address);
+    return subnet_is_loopback(&plain);
 }
-
-static const struct subnet localhost[] = {{AF_INET, 32, {127, 0, 0, 1}},
-                                          {AF_INET6, 128, {[15] = 1}}};
 
 bool address_is_localhost(const struct subnet *address)
 {
@@ -53,12 +52,6 @@ bool address_is_localhost(const struct subnet *address)
 bool rule_names_its_target(const struct network_rule *rule)
 {
     return rule->name || subnet_is_single(&rule->subnet) || address_is_special(&rule->subnet);
-}
-
-bool rule_holds_localhost(const struct network_rule *rule)
-{
-    return subnet_contains(&rule->subnet, &localhost[0]) ||
-           subnet_contains(&rule->subnet, &localhost[1]);
 }
 
 int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err)

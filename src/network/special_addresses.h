@@ -3,11 +3,8 @@
 
 #include "profile/network_rule.h"
 
-/* An address with this prefix is another spelling of the IPv4 address in its last four bytes. */
-extern const struct subnet nat64_prefix;
-
-/* The loopback is not listed, as no packet of a job reaches the host's. Ends in NULL. */
-extern const char *const special_ranges[];
+/* The IPv4 address that one behind NAT64's prefix stands for; any other as it is. */
+struct subnet address_without_nat64(const struct subnet *address);
 
 /* Whether a name must not open this address: the loopback, link-local, cloud metadata... */
 bool address_is_special(const struct subnet *address);
@@ -17,9 +14,6 @@ bool address_is_localhost(const struct subnet *address);
 
 /* Whether the rule opens all of its target, even the host's own and special addresses. */
 bool rule_names_its_target(const struct network_rule *rule);
-
-/* Whether the rule's subnet holds 127.0.0.1 or ::1. A rule on either applies to both. */
-bool rule_holds_localhost(const struct network_rule *rule);
 
 /* Adds the addresses that the host's interfaces have now. */
 MUST_USE int host_addresses_list(struct arena *arena, subnet_list *addresses, struct error *err);

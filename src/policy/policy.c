@@ -8,6 +8,8 @@
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "format/json_reader.h"
+#include "format/json_text.h"
+#include "format/log.h"
 #include "policy/stores.h"
 #include "profile/compose.h"
 
@@ -184,10 +186,14 @@ int policy_translate_again(const struct policy_context *context, struct translat
     return policy_translate(context, request, result, err);
 }
 
-bool is_network_hook(const struct json *hook)
+void network_hook_set(struct arena *arena, const struct json *hook, const char *key,
+                      struct json *value)
 {
-    const struct json *name = json_first(json_get(hook, "args"));
-    return name && name->type == JSON_STRING && text_equal(name->text, NETWORK_HELPER);
+    struct json *argument = json_first(json_get(hook, "args"))->next;
+    struct error ours;
+    struct json *settings = json_parse(arena, "", argument->text, strlen(argument->text), &ours);
+    json_set(settings, key, value);
+    argument->text = json_format(arena, settings, JSON_COMPACT);
 }
 
 int policy_check_network(struct arena *arena, const struct translated *plan, struct error *err)
@@ -195,17 +201,21 @@ int policy_check_network(struct arena *arena, const struct translated *plan, str
     JSON_FOREACH (hook, json_get(json_get(plan->config, "hooks"), "createRuntime")) {
         if (!is_network_hook(hook))
             continue;
+        struct json *trial = json_copy(arena, hook);
+        network_hook_set(arena, trial, "check", json_bool(arena, true));
         struct json_reader reader = {.arena = arena, .err = err};
-        string_list args = json_read_strings(&reader, hook, "args");
-        VECTOR_PUSH(arena, &args, "check=true");
+        struct buffer output = {0};
         const struct subprocess helper = {
-            .program = json_need_string(&reader, hook, "path"),
-            .args = args.items,
-            .env = json_read_strings(&reader, hook, "env").items,
+            .program = json_need_string(&reader, trial, "path"),
+            .args = json_read_strings(&reader, trial, "args").items,
             .is_own_helper = true,
+            .output = &output,
+            .arena = arena,
         };
         if (subprocess_run(&helper, err) < 0)
             return -1;
+        for (const char *line; (line = strsep(&output.data, "\n")) && *line;)
+            log_warning("%s", line);
     }
     return 0;
 }

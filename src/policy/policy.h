@@ -45,9 +45,10 @@ MUST_USE int policy_translate_again(const struct policy_context *context,
                                     struct translate_request request, struct translated *result,
                                     struct error *err);
 
-/* Whether this entry of a config's hooks, which may be NULL, runs sandlock-network. */
-bool is_network_hook(const struct json *hook);
+/* Sets a member of the settings of a hook that runs sandlock-network. */
+void network_hook_set(struct arena *arena, const struct json *hook, const char *key,
+                      struct json *value);
 
-/* Whether the plan's names resolve, and pasta is there if it is needed. Sets up no network. */
+/* Whether the plan's rules can be enforced. Warns of names that do not resolve. */
 MUST_USE int policy_check_network(struct arena *arena, const struct translated *plan,
                                   struct error *err);

@@ -52,6 +52,24 @@ bool is_host_name(const char *text)
     }
 }
 
+bool host_name_normalize(const char *text, size_t length, char name[HOST_NAME_SIZE])
+{
+    length -= length && text[length - 1] == '.';
+    size_t copied = length < HOST_NAME_SIZE ? length : 0;
+    for (size_t i = 0; i < copied; i++)
+        name[i] = (char)tolower((unsigned char)text[i]);
+    name[copied] = '\0';
+    if (strlen(name) != copied || !is_host_name(name))
+        *name = '\0';
+    return *name;
+}
+
+bool host_name_is_below(const char *name, const char *domain)
+{
+    size_t length = strlen(name), end = strlen(domain);
+    return length > end && name[length - end - 1] == '.' && text_equal(name + length - end, domain);
+}
+
 /* A resolver takes "2130706433", "0x7f.1" and "010.0.0.1" for addresses. */
 static bool ends_in_number(const char *name)
 {
@@ -72,11 +90,12 @@ static int parse_target(char *target, struct network_rule *rule, struct error *e
         return 0;
     }
 
-    if (strchr(target, '*'))
-        return error_set(err, "a name cannot hold a wildcard; list each host");
+    const char *name = text_after(target, "*.") ?: target;
+    if (strchr(name, '*'))
+        return error_set(err, "a wildcard stands only for the first labels, as in *.example.com");
     if (strchr(target, '/') && !ends_in_number(strsep(&(char *){target}, "/")))
         return error_set(err, "a rule has no path; write HOST:PORT, or ADDRESS/LENGTH");
-    if (!is_host_name(target) || ends_in_number(target))
+    if (!is_host_name(name) || ends_in_number(name))
         return error_set(err, "the target is no host name, IP address or CIDR range; write one "
                               "such as example.com, 192.0.2.1, 10.0.0.0/8 or [2001:db8::1]");
     rule->name = target;
@@ -144,9 +163,6 @@ static int parse_rule(struct arena *arena, char *target, enum rule_sense sense,
     if (split_ports(&target, &ports, err) < 0 || parse_target(target, rule, err) < 0 ||
         (ports && parse_ports(arena, ports, rule, err) < 0))
         return -1;
-    if (sense == RULE_DENIES && rule->name)
-        return error_set(err, "a name can be reached at other addresses, so it cannot be denied; "
-                              "deny addresses, or list what is allowed");
 
     /* Ping must not reach an address that is denied as a whole. */
     bool closes_address = sense == RULE_DENIES && !rule->ports.count;
@@ -171,6 +187,20 @@ bool network_rule_covers(const struct network_rule *rule, enum protocol protocol
     VECTOR_FOREACH (each, &rule->ports)
         listed |= *each == port;
     return listed && rule->protocols & protocol;
+}
+
+bool network_rule_matches_name(const struct network_rule *rule, const char *name)
+{
+    if (!rule->name || !name)
+        return false;
+    return *rule->name == '*' ? host_name_is_below(name, rule->name + strlen("*."))
+                              : text_equal(name, rule->name);
+}
+
+bool rule_holds_localhost(const struct network_rule *rule)
+{
+    return !rule->name && (subnet_contains(&rule->subnet, &localhost[0]) ||
+                           subnet_contains(&rule->subnet, &localhost[1]));
 }
 
 bool network_rule_is_wide(const struct network_rule *rule)

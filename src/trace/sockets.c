@@ -9,6 +9,7 @@
 
 enum {
     DNS_PACKET_LIMIT = 65535,
+    FIRST_WRITE_LIMIT = 16 * 1024,
 };
 
 union address {
@@ -94,12 +95,17 @@ static void note_destination(struct socket_observer *observer, struct task *task
                              is_call(task, "connect")};
     if (to.protocols == PROTOCOL_ICMP)
         to.port = 0;
-    /* Answers come by `read` too, which is too common to stop at all the time. */
-    if (to.port == DNS_PORT) {
+    /* Names pass through `read` and `write` too, which are too common to stop at all the time. */
+    observer->listed.arena = observer->arena;
+    struct listed_address *listed =
+        to.port == DNS_PORT ? NULL : listed_names_connect(&observer->listed, task, &to.address);
+    if (to.port == DNS_PORT || (listed && to.protocols == PROTOCOL_TCP)) {
         task->name_socket = (int)task->call.args[0];
+        task->listed = listed;
         task->every_call = true;
-        return;
     }
+    if (to.port == DNS_PORT)
+        return;
     AUTO_ARENA struct arena per_call = {0};
     const char *key = text_format(&per_call, "%u %u %d %s", to.protocols, to.port,
                                   to.only_connected, subnet_address(&per_call, &to.address));
@@ -157,7 +163,16 @@ static void note_answer(struct socket_observer *observer, const struct task *tas
         return;
     struct dns_answer answer = dns_read_answer(observer->arena, packet, length);
     VECTOR_FOREACH (address, &answer.addresses)
-        socket_add_name(observer, *address, answer.name);
+        socket_add_name(observer, subnet_address(observer->arena, address), answer.name);
+}
+
+static void note_first_write(struct socket_observer *observer, struct task *task)
+{
+    uint8_t bytes[FIRST_WRITE_LIMIT];
+    size_t length = MIN(task->call.args[2], sizeof(bytes));
+    if (length && task_read(task, task->call.args[1], bytes, length))
+        listed_names_write(&observer->listed, task->listed, bytes, length);
+    task->every_call = false;
 }
 
 static bool receives(const struct task *task)
@@ -170,6 +185,9 @@ bool socket_observe_call(struct socket_observer *observer, struct task *task)
     bool on_name_socket = task->every_call && (int)task->call.args[0] == task->name_socket;
     if (on_name_socket && is_call(task, "close"))
         task->every_call = false;
+    if (on_name_socket && task->listed && (is_call(task, "write") || is_call(task, "sendto")))
+        note_first_write(observer, task);
+    on_name_socket &= !task->listed;
     task->wants_result =
         is_call(task, "connect") || is_call(task, "listen") || (on_name_socket && receives(task));
     if (task->wants_result || !(is_call(task, "bind") || text_after(task->call.name, "send")))

@@ -3,6 +3,7 @@
 
 #include "profile/network_rule.h"
 #include "trace/file_calls.h"
+#include "trace/listed_names.h"
 
 struct destination {
     unsigned protocols; /* one, unless the socket could not be examined */
@@ -17,6 +18,7 @@ struct socket_observer {
     VECTOR(struct destination) destinations;
     struct map known;
     struct map names; /* a string_list for each address that a name server gave */
+    struct listed_names listed;
     struct port_set bound;
     struct port_set chosen;    /* of those, by the command and not by the kernel */
     struct port_set listening; /* of those, for connections */

@@ -30,7 +30,9 @@ struct task {
     struct call call;  /* the latest */
     bool wants_result; /* set by the observer, for that call */
     bool every_call;   /* set by the observer; else it stops only where a filter says so */
-    int name_socket;   /* the observer's: the descriptor on which it asked a name server */
+    /* The observer's: the descriptor on which it asked a name server, or connected to `listed`. */
+    int name_socket;
+    struct listed_address *listed;
 };
 
 enum trace_kind {

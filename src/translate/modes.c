@@ -61,7 +61,6 @@ static struct mode mode_of(unsigned way)
         .has_rro = way & OURS,
         .remounts_binds = way & STOCK,
         .stock_seccomp = way & STOCK,
-        .hooks_need_root = way & STOCK,
         .hooks_block_signals = way & OURS,
         .hides_from_hooks = way & (CONVERT | CONVERT_BASE),
     };

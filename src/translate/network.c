@@ -1,10 +1,8 @@
-/*
- * [network]: a createRuntime hook that runs sandlock-network with the rules as its arguments, and
- * the mount points on which that puts its files. network/settings.h lists the arguments.
- */
+/* [network]: a createRuntime hook that runs sandlock-network with network/settings.h's document. */
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "format/json_text.h"
 #include "profile/keys.h"
 #include "profile/network_rule.h"
 #include "translate/translation.h"
@@ -12,6 +10,7 @@
 enum {
     /* The kernel gives a program's arguments a quarter of its stack limit: as a rule, 2 MiB. */
     ARGUMENTS_SIZE_LIMIT = 1024 * 1024,
+    ARGUMENT_SIZE = 64 * 1024, /* and one of them 128 KiB */
     HOOK_TIMEOUT_SECONDS = 120,
     FIRST_UNPRIVILEGED_PORT = 1024,
 };
@@ -35,7 +34,7 @@ static const struct origin *first_key(const struct translation *t, const struct 
 }
 
 /* The profile's reader has checked the rule, so this does not fail. */
-static struct network_rule parse_allowed(struct translation *t, const struct profile_text *written)
+static struct network_rule parse(struct translation *t, const struct profile_text *written)
 {
     struct network_rule rule;
     if (network_rule_parse(t->arena, written->value, RULE_ALLOWS, &rule, t->err) < 0)
@@ -43,12 +42,24 @@ static struct network_rule parse_allowed(struct translation *t, const struct pro
     return rule;
 }
 
-static const struct origin *first_name(struct translation *t, const struct profile *policy)
+static int check_rules(struct translation *t, const struct profile *policy)
 {
-    VECTOR_FOREACH (written, &policy->network.allow)
-        if (parse_allowed(t, written).name)
-            return &written->origin;
-    return NULL;
+    bool is_wide = policy->network.allows_all_but_denied;
+    VECTOR_FOREACH (written, &policy->network.allow) {
+        struct network_rule rule = parse(t, written);
+        is_wide |= network_rule_is_wide(&rule);
+        if (subnet_is_loopback(&rule.subnet) && !t->mode.engine_has_network &&
+            (!rule_holds_localhost(&rule) || rule.protocols == PROTOCOL_ICMP))
+            return translation_refuse(t, &written->origin,
+                                      "of the host's loopback, a job reaches only TCP and UDP "
+                                      "ports of 127.0.0.1 and ::1; write localhost:PORT");
+    }
+    VECTOR_FOREACH (written, &policy->network.deny)
+        if (is_wide && parse(t, written).name)
+            return translation_refuse(t, &written->origin,
+                                      "a name cannot be denied where any address is allowed, as "
+                                      "its address would get round that; list what is allowed");
+    return 0;
 }
 
 /* podman makes a container's own namespace as netns/netns-ID. A pod's is /proc/PID/ns/net. */
@@ -80,150 +91,177 @@ static int check_engine(struct translation *t, const struct profile *policy)
     return 0;
 }
 
-/* Returns the path of a file that the helper can mount on: the one in view, or an empty one. */
-static const char *mount_point(struct translation *t, const char *path)
+/* The host's resolver applies its own search domains. With ours, each would be refused in turn. */
+static void generate_resolver_file(struct translation *t)
 {
-    struct resolution at = view_resolve(t->view, path);
-    if (S_ISREG(at.file.type) && at.mount->is.kind != PLACE_OWN)
-        return at.path;
-    view_generate(t->view, at.path, "");
-    return at.path;
+    view_generate(t->view, view_resolve(t->view, "/etc/resolv.conf").path,
+                  "nameserver 192.0.0.1\nsearch .\n");
 }
 
-static void make_mount_points(struct translation *t, const struct profile *policy)
+/* The gateway trusts these, so the container must not write them. An image's own is not trusted. */
+static const char *engine_file(struct translation *t, const char *path)
 {
-    if (!t->mode.engine_has_network && reaches_out(policy))
-        t->network.resolver = mount_point(t, "/etc/resolv.conf");
-    if (!first_name(t, policy))
-        return;
-    t->network.hosts = mount_point(t, "/etc/hosts");
-
-    /* Without this, glibc takes only the first line of /etc/hosts that has the name. */
-    struct resolution options = view_resolve(t->view, "/etc/host.conf");
-    if (!options.file.type && options.mount->is.kind == PLACE_FOLDER)
-        view_generate(t->view, options.path, "multi on\n");
+    struct resolution at = view_resolve(t->full_view, path);
+    if (!S_ISREG(at.file.type) || at.mount->is.image || !text_equal(at.mount->path, at.path))
+        return NULL;
+    struct place *shown = view_find(t->view, at.path);
+    if (shown && shown->is.kind == PLACE_TREE)
+        shown->is.writable = false;
+    return at.source;
 }
 
 int translate_network_files(struct translation *t)
 {
+    t->has_gateway = t->request->records_network;
     VECTOR_FOREACH (policy, &t->policies) {
-        if (!first_key(t, *policy))
-            continue;
-        if (t->mode.engine_has_network && check_engine(t, *policy) < 0)
+        if (check_rules(t, *policy) < 0 ||
+            (first_key(t, *policy) && t->mode.engine_has_network && check_engine(t, *policy) < 0))
             return -1;
-        t->network.filtered = true;
-        make_mount_points(t, *policy);
+        t->has_gateway |= first_key(t, *policy) != NULL;
     }
+    if (!t->has_gateway)
+        return 0;
+    bool engine = t->mode.engine_has_network;
+    t->hosts_file = engine ? engine_file(t, "/etc/hosts") : "/etc/hosts";
+    t->resolver_file = engine ? engine_file(t, "/etc/resolv.conf") : "/etc/resolv.conf";
+    if (!engine)
+        generate_resolver_file(t);
     return 0;
 }
 
-static void add_argument(struct translation *t, string_list *args, const char *key,
-                         const char *value)
-{
-    if (value)
-        VECTOR_PUSH(t->arena, args, text_format(t->arena, "%s=%s", key, value));
-}
-
-/* For the helper's messages about the rules that follow. */
-static void add_place(struct translation *t, string_list *args, const struct origin *origin)
-{
-    add_argument(t, args, "at", text_printable(t->arena, origin_text(t->arena, origin)));
-}
-
-/* Each rule once. Those that the helper may have to report on are told where they were written. */
-static void add_rules(struct translation *t, string_list *args, const char *key,
+/* Each rule once. */
+static void add_rules(struct translation *t, struct json *layer, const char *key,
                       const profile_texts *rules)
 {
     struct map seen = {0};
-    VECTOR_FOREACH (written, rules) {
-        if (!map_add(t->arena, &seen, written->value))
+    VECTOR_FOREACH (written, rules)
+        if (map_add(t->arena, &seen, written->value))
+            json_append(json_ensure(t->arena, layer, key, JSON_ARRAY),
+                        json_string(t->arena, written->value));
+}
+
+static void add_switch(struct translation *t, struct json *object, const char *key, bool is_on)
+{
+    if (is_on)
+        json_add(object, key, json_bool(t->arena, true));
+}
+
+static void add_text(struct translation *t, struct json *object, const char *key, const char *text)
+{
+    if (text)
+        json_add(object, key, json_string(t->arena, text));
+}
+
+static struct json *layer_of(struct translation *t, const struct profile *policy)
+{
+    struct json *layer = json_object(t->arena);
+    add_switch(t, layer, "allowAll", policy->network.allows_all_but_denied);
+    add_rules(t, layer, "allow", &policy->network.allow);
+    add_rules(t, layer, "deny", &policy->network.deny);
+    add_rules(t, layer, "allowBind", &policy->network.allow_bind);
+    add_rules(t, layer, "denyBind", &policy->network.deny_bind);
+    return layer;
+}
+
+bool is_network_hook(const struct json *hook)
+{
+    const struct json *name = json_first(json_get(hook, "args"));
+    return name && name->type == JSON_STRING && text_equal(name->text, NETWORK_HELPER) &&
+           name->next;
+}
+
+/* A network has one gateway, so ours takes over the rules that podman's hook has put there. */
+static int take_earlier_layers(struct translation *t, const char *stage, struct json *layers)
+{
+    struct json *hooks = json_get(t->config, "hooks"), *others = json_array(t->arena);
+    JSON_FOREACH (hook, json_get(hooks, stage)) {
+        if (!is_network_hook(hook)) {
+            json_append(others, json_copy(t->arena, hook));
             continue;
-        if (text_equal(key, "allow")) {
-            struct network_rule rule = parse_allowed(t, written);
-            if (rule.name || subnet_is_loopback(&rule.subnet) || rule.protocols == PROTOCOL_ICMP)
-                add_place(t, args, &written->origin);
         }
-        add_argument(t, args, key, written->value);
+        struct buffer text = {0};
+        for (const struct json *piece = json_first(json_get(hook, "args"))->next->next; piece;
+             piece = piece->next)
+            buffer_add_text(t->arena, &text, piece->text ?: "");
+        const struct json *earlier =
+            text.length ? json_parse(t->arena, NETWORK_HELPER, text.data, text.length, t->err)
+                        : NULL;
+        if (text.length && !earlier)
+            return error_advise(t->err, "make the container anew");
+        JSON_FOREACH (layer, earlier)
+            json_append(layers, json_copy(t->arena, layer));
     }
-}
-
-static bool is_denied(const struct translation *t, const char *path)
-{
-    return path && view_mount_of(t->view, path)->is.kind == PLACE_MASK;
-}
-
-static int add_files(struct translation *t, const struct profile *policy, string_list *args)
-{
-    const struct origin *name = first_name(t, policy);
-    if (name && is_denied(t, t->network.hosts))
-        return translation_refuse(
-            t, name,
-            "allowed names are written to /etc/hosts, which filesystem.deny covers; "
-            "leave that file out of it, or allow addresses");
-    if (name)
-        add_argument(t, args, "hosts", t->network.hosts);
-    if (!is_denied(t, t->network.resolver))
-        add_argument(t, args, "resolver", t->network.resolver);
-    if (t->mode.hooks_need_root)
-        add_argument(t, args, "root", json_get(json_get(t->config, "root"), "path")->text);
+    if (json_get(hooks, stage))
+        json_set(hooks, stage, others);
     return 0;
 }
 
-/* An engine's resolver file may be out of the program's view, so it is read where it comes from. */
-static const char *engine_resolver(struct translation *t)
+static void append_hook(struct translation *t, const char *stage, const struct json *settings,
+                        const char *layers)
 {
-    struct resolution at = view_resolve(t->full_view, "/etc/resolv.conf");
-    return S_ISREG(at.file.type) ? at.source : NULL;
-}
-
-static void append_hook(struct translation *t, const char *stage, const string_list *args)
-{
-    struct json *hook = translation_add_hook(t, stage, t->request->network_program, args);
+    string_list args = {0};
+    VECTOR_PUSH(t->arena, &args, NETWORK_HELPER);
+    VECTOR_PUSH(t->arena, &args, json_format(t->arena, settings, JSON_COMPACT));
+    for (size_t length; (length = strnlen(layers, ARGUMENT_SIZE)); layers += length)
+        VECTOR_PUSH(t->arena, &args, text_copy(t->arena, layers, length));
+    struct json *hook = translation_add_hook(t, stage, t->request->network_program, &args);
+    json_remove(hook, "env"); /* It then has the runtime's, with the caller's proxies. */
     if (t->mode.hooks_block_signals)
         json_add(hook, "timeout", json_int(t->arena, HOOK_TIMEOUT_SECONDS));
 }
 
-static int add_hook(struct translation *t, const struct profile *policy)
+static struct json *settings_of(struct translation *t)
 {
-    string_list args = {0};
-    VECTOR_PUSH(t->arena, &args, NETWORK_HELPER);
-    VECTOR_PUSH(t->arena, &args, t->mode.engine_has_network ? "filter" : "connect");
-    if (policy == t->request->narrowing)
-        add_argument(t, &args, "layer", "annotation");
-    if (t->mode.engine_has_network)
-        add_argument(t, &args, "nameservers", engine_resolver(t));
-    if (add_files(t, policy, &args) < 0)
+    const struct profile *policy = t->policies.items[0];
+    struct json *settings = json_object(t->arena);
+    bool engine = t->mode.engine_has_network;
+    add_switch(t, settings, "engine", engine);
+    add_switch(t, settings, "audit", t->request->audits_network);
+    add_switch(t, settings, "optional",
+               !engine && !first_key(t, policy) && !t->request->audits_network);
+    add_switch(t, settings, "portRemap", policy->network.port_remap.value);
+    add_text(t, settings, "hostsFile", t->hosts_file);
+    add_text(t, settings, "resolverFile", t->resolver_file);
+    if (!engine && policy->network.allow_bind.count)
+        add_text(t, settings, "bindPlace",
+                 text_printable(
+                     t->arena, origin_text(t->arena, &policy->network.allow_bind.items[0].origin)));
+    return settings;
+}
+
+static int add_hooks(struct translation *t)
+{
+    struct json *layers = json_array(t->arena), *settings = settings_of(t);
+    const struct origin *first = NULL;
+    VECTOR_FOREACH (policy, &t->policies) {
+        if (first_key(t, *policy) || !t->mode.engine_has_network)
+            json_append(layers, layer_of(t, *policy));
+        first = first ?: first_key(t, *policy);
+    }
+    if (take_earlier_layers(t, "createContainer", layers) < 0 ||
+        take_earlier_layers(t, "createRuntime", layers) < 0)
         return -1;
-    if (policy->network.port_remap.value)
-        add_argument(t, &args, "port_remap", "true");
-    if (policy->network.allows_all_but_denied)
-        add_argument(t, &args, "default", "allow");
-    add_rules(t, &args, "allow", &policy->network.allow);
-    add_rules(t, &args, "deny", &policy->network.deny);
-    if (policy->network.allow_bind.count)
-        add_place(t, &args, &policy->network.allow_bind.items[0].origin);
-    add_rules(t, &args, "allow_bind", &policy->network.allow_bind);
-    add_rules(t, &args, "deny_bind", &policy->network.deny_bind);
-    if (strlen(text_join(t->arena, &args, " ")) + args.count * sizeof(char *) >
-        ARGUMENTS_SIZE_LIMIT)
-        return translation_refuse(t, first_key(t, policy),
+    const char *text = json_format(t->arena, layers, JSON_COMPACT);
+    if (strlen(text) > ARGUMENTS_SIZE_LIMIT)
+        return translation_refuse(t, first,
                                   "the network rules take more than the limit "
                                   "of 1 MiB; join addresses into CIDR ranges");
 
     /* A createContainer hook runs in the namespaces, and lets the other hook in. */
     if (t->mode.hides_from_hooks && t->host->uid != 0) {
-        string_list inside = text_split(t->arena, NETWORK_HELPER " filter door=knocks", ' ');
-        append_hook(t, "createContainer", &inside);
-        add_argument(t, &args, "door", "awaits");
+        struct json *inside = json_object(t->arena);
+        add_text(t, inside, "control", "connect");
+        append_hook(t, "createContainer", inside, "");
+        add_text(t, settings, "control", "listen");
     }
-    append_hook(t, "createRuntime", &args);
+    append_hook(t, "createRuntime", settings, text);
     return 0;
 }
 
 /* A job has no capability, yet may ping, and listen on the ports that it is allowed. */
 int translate_network_sysctls(struct translation *t)
 {
-    if (!t->network.filtered)
+    if (!first_key(t, t->request->policy) && !t->request->audits_network)
         return 0;
     port_ranges ranges = {0};
     VECTOR_FOREACH (entry, &t->request->policy->network.allow_bind)
@@ -262,12 +300,9 @@ static void summarize(struct translation *t, const struct profile *policy)
 
 int translate_network(struct translation *t)
 {
-    if (!t->network.filtered)
+    if (!t->has_gateway)
         return 0;
-    VECTOR_FOREACH (policy, &t->policies) {
-        if (first_key(t, *policy) && add_hook(t, *policy) < 0)
-            return -1;
+    VECTOR_FOREACH (policy, &t->policies)
         summarize(t, *policy);
-    }
-    return 0;
+    return add_hooks(t);
 }

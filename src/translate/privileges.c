@@ -18,7 +18,7 @@ static const char *const undoing_capabilities[] = {
 static bool is_harmless(struct translation *t, const struct json *capability)
 {
     /* A packet socket writes to the interface behind the packet filter. */
-    if (t->network.filtered && strcasecmp(capability->text, "CAP_NET_RAW") == 0)
+    if (t->has_gateway && strcasecmp(capability->text, "CAP_NET_RAW") == 0)
         return false;
     for (size_t i = 0; i < ARRAY_LENGTH(undoing_capabilities); i++)
         if (strcasecmp(capability->text, undoing_capabilities[i]) == 0)

@@ -30,6 +30,8 @@ struct translate_request {
     string_list command;     /* in place of the profile's */
     const char *terminal;    /* the caller's, to show as /dev/console; or NULL */
     bool explains;           /* fill in hidden_path_folders */
+    bool records_network;    /* a job gets a gateway even if it has no rule */
+    bool audits_network;
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
     const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
@@ -151,3 +153,6 @@ bool is_bundle_file_name(const char *name);
 string_list syscalls_refused_with(struct arena *arena, int error);
 /* The name by which syscalls.extra_allow allows such a call, or NULL. */
 const char *syscall_group_of(struct arena *arena, const char *call);
+
+/* Whether this entry of a config's hooks, which may be NULL, runs NETWORK_HELPER. */
+bool is_network_hook(const struct json *hook);

@@ -60,7 +60,6 @@ struct mode {
     bool has_rro;           /* the option that makes a whole tree read-only */
     bool remounts_binds;    /* with only their options, dropping the flags of the host's mount */
     bool stock_seccomp;     /* linux.seccomp goes to another's libseccomp, which may be old */
-    bool hooks_need_root;   /* the state that a hook is given may not name the root */
     bool hooks_block_signals; /* nobody can interrupt a hook that hangs */
     bool hides_from_hooks;    /* rootless crun keeps a createRuntime hook out of the container */
 };
@@ -97,10 +96,8 @@ struct translation {
     struct map git_configs; /* by their paths on the host */
     struct file_rules file_rules;
     bool uses_landlock;
-    struct {
-        bool filtered;
-        const char *hosts, *resolver; /* where the helper mounts its own, or NULL */
-    } network;
+    bool has_gateway;
+    const char *hosts_file, *resolver_file; /* on the host: those that the gateway reads, or NULL */
 };
 
 typedef int translation_step(struct translation *t);

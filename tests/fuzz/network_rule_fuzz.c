@@ -6,8 +6,9 @@ static void check_target(const struct network_rule *rule)
 {
     struct subnet again;
     if (rule->name) {
-        /* It goes into /etc/hosts and to a resolver. */
-        REQUIRE(is_host_name(rule->name) && !subnet_parse(rule->name, &again));
+        /* It goes to a resolver. */
+        REQUIRE(is_host_name(text_after(rule->name, "*.") ?: rule->name) &&
+                !subnet_parse(rule->name, &again));
     } else if (rule->subnet.family != AF_UNSPEC) {
         const char *address = subnet_address(arena, &rule->subnet);
         REQUIRE(subnet_parse(text_format(arena, "%s/%u", address, rule->subnet.length), &again));
@@ -20,7 +21,7 @@ static void as_rule(const char *text, enum rule_sense sense)
     struct network_rule rule;
     if (!accepted(network_rule_parse(arena, text, sense, &rule, err)))
         return;
-    REQUIRE(rule.protocols && (sense == RULE_ALLOWS || !rule.name));
+    REQUIRE(rule.protocols);
     check_target(&rule);
     VECTOR_FOREACH (port, &rule.ports)
         REQUIRE(*port && !(rule.protocols & PROTOCOL_ICMP));

@@ -5,10 +5,13 @@ A target's corpus and findings stay beside its program, so a later run goes on f
 
 import argparse
 import ast
+import contextlib
 import hashlib
 import json
 import re
 import resource
+import ssl
+import struct
 import subprocess
 import sys
 import tempfile
@@ -118,6 +121,33 @@ def git_files():
     return seeds
 
 
+def packets():
+    """A SYN, a datagram and a ping in each family."""
+    bodies = {6: bytes(13) + b"\2" + bytes(6), 17: bytes(12), 1: b"\x08" + bytes(11)}
+    bodies[58] = b"\x80" + bytes(11)
+    seeds = []
+    for number, body in bodies.items():
+        seeds.append(struct.pack("!BxH5xB10x", 0x45, 20 + len(body), number) + body)
+        seeds.append(struct.pack("!B3xHB33x", 0x60, len(body), number) + body)
+    return seeds
+
+
+def streams():
+    """The unit tests' pieces, a real ClientHello, and requests with each kind of body."""
+    sent = ssl.MemoryBIO()
+    client = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, server_hostname="a.test")
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    hello, head = sent.read(), b"POST / HTTP/1.1\r\nHost: a\r\n%s\r\n\r\n"
+    return [
+        *literals("tests/unit/network/inspector_test.c"),
+        hello * 2,
+        head % b"Upgrade: x" + hello,
+        (head % b"Content-Length: 1" + b"x") * 2,
+        (head % b"Transfer-Encoding: chunked" + b"1\r\nx\r\n0\r\n\r\n") * 2,
+    ]
+
+
 # For each target: its seeds, and the sources whose strings are its dictionary.
 TARGETS = {
     "toml": (profiles, "src/format/toml*.c"),
@@ -134,6 +164,8 @@ TARGETS = {
     "profile": (profiles, "src/profile/keys.c src/profile/values.c src/profile/expand.c"),
     "translate": (translations, "src/profile/keys.c src/translate/*.c tests/unit/made_up_host.c"),
     "dns": (lambda: literals("tests/unit/network/dns_test.c"), "src/network/dns.c"),
+    "packet": (packets, "src/network/packet.c"),
+    "stream": (streams, "src/network/http_head.c src/network/inspector.c"),
     "git": (git_files, "src/git/*.c"),
 }
 

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernel
-from .places import SCRATCH, probe
-from .users import ROOT, Result, Word
+from . import kernel, leaks
+from .entry_points import write_profile
+from .places import SANDLOCK, SCRATCH, probe
+from .users import ROOT, Result, User, Word
 from .waiting import wait_until
 
 HOST, HOST6 = "198.51.100.2", "2001:db8:1::2"
@@ -33,18 +34,24 @@ NAMES = {
     "several.test": [REGISTRY, MIRROR, DEAD],
     "rebound.test": ["127.0.0.1", METADATA, f"64:ff9b::{METADATA}", MIRROR],
     "inward.test": ["127.0.0.1"],
+    "own.test": [HOST],
+    # Other sites at the registry's address.
+    **{name: [REGISTRY, REGISTRY6] for name in ("neighbour.test", "a.cdn.test", "x.y.cdn.test")},
+    "cdn.test": [REGISTRY],
+    "six.test": [REGISTRY6],
     "large.test": [f"203.0.113.{last}" for last in range(100, 200)],  # too large for UDP
 }
 
 NGINX = """daemon off; master_process off; user root; pid {folder}/nginx.pid; error_log stderr;
-events {{}}
+events {{ worker_connections 12000; }} worker_rlimit_nofile 13000;
 http {{
-    access_log off; sendfile on;
+    log_format hosts $host; access_log {folder}/hosts.log hosts; sendfile on;
+    ssl_protocols TLSv1.2 TLSv1.3; ssl_ecdh_curve P-256; client_max_body_size 0;
     server {{
         listen 80 backlog=4096; listen 443 ssl; listen 8443 ssl;
         listen [::]:80; listen [::]:443 ssl; listen [::]:8443 ssl;
         ssl_certificate {folder}/tls.pem; ssl_certificate_key {folder}/tls.pem;
-        root {folder}/www;
+        root {folder}/www; autoindex on;
     }}
 }}
 """
@@ -105,8 +112,8 @@ class Internet:
             finally:
                 kernel.call("setns", host.fileno(), 0)
 
-    def start(self, *command: str | Path) -> subprocess.Popen:
-        server = self.undo.enter_context(ROOT.popen(*command))
+    def start(self, *command: str | Path, user: User = ROOT) -> subprocess.Popen:
+        server = self.undo.enter_context(user.popen(*command))
         self.undo.callback(server.kill)
         return server
 
@@ -128,6 +135,10 @@ class Internet:
         with self.far_side():
             self.start("nginx", "-e", "stderr", "-c", config)
         wait_until((self.folder / "nginx.pid").exists, "nginx")
+
+    def served(self) -> set[str]:
+        """The hosts that the web servers were asked for."""
+        return set((self.folder / "hosts.log").read_text().split())
 
     def set_names(self, names: dict[str, list[str]]) -> None:
         """Starts the DNS server anew: on the host's 127.0.0.53, and on its own address."""
@@ -184,7 +195,7 @@ def connect_sides(internet: Internet) -> None:
         f"route add default via {ROUTER}",
         f"route add default via {ROUTER6}",
     )
-    # pasta offers no IPv6 without a link-local address, which can take an old kernel a second.
+    # podman's pasta offers no IPv6 without a link-local address, which can take a second.
     wait_until(lambda: "\nfe80" in "\n" + Path("/proc/thread-self/net/if_inet6").read_text())
 
 
@@ -200,7 +211,6 @@ def small_internet() -> Iterator[Internet]:
         undo.enter_context(kernel.new_namespace("net"))
         connect_sides(internet)
         Path("/proc/sys/net/ipv4/ping_group_range").write_text("0 2147483647")
-        make_tun_usable()
         replace("/etc/resolv.conf", "nameserver 127.0.0.53\n")
         replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
         internet.set_names(NAMES)
@@ -215,6 +225,38 @@ BLOCKED = {"ECONNREFUSED", "EPERM", "EACCES", "ENETUNREACH", "unknown"}
 
 def reach(*actions: tuple[Word, ...]) -> list[Word]:
     return [probe("reach"), *(word for action in actions for word in action)]
+
+
+def python(script: str, *arguments: object) -> list[Word]:
+    return ["/usr/bin/python3", "-c", script, *map(str, arguments)]
+
+
+def rules(**keys: object) -> Path:
+    return write_profile(network=keys, program={"cwd": "/"})
+
+
+def through(entry_point, profile: Path) -> Runner:
+    return lambda *command: entry_point.run(profile, *command)
+
+
+def start_paused(user: User, profile: Path, *actions, flags=(), **options) -> subprocess.Popen:
+    """Starts a job, and reads its answers up to the first pause. All must be "ok"."""
+    command = [SANDLOCK, "run", "-p", profile, *flags, "--", *reach(*actions)]
+    child = user.popen(*command, stdin=subprocess.PIPE, **options)
+    for action in actions:
+        expected = "paused\n" if action[0] == "pause" else "ok\n"
+        assert child.stdout.readline() == expected, (action, child.communicate())
+        if action[0] == "pause":
+            break
+    return child
+
+
+def helpers() -> dict[str, int]:
+    """The helper and its gateway, by their names."""
+    pids = (pid for pid, line in leaks.processes().items() if line.startswith("sandlock-network"))
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return {Path(f"/proc/{pid}/comm").read_text()[9:13]: pid for pid in pids}
+    return helpers()
 
 
 def assert_reaches(run: Runner, expected: dict[tuple[Word, ...], bool]) -> None:

@@ -168,3 +168,13 @@ def test_a_merge_takes_a_rule_about_either_loopback_for_both(alice, key, rule, a
     assert merged.get("network", "allow") == rules["allow"] + added
     assert ("network.deny denies it" in merged.result.stderr) == (key == "deny")
     merged.run(*command).check(int(key == "deny"))
+
+
+def test_of_the_names_on_a_line_of_the_hosts_file_the_one_that_was_used_is_written(alice, internet):
+    internet.serve_web()
+    Path("/etc/hosts").write_text(f"{MIRROR} one.test two.test two\n")
+    settings = alice.write("settings", "url = https://two.test/hello\n")
+    for command in (["curl", "-ksK", settings], echo("tcp two.test 7")):
+        learned = learn(alice, *command)
+        assert [rule.split(":")[1] for rule in learned.get("network", "allow")] == ["//two.test"]
+        learned.run().check()

@@ -20,7 +20,6 @@ from harness import (
     SCRATCH,
     Runtime,
     kernel,
-    leaks,
     probe,
     root_only,
     rootless_only,
@@ -44,37 +43,16 @@ from harness.network import (
     assert_reaches,
     assert_real_clients_reach_only_the_registry,
     bound,
+    helpers,
     ip,
     reach,
-    small_internet,
+    rules,
+    start_paused,
+    through,
 )
 
 PYTHON = "/usr/bin/python3"
 PAUSE = ("pause", "-", 0)
-
-
-@pytest.fixture(autouse=True)
-def internet(fresh_machine):
-    with small_internet() as made:
-        yield made
-
-
-def rules(**keys):
-    return write_profile(network=keys, program={"cwd": "/"})
-
-
-def through(entry_point, profile):
-    return lambda *command: entry_point.run(profile, *command)
-
-
-def start_paused(user, profile, *actions, flags=()):
-    """Starts a job, and reads its answers up to the first pause. All must be "ok"."""
-    command = [SANDLOCK, "run", "-p", profile, *flags, "--", *reach(*actions)]
-    child = user.popen(*command, stdin=subprocess.PIPE)
-    for action in actions[: actions.index(PAUSE) + 1]:
-        expected = "paused\n" if action == PAUSE else "ok\n"
-        assert child.stdout.readline() == expected, (action, child.communicate())
-    return child
 
 
 def from_host(*actions):
@@ -191,8 +169,8 @@ def test_wide_rules_leave_out_the_host_and_metadata(job, internet, wide):
     places = ["127.0.0.1", "::1", HOST, HOST6, METADATA, METADATA6]
     tries = [(way, place, 7) for way in ("tcp", "udp") for place in places]
     assert set(from_host(*tries)) == {"ok"}
-    closed = dict.fromkeys([*tries, ("eth0", "127.0.0.1", 7), ("tcp", "192.0.0.1", 7)], False)
-    assert_reaches(through(job, rules(**wide)), {**closed, ("eth0", REGISTRY, 7): True})
+    closed = dict.fromkeys([*tries, ("bound", "127.0.0.1", 7), ("tcp", "192.0.0.1", 7)], False)
+    assert_reaches(through(job, rules(**wide)), {**closed, ("bound", REGISTRY, 7): True})
 
     named = ["localhost:7", HOST, HOST6, "169.254.0.0/16:7", f"[{METADATA6}]:7"]
     assert_reaches(through(job, rules(allow=["*", *named])), dict.fromkeys(tries, True))
@@ -249,7 +227,7 @@ def test_a_host_with_no_route_out_still_serves_its_own_ports(job, internet):
 
 
 @rootless_only
-def test_a_name_is_pinned_with_all_its_addresses_even_without_a_grant_of_etc(user):
+def test_a_name_has_all_its_addresses_even_without_a_grant_of_etc(user):
     grants = [word for path in ("/usr", "/lib", "/lib64", INSTALLED) for word in ("-r", path)]
     tries = [("lookup", "several.test", 0), ("tcp", "several.test", 7), ("tcp", MIRROR, 7)]
     result = user.sandlock("run", *grants, "--net-allow", "Several.Test.", "--", *reach(*tries))
@@ -286,16 +264,19 @@ def test_a_name_opens_neither_the_loopback_nor_metadata(job, internet):
         ("tcp", MIRROR, 7): True,
     }
     assert_reaches(through(job, rules(allow=["rebound.test"])), expected)
-    pinned = job.run(rules(allow=["rebound.test"]), *reach(("lookup", "rebound.test", 0)))
-    assert pinned.stdout == f"ok {MIRROR}\n"
-    refusal = job.run(rules(allow=["inward.test"]), "true").check(125).stderr
-    assert "inward.test resolves to 127.0.0.1" in refusal
+    found = job.run(rules(allow=["rebound.test"]), *reach(("lookup", "rebound.test", 0)))
+    assert found.stdout == f"ok {MIRROR}\n"
+    internet.echo(HOST, 7)
+    closed = dict.fromkeys([("tcp", "inward.test", 7), ("tcp", "own.test", 7)], False)
+    assert from_host(*closed) == ["ok", "ok"]
+    assert_reaches(through(job, rules(allow=["inward.test", "*.test"])), closed)
+    warning = ALICE.sandlock("check", rules(allow=["inward.test"])).check().stderr
+    assert "inward.test resolves to 127.0.0.1" in warning
 
 
 @rootless_only
 def test_a_long_job_follows_a_name_that_moves(user, internet):
     script = f"""reach={probe("reach")}; $reach tcp registry.test 7 tcp {MIRROR} 7; read line
-        until grep -q {MIRROR} /etc/hosts; do sleep 0.1; done
         $reach lookup registry.test 0 tcp registry.test 7"""
     command = [SANDLOCK, "run", "-p", rules(allow=["registry.test:7"]), "--", "sh", "-c", script]
     with user.popen(*command, stdin=subprocess.PIPE) as child:
@@ -333,7 +314,7 @@ def test_a_failed_job_says_what_was_blocked_and_each_rule_then_works(user):
 
 @root_only
 def test_a_job_can_change_neither_its_filter_nor_its_names(job):
-    script = f"""ip link set eth0 down || echo link; echo x >>/etc/hosts || echo hosts
+    script = f"""ip link set lo down || echo link; echo x >>/etc/hosts || echo hosts
         iptables-nft -A OUTPUT -j ACCEPT || echo filter
         {probe("reach")} tcp {OTHER} 7 tcp registry.test 7"""
     result = job.run(rules(allow=["registry.test"]), "sh", "-c", script)
@@ -395,7 +376,6 @@ def test_a_star_follows_the_servers_that_a_job_starts(user):
     with start_paused(user, rules(allow_bind=["*"], deny_bind=[9001]), *servers, PAUSE) as child:
         wait_until(lambda: from_host(("tcp", "127.0.0.1", 9000)) == ["ok"], "the port")
         assert_reaches(ALICE.run, {("tcp", "127.0.0.1", 9001): False, ("tcp", HOST, 9000): False})
-        assert not any("pasta" in command for command in leaks.processes().values())
         child.communicate("\n")
 
 
@@ -468,22 +448,13 @@ os._exit(0)"""
     assert received == [size]
 
 
-def helpers():
-    named = leaks.processes().items()
-    return {
-        line.split()[0]: pid
-        for pid, line in named
-        if line.startswith(("pasta", "sandlock-network"))
-    }
-
-
 @root_only
 def test_a_helper_out_of_descriptors_rests_and_then_serves_the_client(user):
     def ticks():
         return sum(map(int, Path(f"/proc/{helper}/stat").read_text().split()[13:15]))
 
     with start_paused(user, rules(allow_bind=[8080]), PAUSE) as child:
-        helper = helpers()["sandlock-network"]
+        helper = helpers()["netw"]
         limits = resource.prlimit(helper, resource.RLIMIT_NOFILE)
         resource.prlimit(helper, resource.RLIMIT_NOFILE, (3, limits[1]))
         with socket.create_connection(("127.0.0.1", 8080), scaled(5)) as client:
@@ -505,40 +476,37 @@ def test_a_slow_answer_over_ipv6_arrives_in_the_jobs_first_seconds(alice, intern
     with server, alice.popen(*command, *reach(("tcp", REGISTRY6, 70))) as job:
         with server.accept()[0] as client:
             asked = client.recv(100)
-            time.sleep(1.5)  # the job's kernel probes for its link-local address meanwhile
+            time.sleep(1.5)
             client.sendall(asked)
         assert job.communicate()[0] == "ok\n"
 
 
 def test_ipv6_works_through_an_uplink_with_no_link_local_address(user):
-    """As a tunnel is. pasta wants such an address, but on any interface."""
-    ip("link add spare type veth peer name spare2", "link set spare up", "link set spare2 up")
+    """As a tunnel is."""
     ip("address flush dev uplink scope link")
-    wait_until(lambda: "\nfe80" in "\n" + Path("/proc/thread-self/net/if_inet6").read_text())
     profile = rules(allow=[f"[{REGISTRY6}]:7"])
     expected = {("tcp", REGISTRY6, 7): True, ("udp", REGISTRY6, 7): True, ("tcp", OTHER6, 7): False}
     assert set(from_host(*expected)) == {"ok"}
     assert_reaches(lambda *command: user.sandlock("run", "-p", profile, "--", *command), expected)
 
 
-@pytest.mark.parametrize("ending", ["exit", "launcher", "helper"])
-def test_pasta_ends_with_the_job_however_that_ends(user, ending):
-    with start_paused(user, rules(allow=["registry.test"], allow_bind=[8080]), PAUSE) as child:
-        assert len(helpers()) == 2
-        if ending == "exit":
-            child.communicate("\n")
-            assert not helpers()
-        else:
-            os.kill(
-                child.pid if ending == "launcher" else helpers()["sandlock-network"], signal.SIGKILL
-            )
+@pytest.mark.parametrize("ending", ["exit", "launcher", "netw", "gate"])
+def test_the_helpers_end_with_the_job_and_a_job_without_them_is_told(user, ending):
+    actions = [("tcp", "registry.test", 7), PAUSE, ("tcp", REGISTRY, 7), ("udp", REGISTRY, 7)]
+    with start_paused(user, rules(allow=["registry.test"], allow_bind=[8080]), *actions) as child:
+        assert set(helpers()) == {"netw", "gate"}
+        if ending != "exit":
+            os.kill(child.pid if ending == "launcher" else helpers()[ending], signal.SIGKILL)
             wait_until(lambda: not helpers(), "the helpers to end")
-            child.communicate("\n")
+        answers, errors = child.communicate("\n")
+    if ending != "launcher":
+        assert answers.split() == ["ok" if ending == "exit" else "ECONNREFUSED"] * 2
+        assert ("the network gateway died" in errors) == (ending != "exit")
     user.sandlock("run", "-p", rules(allow_bind=[8080]), "--", "true").check()
 
 
 @pytest.mark.parametrize("entry_point", ["crun-conda", "runc-debian"], indirect=True)
-def test_pasta_ends_with_a_converted_bundle(entry_point):
+def test_the_helpers_end_with_a_converted_bundle(entry_point):
     assert_reaches(through(entry_point, rules(allow=[REGISTRY])), {("tcp", REGISTRY, 7): True})
     wait_until(lambda: not helpers(), "the helpers to end")
 
@@ -574,30 +542,18 @@ def test_bad_input_is_explained_before_the_program_starts(user, command, status)
         return result.stderr.replace(str(profile), "FILE")
 
     assert refusal("a:1", "a:0").startswith('FILE:2:17: network.allow: "a:0": "0" is no port')
-    assert refusal("nowhere.test").startswith(
-        "FILE:2:10: network.allow: nowhere.test does not resolve"
-    )
+    assert "as in *.example.com" in refusal("a*.test")
     assert "write localhost:PORT" in refusal("127.0.0.53:53")
     Path("/proc/sys/net/ipv4/ping_group_range").write_text("1 0")
     assert "ping_group_range" in refusal("icmp://*")
-    Path("/dev/net/tun").chmod(0o600)
-    assert "/dev/net/tun: Permission denied" in refusal("*")
-    kernel.bind("/dev/null", "/usr/bin/pasta")
-    assert "install the package passt" in refusal("*")
 
 
 @pytest.mark.parametrize("entry_point", ["crun-conda", "runc-conda"], indirect=True)
 def test_a_stock_runtime_shows_why_the_hook_failed(entry_point, internet):
-    bundle = entry_point.convert(rules(allow=["registry.test"]), "echo", "started")
-    internet.set_names({"other.test": [OTHER]})
+    bundle = entry_point.convert(rules(allow_bind=[8080]), "echo", "started")
+    internet.echo("127.0.0.1", 8080)
     result = Runtime(entry_point.name, entry_point.user).run(bundle)
     assert result.returncode != 0 and result.stdout == ""
     hidden = entry_point.name.startswith("crun") and not entry_point.user.is_root
     said = (bundle / "network.log").read_text() if hidden else result.stderr
-    assert "registry.test does not resolve" in said
-
-
-def test_a_failure_of_pasta_is_told_in_its_own_words(user):
-    kernel.bind("/dev/null", "/dev/net/tun")
-    result = user.sandlock("run", "-p", rules(allow=[REGISTRY]), "--", "true").check(125)
-    assert "tun" in result.stderr.partition("pasta could not connect the job; it said:")[2].lower()
+    assert "listen on port 8080 of the host" in said

@@ -1,9 +1,12 @@
 """[network] under real podman. All traffic stays in namespaces that the tests make."""
 
+import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from test_names import CASES, CLIENT
 
 from harness import ALICE, IMAGE, INSTALLED, ROOT, SANDLOCK, SCRATCH, Podman, leaks, wait_until
 from harness.entry_points import profile_text
@@ -15,8 +18,10 @@ from harness.network import (
     REGISTRY,
     assert_reaches,
     assert_real_clients_reach_only_the_registry,
+    helpers,
+    make_tun_usable,
+    python,
     reach,
-    small_internet,
 )
 from harness.podman import busybox_folder
 
@@ -31,13 +36,12 @@ ONLY_THE_REGISTRY = {
 
 
 @pytest.fixture(autouse=True)
-def internet(fresh_machine):
+def image(internet):
     """The image runs the host's programs, and asks a resolver that a container can reach."""
     for name in ("lib", "lib64"):
         (busybox_folder() / name).symlink_to(f"usr/{name}")
-    with small_internet() as made:
-        Path("/etc/resolv.conf").write_text(f"nameserver {HOST}\n")
-        yield made
+    make_tun_usable()
+    Path("/etc/resolv.conf").write_text(f"nameserver {HOST}\n")
 
 
 def store_profile(name, **network):
@@ -153,3 +157,48 @@ def test_no_process_keeps_the_capability_for_packet_sockets(engine):
         assert "CAP_NET_RAW" in Path("/run/sandlock-oci/.hook.log").read_text()
     else:
         assert not int(result.check().stdout.split()[1], 16) & 1 << 13
+
+
+@engines(AS_ROOT, ROOTLESS, *BEHIND_THE_HOOK)
+def test_another_site_at_the_address_is_refused(engine, internet):
+    internet.serve_web()
+    result = engine.runner(allow=["*.test"], deny=["neighbour.test"])(
+        *python(CLIENT, REGISTRY, *CASES)
+    )
+    assert result.check().stdout.split() == ["ok" if works else "reset" for works in CASES.values()]
+
+
+@engines(AS_ROOT, BEHIND_THE_HOOK[0])
+def test_names_are_those_of_the_containers_network(engine, internet):
+    """The host's resolver knows none of them."""
+    internet.echo("0.0.0.0", 7)
+    server = [
+        "sh",
+        "-c",
+        '"$@" && touch /ready && sleep 600',
+        "sh",
+        *reach(("serve", "0.0.0.0", 7)),
+    ]
+    execute = engine.start("--ip=10.88.0.9", command=server)
+    wait_until(lambda: execute("test", "-e", "/ready").returncode == 0, "the server")
+    internet.set_names({"db.dns.podman": ["10.88.0.9"], "cache.dns.podman": ["10.88.0.9"]})
+    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.99\n")
+
+    flags = [f"--dns={HOST}", "--dns-search=dns.podman", f"--add-host=added:{OTHER}"]
+    run = engine.runner(*flags, allow=["db:7", "host.containers.internal:7", "added:7"])
+    expected = {("tcp", name, 7): True for name in ("db", "host.containers.internal", "added")}
+    assert_reaches(run, {**expected, ("tcp", "cache", 7): False, ("tcp", "db", 9): False})
+    assert internet.queries() == {"db.dns.podman"}
+    for file in ("/etc/hosts", "/etc/resolv.conf"):
+        assert "Read-only" in run("sh", "-c", f"echo {MIRROR} added >>{file}").stderr
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_restarted_container_keeps_its_rules_and_a_dead_gateway_opens_nothing(engine):
+    execute = engine.start(allow=["registry.test:7", f"icmp://{MIRROR}"])
+    engine.podman("restart", "--time=0", "c").check()
+    assert_reaches(execute, {**ONLY_THE_REGISTRY, ("ping", OTHER, 0): False})
+    os.kill(helpers()["gate"], signal.SIGKILL)
+    wait_until(lambda: not helpers(), "the helpers to end")
+    assert_reaches(execute, {("tcp", REGISTRY, 7): False, ("tcp", OTHER, 7): False})
+    assert "the network gateway died" in engine.podman("logs", "c").stderr

@@ -2,7 +2,7 @@
  * reach ACTION...: tries each, and prints a line for it: "ok", or why not.
  *
  *   tcp|udp|ping HOST PORT   an echo from any of the host's addresses
- *   eth0 HOST PORT           tcp, from a socket that is bound to that interface
+ *   bound HOST PORT          tcp, from a socket that is bound to eth0, or else to lo
  *   lookup HOST 0            "ok" and its addresses
  *   serve ADDRESS PORT       echoes TCP from now on
  *   pause - 0                prints "paused", and waits for a line
@@ -21,8 +21,9 @@ static int exchange(int fd, const char *action, const struct addrinfo *to)
     const struct timeval patience = {.tv_sec = 10};
     if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        (strcmp(action, "eth0") == 0 &&
-         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, action, sizeof("eth0")) < 0) ||
+        (strcmp(action, "bound") == 0 &&
+         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "eth0", sizeof("eth0")) < 0 &&
+         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")) < 0) ||
         connect(fd, to->ai_addr, to->ai_addrlen) < 0 ||
         send(fd, message, sizeof(message), MSG_NOSIGNAL) < 0)
         return errno;

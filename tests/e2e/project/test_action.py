@@ -6,7 +6,6 @@ import shlex
 import pytest
 
 from harness import SOURCE, rootless_only
-from harness.network import make_tun_usable
 from harness.places import PEERS
 
 pytestmark = rootless_only
@@ -66,7 +65,6 @@ def test_a_runner_under_the_guides_profile_leaves_nothing_for_the_next_job(user)
         mkdir _work; echo bad >{cached}; echo '# changed' >>run.sh"""
     runner = user.write("runner/run.sh", script, 0o755)
     user.write(".ssh/id_rsa")
-    make_tun_usable()
     for _ in range(2):
         variables = {"ACTIONS_RUNNER_INPUT_JITCONFIG": "once"}
         result = user.sandlock("run", "-p", "runner", cwd=runner.parent, env=variables)

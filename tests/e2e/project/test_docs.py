@@ -27,7 +27,7 @@ from harness import (
     new_id,
 )
 from harness.jobs import installed
-from harness.network import ip, make_tun_usable
+from harness.network import ip
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*/*.md"))]
 # Their links are checked, but their examples are not run.
@@ -190,7 +190,6 @@ def test_each_toml_block_is_a_profile_that_can_be_run(alice):
     schema = json.loads((SOURCE / "schemas/profile.schema.json").read_text())
     profiles = [text for page in PAGES for text in blocks(page, "toml")]
     assert profiles
-    make_tun_usable()
     with open("/etc/hosts", "a") as hosts:  # so that no name is asked of the network
         for name in re.findall(r'"([a-z.]+\.[a-z]+):\d+"', "".join(profiles)):
             hosts.write(f"192.0.2.1 {name}\n")

@@ -26,7 +26,9 @@ TEST(addresses_belong_to_the_name_that_was_asked_for)
 {
     struct dns_answer read = dns_read_answer(arena, answer, LENGTH);
     ck_assert_str_eq(read.name, "www.example");
-    ck_assert_str_eq(text_join(arena, &read.addresses, " "), "192.0.2.1 2001:db8::1");
+    ck_assert_uint_eq(read.addresses.count, 2);
+    ck_assert_str_eq(subnet_address(arena, &read.addresses.items[0]), "192.0.2.1");
+    ck_assert_str_eq(subnet_address(arena, &read.addresses.items[1]), "2001:db8::1");
 }
 
 TEST(a_packet_that_is_cut_short_gives_only_whole_addresses)

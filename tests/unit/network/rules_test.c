@@ -1,59 +1,120 @@
-/* From the helper's arguments to the firewall's sets. Nothing is loaded, and nothing is sent. */
+/* From the helper's document to verdicts. Nothing is loaded, and nothing is sent. */
 #include "format/json_text.h"
-#include "network/addresses.h"
 #include "network/names.h"
 #include "network/special_addresses.h"
+#include "network/verdict.h"
 #include "unit.h"
 
-static struct settings settings;
-static struct firewall firewall;
-static struct names names;
-
-static void build(const char *words)
+static struct settings *try_parse(const char *first, const char *layers)
 {
-    arena_free(&firewall.arena);
-    arena_free(&names.arena);
-    settings = (struct settings){0};
-    firewall = (struct firewall){0};
-    names = (struct names){0};
-    string_list args = text_split(arena, words, ' ');
-    assert_ok(settings_parse(arena, (char *const *)args.items, &settings, err));
-    firewall_init(&firewall, "id", &settings);
-    addresses_add_rules(&firewall, &settings);
+    struct settings *settings = ARENA_NEW(arena, struct settings);
+    const char *text = json_format(arena, unit_json(layers), JSON_COMPACT);
+    const char *args[] = {first, text_copy(arena, text, 1), text + 1, NULL};
+    return settings_parse(arena, (char *const *)args, settings, err) < 0 ? NULL : settings;
 }
 
-static bool holds(const char *set, const char *parts)
+static struct settings *parse(const char *layers)
 {
-    const char *wanted = json_format(arena, unit_json(parts), JSON_COMPACT);
-    VECTOR_FOREACH (element, &firewall.elements)
-        if (text_equal(element->set, set) &&
-            text_equal(json_format(arena, json_get(element->value, "concat"), JSON_COMPACT),
-                       wanted))
-            return true;
-    return false;
+    struct settings *settings = try_parse("{}", text_format(arena, "[%s]", layers));
+    ck_assert_msg(settings, "%s", err->message);
+    return settings;
 }
 
-TEST(a_rule_opens_only_its_protocol_and_ports)
+static const char *const refused[][3] = {
+    {"connect", "[{}]", "convert it again"},
+    {"{\"engine\": 1}", "[{}]", "engine"},
+    {"{}", "[]", "there is no layer"},
+    {"{}", "[{'allow': ['a:0']}]", "is no port"},
+};
+
+LOOP_TEST(a_wrong_document_is_refused, ARRAY_LENGTH(refused))
 {
-    build("connect allow=tcp://192.0.2.1:80,443");
-    ck_assert(holds("named_ip_32_port", "['192.0.2.1', 6, 80]"));
-    ck_assert(holds("named_ip_32_port", "['192.0.2.1', 6, 443]"));
-    ck_assert_uint_eq(firewall.elements.count, 2);
+    ck_assert_ptr_null(try_parse(refused[_i][0], refused[_i][1]));
+    assert_message(refused[_i][2]);
 }
 
-TEST(a_denied_range_is_denied_through_nat64_too)
+TEST(a_port_is_published_only_if_each_layer_allows_it)
 {
-    build("connect deny=udp://192.0.2.0/24");
-    ck_assert(holds("denied_ip_24", "['192.0.2.0', 17]"));
-    ck_assert(holds("denied_ip6_120", "['64:ff9b::c000:200', 17]"));
+    const struct settings *settings =
+        parse("{'denyBind': ['81'], 'allowBind': ['80-83']}, {'allowBind': ['70-82']}");
+    for (unsigned port = 79; port <= 83; port++) {
+        ck_assert_int_eq(port_set_has(&settings->bindable, port), port == 80 || port == 82);
+        ck_assert_int_eq(port_set_has(&settings->listed, port), port == 80 || port == 82);
+    }
+    settings = parse("{'allowBind': ['*']}");
+    ck_assert(port_set_has(&settings->bindable, 8080) && port_set_is_empty(&settings->listed));
 }
 
-LOOP_TEST(a_wide_rule_guards_the_link_and_an_engines_way_to_the_host, 2)
+#define TCP PROTOCOL_TCP
+#define UDP PROTOCOL_UDP
+#define WILDCARD "{'allow': ['*.a.test:443'], 'deny': ['*.no.a.test', 'b.a.test:443']}"
+
+static const struct {
+    const char *layers;
+    enum protocol protocol;
+    const char *address;
+    unsigned port;
+    const char *name;
+    enum verdict verdict;
+    bool given;
+} targets[] = {
+    {"{'allow': ['tcp://192.0.2.1:80']}", TCP, "192.0.2.1", 80, .verdict = VERDICT_OPEN},
+    {"{'allow': ['tcp://192.0.2.1:80']}", UDP, "192.0.2.1", 80, .verdict = VERDICT_BLOCKED},
+    {"{'allowAll': true, 'deny': ['192.0.2.0/24']}", TCP, "64:ff9b::c000:201", 1,
+     .verdict = VERDICT_DENIED},
+    {"{'allowAll': true}", TCP, "169.254.169.254", 80, .verdict = VERDICT_BLOCKED},
+    {"{'allow': ['169.254.0.0/16']}", TCP, "169.254.169.254", 80, .verdict = VERDICT_OPEN},
+    {"{'allowAll': true}", TCP, "127.0.0.1", 5, .verdict = VERDICT_BLOCKED},
+    {"{'allow': ['localhost:5']}", TCP, "::1", 5, .verdict = VERDICT_OPEN},
+    {"{'allow': ['localhost'], 'deny': ['[::1]:5']}", TCP, "127.0.0.1", 5,
+     .verdict = VERDICT_DENIED},
+    {WILDCARD, TCP, "192.0.2.1", 443, "x.y.a.test", .verdict = VERDICT_BY_NAME},
+    {WILDCARD, TCP, "192.0.2.1", 443, "a.test", .verdict = VERDICT_BLOCKED},
+    {WILDCARD, TCP, "192.0.2.1", 443, "xa.test", .verdict = VERDICT_BLOCKED},
+    {WILDCARD, TCP, "192.0.2.1", 443, "x.no.a.test", .verdict = VERDICT_DENIED},
+    {WILDCARD, TCP, "192.0.2.1", 443, "b.a.test", .verdict = VERDICT_DENIED},
+    {WILDCARD, TCP, "192.0.2.1", 443, .verdict = VERDICT_BLOCKED},
+    {WILDCARD, UDP, "192.0.2.1", 443, "x.a.test", .verdict = VERDICT_BLOCKED},
+    {"{'allow': ['udp://a.test']}", UDP, "192.0.2.1", 443, "a.test", .verdict = VERDICT_BY_NAME},
+    {"{'allow': ['a.test']}", TCP, "169.254.1.2", 80, "a.test", .verdict = VERDICT_BLOCKED},
+    {"{'allow': ['a.test']}", TCP, "169.254.1.2", 80, "a.test", VERDICT_BY_NAME, .given = true},
+    {"{'allow': ['*.test']}", TCP, "169.254.1.2", 80, "a.test", VERDICT_BLOCKED, .given = true},
+    {"{'allowAll': true}, {'allow': ['a.test']}", TCP, "192.0.2.1", 80, "a.test",
+     .verdict = VERDICT_BY_NAME},
+    {"{'allowAll': true}, {}", TCP, "192.0.2.1", 80, .verdict = VERDICT_BLOCKED},
+};
+
+LOOP_TEST(a_target_gets_the_strictest_verdict_of_the_layers, ARRAY_LENGTH(targets))
 {
-    build(_i ? "filter allow=tcp://*" : "connect allow=tcp://*");
-    ck_assert(holds("allowed_ip_0", "['0.0.0.0', 6]") && holds("allowed_ip6_0", "['::', 6]"));
-    ck_assert(holds("guarded_ip_16", "['169.254.0.0', 6]"));
-    ck_assert_int_eq(holds("guarded_ip_32", "['10.0.2.2', 6]"), _i);
+    struct subnet address = subnet_of_text(targets[_i].address);
+    const struct target target = {
+        targets[_i].protocol,         address,          targets[_i].port, targets[_i].name,
+        address_is_special(&address), targets[_i].given};
+    ck_assert_int_eq(verdict_of_target(parse(targets[_i].layers), &target), targets[_i].verdict);
+}
+
+static const struct {
+    const char *layers, *name;
+    enum verdict verdict;
+} lookups[] = {
+    {"{'allow': ['*:443']}", "a.test", VERDICT_OPEN},
+    {"{'allow': ['192.0.2.53:53']}", "a.test", VERDICT_OPEN},
+    {"{'allow': ['192.0.2.0/24'], 'deny': ['192.0.2.53']}", "a.test", VERDICT_BLOCKED},
+    {"{'allow': ['*'], 'deny': ['*:53']}", "a.test", VERDICT_BLOCKED},
+    {"{'allow': ['*', 'a.test'], 'deny': ['*:53']}", "a.test", VERDICT_BY_NAME},
+    {WILDCARD, "b.a.test", VERDICT_BY_NAME},
+    {WILDCARD, "x.no.a.test", VERDICT_DENIED},
+    {WILDCARD ", {'allow': ['other.test']}", "x.a.test", VERDICT_BLOCKED},
+};
+
+LOOP_TEST(only_an_allowed_name_is_looked_up, ARRAY_LENGTH(lookups))
+{
+    struct resolver_file file = resolver_file_parse(
+        arena, text_duplicate(arena, "# a\r\nnameserver\t192.0.2.53 # b\r\nsearch A.test. c\n"));
+    ck_assert_str_eq(text_join(arena, &file.search, " "), "a.test c");
+    ck_assert_int_eq(
+        verdict_of_lookup(parse(lookups[_i].layers), lookups[_i].name, &file.nameservers),
+        lookups[_i].verdict);
 }
 
 static const struct {
@@ -74,31 +135,22 @@ LOOP_TEST(special_addresses_are_known_in_each_spelling, ARRAY_LENGTH(addresses))
     ck_assert_int_eq(address_is_localhost(&address), addresses[_i].localhost);
 }
 
-/* The C library resolves an address to itself, without asking a name server. */
-static int resolve_to(const char *address)
+TEST(an_address_keeps_its_latest_names_and_old_ones_are_forgotten)
 {
-    build("connect at=p:1 allow=tcp://a.test:80 allow=udp://a.test:53");
-    VECTOR_FOREACH (each, &settings.allow)
-        each->rule.name = address;
-    names_collect(&names, &settings);
-    return names_resolve(&names, err);
-}
+    struct names names = {0};
+    struct subnet address = subnet_of_text("192.0.2.1");
+    names_add(&names, &address, "a");
+    names_add(&names, &address, "b");
+    names_add(&names, &address, "a");
+    string_list found = {0};
+    names_find(arena, &names, &address, &found);
+    ck_assert_str_eq(text_join(arena, &found, " "), "a b");
 
-TEST(a_name_gets_one_line_and_each_of_its_rules_once)
-{
-    assert_ok(resolve_to("192.0.2.7"));
-    for (int round = 0; round < 2; round++) {
-        ck_assert_str_eq(names_allow(arena, &names, &firewall).data, "192.0.2.7 192.0.2.7\n");
-        ck_assert_uint_eq(firewall.elements.count, 2);
-    }
-    ck_assert(holds("named_ip_32_port", "['192.0.2.7', 6, 80]"));
-    ck_assert(holds("named_ip_32_port", "['192.0.2.7', 17, 53]"));
-}
-
-TEST(a_name_does_not_open_a_special_address)
-{
-    ck_assert_int_lt(resolve_to("127.0.0.1"), 0);
-    assert_message("p:1: 127.0.0.1 resolves to 127.0.0.1");
-    ck_assert_uint_eq(names_allow(arena, &names, &firewall).length, 0);
-    ck_assert_uint_eq(firewall.elements.count, 0);
+    for (unsigned i = 0; i < 40000; i++)
+        names_stand_in(&names, text_format(arena, "n%u", i));
+    found.count = 0;
+    names_find(arena, &names, &address, &found);
+    ck_assert_uint_eq(found.count, 0);
+    arena_free(&names.newer.arena);
+    arena_free(&names.older.arena);
 }

@@ -50,7 +50,8 @@ static const struct {
     {"https://example.com", "the scheme is not"},
     {"tcp://udp://a", "the scheme is not"},
     {"example.com/simple", "has no path"},
-    {"*.example.com", "wildcard"},
+    {"a*.example.com", "wildcard"},
+    {"*.*.example.com", "wildcard"},
     {"example.com:", "is no port"},
     {"example.com:0", "is no port"},
     {"example.com:65536", "is no port"},
@@ -86,8 +87,8 @@ TEST(a_denial_takes_no_name_and_covers_ping_unless_it_has_ports)
     ck_assert_str_eq(described(&rule), "tui 10.0.0.1/32");
     assert_ok(network_rule_parse(arena, "10.0.0.1:22", RULE_DENIES, &rule, err));
     ck_assert_str_eq(described(&rule), "tu 10.0.0.1/32 22");
-    ck_assert_int_lt(network_rule_parse(arena, "example.com", RULE_DENIES, &rule, err), 0);
-    assert_message("cannot be denied");
+    assert_ok(network_rule_parse(arena, "*.Example.com.", RULE_DENIES, &rule, err));
+    ck_assert_str_eq(described(&rule), "tui *.example.com");
 }
 
 TEST(a_subnet_contains_only_its_own_family_and_prefix)
@@ -99,7 +100,6 @@ TEST(a_subnet_contains_only_its_own_family_and_prefix)
     ck_assert(subnet_contains(&range, &last) && !subnet_contains(&last, &range));
     ck_assert(!subnet_contains(&range, &next) && !subnet_contains(&all_six, &next));
     ck_assert(subnet_contains(&(struct subnet){0}, &next));
-    ck_assert_str_eq(subnet_mask(arena, &range), "255.240.0.0");
 }
 
 TEST(listening_ports_are_lists_and_ranges)

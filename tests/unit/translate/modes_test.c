@@ -241,13 +241,16 @@ static const struct row runtimes[] = {
     {"limits.num_cpus = 4", "only 3 cores can be used", .ways = JOBS},
     {"config.workdir = '/ws'", "plan copy /ws;", .ways = RUN},
     {"config.workdir = '/ws'", "only `run` can commit", .ways = CONVERT | CONTAINERS},
-    {REACHES, "'sandlock-network','connect'", .ways = RUN | CONVERT},
-    {REACHES, "'sandlock-network','filter'", .ways = CONVERT | CONTAINERS},
-    {REACHES, "'at=p.toml:1:18: network.allow','allow=example.com:443'", .ways = NAMESPACED},
+    {REACHES, "'engine':true", .ways = CONTAINERS},
+    {REACHES, "[{'allow':['example.com:443']}]", .ways = NAMESPACED},
     {REACHES, "'net.ipv4.ping_group_range'", .ways = RUN | CONVERT},
     {REACHES, "'timeout':120", .ways = RUN | RUNTIME},
-    {REACHES, "'root=", .ways = STOCK},
-    {REACHES, "'door=awaits'", .ways = CONVERT | BASE},
+    {REACHES, "'control':'listen'", .ways = CONVERT | BASE},
+    {REACHES, "[{'allow':['example.com:443']},{'allow':[]}]", .ways = CONTAINERS,
+     .top = ", 'hooks': {'createRuntime': [{'path': '/init',"
+            " 'args': ['sandlock-network', '{}', '[{\\'allow\\':', '[]}]']}]}"},
+    {"network = {allow = [':80'], deny = ['a.test']}", "a name cannot be denied",
+     .ways = NAMESPACED},
 };
 TABLE_TEST(the_bundle_suits_the_runtime_that_will_run_it, runtimes)
 

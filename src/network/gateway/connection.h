@@ -1,0 +1,59 @@
+/* A TCP connection through the gateway: connections.c makes it, and carry.c takes it from there. */
+#pragma once
+
+#include <sys/epoll.h>
+
+#include "network/gateway/gateway.h"
+#include "network/gateway/relay.h"
+#include "network/inspector.h"
+
+#define CONNECTION_EVENTS (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLET)
+
+enum {
+    SYN_SIZE_LIMIT = 40 + 60,
+    PATIENCE_MS = 30 * 1000, /* for the rest of a head, a proxy's answer or the next query */
+};
+
+struct connection {
+    struct flow flow; /* first, as the key of gateway.held */
+    TAILQ_ENTRY(connection) link;
+    enum {
+        CONNECTING, /* the job's SYN is held in these three */
+        TUNNELING,
+        ACCEPTING,
+        CARRYING,
+        RESOLVING,
+    } state;
+    bool is_incoming; /* `outside` is a client of the host's, and `job` is the one that connects */
+    bool is_query;    /* to our resolver */
+    int64_t deadline; /* 0 for none */
+
+    struct packet syn;
+    uint8_t syn_bytes[SYN_SIZE_LIMIT];
+    struct route route;
+    const struct proxy *proxy;
+    size_t attempts;
+
+    struct watch job, outside;
+    struct direction out, in;
+    struct inspector inspector;
+    bool job_has_closed;
+    unsigned partial_reads;
+};
+
+/* `resets` it, so that a failure does not pass for the end of the data. */
+void connection_close(struct gateway *gateway, struct connection *connection, bool resets);
+
+/* Once both sockets are connected, and again at each event. It may close the connection. */
+void connection_start_carrying(struct gateway *gateway, struct connection *connection);
+void connection_carry(struct gateway *gateway, struct connection *connection);
+
+static inline bool connection_rewrites_requests(const struct gateway *gateway,
+                                                const struct connection *connection)
+{
+    return connection->proxy == &gateway->is.proxies->plain;
+}
+
+/* What the proxy is asked for: the name, unless the proxy could lead that to a denied address. */
+const char *connection_proxy_host(struct arena *arena, const struct gateway *gateway,
+                                  const struct connection *connection);

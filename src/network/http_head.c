@@ -1,0 +1,175 @@
+#include "network/http_head.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+enum {
+    DECIMAL_DIGITS_LIMIT = 18,
+    HEX_DIGITS_LIMIT = 15,
+};
+
+struct span {
+    const char *at;
+    size_t length;
+};
+
+bool http_is_token_letter(char letter)
+{
+    return isalnum((unsigned char)letter) || (letter && strchr("!#$%&'*+-.^_`|~", letter));
+}
+
+static bool is_word(struct span span, const char *word)
+{
+    return span.length == strlen(word) && strncasecmp(span.at, word, span.length) == 0;
+}
+
+static struct span take(struct span *from, size_t length)
+{
+    struct span taken = {from->at, length};
+    *from = (struct span){from->at + length, from->length - length};
+    return taken;
+}
+
+/* Takes what comes before the first of `stops`, or all. */
+static struct span take_until(struct span *from, const char *stops)
+{
+    size_t length = 0;
+    while (length < from->length && !strchr(stops, from->at[length]))
+        length++;
+    return take(from, length);
+}
+
+static bool skip(struct span *from, const char *text)
+{
+    size_t length = strlen(text);
+    return from->length >= length && strncasecmp(from->at, text, length) == 0 &&
+           take(from, length).at;
+}
+
+static struct span take_token(struct span *from)
+{
+    size_t length = 0;
+    while (length < from->length && http_is_token_letter(from->at[length]))
+        length++;
+    return take(from, length);
+}
+
+/* Returns 1, 0 if the line has no end yet, or -1 for a bare CR or LF or another control. */
+static int take_line(struct span *from, struct span *line)
+{
+    for (size_t i = 0; i < from->length; i++) {
+        if (!iscntrl((unsigned char)from->at[i]) || from->at[i] == '\t')
+            continue;
+        if (from->at[i] == '\r' && i + 1 == from->length)
+            return 0;
+        *line = take(from, i);
+        return skip(from, "\r\n") ? 1 : -1;
+    }
+    return 0;
+}
+
+static bool split_field(struct span line, struct span *name, struct span *value)
+{
+    *name = take_token(&line);
+    if (!name->length || !skip(&line, ":"))
+        return false;
+    while (skip(&line, " ") || skip(&line, "\t"))
+        continue;
+    while (line.length && isblank((unsigned char)line.at[line.length - 1]))
+        line.length--;
+    *value = line;
+    return true;
+}
+
+static bool read_number(struct span digits, bool hex, uint64_t *number)
+{
+    *number = 0;
+    for (size_t i = 0; i < digits.length; i++) {
+        int digit = tolower((unsigned char)digits.at[i]);
+        if (!(hex ? isxdigit(digit) : isdigit(digit)))
+            return false;
+        *number =
+            *number * (hex ? 16 : 10) + (unsigned)(isdigit(digit) ? digit - '0' : digit - 'a' + 10);
+    }
+    return digits.length && digits.length <= (hex ? HEX_DIGITS_LIMIT : DECIMAL_DIGITS_LIMIT);
+}
+
+/* NAME[:PORT]. An address is no name, but for IPv4's, which no rule for a name matches. */
+static bool read_authority(struct span text, char host[HOST_NAME_SIZE])
+{
+    struct span name = take_until(&text, ":");
+    uint64_t port = 0;
+    return host_name_normalize(name.at, name.length, host) &&
+           (!skip(&text, ":") || read_number(text, false, &port));
+}
+
+/* A server takes the host from the target where that has one. */
+static bool target_agrees(struct span method, struct span target, const char *host)
+{
+    if (!is_word(method, "CONNECT")) {
+        if (is_word(target, "*") || skip(&target, "/"))
+            return true;
+        if (!skip(&target, "http://") && !skip(&target, "https://"))
+            return false;
+        target = take_until(&target, "/?");
+    }
+    char named[HOST_NAME_SIZE];
+    return read_authority(target, named) && text_equal(named, host);
+}
+
+static bool read_field(struct span line, struct http_head *head, bool *has_body)
+{
+    struct span name, value;
+    if (!split_field(line, &name, &value))
+        return false;
+    if (is_word(name, "Host"))
+        return !*head->host && read_authority(value, head->host);
+    head->leaves_http |= is_word(name, "Upgrade");
+    bool is_length = is_word(name, "Content-Length");
+    if (!is_length && !is_word(name, "Transfer-Encoding"))
+        return true;
+    if (*has_body)
+        return false;
+    *has_body = true;
+    head->chunked = !is_length;
+    return is_length ? read_number(value, false, &head->content_length) : is_word(value, "chunked");
+}
+
+ssize_t http_read_head(const char *bytes, size_t length, struct http_head *head)
+{
+    *head = (struct http_head){0};
+    struct span rest = {bytes, length}, line;
+    int found = take_line(&rest, &line);
+    if (found <= 0)
+        return found;
+    struct span method = take_token(&line);
+    bool spaced = skip(&line, " ");
+    struct span target = take_until(&line, " \t");
+    bool is_old = is_word(line, " HTTP/1.0"), has_body = false;
+    if (!method.length || !spaced || !(is_old || is_word(line, " HTTP/1.1")))
+        return -1;
+    head->target = (size_t)(target.at - bytes);
+    head->fields = length - rest.length;
+    head->leaves_http = is_word(method, "CONNECT");
+
+    while ((found = take_line(&rest, &line)) > 0 && line.length)
+        if (!read_field(line, head, &has_body))
+            return -1;
+    if (found <= 0)
+        return found;
+    bool is_sound =
+        *head->host && target_agrees(method, target, head->host) && !(is_old && head->chunked);
+    return is_sound ? (ssize_t)(length - rest.length) : -1;
+}
+
+ssize_t http_read_chunk_start(const char *bytes, size_t length, uint64_t *size)
+{
+    struct span rest = {bytes, length}, line, name, value;
+    int found = take_line(&rest, &line);
+    if (found > 0 && !read_number(take_until(&line, ";"), true, size))
+        return -1;
+    while (found > 0 && !*size && (found = take_line(&rest, &line)) > 0 && line.length)
+        if (!split_field(line, &name, &value) || is_word(name, "Host"))
+            return -1;
+    return found > 0 ? (ssize_t)(length - rest.length) : found;
+}

@@ -1,0 +1,95 @@
+"""Leaving through the caller's proxy, from a host that reaches nothing else."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, rootless_only, wait_until
+from harness.jobs import installed
+from harness.network import MIRROR, NAMES, OTHER, ROUTER, assert_reaches, ip, reach, rules
+
+URL = f"http://ann:p%61ss@{ROUTER}:3128"
+PROXY = {"HTTPS_PROXY": URL, "HTTP_PROXY": URL}
+
+
+@pytest.fixture(autouse=True)
+def proxy(internet):
+    """Only it knows the names. Gives a function for the requests that it got."""
+    internet.serve_web()
+    log = internet.folder / "proxy.log"
+    lines = ["Port 3128", "BasicAuth ann pass", "ConnectPort 443", "ConnectPort 7"]
+    config = ROOT.write(internet.folder / "proxy.conf", "\n".join([*lines, f'LogFile "{log}"\n']))
+    hosts = "".join(f"{NAMES[name][0]} {name}\n" for name in NAMES) + f"{MIRROR} mirror.test\n"
+    private = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    with internet.far_side():
+        internet.start(
+            *("unshare", "--mount", "sh", "-c", private, ROOT.write(internet.folder / "h", hosts)),
+            *(installed("tinyproxy"), "-d", "-c", config),
+        )
+    wait_until(lambda: log.exists() and "Accepting" in log.read_text(), "the proxy")
+    internet.set_names({"inward.test": ["127.0.0.1"], "mirror.test": [MIRROR]})
+    ip("route delete default", "route delete ::/0", f"route add {MIRROR} via {ROUTER}")
+    return lambda: {
+        " ".join(line.split("): ")[1].split()[:2])
+        for line in log.read_text().splitlines()
+        if "Request (" in line
+    }
+
+
+def test_allowed_connections_leave_through_it_with_no_setting(entry_point, internet, proxy):
+    script = """env | grep -i proxy
+        for url in http://registry.test https://registry.test https://other.test; do
+            curl -sfk $url/hello $url/hello || echo no; done
+        curl -sf -H 'Host: other.test' http://registry.test/hello || echo no; "$@" """
+    command = ["sh", "-c", script, "sh", *reach(("tcp", "registry.test", 7))]
+    result = entry_point.run(rules(allow=["registry.test"]), *command, env=PROXY)
+    assert result.check().stdout.split() == ["hello"] * 4 + ["no", "no", "ok"]
+    assert proxy() == {
+        "GET http://registry.test/hello",
+        "CONNECT registry.test:443",
+        "CONNECT registry.test:7",
+    }
+
+
+@rootless_only
+def test_no_proxy_and_localhost_are_reached_directly(user, internet, proxy):
+    internet.echo("127.0.0.1", 7)
+    profile = rules(allow=["*.test", "localhost:7", OTHER])
+    tries = [("tcp", host, 7) for host in ("mirror.test", "localhost", OTHER)]
+
+    def run(*command):
+        variables = {**PROXY, "NO_PROXY": "x,.mirror.test"}
+        return user.sandlock("run", "-p", profile, "--", *command, env=variables)
+
+    assert_reaches(run, dict.fromkeys(tries, True))
+    assert proxy() == {f"CONNECT {OTHER}:7"}
+
+
+@rootless_only
+def test_it_opens_neither_a_denied_address_nor_the_host_by_a_name(user, proxy):
+    def run(profile):
+        return lambda *command: user.sandlock("run", "-p", profile, "--", *command, env=PROXY)
+
+    tries = [("tcp", name, 7) for name in ("mirror.test", "other.test", "inward.test")]
+    assert_reaches(run(rules(deny=[OTHER])), dict(zip(tries, [True, False, False], strict=True)))
+    assert proxy() == {f"CONNECT {MIRROR}:7"}
+    assert_reaches(run(rules(allow=["*"])), dict(zip(tries, [True, True, False], strict=True)))
+
+    request = ["curl", "-sf", "-H", "Host: other.test", f"http://{MIRROR}/hello"]
+    run(rules(allow=[MIRROR]))(*request).check()
+    assert f"GET http://{MIRROR}/hello" in proxy()
+
+
+@rootless_only
+def test_its_refusal_is_named_and_its_password_is_nowhere(user):
+    report = user.home / "report.json"
+    flags = ["-p", rules(allow=["registry.test"]), "--report", report, "--explain"]
+    result = user.sandlock("run", *flags, "--", *reach(("tcp", "registry.test", 9)), env=PROXY)
+    assert result.stdout == "ECONNREFUSED\n" and "the proxy answered 403" in result.stderr
+    assert "403" in json.loads(report.read_text())["blocked"][0]["cause"]
+
+    other_kind = {"HTTPS_PROXY": URL.replace("http", "socks5")}
+    refusal = user.sandlock("run", *flags, "--", "true", env=other_kind).check(125).stderr
+    assert "HTTPS_PROXY is not of the form" in refusal
+    assert "ann:" not in result.stderr + refusal + Path(report).read_text()
