@@ -38,11 +38,13 @@ static void take_denial(struct grant_set *set, const struct profile_text *writte
     struct resolution at = resolve_given(set, written->value);
     struct pattern pattern;
     struct error refused_by_run;
-    if (at.file.type || !pattern_is_one(set->arena, written->value, home) ||
-        pattern_parse(set->arena, written->value, home, &pattern, &refused_by_run) < 0) {
+    bool is_pattern =
+        pattern_is_one(set->arena, written->value, home) &&
+        pattern_parse(set->arena, written->value, home, &pattern, &refused_by_run) == 0;
+    if (at.file.type || !is_pattern)
         map_put(set->arena, &set->denied, at.path, DENIED);
+    if (!is_pattern)
         return;
-    }
     const char *base = resolve_given(set, pattern.base).path;
     VECTOR_FOREACH (use, &set->record->uses)
         if (!(*use)->made)

@@ -34,12 +34,29 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
     return 0;
 }
 
-static bool is_pattern(struct translation *t, const struct profile_text *written, const char *path)
+/* Whether its wildcards are all in names that exist, such as that of a folder called [id]. */
+static bool is_spelled_out(struct translation *t, const char *path)
 {
-    /* A folder such as [id] exists under that very name, so only the rest can hold wildcards. */
-    return pattern_is_one(t->arena, written->value, written->uses_home ? t->host->home : NULL) &&
-           pattern_is_one(t->arena, missing_part(t, t->full_view, path), NULL) &&
-           pattern_is_one(t->arena, missing_part(t, t->host_view, path), NULL);
+    return !pattern_is_one(t->arena, missing_part(t, t->full_view, path), NULL) ||
+           !pattern_is_one(t->arena, missing_part(t, t->host_view, path), NULL);
+}
+
+/*
+ * Adds it to `patterns` if it is one, and returns whether it is a plain path. It may be both: else
+ * a job could turn a pattern off for the next job, by making a file of that very name.
+ */
+static bool sort_entry(struct translation *t, const struct profile_text *written, const char *path,
+                       profile_texts *patterns)
+{
+    const char *home = written->uses_home ? t->host->home : NULL;
+    if (!pattern_is_one(t->arena, written->value, home))
+        return true;
+    bool is_path = is_spelled_out(t, path);
+    struct pattern pattern;
+    struct error malformed;
+    if (!is_path || pattern_parse(t->arena, written->value, home, &pattern, &malformed) == 0)
+        VECTOR_PUSH(t->arena, patterns, *written);
+    return is_path;
 }
 
 /* As a link to /dev/null in place of a history file does. Its denial says nothing of the target. */
@@ -84,10 +101,8 @@ static int resolve_denials(struct translation *t, const struct profile *policy,
         const char *path = translation_absolute(t, t->start, written);
         if (!path || refuse_unexpanded(t, written, path) < 0)
             return -1;
-        if (is_pattern(t, written, path)) {
-            VECTOR_PUSH(t->arena, &patterns, *written);
+        if (!sort_entry(t, written, path, &patterns))
             continue;
-        }
         const struct denial denial = {&written->origin, view_resolve(t->full_view, path)};
         int added = add_denial(t, &denial, denials, restrictions);
         if (added < 0)

@@ -59,9 +59,17 @@ def test_the_matches_are_those_of_a_regular_expression(alice, seed):
         assert denied(alice, app, *patterns) == outermost, patterns
 
 
-def test_an_existing_name_and_the_folder_that_it_starts_in_are_no_patterns(alice):
+@pytest.mark.parametrize("pattern", ["**/.env", "*.env", ".en[v]"])
+def test_a_file_named_as_a_pattern_does_not_turn_it_off(alice, pattern):
+    app = alice.write("app/.env").parent
+    alice.write(app / pattern)
+    assert denied(alice, app, pattern) == {".env", pattern}
+
+
+def test_a_name_with_wildcards_is_denied_and_the_starting_folder_is_no_pattern(alice):
     app = alice.write("a[p]p/[id]").parent
-    alice.write(app / "i")
+    alice.write(app / "a**b")
+    assert denied(alice, app, "a**b") == {"a**b"}
     alice.write(app / "x/.env")
     assert denied(alice, app, "[id]", "**/.env") == {"[id]", "x/.env"}
     alice.write(app / "[page]/a.key")
