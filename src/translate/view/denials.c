@@ -10,8 +10,14 @@
 static const char *missing_part(struct translation *t, const struct view *view, const char *path)
 {
     const char *found = path;
-    while (!view_resolve(view, found).file.type && !text_equal(found, "/"))
-        found = path_parent(t->arena, found);
+    /* A ".." leads back out of a missing folder, so what stands before it must exist too. */
+    bool goes_up = strstr(path, "/..");
+    for (const char *at = path; !text_equal(at, "/") && (at == found || goes_up);) {
+        const char *parent = path_parent(t->arena, at);
+        if (!view_resolve(view, at).file.type)
+            found = parent;
+        at = parent;
+    }
     return path_below(path, found);
 }
 
