@@ -1,7 +1,9 @@
 /* `workspace`: copy-on-write changes that were kept. */
+#include <limits.h>
 #include <stdio.h>
 
 #include "account/account.h"
+#include "base/path.h"
 #include "cli/arguments.h"
 #include "format/log.h"
 #include "workspace/workspace.h"
@@ -66,6 +68,24 @@ static int diff(struct workspace *workspace, const string_list *paths, bool summ
     return 0;
 }
 
+/* Either mistake would commit changes that the user did not choose. */
+static int check_paths(struct arena *arena, const struct workspace *workspace,
+                       const string_list *paths, struct error *err)
+{
+    char here[PATH_MAX];
+    bool in_subfolder = getcwd(here, sizeof(here)) && *(path_below(here, workspace->workdir) ?: "");
+    VECTOR_FOREACH (path, paths) {
+        if (!**path)
+            return error_set(err,
+                             "a path is empty; give one, or leave it out to choose all changes");
+        if (**path != '/' && in_subfolder)
+            return error_set(
+                err, "%s could start at this folder or at the workdir; write %s, or run this in %s",
+                *path, path_join(arena, here, *path), workspace->workdir);
+    }
+    return 0;
+}
+
 int command_workspace(struct invocation *invocation, struct error *err)
 {
     enum {
@@ -101,7 +121,7 @@ int command_workspace(struct invocation *invocation, struct error *err)
         return list_all(arena, account.home, err);
     struct workspace *workspace = workspace_open(arena, account.home, words.items[1], err);
     const string_list paths = {words.items + 2, words.count - 2, words.count - 2};
-    if (!workspace)
+    if (!workspace || check_paths(arena, workspace, &paths, err) < 0)
         return -1;
     if (action == LIST)
         return list_one(workspace, err);

@@ -69,6 +69,16 @@ def test_paths_are_committed_one_by_one_to_the_same_end(project, user):
     assert contents(project.path) == contents(bare.path) and not workspaces(user)
 
 
+def test_an_empty_or_ambiguous_path_commits_nothing(project, user):
+    project.run("echo job >file; echo job >folder/file", *KEEP).check()
+    assert "is empty" in workspace(project, "commit", "").check(1).stderr
+    command, folder = ["workspace", "commit", *workspaces(user)], project.path / "folder"
+    for path in (".", "file"):
+        assert f"write {folder}" in user.sandlock(*command, path, cwd=folder).check(1).stderr
+    user.sandlock(*command, folder, cwd=folder).check()
+    assert (project.text("file"), project.text("folder/file")) == ("old\n", "job\n")
+
+
 def test_a_conflict_stops_only_a_commit_of_its_own_path(project):
     project.run("echo job >file; echo job >other", *KEEP).check()
     project.on_host("echo host >other")
