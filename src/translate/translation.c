@@ -13,6 +13,17 @@ int translation_refuse_missing(struct translation *t, const struct profile_text 
                                          : "correct the path, or make it first");
 }
 
+int translation_refuse_unexpanded(struct translation *t, const struct profile_text *written,
+                                  const struct resolution *at)
+{
+    const char *value = written->value;
+    if (!at->file.problem || (*value != '~' && *value != '$'))
+        return 0;
+    return translation_refuse(
+        t, &written->origin,
+        "%s was not expanded; write the whole path, or ./%s for a file of that name", value, value);
+}
+
 const char *translation_absolute(struct translation *t, const char *start,
                                  const struct profile_text *path)
 {

@@ -138,6 +138,11 @@ translation_step translate_protected_paths, translate_watcher_hook;
 MUST_USE int translation_refuse_missing(struct translation *t, const struct profile_text *written,
                                         const struct resolution *at);
 
+/* Refuses a missing path that a shell should have expanded, before it is made or skipped. */
+MUST_USE int translation_refuse_unexpanded(struct translation *t,
+                                           const struct profile_text *written,
+                                           const struct resolution *at);
+
 /* A profile's path, made absolute from `start`, which is NULL if it is gone. NULL on failure. */
 MUST_USE const char *translation_absolute(struct translation *t, const char *start,
                                           const struct profile_text *path);

@@ -28,6 +28,8 @@ int translation_find_on_host(struct translation *t, const struct profile_text *w
     if (!path)
         return -1;
     *at = view_resolve(t->host_view, path);
+    if (translation_refuse_unexpanded(t, written, at) < 0)
+        return -1;
     if (written == &t->request->policy->filesystem.home)
         translation_plan_folder(t, at);
     if (at->file.problem)

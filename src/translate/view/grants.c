@@ -35,6 +35,8 @@ static int resolve_grants(struct translation *t, const struct profile *policy,
                               .writable = kind >= GRANT_WRITE,
                               .overlay = kind == GRANT_OVERLAY,
                               .at = view_resolve(t->view, path)};
+        if (translation_refuse_unexpanded(t, written, &grant.at) < 0)
+            return -1;
         if (kind == GRANT_CACHE)
             translation_plan_folder(t, &grant.at);
         int problem = grant.at.file.problem;

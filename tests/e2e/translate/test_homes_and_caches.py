@@ -38,6 +38,15 @@ def test_no_folder_is_made_through_a_planted_link(job, user, key):
     assert os.listdir(outside) == []
 
 
+@pytest.mark.parametrize("flag", ["fs-cache", "fs-overlay", "fs-read-if-present", "home"])
+def test_a_path_that_the_shell_did_not_expand_is_neither_made_nor_skipped(alice, flag):
+    app = alice.mkdir("app")
+    for path in ("~/a", "$HOME/a"):
+        result = alice.sandlock("run", "-p", "c", f"--{flag}={path}", "--", "true", cwd=app)
+        assert f"{path} was not expanded" in result.check(125).stderr
+    assert os.listdir(app) == []
+
+
 def test_a_private_home_is_empty_writable_and_gone_and_grants_show_through(entry_point, user):
     user.write("secret")
     user.write("tools/bin/tool", "tool")
