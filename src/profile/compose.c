@@ -77,11 +77,33 @@ static void add_network_default(struct profile *profile, const struct profile *l
     profile->network.allows_all_but_denied &= later->network.allow.count > 0;
 }
 
+static bool is_in_any(struct arena *arena, const char *path, const profile_texts *folders)
+{
+    VECTOR_FOREACH (folder, folders)
+        if ((*path == '/') == (*folder->value == '/') && !strstr(path, "..") &&
+            path_below(path_join(arena, "/", path), path_join(arena, "/", folder->value)))
+            return true;
+    return false;
+}
+
+/* The sum, written as one file, no longer tells that the write grant came later. */
+static void drop_overruled_overlays(struct arena *arena, struct profile *profile,
+                                    const struct profile *later)
+{
+    profile_texts kept = {0};
+    VECTOR_FOREACH (overlay, &profile->filesystem.overlay)
+        if (!is_in_any(arena, overlay->value, &later->filesystem.write) &&
+            !is_in_any(arena, overlay->value, &later->filesystem.cache))
+            VECTOR_PUSH(arena, &kept, *overlay);
+    profile->filesystem.overlay = kept;
+}
+
 void profile_add(struct arena *arena, struct profile *profile, const struct profile *later)
 {
     if (later->program.exec.value)
         profile->program.args.count = 0;
     add_network_default(profile, later);
+    drop_overruled_overlays(arena, profile, later);
     PROFILE_KEY_FOREACH (key) {
         const void *field = (const char *)later + key->offset;
         bool is_off =

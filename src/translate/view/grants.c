@@ -45,12 +45,12 @@ static int resolve_grants(struct translation *t, const struct profile *policy,
             problem = 0; /* it may come to be once the container runs */
 
         bool is_missing = problem == ENOENT || problem == ENOTDIR;
-        if (!problem)
-            VECTOR_PUSH(t->arena, grants, grant);
-        else if (kind == GRANT_IF_PRESENT
-                     ? !is_missing && problem != EACCES
-                     : !is_missing || !may_be_missing(t, policy, kind, written, path))
+        if (problem && (kind == GRANT_IF_PRESENT
+                            ? !is_missing && problem != EACCES
+                            : !is_missing || !may_be_missing(t, policy, kind, written, path)))
             return translation_refuse_missing(t, written, &grant.at);
+        if (!problem || grant.overlay) /* overlays_choose drops a missing one */
+            VECTOR_PUSH(t->arena, grants, grant);
     }
     return 0;
 }
@@ -78,8 +78,10 @@ static int resolve_all(struct translation *t, const struct profile *policy, gran
         if (resolve_grants(t, policy, keys[i].paths, keys[i].kind, grants) < 0)
             return -1;
     }
+    if (overlays_choose(t, policy, grants) < 0)
+        return -1;
     repository_grant(t, policy, grants);
-    return overlays_choose(t, policy, grants) < 0 ? -1 : has_any;
+    return has_any;
 }
 
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant)

@@ -15,11 +15,34 @@ static bool is_overruled(const struct profile *policy, const struct grant *overl
     return false;
 }
 
+/* The write grant that would take the writes, as no overlay would be mounted over it. */
+static const struct grant *find_rival(const struct grant *overlay, const grant_list *grants)
+{
+    VECTOR_FOREACH (grant, grants) {
+        const char *rest = path_below(overlay->at.path, grant->at.path);
+        if (grant->writable && rest && (!*rest || overlay->at.file.problem))
+            return grant;
+    }
+    return NULL;
+}
+
 /* Returns whether it is to be mounted. */
-static int check_overlay(struct translation *t, const struct grant *overlay)
+static int check_overlay(struct translation *t, const struct grant *overlay,
+                         const grant_list *grants)
 {
     const struct origin *origin = &overlay->written->origin;
     const char *path = overlay->at.path;
+    const struct grant *rival = origin->is_ready ? NULL : find_rival(overlay, grants);
+    if (rival && overlay->at.file.problem)
+        return translation_refuse_missing(t, overlay->written, &overlay->at);
+    if (rival)
+        return translation_refuse(
+            t, origin,
+            "%s is a write grant too (%s), so its changes would stay; remove one of "
+            "the two, or discard them with --workdir and --on-exit abort",
+            path, origin_text(t->arena, &rival->written->origin));
+    if (overlay->at.file.problem)
+        return false;
     if (!t->mode.mounts_overlays && origin->is_ready) {
         VECTOR_PUSH(t->arena, &t->result->notes,
                     text_format(t->arena,
@@ -46,7 +69,7 @@ int overlays_choose(struct translation *t, const struct profile *policy, grant_l
     VECTOR_FOREACH (grant, grants) {
         int stays = !grant->overlay                       ? true
                     : is_overruled(policy, grant, grants) ? false
-                                                          : check_overlay(t, grant);
+                                                          : check_overlay(t, grant, grants);
         if (stays < 0)
             return -1;
         if (stays)

@@ -131,6 +131,21 @@ def test_a_later_write_grant_wins_over_an_overlay_and_an_earlier_one_does_not(us
     assert sorted(os.listdir(cache / "conf")) == ["kept", "token"]
 
 
+@pytest.mark.parametrize(("path", "message"), [(".", "would stay"), ("gone", "No such")])
+def test_an_overlay_whose_changes_would_stay_is_refused(alice, path, message):
+    command = ["run", "-p", "c", "--fs-overlay", path, "--", "true"]
+    assert message in alice.sandlock(*command, cwd=alice.mkdir("app")).check(125).stderr
+
+
+def test_a_resolved_profile_still_keeps_the_writes_of_a_later_cache(alice):
+    cache, app = alice.mkdir(".npm/_cacache"), alice.mkdir("app")
+    later = write_profile(cache=["${HOME}/.npm"])
+    text = alice.sandlock("profile", "show", "--resolved", "node", later).check().stdout
+    command = ["run", "-p", alice.write("sum.toml", text), "--", "touch", cache / "kept"]
+    alice.sandlock(*command, cwd=app).check()
+    assert os.listdir(cache) == ["kept"]
+
+
 def test_a_missing_overlay_is_skipped_only_in_the_jobs_own_home(job):
     job.run(write_profile(overlay=["${HOME}/gone"], home="private"), "true").check()
     assert "No such" in job.run(write_profile(overlay=["${HOME}/gone"]), "true").check(125).stderr
