@@ -66,6 +66,26 @@ static void add_grant(struct translation *t, grant_list *grants, const struct pr
                 (struct grant){.written = written, .writable = writable, .at = at});
 }
 
+/* A commit to a repository outside the workdir would be neither reviewed nor discarded. */
+static bool passes_workdir(struct translation *t, const grant_list *grants,
+                           const struct resolution *repository)
+{
+    const char *workdir = t->result->workdir.path;
+    const char *start = view_resolve(t->view, t->start).source;
+    if (!workdir || !start || !repository->source || !path_below(start, workdir) ||
+        path_below(repository->source, workdir))
+        return false;
+    VECTOR_FOREACH (grant, grants)
+        if (grant->writable && text_equal(grant->at.path, repository->path))
+            return false;
+    VECTOR_PUSH(t->arena, &t->result->notes,
+                text_format(t->arena,
+                            "the job cannot commit, as %s lies outside the workdir; to let its "
+                            "commits go straight to the host, grant that (-w)",
+                            repository->path));
+    return true;
+}
+
 void repository_grant(struct translation *t, const struct profile *policy, grant_list *grants)
 {
     const struct profile_text *written = &policy->filesystem.repository;
@@ -73,7 +93,6 @@ void repository_grant(struct translation *t, const struct profile *policy, grant
         written->value && !text_equal(written->value, "none") && t->start ? find_top(t) : NULL;
     if (!top)
         return;
-    bool writable = text_equal(written->value, "write");
     /* Without the rest of the checkout, git would take its files for deleted. */
     add_grant(t, grants, written, find(t, top, "."), false);
     t->checkout = top;
@@ -81,17 +100,18 @@ void repository_grant(struct translation *t, const struct profile *policy, grant
     if (!text_equal(top, view_resolve(t->view, t->start).path))
         VECTOR_PUSH(t->arena, &t->variables, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
 
-    struct resolution folder = find(t, top, ".git");
+    struct resolution folder = find(t, top, ".git"), common = folder;
     if (!S_ISDIR(folder.file.type)) {
         struct buffer text = read_or_empty(t, top, ".git");
-        folder = find(t, top, git_pointer_target(&text, "gitdir: ") ?: ".git");
+        common = folder = find(t, top, git_pointer_target(&text, "gitdir: ") ?: ".git");
         /* A job may have written that file, so the repository must name this checkout in turn. */
         if (is_worktree_of(t, folder.path, top))
-            add_grant(t, grants, written,
-                      find(t, path_parent(t->arena, path_parent(t->arena, folder.path)), "."),
-                      writable);
+            common = find(t, path_parent(t->arena, path_parent(t->arena, folder.path)), ".");
         else if (!is_submodule_at(t, folder.path, top))
             return;
     }
+    bool writable = text_equal(written->value, "write") && !passes_workdir(t, grants, &common);
+    if (!text_equal(common.path, folder.path))
+        add_grant(t, grants, written, common, writable);
     add_grant(t, grants, written, folder, writable);
 }

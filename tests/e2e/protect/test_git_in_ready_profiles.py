@@ -35,6 +35,17 @@ def test_the_repository_is_read_and_only_an_agent_commits(user, app, folder):
     assert sh(user, folder, "git show --format= --name-status | cut -f1") == "A\n"
 
 
+@pytest.mark.parametrize("folder", ["app/sub", "tree"])
+def test_no_commit_passes_a_workdir_unless_the_repository_is_named(user, app, folder):
+    flags = ["run", "-p", "agent", "--workdir=.", "--on-exit=abort"]
+    command = ["--", "sh", "-c", "git log --format=%s; git commit -q --allow-empty -m second"]
+    result = user.sandlock(*flags, *command, cwd=user.home / folder).check(128)
+    assert f"{app}/.git lies outside the workdir" in result.stderr
+    assert result.stdout == sh(user, folder, "git log --format=%s") == "first\n"
+    user.sandlock(*flags, "-w", app / ".git", *command, cwd=user.home / folder).check()
+    assert sh(user, folder, "git log --format=%s") == "second\nfirst\n"
+
+
 def test_a_submodule_is_read_from_inside(user, app):
     sh(
         user,
