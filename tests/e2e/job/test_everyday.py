@@ -69,6 +69,22 @@ def test_tools_that_write_in_the_home_or_var_tmp_work(user, app):
     assert "host" in (user.home / ".gitconfig").read_text()
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "bundle init; bundle install --local",
+        "ghc -e 'return ()'",
+        r"pdflatex '\documentclass{article}\begin{document}a\end{document}'",
+    ],
+)
+@rootless_only
+def test_toolchains_with_a_part_in_var_lib_work(user, app, script):
+    tool = script.split()[0]
+    if not Path("/usr/bin", tool).exists():
+        pytest.skip(f"needs {tool}")
+    ready(user, "c", script).check()
+
+
 @rootless_only
 def test_a_sanitizer_and_a_debugger_work_and_explain_finds_their_calls(user, app):
     user.write("app/a.c", "int main(void) { return 0; }")
