@@ -86,7 +86,8 @@ def test_an_agent_cannot_open_secrets_at_any_depth_and_git_passes_over_them(user
         "sub/x y/.env.local",
         "sub/deep/er/tls.key",
         "sub/server.pem",
-        "sub/.env.test",
+        *(f"sub/.env.{end}" for end in ("test", "temp", "export", "saml", "example.local")),
+        "sub/support.pem",
     ]
     for name in [*secrets, "sub/.env.example", "sub/cacert.pem"]:
         user.write(app / name, f"{name}\n")
