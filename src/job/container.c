@@ -99,7 +99,7 @@ static int create_and_supervise(struct runtime *runtime, const struct translated
 static int build_on_base(const struct policy_context *context, const struct job_options *options,
                          struct workspace *workspace, struct translated *plan, struct error *err)
 {
-    if (workspace_build_on(workspace, options->base, err) == 0 &&
+    if (workspace_build_on(workspace, options->base, &plan->workdir.write_through, err) == 0 &&
         policy_translate_again(context, *options->request, plan, err) == 0 &&
         workspace_add_placeholders(workspace, &plan->workdir, &plan->placeholders, err) == 0)
         return 0;

@@ -72,12 +72,30 @@ static int check_base(const struct workspace *workspace, const struct workspace 
     return 0;
 }
 
+/* Made again in such a folder, a kept change would reach the host unreviewed. */
+static int refuse_written_through(const struct workspace *base, const change_list *changes,
+                                  const string_list *write_through, struct error *err)
+{
+    VECTOR_FOREACH (folder, write_through) {
+        const char *inside = path_join(base->arena, "/", path_below(*folder, base->workdir));
+        VECTOR_FOREACH (change, changes)
+            if (path_below(change->path, inside))
+                return error_set(err,
+                                 "it has changes in %s, which this job writes through; commit that "
+                                 "folder first, or leave out write_through",
+                                 *folder);
+    }
+    return 0;
+}
+
 /* The check for conflicts comes after the new start, from which on any change by the host shows. */
-static int take_over(struct workspace *workspace, struct workspace *base, struct error *err)
+static int take_over(struct workspace *workspace, struct workspace *base,
+                     const string_list *write_through, struct error *err)
 {
     change_list changes;
     if (workspace_lock(base, err) < 0 || check_base(workspace, base, err) < 0 ||
-        workspace_open_data(base, err) < 0 || load_changes(base, &changes, err) < 0)
+        workspace_open_data(base, err) < 0 || load_changes(base, &changes, err) < 0 ||
+        refuse_written_through(base, &changes, write_through, err) < 0)
         return -1;
     AUTO_CLOSE int files = node_open(base->data, SAVED_FILES);
     if (files < 0 || (base->lower = fcntl(workspace->lower, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -96,9 +114,10 @@ static int take_over(struct workspace *workspace, struct workspace *base, struct
     return 0;
 }
 
-int workspace_build_on(struct workspace *workspace, struct workspace *base, struct error *err)
+int workspace_build_on(struct workspace *workspace, struct workspace *base,
+                       const string_list *write_through, struct error *err)
 {
-    if (take_over(workspace, base, err) < 0)
+    if (take_over(workspace, base, write_through, err) < 0)
         return error_context(err, "start from workspace %s", base->id);
     workspace->base = base;
     return 0;

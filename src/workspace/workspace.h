@@ -28,7 +28,7 @@ MUST_USE struct workspace *workspace_begin(struct arena *arena, const char *home
 
 /* Gives the job the changes of `base`, which is dropped once this one is kept or committed. */
 MUST_USE int workspace_build_on(struct workspace *workspace, struct workspace *base,
-                                struct error *err);
+                                const string_list *write_through, struct error *err);
 /* As workspace_begin does with its placeholders. */
 MUST_USE int workspace_add_placeholders(struct workspace *workspace, const struct workdir *workdir,
                                         placeholder_list *placeholders, struct error *err);

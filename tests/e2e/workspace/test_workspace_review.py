@@ -123,6 +123,16 @@ def test_a_job_on_top_of_a_workspace_sees_its_changes_and_adds_its_own(project, 
     assert contents(project.path) == contents(bare.path) and not workspaces(user)
 
 
+def test_kept_changes_do_not_reach_the_host_through_a_later_jobs_folder(project):
+    project.run("rm folder/inner; echo job >file", *KEEP).check()
+    flag = f"--write-through={project.path}/folder"
+    assert "commit that folder first" in on_top(project, ":", flag).check(125).stderr
+    assert project.text("folder/inner") == "old\n"
+    workspace(project, "commit", "folder").check()
+    on_top(project, "cp file folder/result", flag).check()
+    assert (project.text("folder/result"), project.text("file")) == ("job\n", "old\n")
+
+
 def test_a_denial_covers_what_the_workspace_has_added(project):
     project.run("mkdir a; echo secret >a/.env; rm -r other folder", *KEEP).check()
     denials = [f"--fs-deny={project.path}/{name}" for name in ("**/.env", "other", "folder/inner")]
