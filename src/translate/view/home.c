@@ -17,6 +17,11 @@ int translate_kept_home(struct translation *t)
             t->mode.has_namespaces
                 ? "the engine chooses what is kept, with its volumes"
                 : "a kept home needs a mount namespace, which --isolation=landlock lacks");
+    /* Else "Private" or "none" would keep a home in the project. */
+    if (!strchr(written->value, '/') && !strchr(".~$", *written->value))
+        return translation_refuse(t, &written->origin,
+                                  "write \"private\", or ./%s for a folder of that name",
+                                  written->value);
     struct resolution at;
     if (translation_find_on_host(t, written, true, &at) < 0)
         return -1;

@@ -71,10 +71,16 @@ def test_a_kept_home_lasts_and_is_not_the_real_one(entry_point, user):
     assert (user.home / "homes/one/n").exists() and not (user.home / "n").exists()
 
 
+@pytest.mark.parametrize("word", ["Private", "private.", "none"])
+def test_a_mistaken_word_is_not_taken_for_a_kept_home(alice, word):
+    result = alice.sandlock("check", write_profile(home=word))
+    assert f'write "private", or ./{word}' in result.check(1).stderr
+
+
 def test_a_write_grant_of_the_real_home_wins_over_a_private_one(job, user):
     assert job.attempt(write_profile(home="private", write=[user.home]), ("create", "a")) == ["ok"]
     assert (user.home / "a").exists()
-    result = job.run(write_profile(home="kept", write=[user.home]), "true")
+    result = job.run(write_profile(home="./kept", write=[user.home]), "true")
     assert "the real home is granted too" in result.check(125).stderr
 
 
