@@ -236,6 +236,15 @@ static const char *name_some(struct arena *arena, string_list *paths)
                        count - PATHS_NAMED);
 }
 
+/* Advice to commit again must not widen a commit of some paths to all. */
+static const char *same_paths(const struct plan *plan)
+{
+    VECTOR_FOREACH (step, &plan->steps)
+        if (step->change->left)
+            return " and the same paths";
+    return "";
+}
+
 static int refuse_conflicts(struct planner *planner, struct error *err)
 {
     const struct workspace *workspace = planner->plan->workspace;
@@ -250,14 +259,16 @@ static int refuse_conflicts(struct planner *planner, struct error *err)
         return error_set(
             err,
             "%.900s changed on the host meanwhile; merge the job's files from %s/" SAVED_FILES
-            " yourself, or let them win with `" PACKAGE_NAME " workspace commit --force %s`",
-            name_some(planner->arena, &planner->changed), workspace->data_path, workspace->id);
+            " yourself, or let them win with `" PACKAGE_NAME " workspace commit --force %s`%s",
+            name_some(planner->arena, &planner->changed), workspace->data_path, workspace->id,
+            same_paths(planner->plan));
     if (planner->in_use.count)
         return error_set(err,
                          "a program on the host has %.900s open for writing or locked, and would "
                          "lose what it writes; end it and run `" PACKAGE_NAME
-                         " workspace commit %s`, or drop the workspace",
-                         name_some(planner->arena, &planner->in_use), workspace->id);
+                         " workspace commit %s`%s, or drop the workspace",
+                         name_some(planner->arena, &planner->in_use), workspace->id,
+                         same_paths(planner->plan));
     return 0;
 }
 

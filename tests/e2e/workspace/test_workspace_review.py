@@ -82,6 +82,7 @@ def test_an_empty_or_ambiguous_path_commits_nothing(project, user):
 def test_a_conflict_stops_only_a_commit_of_its_own_path(project):
     project.run("echo job >file; echo job >other", *KEEP).check()
     project.on_host("echo host >other")
+    assert "and the same paths" in workspace(project, "commit", "other").check(1).stderr
     workspace(project, "commit", "file").check()
     assert "other changed on the host" in workspace(project, "commit").check(1).stderr
     assert (project.text("file"), project.text("other")) == ("job\n", "host\n")
