@@ -1,7 +1,8 @@
 """The work that is timed. Each row gets a fresh machine from the test harness, and yields races."""
 
-import functools
 import json
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -17,16 +18,17 @@ from harness import (
     Runtime,
     kernel,
     probe,
-    wait_until,
 )
 from harness.jobs import job as job_command
-from harness.network import REGISTRY, small_internet
-from harness.places import RUN_TAG
+from harness.network import make_tun_usable, small_internet
+from harness.places import PEERS as PEER_FOLDER
+from harness.places import RUN_TAG, SCRATCH
 from harness.users import Word
 from measure import OURS, Race
 
 PEERS = {OURS: "sandlock", "crun": "crun-conda", "runc": "runc-conda"}
 BWRAP = Path("/usr/bin/bwrap")
+SRT = PEER_FOLDER / "srt/node_modules/.bin/srt"
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/lib", "/lib64", "/etc") if Path(name).exists()]
 NEW_ID = RUN_TAG + "{}"
 
@@ -200,15 +202,27 @@ def redis() -> Iterator[Race]:
         yield against_bare("Redis under redis-benchmark", REDIS, 11)
 
 
-def network_rules(count: int) -> list[Word]:
-    """Flags with single addresses, ranges and ports. The last allows the server."""
-    others = [f"10.{n // 250}.{n % 250}.0/{(24, 32)[n % 2]}:{n + 1}" for n in range(count - 1)]
-    return [f"--net-allow={rule}" for rule in [*others, f"{REGISTRY}:80"]]
+def name_rules(count: int) -> Path:
+    """The last allows the server."""
+    names = [f"host{n}.example.test" for n in range(count - 1)] + ["registry.test"]
+    text = f"{write_profile([probe('timer')]).read_text()}[network]\n"
+    return ALICE.write(f"names-{count}.toml", f"{text}allow = {json.dumps(names[:count])}\n")
 
 
-def pid_of_job(name: str) -> int | None:
-    state = json.loads(ALICE.sandlock("state", name).stdout or "{}")
-    return state["pid"] if state.get("status") == "running" else None
+def network_peers() -> dict[str, list[Word]]:
+    """Those that are there: an earlier build, and sandbox-runtime. Each starts a command line."""
+    peers: dict[str, list[Word]] = {}
+    if previous := os.environ.get("E2E_PREVIOUS"):
+        copy = shutil.copytree(previous, SCRATCH / "previous", symlinks=True)
+        peers["previous"] = [copy / "bin/sandlock-oci", "run", "-p", name_rules(1), "--"]
+        make_tun_usable()
+    if SRT.exists():
+        settings = {
+            "network": {"allowedDomains": ["registry.test"], "deniedDomains": []},
+            "filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []},
+        }
+        peers["srt"] = [SRT, "--settings", ALICE.write("srt.json", json.dumps(settings)), "--"]
+    return peers
 
 
 @row
@@ -217,28 +231,21 @@ def network() -> Iterator[Race]:
         internet.serve_web()
         with open(internet.folder / "www/large", "wb") as large:
             large.truncate(1 << 30)
-        engine = Podman("podman5", ALICE, "crun-conda")
-        run_job = [SANDLOCK, "run", "-p", write_profile([]), "--cwd", "work"]
-        jobs = {OURS: run_job + network_rules(1), "1,000 rules": run_job + network_rules(1000)}
+        counts = {OURS: 1, "1,000 rules": 1000, "no rule": 0}
+        jobs = {name: [SANDLOCK, "run", "-p", name_rules(n), "--"] for name, n in counts.items()}
+        jobs |= network_peers()
+        commands = {name: [*words, "true"] for name, words in jobs.items()}
+        yield Race("start-up with rules for names", commands, {}, ALICE, 60)
 
-        commands = {name: [*words, "--", "true"] for name, words in jobs.items()}
-        commands["podman"] = [engine.path, "run", "--rm", "--network=pasta", IMAGE, "true"]
-        yield Race("start-up with a network", commands, {}, ALICE, 20, env=engine.environment)
-
-        pids = {}
-        for number, (name, words) in enumerate(jobs.items()):
-            started = ALICE.popen(*words, f"--name=net{number}", "--", "sleep", "3600")
-            internet.undo.callback(started.communicate)
-            internet.undo.callback(started.terminate)
-            pids[name] = wait_until(functools.partial(pid_of_job, f"net{number}"))
-        engine("run", "-d", "--name=c", "--network=pasta", IMAGE, "sleep", "3600").check()
-        pids["podman"] = int(engine("inspect", "--format={{.State.Pid}}", "c").check().stdout)
-
-        # One client enters each network, so that start-up does not count.
-        for title, path in (("download 1 GiB", "large"), ("2,000 connections", "hello?[1-2000]")):
-            curl = ["curl", "-sf", "-o/dev/null", "-HConnection: close", f"{REGISTRY}/{path}"]
-            commands = {n: ["/usr/bin/nsenter", "-n", f"-t{pid}", *curl] for n, pid in pids.items()}
-            yield Race(title, commands, {"podman": 0.95}, rounds=21)
+        # The timer runs inside, so that start-up does not count.
+        del jobs["no rule"]
+        for title, path, targets in (
+            ("download 1 GiB", "large", {"bare": 0.85}),
+            ("1,000 connections", "hello?[1-1000]", {"previous": 1}),
+        ):
+            curl = ["/usr/bin/curl", "-sf", "-HConnection: close", f"http://registry.test/{path}"]
+            commands = {name: [*curl, "-o/dev/null"] for name in [*jobs, "bare"]}
+            yield Race(title, commands, targets, ALICE, 21, around=jobs)
 
 
 @row

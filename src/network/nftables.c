@@ -133,10 +133,10 @@ static void add_engine_output(struct nft *nft)
     RULE(nft, icmp_is_kernels(nft, IPPROTO_ICMPV6, ICMP6_ECHO_REQUEST), nft_accept(nft));
     RULE(nft, nft_mark(nft, MARK_CAUGHT));
 
-    /* A socket that is bound to an interface does not take our route. */
+    /* A socket that is bound to an interface does not take our route. It can still be passed. */
     nft_base_chain(nft, "postrouting", "filter", NF_INET_POST_ROUTING, 0);
     RULE(nft, meta_is(nft, NFT_META_MARK, NFT_CMP_EQ, MARK_CAUGHT),
-         meta_is(nft, NFT_META_OIF, NFT_CMP_NEQ, LOOPBACK_INDEX), nft_drop(nft));
+         meta_is(nft, NFT_META_OIF, NFT_CMP_NEQ, LOOPBACK_INDEX), nft_log(nft), nft_drop(nft));
 }
 
 static void port_in(struct nft *nft, unsigned first, unsigned last)

@@ -195,9 +195,10 @@ def test_names_are_those_of_the_containers_network(engine, internet):
 
 @engines(AS_ROOT, ROOTLESS)
 def test_a_restarted_container_keeps_its_rules_and_a_dead_gateway_opens_nothing(engine):
-    execute = engine.start(allow=["registry.test:7", f"icmp://{MIRROR}"])
+    execute = engine.start(allow=["registry.test:7", MIRROR])
     engine.podman("restart", "--time=0", "c").check()
-    assert_reaches(execute, {**ONLY_THE_REGISTRY, ("ping", OTHER, 0): False})
+    bound = {("bound", MIRROR, 7): True, ("bound", OTHER, 7): False}
+    assert_reaches(execute, {**ONLY_THE_REGISTRY, **bound, ("ping", OTHER, 0): False})
     os.kill(helpers()["gate"], signal.SIGKILL)
     wait_until(lambda: not helpers(), "the helpers to end")
     assert_reaches(execute, {("tcp", REGISTRY, 7): False, ("tcp", OTHER, 7): False})
