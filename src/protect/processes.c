@@ -26,8 +26,7 @@ static const char *read_of(struct arena *arena, int proc, const char *thread, co
     return file_read_or_empty(arena, proc, path_join(arena, thread, name), TEXT_LIMIT).data;
 }
 
-/* An open can also sleep as an idle thread does: for a FUSE server, or for a lease to be given up.
- */
+/* An open can also sleep as an idle thread does: for a FUSE server, or for the end of a lease. */
 static bool is_opening(long call)
 {
 #ifdef SYS_open
@@ -43,6 +42,9 @@ static bool is_busy(int proc, struct busy_thread *thread)
     const char *call = read_of(&arena, proc, thread->path, "syscall");
     const char *state = strrchr(read_of(&arena, proc, thread->path, "stat"), ')') ?: "";
     uint64_t run_time = strtoull(read_of(&arena, proc, thread->path, "schedstat"), NULL, 10);
+    /* Waiting for a lease, Linux 6.1 wakes at each tick, and so uses time within one call. */
+    if (is_opening(strtol(call, NULL, 10)))
+        thread->advances = 0;
     if (!thread->advances || run_time >= thread->run_time + LONGEST_CALL_NS) {
         thread->run_time = run_time;
         thread->advances++;
@@ -60,9 +62,11 @@ void processes_find_busy(struct arena *arena, int root, busy_threads *threads)
     folder_entries processes = folder_list_or_empty(&scratch, proc, ".");
     threads->count = 0;
     VECTOR_FOREACH (process, &processes) {
+        if (!isdigit((unsigned char)*process->name))
+            continue;
         const char *folder = path_join(&scratch, process->name, "task");
         folder_entries tasks = folder_list_or_empty(&scratch, proc, folder);
-        for (size_t i = 0; isdigit((unsigned char)*folder) && i < tasks.count; i++) {
+        for (size_t i = 0; i < tasks.count; i++) {
             struct busy_thread thread = {0};
             snprintf(thread.path, sizeof(thread.path), "%s/%s", folder, tasks.items[i].name);
             if (is_busy(proc, &thread))
