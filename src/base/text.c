@@ -21,13 +21,13 @@ char *text_format(struct arena *arena, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    char *made = NULL;
+    int length = vasprintf(&made, format, args); /* a pass to count the bytes would take longer */
     va_end(args);
-
-    char *text = arena_alloc(arena, size + 1, 1);
-    va_start(args, format);
-    vsnprintf(text, size, format, args);
-    va_end(args);
+    if (length < 0)
+        abort();
+    char *text = memcpy(arena_alloc(arena, (size_t)length + 2, 1), made, (size_t)length);
+    free(made);
     return text;
 }
 

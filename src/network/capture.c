@@ -6,6 +6,9 @@
 #include <net/if.h>
 #include <netinet/tcp.h>
 
+/* The host's default may pace each packet by a timer, which is wasted on the loopback. */
+#define CONGESTION_CONTROL "reno"
+
 enum {
     LAST_LISTENER_PORT = 16, /* any will do, but a container cannot bind it beside us */
     LOG_GROUP = 0x5a1,
@@ -36,6 +39,8 @@ static int open_listener(const struct subnet *address, unsigned port)
     AUTO_CLOSE int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || set_option(fd, IPPROTO_IP, IP_TRANSPARENT, true) < 0 ||
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, true) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, CONGESTION_CONTROL,
+                   sizeof(CONGESTION_CONTROL)) < 0 ||
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, true) < 0 || bind(fd, &at.any, sizeof(at)) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return -1;
@@ -85,6 +90,9 @@ static int add_routes(struct netlink *routing, const struct subnet *own, bool en
     mnl_attr_put_u32(routing->message, RTA_OIF, LOOPBACK_INDEX);
     if (!engine)
         mnl_attr_put(routing->message, RTA_PREFSRC, own->length / 8, own->bytes);
+    struct nlattr *metrics = mnl_attr_nest_start(routing->message, RTA_METRICS);
+    mnl_attr_put_strz(routing->message, RTAX_CC_ALGO, CONGESTION_CONTROL);
+    mnl_attr_nest_end(routing->message, metrics);
     /* An engine keeps the network of a container that it restarts. */
     return netlink_send(routing) < 0 && errno != EEXIST ? -1 : 0;
 }

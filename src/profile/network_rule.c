@@ -40,10 +40,11 @@ static char *working_copy(struct arena *arena, const char *text, struct error *e
 
 bool is_host_name(const char *text)
 {
-    static const char letters[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     for (const char *label = text;; label++) {
-        size_t length = strspn(label, letters);
+        size_t length = 0;
+        while (isalnum((unsigned char)label[length]) || label[length] == '-' ||
+               label[length] == '_')
+            length++;
         if (length == 0 || length > LABEL_LENGTH_LIMIT || *label == '-')
             return false;
         label += length;

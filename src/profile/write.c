@@ -30,8 +30,11 @@ static const char *quoted(struct writer *writer, const char *text)
     struct buffer out = {0};
     buffer_add_text(arena, &out, "\"");
     for (const char *at = text, *end = text + strlen(text); at < end;) {
-        uint32_t c = 0;
-        size_t length = utf8_decode(at, (size_t)(end - at), &c);
+        uint32_t c = ' ';
+        size_t length = 0;
+        while (at[length] >= '#' && at[length] <= '~' && at[length] != '\\')
+            length++;
+        length = length ?: utf8_decode(at, (size_t)(end - at), &c);
         if (!length) {
             refuse(writer, text, "it is not UTF-8");
             break;

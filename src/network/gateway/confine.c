@@ -8,13 +8,16 @@
 #include "network/gateway/gateway.h"
 
 static const int plain_calls[] = {
-    SCMP_SYS(splice),      SCMP_SYS(epoll_wait),    SCMP_SYS(epoll_pwait),     SCMP_SYS(epoll_ctl),
-    SCMP_SYS(recvfrom),    SCMP_SYS(sendto),        SCMP_SYS(recvmsg),         SCMP_SYS(sendmsg),
-    SCMP_SYS(read),        SCMP_SYS(write),         SCMP_SYS(close),           SCMP_SYS(connect),
-    SCMP_SYS(accept4),     SCMP_SYS(shutdown),      SCMP_SYS(setsockopt),      SCMP_SYS(getsockopt),
-    SCMP_SYS(getsockname), SCMP_SYS(pipe2),         SCMP_SYS(fcntl),           SCMP_SYS(fstat),
-    SCMP_SYS(newfstatat),  SCMP_SYS(brk),           SCMP_SYS(munmap),          SCMP_SYS(mremap),
+    SCMP_SYS(splice),      SCMP_SYS(epoll_wait),    SCMP_SYS(epoll_pwait),
+    SCMP_SYS(epoll_ctl),   SCMP_SYS(recvfrom),      SCMP_SYS(sendto),
+    SCMP_SYS(recvmsg),     SCMP_SYS(sendmsg),       SCMP_SYS(read),
+    SCMP_SYS(write),       SCMP_SYS(close),         SCMP_SYS(connect),
+    SCMP_SYS(accept4),     SCMP_SYS(shutdown),      SCMP_SYS(setsockopt),
+    SCMP_SYS(getsockopt),  SCMP_SYS(getsockname),   SCMP_SYS(pipe2),
+    SCMP_SYS(fcntl),       SCMP_SYS(fstat),         SCMP_SYS(newfstatat),
+    SCMP_SYS(brk),         SCMP_SYS(munmap),        SCMP_SYS(mremap),
     SCMP_SYS(exit_group),  SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
+    SCMP_SYS(sched_yield),
 };
 
 /* Returns a negative errno. */

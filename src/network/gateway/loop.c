@@ -1,6 +1,7 @@
 /* The gateway's life: it confines itself, hands out what arrives, and leaves its record. */
 #include <linux/netfilter/nfnetlink_log.h>
 #include <linux/rtnetlink.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
@@ -13,6 +14,7 @@
 enum {
     EVENTS_AT_A_TIME = 64,
     PACKETS_AT_A_TIME = 32,
+    SPIN_NS = 50 * 1000,
     SWEEP_PERIOD_MS = 500,
     IDLE_LIMIT_MS = 180 * 1000,
     DRAIN_LIMIT_MS = 5000,
@@ -125,13 +127,25 @@ static void note_end(struct gateway *gateway, struct watch *watch, uint32_t even
     epoll_ctl(gateway->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 }
 
+/* An answer often comes sooner than a core that has gone idle takes to wake. */
+static int await_events(const struct gateway *gateway, struct epoll_event *events)
+{
+    int count = 0;
+    for (int64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NS;
+         !(count = epoll_wait(gateway->epoll, events, EVENTS_AT_A_TIME, 0)) &&
+         clock_nanoseconds(CLOCK_MONOTONIC) < end;)
+        sched_yield();
+    bool is_idle =
+        !gateway->connection_count && !gateway->association_count && TAILQ_EMPTY(&gateway->lookups);
+    return count
+               ?: epoll_wait(gateway->epoll, events, EVENTS_AT_A_TIME,
+                             is_idle ? -1 : SWEEP_PERIOD_MS);
+}
+
 static void turn(struct gateway *gateway, int64_t *swept)
 {
     struct epoll_event events[EVENTS_AT_A_TIME];
-    bool is_idle =
-        !gateway->connection_count && !gateway->association_count && TAILQ_EMPTY(&gateway->lookups);
-    int count =
-        epoll_wait(gateway->epoll, events, EVENTS_AT_A_TIME, is_idle ? -1 : SWEEP_PERIOD_MS);
+    int count = await_events(gateway, events);
     gateway->now = clock_milliseconds();
     for (int i = 0; i < count; i++) {
         struct watch *watch = gateway->watches.items[events[i].data.fd];
