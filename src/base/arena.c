@@ -47,6 +47,12 @@ void arena_reserve(struct arena *arena, size_t size)
     madvise(arena->next - into_page, size, MADV_POPULATE_WRITE);
 }
 
+/* An arena that has filled a block is likely to fill the next. */
+static void grow(struct arena *arena, size_t room)
+{
+    (arena->blocks && BLOCK_SIZE ? arena_reserve : add_block)(arena, room);
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes = 0;
@@ -55,7 +61,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     size_t padded = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 
     if (!arena->next || padded > arena->left)
-        add_block(arena, padded > BLOCK_SIZE ? padded : BLOCK_SIZE);
+        grow(arena, padded > BLOCK_SIZE ? padded : BLOCK_SIZE);
 
     void *object = arena->next;
     arena->next += padded;

@@ -42,13 +42,13 @@ string_list text_split(struct arena *arena, const char *text, char separator)
 
 char *text_join(struct arena *arena, const string_list *list, const char *separator)
 {
-    struct buffer joined = {0};
-    buffer_add_text(arena, &joined, "");
-    for (size_t i = 0; i < list->count; i++) {
-        buffer_add_text(arena, &joined, i ? separator : "");
-        buffer_add_text(arena, &joined, list->items[i]);
-    }
-    return joined.data;
+    size_t size = 2;
+    for (size_t i = 0; i < list->count; i++)
+        size += strlen(separator) + strlen(list->items[i]);
+    char *joined = arena_alloc(arena, size, 1), *end = joined;
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return joined;
 }
 
 bool text_matches_any(const char *text, const char *patterns)

@@ -11,6 +11,8 @@ static void read_rules(struct json_reader *reader, const struct json *layer, con
                        enum rule_sense sense, rule_list *rules)
 {
     string_list texts = json_read_strings(reader, layer, key);
+    rules->items =
+        arena_grow(reader->arena, NULL, texts.count + 3, &rules->capacity, sizeof(*rules->items));
     VECTOR_FOREACH (text, &texts) {
         struct network_rule rule;
         struct error invalid;

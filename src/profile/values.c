@@ -152,16 +152,16 @@ static int add_number(struct arena *arena, const struct profile_key *key,
     return 0;
 }
 
-static int check_list_item(struct arena *arena, const struct profile_key *key, const char *text,
-                           struct error *err)
+static int check_list_item(const struct profile_key *key, const char *text, struct error *err)
 {
+    AUTO_ARENA struct arena arena = {0};
     struct network_rule rule;
     if (key->offset == offsetof(struct profile, program.pass_env))
         return check_variable_pattern(text, err);
     if (key->offset == offsetof(struct profile, network.allow))
-        return network_rule_parse(arena, text, RULE_ALLOWS, &rule, err);
+        return network_rule_parse(&arena, text, RULE_ALLOWS, &rule, err);
     if (key->offset == offsetof(struct profile, network.deny))
-        return network_rule_parse(arena, text, RULE_DENIES, &rule, err);
+        return network_rule_parse(&arena, text, RULE_DENIES, &rule, err);
     return 0;
 }
 
@@ -181,7 +181,7 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_PORTS:
         return port_ranges_parse(arena, text, &(port_ranges){0}, err);
     case PROFILE_TEXTS:
-        return check_list_item(arena, key, text, err);
+        return check_list_item(key, text, err);
     case PROFILE_ENVIRONMENT:
         return check_variable(text, err);
     default:

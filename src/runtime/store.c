@@ -214,8 +214,8 @@ int entry_get(const struct entry *entry, const char *key, struct json **value, s
 int entry_put(struct entry *entry, const char *key, const struct json *value, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *line =
-        text_format(&arena, "%s %s\n", key, json_format(&arena, value, JSON_COMPACT));
+    const char *parts[] = {key, " ", json_format(&arena, value, JSON_COMPACT), "\n"};
+    const char *line = text_join(&arena, &(string_list){parts, .count = ARRAY_LENGTH(parts)}, "");
     if (entry->record < 0)
         entry->record = openat(entry->folder, RECORD, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (entry->record < 0 || fd_write_all(entry->record, line, strlen(line)) < 0)

@@ -34,10 +34,11 @@ static const struct origin *first_key(const struct translation *t, const struct 
 }
 
 /* The profile's reader has checked the rule, so this does not fail. */
-static struct network_rule parse(struct translation *t, const struct profile_text *written)
+static struct network_rule parse(struct arena *arena, struct translation *t,
+                                 const struct profile_text *written)
 {
     struct network_rule rule;
-    if (network_rule_parse(t->arena, written->value, RULE_ALLOWS, &rule, t->err) < 0)
+    if (network_rule_parse(arena, written->value, RULE_ALLOWS, &rule, t->err) < 0)
         return (struct network_rule){0};
     return rule;
 }
@@ -46,7 +47,8 @@ static int check_rules(struct translation *t, const struct profile *policy)
 {
     bool is_wide = policy->network.allows_all_but_denied;
     VECTOR_FOREACH (written, &policy->network.allow) {
-        struct network_rule rule = parse(t, written);
+        AUTO_ARENA struct arena scratch = {0};
+        struct network_rule rule = parse(&scratch, t, written);
         is_wide |= network_rule_is_wide(&rule);
         if (subnet_is_loopback(&rule.subnet) && !t->mode.engine_has_network &&
             (!rule_holds_localhost(&rule) || rule.protocols == PROTOCOL_ICMP))
@@ -55,7 +57,7 @@ static int check_rules(struct translation *t, const struct profile *policy)
                                       "ports of 127.0.0.1 and ::1; write localhost:PORT");
     }
     VECTOR_FOREACH (written, &policy->network.deny)
-        if (is_wide && parse(t, written).name)
+        if (is_wide && parse(t->arena, t, written).name)
             return translation_refuse(t, &written->origin,
                                       "a name cannot be denied where any address is allowed, as "
                                       "its address would get round that; list what is allowed");
