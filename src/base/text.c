@@ -195,3 +195,18 @@ uint64_t text_hash(const char *text, size_t length)
         state = (state ^ (unsigned char)text[i]) * 0x100000001b3;
     return state ^ state >> 32;
 }
+
+char *text_base64(struct arena *arena, const struct buffer *bytes)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *text = arena_alloc(arena, bytes->length / 3 + 2, 4), *end = text;
+    for (size_t at = 0; at < bytes->length; at += 3) {
+        size_t left = bytes->length - at;
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < left ? (uint8_t)bytes->data[at + i] : 0);
+        for (size_t i = 0; i < 4; i++)
+            *end++ = (char)(i <= left ? digits[group >> (18 - 6 * i) & 63] : '=');
+    }
+    return text;
+}

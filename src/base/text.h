@@ -62,3 +62,6 @@ char *text_timestamp(struct arena *arena);
 
 /* FNV-1a, folded. It stops accidents, not someone who looks for a collision. */
 uint64_t text_hash(const char *text, size_t length);
+
+/* As RFC 4648 has it, with padding. */
+char *text_base64(struct arena *arena, const struct buffer *bytes);

@@ -1,7 +1,7 @@
 /*
  * sandlock-network: the createRuntime hook that enforces a profile's [network] rules. It is linked
- * dynamically, for the host's name services. The hook's own process only waits until the helper,
- * which outlives it, has set the network up.
+ * dynamically, for the host's name services. The hook sets the network up, and leaves the helper
+ * behind.
  */
 #include <fcntl.h>
 #include <netdb.h>
@@ -67,42 +67,39 @@ static void check_names(struct helper *helper)
 }
 
 /* Daemonizes: a runtime waits for its hook's output to close, and a terminal signals groups. */
-static int detach(struct error *err)
+static void detach(void)
 {
-    struct rlimit files;
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null < 0 || setsid() < 0 || chdir("/") < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return error_errno(err, "detach the network helper");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    umask(0022);
+    setsid();
+    (void)!chdir("/");
     signals_reset();
     signal(SIGPIPE, SIG_IGN);
-    return 0;
 }
 
-static int await_ready(int channel, struct error *err)
+static int set_up(struct helper *helper, pid_t member, struct error *err)
 {
-    const char *died = "the network helper died";
-    return message_expect(channel, NETWORK_READY, died, err) < 0 ? -1 : 0;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    umask(0022);
+    if (sandbox_open(&helper->arena, &helper->sandbox, member, err) < 0)
+        return -1;
+    return helper_set_up(helper, err);
 }
 
-/* Reports on `channel`; or, if there is a `listener`, to the hook that connects to that. */
-_Noreturn static void run_helper(struct helper *helper, int channel, int listener)
+/* Sets the network up for the hook that connects to `listener`, and tells it how that went. */
+static bool set_up_for_peer(struct helper *helper, int listener)
 {
-    struct arena *arena = &helper->arena;
     struct error err = {0};
-    pid_t member = helper->sandbox.pid;
-    bool detached = detach(&err) == 0;
-    if (listener >= 0)
-        channel = control_socket_accept(arena, &helper->sandbox, listener, &member, &err);
-    if (!detached || channel < 0 || sandbox_open(arena, &helper->sandbox, member, &err) < 0 ||
-        helper_set_up(helper, &err) < 0)
-        message_send_failure(channel, &err);
-    else if (message_send(channel, NETWORK_READY, NO_PAYLOAD, -1) == 0)
-        helper_serve(helper);
-    _exit(0);
+    pid_t member = 0;
+    AUTO_CLOSE int channel =
+        control_socket_accept(&helper->arena, &helper->sandbox, listener, &member, &err);
+    if (channel >= 0 && set_up(helper, member, &err) == 0)
+        return message_send(channel, NETWORK_READY, NO_PAYLOAD, -1) == 0;
+    message_send_failure(channel, &err);
+    return false;
 }
 
 static int start_helper(struct helper *helper, struct error *err)
@@ -112,17 +109,16 @@ static int start_helper(struct helper *helper, struct error *err)
     if (sandbox->process < 0)
         return error_errno(err, "watch the container's process %d", sandbox->pid);
     int listener = -1;
-    if (helper->settings.control == CONTROL_LISTEN &&
-        (listener = control_socket_listen(sandbox, err)) < 0)
+    if ((helper->settings.control == CONTROL_LISTEN ? listener = control_socket_listen(sandbox, err)
+                                                    : set_up(helper, sandbox->pid, err)) < 0)
         return -1;
-
-    struct child child;
-    pid_t pid = child_fork(&child, "the network helper", NULL, err);
-    if (pid == 0)
-        run_helper(helper, child.channel, listener);
-    if (pid < 0)
-        return -1;
-    return listener >= 0 ? 0 : await_ready(child.channel, err);
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid < 0 ? error_errno(err, "start the network helper") : 0;
+    detach();
+    if (listener < 0 || set_up_for_peer(helper, listener))
+        helper_serve(helper);
+    _exit(0);
 }
 
 static int run(struct helper *helper, char *const *args, struct error *err)
@@ -142,7 +138,9 @@ static int run(struct helper *helper, char *const *args, struct error *err)
     if (settings->control != CONTROL_CONNECT)
         return start_helper(helper, err) < 0 && !settings->optional ? -1 : 0;
     AUTO_CLOSE int channel = control_socket_connect(&helper->sandbox, err);
-    return channel < 0 ? -1 : await_ready(channel, err);
+    return channel < 0 || message_expect(channel, NETWORK_READY, "the network helper died", err) < 0
+               ? -1
+               : 0;
 }
 
 /* crun discards a hook's output, so there errors go to the container's stderr, or to a file. */

@@ -1,7 +1,6 @@
 #include "network/proxy.h"
 
 #include <ctype.h>
-#include <resolv.h>
 #include <stdlib.h>
 
 enum {
@@ -30,10 +29,7 @@ static const char *login_line(struct arena *arena, const char *written)
         buffer_add(arena, &login, &letter, 1);
     }
     buffer_add_text(arena, &login, strchr(written, ':') ? "" : ":");
-    size_t size = login.length * 2 + 4;
-    char *encoded = arena_alloc(arena, size, 1);
-    b64_ntop((const uint8_t *)login.data, login.length, encoded, size);
-    return text_format(arena, "Proxy-Authorization: Basic %s\r\n", encoded);
+    return text_format(arena, "Proxy-Authorization: Basic %s\r\n", text_base64(arena, &login));
 }
 
 /* The value may hold a password, so no message quotes it. */

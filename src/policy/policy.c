@@ -14,7 +14,7 @@
 #include "profile/compose.h"
 
 enum {
-    USUAL_MEMORY = 160 * 1024, /* that a small profile takes until its job has started */
+    USUAL_MEMORY = 256 * 1024, /* that a small profile takes until its job has started */
 };
 
 /* Work that does not depend on the account, and so is done while getent runs. */

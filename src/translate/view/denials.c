@@ -31,7 +31,7 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
                                   "%s was not expanded, so it would protect nothing; write the "
                                   "whole path, or ./%s for a file of that name",
                                   value, value);
-    if (text_matches_any(missing_part(t, t->full_view, path), "*{*,*}*") &&
+    if (strchr(path, '{') && text_matches_any(missing_part(t, t->full_view, path), "*{*,*}*") &&
         *missing_part(t, t->host_view, path))
         return translation_refuse(t, &written->origin,
                                   "%s does not exist, and {a,b} is not expanded, so it would "
@@ -43,6 +43,12 @@ static int refuse_unexpanded(struct translation *t, const struct profile_text *w
 /* Whether its wildcards are all in names that exist, such as that of a folder called [id]. */
 static bool is_spelled_out(struct translation *t, const char *path)
 {
+    size_t plain = strcspn(path, "*?[");
+    const char *first = text_copy(t->arena, path, plain + strcspn(path + plain, "/"));
+    if (pattern_is_one(t->arena, path_name(first), NULL) &&
+        !view_resolve(t->full_view, first).file.type &&
+        !view_resolve(t->host_view, first).file.type)
+        return false;
     return !pattern_is_one(t->arena, missing_part(t, t->full_view, path), NULL) ||
            !pattern_is_one(t->arena, missing_part(t, t->host_view, path), NULL);
 }

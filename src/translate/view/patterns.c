@@ -69,6 +69,29 @@ static int add_match(struct walk *walk, const char *path, const struct origin *o
     return 0;
 }
 
+/* Where no step has a wildcard, a look at each name spares the listing. */
+static int list_candidates(struct translation *t, struct arena *arena, const char *source,
+                           const position *now, folder_entries *entries)
+{
+    string_list names = {0};
+    VECTOR_FOREACH (step, now) {
+        if (strpbrk((*step)->component, "*?[\\"))
+            return t->host->list(t->host, arena, source, entries, t->err);
+        VECTOR_PUSH(arena, &names, (*step)->component);
+    }
+    string_list_sort(&names);
+    *entries = (folder_entries){0};
+    VECTOR_FOREACH (name, &names) {
+        const struct host_file *file =
+            t->host->examine(t->host, path_join(t->arena, source, *name));
+        if (file->type)
+            VECTOR_PUSH(arena, entries, (struct folder_entry){*name, file->type});
+        else if (file->problem != ENOENT)
+            return t->host->list(t->host, arena, source, entries, t->err);
+    }
+    return 0;
+}
+
 static int walk_folder(struct walk *walk, const char *path, const char *source, const position *now)
 {
     struct translation *t = walk->t;
@@ -77,7 +100,7 @@ static int walk_folder(struct walk *walk, const char *path, const char *source, 
         return 0;
     const struct origin *first = now->items[0]->origin;
     folder_entries entries;
-    if (t->host->list(t->host, &arena, source, &entries, t->err) < 0) {
+    if (list_candidates(t, &arena, source, now, &entries) < 0) {
         if (t->err->code == ENAMETOOLONG)
             return translation_refuse(t, first,
                                       "%.200s is too deep to search; deny a folder above it", path);

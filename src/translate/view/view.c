@@ -128,7 +128,7 @@ struct content tree_part(struct arena *arena, const struct place *tree, const ch
     };
 }
 
-/* Fills in what is at `at->path`, without following it. `at->mount` is its folder's, or NULL. */
+/* Fills in what is at `at->path`, without following it. `at` is of its folder, or is empty. */
 static void look(const struct view *view, struct resolution *at)
 {
     const struct place *place = view_find(view, at->path);
@@ -136,10 +136,11 @@ static void look(const struct view *view, struct resolution *at)
         at->mount = view_mount_of(view, at->path);
     at->source = place_source(view->arena, at->mount, at->path);
 
+    bool in_missing_folder = !place && at->file.problem == ENOENT;
     at->file = (struct host_file){.problem = ENOENT};
-    if (at->source)
+    if (at->source && !in_missing_folder)
         at->file = *view->host->examine(view->host, at->source);
-    else if (at->mount->is.kind == PLACE_OWN)
+    else if (!at->source && at->mount->is.kind == PLACE_OWN)
         at->file = (struct host_file){.type = S_IFDIR}; /* unknown until it is mounted */
 
     if (at->mount->is.kind == PLACE_MASK)
@@ -161,6 +162,7 @@ struct resolution view_resolve(const struct view *view, const char *path)
         if (text_equal(name, "..")) {
             VECTOR_PUSH(arena, &at.waypoints, (struct waypoint){.path = folder});
             at.path = path_parent(arena, folder);
+            at.file.problem = 0;
             if (at.mount && text_equal(at.mount->path, folder))
                 at.mount = NULL;
             continue;
