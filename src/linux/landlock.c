@@ -161,20 +161,26 @@ static int open_path(struct layer *layer, const char *path)
     return openat(layer->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* Returns -1 with errno set. */
+static int allow_as(struct layer *layer, int fd, mode_t type, uint64_t rights)
+{
+    if (!S_ISDIR(type))
+        rights &= RIGHTS_OF_FILES;
+    if (!S_ISSOCK(type))
+        rights &= ~(uint64_t)RESOLVE_UNIX;
+    rights &= layer->handled;
+    /* EBADFD: a pipe, a memfd or a namespace, which Landlock leaves alone. */
+    return S_ISLNK(type) || !rights || add_rule(layer->ruleset, fd, rights) == 0 || errno == EBADFD
+               ? 0
+               : -1;
+}
+
 static int allow(struct layer *layer, int fd, const char *path, uint64_t rights)
 {
     struct stat about;
     if (file_examine_cached(fd, "", &about) < 0) /* such as another user's FUSE mount */
         return errno == EACCES ? 0 : error_errno(layer->err, "examine %s", path);
-    if (!S_ISDIR(about.st_mode))
-        rights &= RIGHTS_OF_FILES;
-    if (!S_ISSOCK(about.st_mode))
-        rights &= ~(uint64_t)RESOLVE_UNIX;
-    rights &= layer->handled;
-    if (S_ISLNK(about.st_mode) || !rights)
-        return 0;
-    /* EBADFD: a pipe, a memfd or a namespace, which Landlock leaves alone. */
-    if (add_rule(layer->ruleset, fd, rights) < 0 && errno != EBADFD)
+    if (allow_as(layer, fd, about.st_mode, rights) < 0)
         return error_errno(layer->err, "add a Landlock rule for %s", path);
     return 0;
 }
@@ -220,7 +226,8 @@ static enum exception find_exception(const string_list *except, const char *path
     return NO_EXCEPTION;
 }
 
-typedef int grant_function(struct layer *layer, int fd, const char *path);
+/* `type` is the one in its folder's listing, or 0. */
+typedef int grant_function(struct layer *layer, int fd, const char *path, mode_t type);
 
 /* In a folder that can be entered but not listed, only names that lead to exceptions are known. */
 static folder_entries entries_toward_exceptions(struct layer *layer, const char *path)
@@ -247,19 +254,22 @@ static int grant_entries(struct layer *layer, int folder, const char *path, mode
         entries = entries_toward_exceptions(layer, path);
     }
     VECTOR_FOREACH (entry, &entries) {
-        if (type && entry->type != type)
+        if (S_ISLNK(entry->type) || (type && entry->type != type))
             continue;
         const char *inner = path_join(layer->arena, path, entry->name);
         AUTO_CLOSE int fd = openat(folder, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-        if ((fd < 0 ? skip_unreachable(layer, inner) : grant(layer, fd, inner)) < 0)
+        if ((fd < 0 ? skip_unreachable(layer, inner) : grant(layer, fd, inner, entry->type)) < 0)
             return -1;
     }
     return 0;
 }
 
-static int grant_read(struct layer *layer, int fd, const char *path)
+static int grant_read(struct layer *layer, int fd, const char *path, mode_t type)
 {
     enum exception exception = find_exception(&layer->except, path);
+    /* Linux refuses a folder's rights if a file has taken its place since. */
+    if (exception == NO_EXCEPTION && type && allow_as(layer, fd, type, RIGHTS_TO_READ) == 0)
+        return 0;
     struct stat about;
     if (exception == HOLDS_EXCEPTION && fstat(fd, &about) == 0 && !S_ISDIR(about.st_mode))
         exception = NO_EXCEPTION; /* A folder that took its place would not have this rule. */
@@ -271,22 +281,24 @@ static int grant_read(struct layer *layer, int fd, const char *path)
     return grant_entries(layer, fd, path, 0, grant_read);
 }
 
-static int grant_write(struct layer *layer, int fd, const char *path)
+static int grant_write(struct layer *layer, int fd, const char *path, mode_t type)
 {
+    (void)type;
     return allow(layer, fd, path, RIGHTS_TO_WRITE);
 }
 
-static int grant_socket(struct layer *layer, int fd, const char *path)
+static int grant_socket(struct layer *layer, int fd, const char *path, mode_t type)
 {
+    (void)type;
     return allow(layer, fd, path, RESOLVE_UNIX);
 }
 
 /* Grants the socket `fd`, or each one directly in it: a rule on a folder would reach all below. */
-static int grant_sockets(struct layer *layer, int fd, const char *path)
+static int grant_sockets(struct layer *layer, int fd, const char *path, mode_t type)
 {
     if (!(layer->handled & RESOLVE_UNIX))
         return 0;
-    if (grant_socket(layer, fd, path) < 0)
+    if (grant_socket(layer, fd, path, type) < 0)
         return -1;
     return grant_entries(layer, fd, path, S_IFSOCK, grant_socket);
 }
@@ -296,7 +308,7 @@ static int grant_paths(struct layer *layer, const string_list *paths, grant_func
     VECTOR_FOREACH (written, paths) {
         const char *path = path_join(layer->arena, "/", *written);
         AUTO_CLOSE int fd = open_path(layer, path);
-        if ((fd < 0 ? skip_unreachable(layer, path) : grant(layer, fd, path)) < 0)
+        if ((fd < 0 ? skip_unreachable(layer, path) : grant(layer, fd, path, 0)) < 0)
             return -1;
     }
     return 0;

@@ -167,11 +167,3 @@ def test_podman_and_check_find_the_hook_in_the_default_folder(podman, user, root
     assert podman("run", *flags, IMAGE, "sh", "-c", "ulimit -n").check().stdout == "77\n"
     checked = user.sandlock("check", env=podman.environment).check()
     assert verdicts(checked)["podman"] == ("yes", "by the hook")
-
-
-@rootless_only
-def test_check_refuses_the_pasta_that_a_job_would_refuse(user):
-    kernel.bind(user.write("pasta", "", 0o755), "/usr/bin/pasta")
-    verdict, text = verdicts(user.sandlock("check").check())["[network]"]
-    assert verdict == "no"
-    assert text in user.sandlock("run", "--net-allow", "*", "--", "true").check(125).stderr

@@ -2,12 +2,13 @@
  * reach ACTION...: tries each, and prints a line for it: "ok", or why not.
  *
  *   tcp|udp|ping HOST PORT   an echo from any of the host's addresses
- *   bound HOST PORT          tcp, from a socket that is bound to eth0, or else to lo
+ *   bound HOST PORT          tcp, from a socket that is bound to the last interface with an address
  *   lookup HOST 0            "ok" and its addresses
  *   serve ADDRESS PORT       echoes TCP from now on
  *   pause - 0                prints "paused", and waits for a line
  */
 #include <errno.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
@@ -15,15 +16,27 @@
 #include <string.h>
 #include <unistd.h>
 
+static int bind_to_interface(int fd)
+{
+    struct ifaddrs *all = NULL;
+    const char *name = "";
+    if (getifaddrs(&all) < 0)
+        return -1;
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next)
+        if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET)
+            name = each->ifa_name;
+    int result = setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, (socklen_t)strlen(name));
+    freeifaddrs(all);
+    return result;
+}
+
 static int exchange(int fd, const char *action, const struct addrinfo *to)
 {
     char message[16] = {to->ai_family == AF_INET ? ICMP_ECHO : (char)ICMP6_ECHO_REQUEST};
     const struct timeval patience = {.tv_sec = 10};
     if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        (strcmp(action, "bound") == 0 &&
-         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "eth0", sizeof("eth0")) < 0 &&
-         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")) < 0) ||
+        (strcmp(action, "bound") == 0 && bind_to_interface(fd) < 0) ||
         connect(fd, to->ai_addr, to->ai_addrlen) < 0 ||
         send(fd, message, sizeof(message), MSG_NOSIGNAL) < 0)
         return errno;

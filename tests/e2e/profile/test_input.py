@@ -242,7 +242,8 @@ PROFILES_PAST_A_LIMIT = {
     "deeper than the limit of 128 folders": lambda: denying(["/a" * 2000] * 2000),
     "longer than the limit of 4096 bytes": lambda: f"network.allow = ['a:{'1,' * MIB}1']",
     "rules take more than the limit of 1 MiB": lambda: (
-        "network.allow = " + json.dumps([f"10.0.{n >> 8}.{n & 255}:443" for n in range(50_000)])
+        "network.allow = "
+        + json.dumps([f"tcp://10.0.{n >> 8}.{n & 255}:443" for n in range(50_000)])
     ),
 }
 

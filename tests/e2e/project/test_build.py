@@ -50,8 +50,8 @@ def test_configure_names_all_that_is_missing_with_debians_packages():
     result = ROOT.run("./configure", "-q", f"PKG_CONFIG_LIBDIR={modules}", cwd=source).check(1)
     assert result.stderr.splitlines()[-3:] == [
         "  the static library libseccomp.a",
-        "  libnftables >= 0.9.8",
-        "On Debian or Ubuntu: apt install libseccomp-dev libnftables-dev",
+        "  libmnl >= 1.0.4",
+        "On Debian or Ubuntu: apt install libseccomp-dev libmnl-dev",
     ]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import IMAGE, INSTALLED, SANDLOCK, Runtime, root_only
 from harness.entry_points import profile_text
-from harness.jobs import installed, job
+from harness.jobs import job
 from harness.network import OTHER, REGISTRY, small_internet
 
 
@@ -21,7 +21,6 @@ def test_a_job_runs_by_a_ready_profiles_name(user):
 
 @root_only
 def test_a_job_gets_its_network_from_the_helper(user):
-    installed("pasta")
     with small_internet():
         for address, status in ((REGISTRY, 0), (OTHER, 1)):
             connect = ("bash", "-c", f": </dev/tcp/{address}/7")
