@@ -137,7 +137,21 @@ static struct inspection read_chunk(struct inspector *inspector, const char *byt
     return pass((uint64_t)size + chunk);
 }
 
-/* A line is suspect if it names HTTP's version, or is HTTP/0.9's GET of a path or a URL. */
+/* Node's server needs no version after a method in capitals and a path, "*" or a URL. */
+static void follow_target(struct first_line *line, uint8_t letter)
+{
+    if (line->words == 1 && !isupper(letter) && letter != '-' && letter != '_')
+        line->target = NO_TARGET;
+    if (line->words == 1 || line->target == NO_TARGET)
+        return;
+    line->is_suspect |= line->target != IN_SCHEME && (letter == '/' || letter == '*');
+    if (line->words > 2 || line->target == AFTER_SCHEME)
+        line->target = NO_TARGET;
+    else
+        line->target = isalpha(letter) ? IN_SCHEME : letter == ':' ? AFTER_SCHEME : NO_TARGET;
+}
+
+/* A line is also suspect if it names HTTP's version, or is HTTP/0.9's GET of a path or a URL. */
 static void follow_line(struct first_line *line, uint8_t letter)
 {
     static const char version[] = " http/";
@@ -146,6 +160,8 @@ static void follow_line(struct first_line *line, uint8_t letter)
     line->in_word = !is_space;
     if (line->words == 1 && !is_space)
         line->first_word = line->first_word << 8 | letter;
+    if (!is_space)
+        follow_target(line, letter);
     bool goes_on = version[line->version_letters] == tolower(letter);
     line->version_letters = is_space ? 1 : goes_on ? line->version_letters + 1 : 0;
     line->is_suspect |= line->version_letters == strlen(version) ||

@@ -30,6 +30,12 @@ struct inspector {
     struct first_line {
         unsigned words, version_letters;
         bool in_word, is_suspect;
+        enum {
+            AT_TARGET,
+            IN_SCHEME,
+            AFTER_SCHEME,
+            NO_TARGET
+        } target;
         uint32_t first_word; /* its last four letters */
     } line;
 };
