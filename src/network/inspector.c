@@ -46,8 +46,15 @@ static enum guess starts_tls(const uint8_t *bytes, size_t length, bool may_be_ss
         return GUESS_NO;
     if (length <= TLS_HEADER_SIZE)
         return GUESS_UNSURE;
-    bool is_hello = bytes[0] == TLS_HANDSHAKE && bytes[TLS_HEADER_SIZE] == 1;
-    return is_hello || bytes_read16(bytes + 3) <= ALERT_SIZE ? GUESS_YES : GUESS_NO;
+    if (bytes[0] == TLS_HANDSHAKE && bytes[TLS_HEADER_SIZE] == 1)
+        return GUESS_YES;
+    /* MongoDB's length and first request number can look like a short record, but none follows. */
+    size_t next = TLS_HEADER_SIZE + bytes_read16(bytes + 3);
+    if (next > TLS_HEADER_SIZE + ALERT_SIZE)
+        return GUESS_NO;
+    if (length <= next)
+        return GUESS_UNSURE;
+    return bytes[next] >= TLS_FIRST_TYPE && bytes[next] <= TLS_LAST_TYPE ? GUESS_YES : GUESS_NO;
 }
 
 /*

@@ -113,6 +113,8 @@ static const struct {
     ROW("CONNECT {\"name\":\"http://a\"}\r\n", ""),
     ROW("get /key\r\n", ""),
     ROW("\x16\1\0\1\x8d\xa6\xff\1", ""),
+    ROW("\x16\1\0\0\1\0\0\0\0\0\0\0\xd4\7\0\0", ""), /* MongoDB's, of 278 bytes */
+    ROW("\x14\1\0\0\0\0\0\0\0\0\0\0\xd4\7\0\0", ""),
     ROW("0032git-upload-pack /a.git\0host=a\0"
         "0009done\n",
         ""),
