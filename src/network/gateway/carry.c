@@ -121,5 +121,8 @@ void connection_start_carrying(struct gateway *gateway, struct connection *conne
     connection->in.allowance = PASS_ALL;
     connection->out.allowance = connection->route.by_name || rewrites ? 0 : PASS_ALL;
     connection->inspector.state = rewrites ? AT_REQUEST : AT_START;
+    /* After an Upgrade that was declined, the proxy would read a line of text, such as "get URL".
+     */
+    connection->inspector.line.is_suspect = rewrites;
     connection_carry(gateway, connection);
 }

@@ -1,13 +1,25 @@
 """Leaving through the caller's proxy, from a host that reaches nothing else."""
 
+import contextlib
 import json
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, rootless_only, wait_until
+from harness import ROOT, SANDLOCK, rootless_only, wait_until
 from harness.jobs import installed
-from harness.network import MIRROR, NAMES, OTHER, ROUTER, assert_reaches, ip, reach, rules
+from harness.network import (
+    MIRROR,
+    NAMES,
+    OTHER,
+    ROUTER,
+    assert_reaches,
+    bound,
+    ip,
+    python,
+    reach,
+    rules,
+)
 
 URL = f"http://ann:p%61ss@{ROUTER}:3128"
 PROXY = {"HTTPS_PROXY": URL, "HTTP_PROXY": URL}
@@ -93,3 +105,33 @@ def test_its_refusal_is_named_and_its_password_is_nowhere(user):
     refusal = user.sandlock("run", *flags, "--", "true", env=other_kind).check(125).stderr
     assert "HTTPS_PROXY is not of the form" in refusal
     assert "ann:" not in result.stderr + refusal + Path(report).read_text()
+
+
+REQUEST = b"GET / HTTP/1.1\r\nHost: registry.test\r\n\r\n"
+UPGRADE = REQUEST[:-2] + b"Upgrade: websocket\r\n\r\n"
+
+
+def bytes_at_the_proxy(user, *parts):
+    """The job sends each part once the one before it has arrived."""
+    script = """if True:
+        import socket, sys
+        client = socket.create_connection(("registry.test", 80))
+        for part in eval(sys.argv[1]):
+            client.sendall(part)
+            client.recv(1)"""
+    command = [SANDLOCK, "run", "-p", rules(allow=["registry.test"]), "--", *python(script, parts)]
+    variables, received = {"HTTP_PROXY": "http://ann:pass@127.0.0.1:3128"}, b""
+    with bound("127.0.0.1", 3128) as server, user.popen(*command, env=variables) as job:
+        with server.accept()[0] as client, contextlib.suppress(ConnectionError):
+            while part := client.recv(999):
+                received += part
+                client.sendall(b".")
+        job.communicate()
+    return received
+
+
+@rootless_only
+def test_only_what_no_proxy_could_take_for_a_request_follows_an_upgrade(user):
+    frame, old_request = b"\x81\x81abcde", b"get http://other.test/\r\n"
+    assert frame in bytes_at_the_proxy(user, UPGRADE, frame)
+    assert old_request not in bytes_at_the_proxy(user, UPGRADE, old_request)
