@@ -130,7 +130,7 @@ ssize_t proxy_read_answer(const char *bytes, size_t length, unsigned *status)
     return end + 4 - bytes;
 }
 
-struct buffer proxy_rewrite_head(struct arena *arena, const struct proxy *proxy, const char *host,
+struct buffer proxy_rewrite_head(struct arena *arena, const char *added_fields, const char *host,
                                  const char *bytes, size_t length, const struct http_head *head)
 {
     struct buffer out = {0};
@@ -138,7 +138,7 @@ struct buffer proxy_rewrite_head(struct arena *arena, const struct proxy *proxy,
     buffer_add_text(arena, &out,
                     text_format(arena, strchr(host, ':') ? "http://[%s]" : "http://%s", host));
     buffer_add(arena, &out, bytes + head->target, head->fields - head->target);
-    buffer_add_text(arena, &out, proxy->login);
+    buffer_add_text(arena, &out, added_fields);
     buffer_add(arena, &out, bytes + head->fields, length - head->fields);
     return out;
 }

@@ -27,6 +27,6 @@ const char *proxy_write_connect(struct arena *arena, const struct proxy *proxy, 
 /* Returns the length of the answer's head and fills in `status`; 0 if more is needed; or -1. */
 ssize_t proxy_read_answer(const char *bytes, size_t length, unsigned *status);
 
-/* The job's request as a proxy takes it: with the host in its target, and the login. */
-struct buffer proxy_rewrite_head(struct arena *arena, const struct proxy *proxy, const char *host,
+/* The job's request as a proxy takes it: with the host in its target, and more fields. */
+struct buffer proxy_rewrite_head(struct arena *arena, const char *added_fields, const char *host,
                                  const char *bytes, size_t length, const struct http_head *head);

@@ -21,9 +21,16 @@ static bool rewrite_request(struct gateway *gateway, struct connection *connecti
 {
     AUTO_ARENA struct arena arena = {0};
     const char *bytes = (const char *)gateway->buffer;
-    struct buffer head = proxy_rewrite_head(&arena, connection->proxy,
-                                            connection_proxy_host(&arena, gateway, connection),
-                                            bytes, found->head_length, &found->head);
+    /*
+     * After one request the proxy may only relay bytes, and the server could show the job the
+     * password. So that is sent once, and the client is made to connect anew for its next request.
+     */
+    const char *login = connection->has_logged_in ? "" : connection->proxy->login;
+    const char *fields = *login ? text_format(&arena, "%sConnection: close\r\n", login) : "";
+    connection->has_logged_in = true;
+    struct buffer head =
+        proxy_rewrite_head(&arena, fields, connection_proxy_host(&arena, gateway, connection),
+                           bytes, found->head_length, &found->head);
     connection->out.allowance -= found->head_length;
     connection->route.sent += found->head_length;
     return bytes[found->head.target] == '/' && relay_insert(&connection->out, &head) &&

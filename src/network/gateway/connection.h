@@ -32,6 +32,7 @@ struct connection {
     uint8_t syn_bytes[SYN_SIZE_LIMIT];
     struct route route;
     const struct proxy *proxy;
+    bool has_logged_in;
     size_t attempts;
 
     struct watch job, outside;

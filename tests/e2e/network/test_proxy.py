@@ -135,3 +135,11 @@ def test_only_what_no_proxy_could_take_for_a_request_follows_an_upgrade(user):
     frame, old_request = b"\x81\x81abcde", b"get http://other.test/\r\n"
     assert frame in bytes_at_the_proxy(user, UPGRADE, frame)
     assert old_request not in bytes_at_the_proxy(user, UPGRADE, old_request)
+
+
+@rootless_only
+@pytest.mark.parametrize("first", [REQUEST, UPGRADE], ids=["plain", "upgrade"])
+def test_its_password_is_not_sent_where_it_may_only_be_relaying(user, first):
+    heads = bytes_at_the_proxy(user, first, REQUEST).split(b"\r\n\r\n")
+    assert b"Proxy-Authorization" in heads[0] and b"Proxy-Authorization" not in heads[1]
+    assert b"Connection: close" in heads[0]
