@@ -68,8 +68,14 @@ static bool inspect_job(struct gateway *gateway, struct connection *connection)
         return await_more(gateway, connection);
     connection->deadline = connection->partial_reads = 0;
     connection->out.allowance = found.length;
-    if (*found.head.host && route->by_name && !route_allows_name(gateway, route, found.head.host))
+    bool renames = *found.head.host && route->by_name && !text_equal(found.head.host, route->name);
+    if (renames && !route_allows_name(gateway, route, found.head.host))
         return false;
+    /* The proxy would go to that name, which may lead to an address that no name opens. */
+    if (renames && rewrites && names_is_stand_in(&gateway->names, &connection->flow.destination)) {
+        route_refuse(gateway, route, "the request was sent on a connection to another host");
+        return false;
+    }
     if (inspector_awaits_server(&connection->inspector))
         connection->in.allowance = 0;
     return !rewrites || !found.head_length || rewrite_request(gateway, connection, &found);

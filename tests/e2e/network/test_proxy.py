@@ -143,3 +143,12 @@ def test_its_password_is_not_sent_where_it_may_only_be_relaying(user, first):
     heads = bytes_at_the_proxy(user, first, REQUEST).split(b"\r\n\r\n")
     assert b"Proxy-Authorization" in heads[0] and b"Proxy-Authorization" not in heads[1]
     assert b"Connection: close" in heads[0]
+
+
+@rootless_only
+def test_a_request_cannot_lead_it_to_a_name_that_was_not_looked_up(user, proxy):
+    for host, works in (("registry.test", True), ("inward.test", False)):
+        request = ["curl", "-sf", "-H", f"Host: {host}", "http://registry.test/hello"]
+        result = user.sandlock("run", "-p", rules(allow=["*.test"]), "--", *request, env=PROXY)
+        assert (result.returncode == 0) == works
+    assert proxy() == {"GET http://registry.test/hello"}
