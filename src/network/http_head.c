@@ -1,6 +1,8 @@
 #include "network/http_head.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
 
 enum {
@@ -94,13 +96,22 @@ static bool read_number(struct span digits, bool hex, uint64_t *number)
     return digits.length && digits.length <= (hex ? HEX_DIGITS_LIMIT : DECIMAL_DIGITS_LIMIT);
 }
 
-/* NAME[:PORT]. An address is no name, but for IPv4's, which no rule for a name matches. */
+static bool read_host(struct span *text, char host[HOST_NAME_SIZE])
+{
+    bool is_six = skip(text, "[");
+    struct span name = take_until(text, is_six ? "]" : ":");
+    if (!is_six)
+        return host_name_normalize(name.at, name.length, host);
+    snprintf(host, HOST_NAME_SIZE, "%.*s", (int)name.length, name.at);
+    return skip(text, "]") && inet_pton(AF_INET6, host, &(struct in6_addr){0}) == 1;
+}
+
+/* HOST[:PORT]. An address counts as a name that no rule for a name matches. */
 static bool read_authority(struct span text, char host[HOST_NAME_SIZE])
 {
-    struct span name = take_until(&text, ":");
     uint64_t port = 0;
-    return host_name_normalize(name.at, name.length, host) &&
-           (!skip(&text, ":") || read_number(text, false, &port));
+    return read_host(&text, host) &&
+           (!text.length || (skip(&text, ":") && read_number(text, false, &port)));
 }
 
 /* A server takes the host from the target where that has one. */

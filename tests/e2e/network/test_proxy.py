@@ -12,6 +12,7 @@ from harness.network import (
     MIRROR,
     NAMES,
     OTHER,
+    OTHER6,
     ROUTER,
     assert_reaches,
     bound,
@@ -152,3 +153,11 @@ def test_a_request_cannot_lead_it_to_a_name_that_was_not_looked_up(user, proxy):
         result = user.sandlock("run", "-p", rules(allow=["*.test"]), "--", *request, env=PROXY)
         assert (result.returncode == 0) == works
     assert proxy() == {"GET http://registry.test/hello"}
+
+
+@rootless_only
+def test_a_plain_request_may_be_for_an_address_of_ipv6(user):
+    request = ["curl", "-sf", f"http://[{OTHER6}]/hello"]
+    for rule, answer in ((OTHER6, "hello\n"), (OTHER, "")):
+        result = user.sandlock("run", "-p", rules(allow=[rule]), "--", *request, env=PROXY)
+        assert result.stdout == answer

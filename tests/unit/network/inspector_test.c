@@ -59,6 +59,7 @@ static const struct {
     ROW(POST("Upgrade: websocket\r\n") "\x81\x85\1\3abcdefg", "a"),
     ROW(POST("Upgrade: websocket\r\n") GET("b"), "a b"),
     ROW("CONNECT a:443 HTTP/1.1\r\nHost: a:443\r\n\r\n" HELLO("b"), "a b"),
+    ROW(GET("[2001:db8::1]:80"), "2001:db8::1"),
     ROW("GET / HTTP/1.1\r\nHost: a\r\n", "waits"),
 
     ROW("GET http://b/ HTTP/1.1\r\nHost: a\r\n\r\n", "refused"),
@@ -76,6 +77,8 @@ static const struct {
     ROW("\n" GET("a"), "refused"),
     ROW(" " GET("a"), "refused"),
     ROW("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "refused"),
+    ROW(GET("[a.test]"), "refused"),
+    ROW(GET("[::1]a"), "refused"),
     ROW(POST("Host: b\r\n"), "refused"),
     ROW(POST("Host : b\r\n"), "refused"),
     ROW(POST(" folded\r\n"), "refused"),
