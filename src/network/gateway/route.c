@@ -125,6 +125,8 @@ bool route_allows_unchecked(struct gateway *gateway, struct route *route, const 
         set_name(route, "");
         route->lacks_rule = true;
     } else {
+        if (route->sent)
+            route_end(gateway, route);
         record_refusal(gateway, route,
                        (struct use){.rule = rule_for_address(&arena, route), .cause = problem});
     }

@@ -218,6 +218,15 @@ def test_the_report_has_each_destination_by_name_with_counts_and_bytes(user, int
     assert blocked["tcp://registry.test:443"]["rule"] == f"tcp://{REGISTRY}:443"
 
 
+@rootless_only
+def test_the_report_keeps_what_a_connection_carried_before_it_was_refused(user, internet):
+    internet.serve_web()
+    command = python(CLIENT, REGISTRY, "http('registry.test', 'no name')")
+    _, allowed, blocked = report_of(user, rules(allow=["registry.test"]), *command)
+    assert blocked["tcp://registry.test:80"]["count"] == 1
+    assert allowed["tcp://registry.test:80"]["sent_bytes"] == 44
+
+
 def test_a_job_with_no_rule_has_a_record_and_explain_shows_it(user, internet):
     tries = [("tcp", OTHER, 7), ("lookup", "other.test", 0), ("tcp", "127.0.0.1", 5432)]
     result, allowed, blocked = report_of(user, rules(), *reach(*tries), flags=["--explain"])
