@@ -1,4 +1,5 @@
 /* Opens a connection: the job's SYN is held until the server, or the proxy, has answered. */
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <search.h>
 #include <stdlib.h>
@@ -294,6 +295,18 @@ static bool give_up_one(struct gateway *gateway)
     return false;
 }
 
+static bool turn_away(struct gateway *gateway, int listener)
+{
+    close_fd(&gateway->spare);
+    int fd = accept4(listener, NULL, NULL, 0);
+    bool was_waiting = fd >= 0;
+    if (was_waiting)
+        reset_on_close(fd);
+    close_fd(&fd);
+    gateway->spare = fcntl(gateway->epoll, F_DUPFD, 0);
+    return was_waiting;
+}
+
 void connections_accept(struct gateway *gateway, struct watch *listener, uint32_t events)
 {
     (void)events;
@@ -302,7 +315,8 @@ void connections_accept(struct gateway *gateway, struct watch *listener, uint32_
         int fd = accept4(listener->fd, &peer.any, &(socklen_t){sizeof(peer)}, SOCK_NONBLOCK);
         if (fd >= 0)
             take_accepted(gateway, fd, &peer);
-        else if (errno != EMFILE || !(gateway_freed_descriptor(gateway) || give_up_one(gateway)))
+        else if (errno != EMFILE || !(gateway_freed_descriptor(gateway) || give_up_one(gateway) ||
+                                      turn_away(gateway, listener->fd)))
             return;
     }
 }

@@ -34,6 +34,7 @@ struct gateway {
 
     struct arena arena;
     int epoll;
+    int spare;                      /* closed to make room for a client that must be turned away */
     VECTOR(struct watch *) watches; /* by descriptor */
 
     struct names names;

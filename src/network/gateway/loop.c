@@ -201,6 +201,7 @@ static int prepare(struct gateway *gateway, struct error *err)
     const struct sockaddr_nl groups = {.nl_family = AF_NETLINK,
                                        .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
     gateway->epoll = epoll_create1(0);
+    gateway->spare = dup(gateway->epoll);
     gateway->address_changes = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_ROUTE);
     if (gateway->epoll < 0 ||
         bind(gateway->address_changes, (const struct sockaddr *)&groups, sizeof(groups)) < 0)

@@ -131,6 +131,22 @@ def test_with_few_descriptors_it_goes_on_or_says_why(user, internet, connections
     assert (int(result.stdout) == connections, "ulimit -Hn" not in result.stderr) == (all_fit,) * 2
 
 
+@rootless_only
+def test_a_client_for_which_there_is_no_descriptor_is_not_left_waiting(user):
+    script = """if True:
+        import select, socket
+        def is_reset():
+            try:
+                clients.append(socket.create_connection(("192.0.0.1", 53)))
+            except ConnectionError:
+                return True
+        clients = []
+        resets = [is_reset() for _ in range(120)]
+        assert not resets[0] and (resets[-1] or select.select(clients[-1:], [], [], 10)[0])"""
+    command = [SANDLOCK, "run", "-p", rules(allow=["registry.test"]), "--", *python(script)]
+    user.run("prlimit", "--nofile=128:128", *command).check()
+
+
 def status_of(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {name: value.strip() for name, value in (line.split(":", 1) for line in lines)}
