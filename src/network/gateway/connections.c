@@ -166,13 +166,23 @@ static void go_on_connecting(struct gateway *gateway, struct connection *connect
         fail(gateway, connection, code);
 }
 
+/* An event may be that of an earlier socket with the same descriptor, so the socket is asked. */
+static bool peer_has_closed(int socket)
+{
+    uint8_t state = TCP_CLOSE; /* the first field of tcp_info */
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
+    return state == TCP_CLOSE_WAIT || state == TCP_LAST_ACK || state == TCP_CLOSING ||
+           state == TCP_CLOSE;
+}
+
 static void handle(struct gateway *gateway, struct watch *side, uint32_t events)
 {
     struct connection *connection = side->owner;
     struct direction *from = side == &connection->job ? &connection->out : &connection->in;
     from->readable |= (events & ~(uint32_t)EPOLLOUT) != 0;
     from->copies |= (events & EPOLLPRI) != 0;
-    connection->job_has_closed |= side == &connection->job && events & EPOLLRDHUP;
+    connection->job_has_closed |=
+        side == &connection->job && events & EPOLLRDHUP && peer_has_closed(side->fd);
     switch (connection->state) {
     case CONNECTING:
         go_on_connecting(gateway, connection);

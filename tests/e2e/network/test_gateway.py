@@ -221,3 +221,31 @@ def test_a_query_carries_nothing_of_the_jobs_but_the_name_and_the_type(user, int
         assert query[12:] == b"\x08registry\4test\0\0\x10\0\1"
         server.sendto(query[:2] + b"\x81\x80" + query[4:] + b"record", sender)
         assert job.wait() == 0, job.communicate()
+
+
+@rootless_only
+def test_the_end_of_one_connection_is_not_taken_for_that_of_the_next(job, internet):
+    """A query that waits for its answer keeps its socket, whose descriptor is used again."""
+    internet.serve_web()
+    script = """if True:
+        import socket, struct, sys, time
+        askers = [socket.create_connection(("192.0.0.1", 53)) for _ in range(2)]
+        for asker in askers:
+            asker.sendall(b"\\0\\x1bid\\1\\0\\0\\1" + bytes(6) + b"\\4slow\\4test\\0\\0\\1\\0\\1")
+        time.sleep(0.2)
+        for asker in askers:
+            asker.shutdown(socket.SHUT_WR)
+        time.sleep(0.2)
+        client = socket.create_connection((sys.argv[1], 80))
+        client.sendall(b"GET /hello HTTP/1.1\\r\\n")
+        time.sleep(0.2)
+        for asker in askers:
+            asker.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            asker.close()
+        time.sleep(0.2)
+        client.sendall(b"Host: registry.test\\r\\n\\r\\n")
+        assert b"200" in client.recv(99)"""
+    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.54\n")
+    Path("/etc/hosts").write_text(f"{REGISTRY} registry.test\n")
+    with bound("127.0.0.54", 53, socket.SOCK_DGRAM):
+        job.run(rules(allow=["*.test"]), *python(script, REGISTRY)).check()
