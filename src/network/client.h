@@ -26,8 +26,7 @@ struct network_record {
     struct json *allowed, *blocked;
 };
 
-/* After the job: waits for the gateway, and gives its warnings to the user. `folder` may be NULL.
- */
+/* After the job: waits for the gateway, and prints its warnings. `folder` may be NULL. */
 struct network_record network_finish(struct arena *arena, const char *folder);
 
 /* Unless `all`, it leaves out a port of localhost on which the host has no server either. */

@@ -32,8 +32,7 @@ static struct inspection refuse(const char *problem)
     return (struct inspection){.problem = problem};
 }
 
-/* Also what a server would skip before a ClientHello, and SSL 2's form of one, which has no name.
- */
+/* Also what a server would skip before a ClientHello, and SSL 2's nameless form of one. */
 static enum guess starts_tls(const uint8_t *bytes, size_t length, bool may_be_ssl2)
 {
     if (may_be_ssl2 && bytes[0] & 0x80) {

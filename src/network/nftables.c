@@ -15,8 +15,7 @@ enum {
     TCP_PORT = 2,
 };
 
-/* RFC 7335 has this range for translators, and a unique local prefix makes IPv4 the first choice.
- */
+/* RFC 7335 has this range for translators. A unique local prefix makes IPv4 the first choice. */
 const struct subnet gateway_addresses[FAMILY_COUNT] = {
     {AF_INET, 32, {192, 0, 0, 1}}, {AF_INET6, 128, {0xfd, 0x5a, 0x4d, 0x10, 0xc0, [15] = 1}}};
 const struct subnet job_addresses[FAMILY_COUNT] = {
@@ -89,8 +88,7 @@ static void add_catch(struct nft *nft, unsigned port)
     RULE(nft, nft_log(nft), nft_drop(nft));
 }
 
-/* A port of the loopback is the job's own where it has a socket, and otherwise may be the host's.
- */
+/* A port of the loopback is the job's where it has a socket, and otherwise may be the host's. */
 static void add_loopback(struct nft *nft)
 {
     nft_chain(nft, "loopback");

@@ -1,5 +1,4 @@
-/* The ports of `allow_bind` on the host's loopback, whose clients the gateway joins to the job's.
- */
+/* The `allow_bind` ports of the host's loopback, whose clients the gateway joins to the job's. */
 #pragma once
 
 #include "format/json.h"

@@ -20,8 +20,7 @@ struct profile_file {
 /* Whether it holds a slash or ends in .toml. */
 bool profile_argument_is_path(const char *argument);
 
-/* Returns the open file. `at_once` is for a file that must not be waited for, as a pipe would be.
- */
+/* Returns the open file. With `at_once` it does not wait, as it would for a pipe. */
 MUST_USE int profile_open(struct arena *arena, const char *argument, enum profile_trust trust,
                           bool at_once, const struct profile_owner *owner,
                           struct profile_file *file, struct error *err);

@@ -176,8 +176,7 @@ int translate_devices(struct translation *t)
     return 0;
 }
 
-/* This gives the terminal a name, and a read-only mount through which its mode cannot be changed.
- */
+/* Gives the terminal a name, and a read-only mount through which its mode cannot be changed. */
 int translate_terminal(struct translation *t)
 {
     const struct content console = {

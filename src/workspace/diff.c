@@ -17,8 +17,7 @@ static bool can_be_in_patch(mode_t type)
     return S_ISREG(type) || S_ISLNK(type);
 }
 
-/* Not by a hard link, which would change the ctime of the host's file, and so look like a change.
- */
+/* Not by a hard link, which would set the ctime of the host's file, and look like a change. */
 static int copy_version(struct arena *arena, int copies, const char *side, const char *path,
                         int node, mode_t mode)
 {

@@ -28,9 +28,8 @@ static bool rewrite_request(struct gateway *gateway, struct connection *connecti
     const char *login = connection->has_logged_in ? "" : connection->proxy->login;
     const char *fields = *login ? text_format(&arena, "%sConnection: close\r\n", login) : "";
     connection->has_logged_in = true;
-    struct buffer head =
-        proxy_rewrite_head(&arena, fields, connection_proxy_host(&arena, gateway, connection),
-                           bytes, found->head_length, &found->head);
+    struct buffer head = proxy_rewrite_head(&arena, fields, route_host(&arena, &connection->route),
+                                            bytes, found->head_length, &found->head);
     connection->out.allowance -= found->head_length;
     connection->route.sent += found->head_length;
     return bytes[found->head.target] == '/' && relay_insert(&connection->out, &head) &&
@@ -72,7 +71,7 @@ static bool inspect_job(struct gateway *gateway, struct connection *connection)
     if (renames && !route_allows_name(gateway, route, found.head.host))
         return false;
     /* The proxy would go to that name, which may lead to an address that no name opens. */
-    if (renames && rewrites && names_is_stand_in(&gateway->names, &connection->flow.destination)) {
+    if (renames && rewrites && !route_name_leads_there(gateway, route)) {
         route_refuse(gateway, route, "the request was sent on a connection to another host");
         return false;
     }
@@ -134,8 +133,7 @@ void connection_start_carrying(struct gateway *gateway, struct connection *conne
     connection->in.allowance = PASS_ALL;
     connection->out.allowance = connection->route.by_name || rewrites ? 0 : PASS_ALL;
     connection->inspector.state = rewrites ? AT_REQUEST : AT_START;
-    /* After an Upgrade that was declined, the proxy would read a line of text, such as "get URL".
-     */
+    /* After a declined Upgrade, the proxy would read a line of text, such as "get URL". */
     connection->inspector.line.is_suspect = rewrites;
     connection_carry(gateway, connection);
 }

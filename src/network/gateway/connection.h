@@ -49,12 +49,10 @@ void connection_close(struct gateway *gateway, struct connection *connection, bo
 void connection_start_carrying(struct gateway *gateway, struct connection *connection);
 void connection_carry(struct gateway *gateway, struct connection *connection);
 
+/* A proxy makes the Host from the URL, so where it is to get an address it must tunnel instead. */
 static inline bool connection_rewrites_requests(const struct gateway *gateway,
                                                 const struct connection *connection)
 {
-    return connection->proxy == &gateway->is.proxies->plain;
+    return connection->proxy == &gateway->is.proxies->plain &&
+           !(gateway->denies_addresses && *connection->route.name);
 }
-
-/* What the proxy is asked for: the name, unless the proxy could lead that to a denied address. */
-const char *connection_proxy_host(struct arena *arena, const struct gateway *gateway,
-                                  const struct connection *connection);

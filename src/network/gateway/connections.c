@@ -61,14 +61,6 @@ static void admit(struct gateway *gateway, struct connection *connection)
                  &connection->flow.destination, false);
 }
 
-const char *connection_proxy_host(struct arena *arena, const struct gateway *gateway,
-                                  const struct connection *connection)
-{
-    return rules_deny_addresses(gateway->is.settings)
-               ? subnet_address(arena, &connection->flow.destination)
-               : route_host(arena, &connection->route);
-}
-
 static void fail_at_proxy(struct gateway *gateway, struct connection *connection, const char *what)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -100,9 +92,12 @@ static void go_on_connected(struct gateway *gateway, struct connection *connecti
         connection_start_carrying(gateway, connection);
     } else if (connection->proxy && !connection_rewrites_requests(gateway, connection)) {
         AUTO_ARENA struct arena arena = {0};
-        const char *request = proxy_write_connect(
-            &arena, connection->proxy, connection_proxy_host(&arena, gateway, connection),
-            connection->flow.port);
+        /* The proxy could lead a name to a denied address. */
+        const char *host = gateway->denies_addresses
+                               ? subnet_address(&arena, &connection->flow.destination)
+                               : route_host(&arena, &connection->route);
+        const char *request =
+            proxy_write_connect(&arena, connection->proxy, host, connection->flow.port);
         connection->state = TUNNELING;
         connection->deadline = gateway->now + PATIENCE_MS;
         send(connection->outside.fd, request, strlen(request), 0);
@@ -196,6 +191,7 @@ static void handle(struct gateway *gateway, struct watch *side, uint32_t events)
         connection_carry(gateway, connection);
         break;
     case RESOLVING:
+        connection->deadline = gateway->now + PATIENCE_MS;
         if (!resolver_read_stream(gateway, side->fd) || connection->job_has_closed)
             connection_close(gateway, connection, false);
         break;
@@ -290,8 +286,7 @@ static void take_accepted(struct gateway *gateway, int fd, const union socket_ad
     }
 }
 
-/* Without a descriptor for it, a client would wake us for ever. So one gives way that also waits.
- */
+/* A client without a descriptor would wake us for ever, so another that waits gives way. */
 static bool give_up_one(struct gateway *gateway)
 {
     struct connection *connection;

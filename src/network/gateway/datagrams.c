@@ -72,8 +72,7 @@ static int send_data(int socket, const struct packet *packet)
                : 0;
 }
 
-/* Returns the socket by which it was sent. The loopback refuses a datagram before `send` returns.
- */
+/* Returns the socket that sent it. The loopback refuses a datagram before `send` returns. */
 static int send_first(struct gateway *gateway, const struct packet *packet,
                       const struct subnet *address)
 {

@@ -29,6 +29,7 @@ struct parsed_file {
 struct gateway {
     struct gateway_setup is;
     int helper;
+    bool denies_addresses;             /* see network/verdict.h */
     int64_t now;                       /* in milliseconds */
     uint8_t buffer[PACKET_SIZE_LIMIT]; /* for one handler at a time */
 
@@ -118,6 +119,8 @@ void route_refuse(struct gateway *gateway, struct route *route, const char *caus
 /* Records what it carried. */
 void route_end(struct gateway *gateway, const struct route *route);
 
+/* Whether a lookup or the hosts file gave its address for its name. */
+bool route_name_leads_there(struct gateway *gateway, const struct route *route);
 /* Its name, or its address as text. */
 const char *route_host(struct arena *arena, const struct route *route);
 const struct proxy *route_proxy(struct gateway *gateway, const struct route *route);

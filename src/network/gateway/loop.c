@@ -105,7 +105,7 @@ static int take_logged(const struct nlmsghdr *message, void *context)
 
 static bool read_packet(struct gateway *gateway)
 {
-    static struct nlmsghdr messages[2 * PACKET_SIZE_LIMIT / sizeof(struct nlmsghdr)];
+    static struct nlmsghdr messages[PACKET_SIZE_LIMIT / sizeof(struct nlmsghdr) * 2];
     ssize_t length = recv(gateway->is.capture.packets, messages, sizeof(messages), 0);
     if (length > 0)
         mnl_cb_run(messages, (size_t)length, 0, 0, take_logged, gateway);
@@ -214,6 +214,7 @@ _Noreturn static void run(const struct gateway_setup *setup, int helper)
     static struct gateway gateway;
     gateway.is = *setup;
     gateway.helper = helper;
+    gateway.denies_addresses = rules_deny_addresses(setup->settings);
     struct error err = {0};
     bool failed = prepare(&gateway, &err) < 0 || serve(&gateway, &err) < 0;
     if (failed)

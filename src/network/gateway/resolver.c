@@ -86,7 +86,9 @@ static subnet_list choose_addresses(struct arena *arena, struct gateway *gateway
     VECTOR_FOREACH (address, &found)
         if (!gateway_guards(gateway, address))
             VECTOR_PUSH(arena, &open, *address);
-    if (lookup->proxy_deadline && (open.count || !found.count)) {
+    /* With only one of the two proxies, the other ports need the real address. */
+    bool has_both = gateway->is.proxies->plain.name && gateway->is.proxies->tunnel.name;
+    if (lookup->proxy_deadline && ((open.count && has_both) || !found.count)) {
         open.count = 0;
         VECTOR_PUSH(arena, &open, names_stand_in(&gateway->names, lookup->name));
         return open;

@@ -118,6 +118,15 @@ bool route_allows_name(struct gateway *gateway, struct route *route, const char 
     return settle(gateway, route, judge(gateway, route, name));
 }
 
+bool route_name_leads_there(struct gateway *gateway, const struct route *route)
+{
+    AUTO_ARENA struct arena arena = {0};
+    string_list names = {0};
+    names_find(&arena, &gateway->names, &route->target.address, &names);
+    return string_list_has(&names, route->name) ||
+           string_list_has(gateway_hosts_names(gateway, &route->target.address), route->name);
+}
+
 bool route_allows_unchecked(struct gateway *gateway, struct route *route, const char *problem)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -127,8 +136,9 @@ bool route_allows_unchecked(struct gateway *gateway, struct route *route, const 
     } else {
         if (route->sent)
             route_end(gateway, route);
-        record_refusal(gateway, route,
-                       (struct use){.rule = rule_for_address(&arena, route), .cause = problem});
+        bool has_address = !names_is_stand_in(&gateway->names, &route->target.address);
+        const char *rule = has_address ? rule_for_address(&arena, route) : NULL;
+        record_refusal(gateway, route, (struct use){.rule = rule, .cause = problem});
     }
     return !route->refused;
 }
@@ -152,8 +162,8 @@ static bool is_engines_name(struct gateway *gateway, const char *name)
 
 bool route_proxy_takes_name(struct gateway *gateway, const char *name)
 {
-    return proxies_choose(gateway->is.proxies, name, 0) &&
-           !rules_deny_addresses(gateway->is.settings) && !is_engines_name(gateway, name);
+    return proxies_choose(gateway->is.proxies, name, 0) && !gateway->denies_addresses &&
+           !is_engines_name(gateway, name);
 }
 
 const struct proxy *route_proxy(struct gateway *gateway, const struct route *route)

@@ -68,8 +68,7 @@ static enum condition condition_of(const struct search *search, const struct rep
                : FAILS;
 }
 
-/* Where it is in doubt, git in the job asks who the user is, and does not commit as someone else.
- */
+/* In doubt, git in the job asks who the user is, and does not commit as someone else. */
 static void note_user(struct translation *t, const struct git_setting *setting,
                       enum condition condition)
 {

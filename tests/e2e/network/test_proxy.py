@@ -31,7 +31,7 @@ def proxy(internet):
     """Only it knows the names. Gives a function for the requests that it got."""
     internet.serve_web()
     log = internet.folder / "proxy.log"
-    lines = ["Port 3128", "BasicAuth ann pass", "ConnectPort 443", "ConnectPort 7"]
+    lines = ["Port 3128", "BasicAuth ann pass", *(f"ConnectPort {n}" for n in (443, 80, 7))]
     config = ROOT.write(internet.folder / "proxy.conf", "\n".join([*lines, f'LogFile "{log}"\n']))
     hosts = "".join(f"{NAMES[name][0]} {name}\n" for name in NAMES) + f"{MIRROR} mirror.test\n"
     private = 'mount --bind "$0" /etc/hosts && exec "$@"'
@@ -161,3 +161,22 @@ def test_a_plain_request_may_be_for_an_address_of_ipv6(user):
     for rule, answer in ((OTHER6, "hello\n"), (OTHER, "")):
         result = user.sandlock("run", "-p", rules(allow=[rule]), "--", *request, env=PROXY)
         assert result.stdout == answer
+
+
+@rootless_only
+def test_a_plain_request_keeps_its_host_where_addresses_are_denied(user, internet, proxy):
+    profile = rules(allow=["mirror.test"], deny=[OTHER])
+    request = ["curl", "-sf", "http://mirror.test/hello"]
+    assert user.sandlock("run", "-p", profile, "--", *request, env=PROXY).stdout == "hello\n"
+    assert (proxy(), internet.served()) == ({f"CONNECT {MIRROR}:80"}, {"mirror.test"})
+
+
+@rootless_only
+@pytest.mark.parametrize("variable", PROXY)
+def test_a_port_whose_variable_is_not_set_is_reached_directly(user, proxy, variable):
+    request = ["curl", "-sfk", "http://mirror.test/hello", "https://mirror.test/hello"]
+    flags = ["-p", rules(allow=["mirror.test"])]
+    assert user.sandlock("run", *flags, "--", *request, env={variable: URL}).stdout == "hello\n" * 2
+    assert proxy() == {
+        "GET http://mirror.test/hello" if variable == "HTTP_PROXY" else "CONNECT mirror.test:443"
+    }
