@@ -50,7 +50,7 @@ void arena_reserve(struct arena *arena, size_t size)
 /* An arena that has filled a block is likely to fill the next. */
 static void grow(struct arena *arena, size_t room)
 {
-    (arena->blocks && BLOCK_SIZE ? arena_reserve : add_block)(arena, room);
+    (arena->blocks && BLOCK_SIZE > 0 ? arena_reserve : add_block)(arena, room);
 }
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)

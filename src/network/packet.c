@@ -57,7 +57,8 @@ static uint8_t parse_ip(struct packet *packet)
 
 bool packet_parse(uint8_t *bytes, size_t length, struct packet *packet)
 {
-    *packet = (struct packet){.bytes = bytes, .length = length};
+    *packet = (struct packet){.length = length};
+    packet->bytes = bytes;
     struct flow *flow = &packet->flow;
     uint8_t number = parse_ip(packet);
     const uint8_t *header = bytes + packet->transport;

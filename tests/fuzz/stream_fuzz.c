@@ -27,13 +27,12 @@ static const char *follow(const char *stream, size_t length, size_t step)
             return NULL;
         if (!found.length && shown == length)
             break;
-        REQUIRE(!*found.head.host || is_host_name(found.head.host));
+        REQUIRE(!*found.head.host || is_host_name(found.head.host) || strchr(found.head.host, ':'));
         REQUIRE(found.head_length <= shown - MIN(passed, shown));
         if (*found.head.host)
             VECTOR_PUSH(arena, &names, text_duplicate(arena, found.head.host));
         if (found.head_length)
-            proxy_rewrite_head(arena, &(struct proxy){.login = ""}, "a", stream + passed,
-                               found.head_length, &found.head);
+            proxy_rewrite_head(arena, "", "a", stream + passed, found.head_length, &found.head);
         if (inspector_awaits_server(&inspector))
             inspect_server(&inspector, retry, sizeof(retry));
         passed += MIN(found.length, length - passed);

@@ -111,12 +111,13 @@ static size_t count_own_lookups(const struct gateway *gateway)
 
 static void retake_waiting(struct gateway *gateway)
 {
-    AUTO_ARENA struct arena arena = gateway->waiting_arena;
+    struct arena arena = gateway->waiting_arena;
     const __auto_type waiting = gateway->waiting;
     gateway->waiting_arena = (struct arena){0};
     memset(&gateway->waiting, 0, sizeof(gateway->waiting));
     VECTOR_FOREACH (packet, &waiting)
         gateway_take(gateway, packet);
+    arena_free(&arena);
 }
 
 static void finish(struct gateway *gateway, struct lookup *lookup, struct buffer answer)
@@ -167,6 +168,12 @@ void resolver_expire(struct gateway *gateway)
     }
 }
 
+static bool is_same_question(const struct question *one, const struct question *other)
+{
+    return text_equal(one->name, other->name) && one->type == other->type &&
+           one->on_host == other->on_host && one->over_tcp == other->over_tcp;
+}
+
 /* Clients ask for both families at once, which on the host is one lookup. */
 static struct lookup *find_or_start(struct gateway *gateway, const struct lookup *wanted)
 {
@@ -174,7 +181,7 @@ static struct lookup *find_or_start(struct gateway *gateway, const struct lookup
     struct lookup *lookup;
     TAILQ_FOREACH(lookup, &gateway->lookups, link)
     {
-        if (memcmp(&lookup->question, &wanted->question, sizeof(wanted->question)) == 0 &&
+        if (is_same_question(&lookup->question, &wanted->question) &&
             lookup->asker_count < ASKER_LIMIT && !lookup->is_own && !wanted->is_own)
             return lookup;
         count++;
