@@ -165,6 +165,8 @@ def test_a_learned_build_runs_five_times_for_two_accounts(build):
         assert not any(can_read(run, secret) for secret in secrets)
         assert run("sh", "-c", "echo >~/.cargo/config.toml").returncode != 0
 
-    before = exact.file.read_bytes()
+    # malloc counts the cores only in a run in which many threads happen to be alive at once.
+    by_chance = b'  "/sys/devices/system/cpu/online",\n'
+    before = exact.file.read_bytes().replace(by_chance, b"")
     merge(ALICE, exact.file, *command, cwd=build.check_out(ALICE), **options)
-    assert exact.file.read_bytes() == before
+    assert exact.file.read_bytes().replace(by_chance, b"") == before
