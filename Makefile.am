@@ -7,6 +7,7 @@ DATA_FROM_BINDIR := $(call from_bindir,$(pkgdatadir))
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 AM_CPPFLAGS = -D_GNU_SOURCE $(FORTIFY) -include config.h -iquote $(srcdir)/src \
 	$(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(SYSTEMD_CFLAGS) $(MNL_CFLAGS) \
+	$(OPENSSL_CFLAGS) $(NGHTTP2_CFLAGS) \
 	-DHELPERS_FROM_BINDIR='"$(HELPERS_FROM_BINDIR)"' -DDATA_FROM_BINDIR='"$(DATA_FROM_BINDIR)"'
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wformat=2 -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -fPIE -fstack-protector-strong -fstack-clash-protection \

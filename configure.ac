@@ -63,6 +63,8 @@ NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [seccomp], [secco
 NEED_LIBRARY([CAP], [libcap >= 2.66], [libcap-dev], [cap], [cap_get_proc])
 NEED_LIBRARY([SYSTEMD], [libsystemd >= 237], [libsystemd-dev])
 NEED_LIBRARY([MNL], [libmnl >= 1.0.4], [libmnl-dev])
+NEED_LIBRARY([OPENSSL], [openssl >= 3.0], [libssl-dev])
+NEED_LIBRARY([NGHTTP2], [libnghttp2 >= 1.50], [libnghttp2-dev])
 STOP_IF_MISSING
 
 dnl Only for the tests.

@@ -1,8 +1,6 @@
 """The work that is timed. Each row gets a fresh machine from the test harness, and yields races."""
 
 import json
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -20,15 +18,12 @@ from harness import (
     probe,
 )
 from harness.jobs import job as job_command
-from harness.network import make_tun_usable, small_internet
-from harness.places import PEERS as PEER_FOLDER
-from harness.places import RUN_TAG, SCRATCH
+from harness.places import RUN_TAG
 from harness.users import Word
 from measure import OURS, Race
 
 PEERS = {OURS: "sandlock", "crun": "crun-conda", "runc": "runc-conda"}
 BWRAP = Path("/usr/bin/bwrap")
-SRT = PEER_FOLDER / "srt/node_modules/.bin/srt"
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/lib", "/lib64", "/etc") if Path(name).exists()]
 NEW_ID = RUN_TAG + "{}"
 
@@ -200,52 +195,6 @@ def redis() -> Iterator[Race]:
     with kernel.new_namespace("net"):
         ROOT.run("ip", "link", "set", "lo", "up").check()
         yield against_bare("Redis under redis-benchmark", REDIS, 11)
-
-
-def name_rules(count: int) -> Path:
-    """The last allows the server."""
-    names = [f"host{n}.example.test" for n in range(count - 1)] + ["registry.test"]
-    text = f"{write_profile([probe('timer')]).read_text()}[network]\n"
-    return ALICE.write(f"names-{count}.toml", f"{text}allow = {json.dumps(names[:count])}\n")
-
-
-def network_peers() -> dict[str, list[Word]]:
-    """Those that are there: an earlier build, and sandbox-runtime. Each starts a command line."""
-    peers: dict[str, list[Word]] = {}
-    if previous := os.environ.get("E2E_PREVIOUS"):
-        copy = shutil.copytree(previous, SCRATCH / "previous", symlinks=True)
-        peers["previous"] = [copy / "bin/sandlock-oci", "run", "-p", name_rules(1), "--"]
-        make_tun_usable()
-    if SRT.exists():
-        settings = {
-            "network": {"allowedDomains": ["registry.test"], "deniedDomains": []},
-            "filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []},
-        }
-        peers["srt"] = [SRT, "--settings", ALICE.write("srt.json", json.dumps(settings)), "--"]
-    return peers
-
-
-@row
-def network() -> Iterator[Race]:
-    with small_internet() as internet:
-        internet.serve_web()
-        with open(internet.folder / "www/large", "wb") as large:
-            large.truncate(1 << 30)
-        counts = {OURS: 1, "1,000 rules": 1000, "no rule": 0}
-        jobs = {name: [SANDLOCK, "run", "-p", name_rules(n), "--"] for name, n in counts.items()}
-        jobs |= network_peers()
-        commands = {name: [*words, "true"] for name, words in jobs.items()}
-        yield Race("start-up with rules for names", commands, {}, ALICE, 60)
-
-        # The timer runs inside, so that start-up does not count.
-        del jobs["no rule"]
-        for title, path, targets in (
-            ("download 1 GiB", "large", {"bare": 0.85}),
-            ("1,000 connections", "hello?[1-1000]", {"previous": 1}),
-        ):
-            curl = ["/usr/bin/curl", "-sf", "-HConnection: close", f"http://registry.test/{path}"]
-            commands = {name: [*curl, "-o/dev/null"] for name in [*jobs, "bare"]}
-            yield Race(title, commands, targets, ALICE, 21, around=jobs)
 
 
 @row

@@ -45,6 +45,8 @@ bool subnet_is_loopback(const struct subnet *subnet);
 enum {
     PORT_COUNT = 65536,
     DNS_PORT = 53,
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
 };
 
 /* Starts as {0}. */

@@ -34,7 +34,8 @@ static int spawn(const struct subprocess *subprocess, int input, int output, pid
     if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0 &&
-        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
+        (subprocess->is_own_helper ||
+         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0) &&
         (!subprocess->folder ||
          posix_spawn_file_actions_addchdir_np(&actions, subprocess->folder) == 0))
         code = posix_spawnp(pid, subprocess->program, &actions, &attributes,

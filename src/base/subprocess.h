@@ -17,5 +17,8 @@ struct subprocess {
     struct arena *arena;
 };
 
-/* It gets none of our descriptors. If it fails, the error holds the end of its output. */
+/*
+ * It gets none of our descriptors, but that a helper of ours inherits the caller's, one of which
+ * may hold a secret for it. If it fails, the error holds the end of its output.
+ */
 MUST_USE int subprocess_run(const struct subprocess *subprocess, struct error *err);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -209,4 +210,21 @@ char *text_base64(struct arena *arena, const struct buffer *bytes)
             *end++ = (char)(i <= left ? digits[group >> (18 - 6 * i) & 63] : '=');
     }
     return text;
+}
+
+char *text_percent_decode(struct arena *arena, const char *text)
+{
+    char *decoded = text_duplicate(arena, text), *end = decoded;
+    for (const char *at = text; *at; at++) {
+        char letter = *at;
+        if (letter == '%') {
+            if (!isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]) ||
+                !(letter = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16)))
+                return NULL;
+            at += 2;
+        }
+        *end++ = letter;
+    }
+    *end = '\0';
+    return decoded;
 }

@@ -65,3 +65,6 @@ uint64_t text_hash(const char *text, size_t length);
 
 /* As RFC 4648 has it, with padding. */
 char *text_base64(struct arena *arena, const struct buffer *bytes);
+
+/* With each %XX as its byte. NULL if a "%" has no two digits after it, or stands for a NUL. */
+char *text_percent_decode(struct arena *arena, const char *text);

@@ -20,7 +20,8 @@ struct grant_flags grant_flags_new(struct arena *arena, const struct flag *own)
     PROFILE_KEY_FOREACH (key) {
         struct given_grant *target = &given[key - profile_keys];
         const struct profile_flag *grant = &key->flag;
-        bool adds = profile_key_is_list(key) || key->type == PROFILE_ENVIRONMENT;
+        bool adds = profile_key_is_list(key) || key->type == PROFILE_ENVIRONMENT ||
+                    key->type == PROFILE_SOURCES;
         if (grant->name)
             VECTOR_PUSH(arena, &table,
                         (struct flag){grant->name, grant->letter, grant->argument, grant->help,

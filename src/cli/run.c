@@ -200,6 +200,7 @@ static int read_job_request(struct invocation *invocation, const struct run_flag
     if (given->profiles.count && given->profile_file)
         return error_of_kind(err, ERROR_USAGE,
                              "--profile-file: to add up several profiles, give each with -p");
+    job->request.preserved_descriptors = options->preserve_fds;
     job->profiles = chosen_profiles(invocation, given);
     job->workspace = given->workspace;
     job->dry_run = given->dry_run;

@@ -14,8 +14,7 @@ static const struct {
     const char *command, *flag; /* patterns */
     const char *advice;
 } sandlock_flags[] = {
-    {"*", "--http-*", NEEDS_SUPERVISOR},
-    {"run", "--credential", NEEDS_SUPERVISOR},
+    {"learn", "--http-*", "learn the rest, and then find the HTTP rules with `run --net-audit`"},
     {"run", "--random-seed", NEEDS_SUPERVISOR},
     {"run", "--time-start", NEEDS_SUPERVISOR},
     {"run", "--allow-degraded", NOTHING_TO_DEGRADE},

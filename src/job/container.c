@@ -1,4 +1,5 @@
 /* A job in a container, through the same create, start and delete as any other. */
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include "format/log.h"
@@ -71,6 +72,9 @@ static int create_and_supervise(struct runtime *runtime, const struct translated
     streams_restore(streams);
     if (!container)
         return -1;
+    /* Only now, as the job would inherit it. A kernel without the file writes no dumps. */
+    if (plan->uses_secret_variable)
+        (void)!file_set(AT_FDCWD, "/proc/self/coredump_filter", "0", &(struct error){0});
 
     struct contained_job job = {
         .isolation = {.start = start,

@@ -9,6 +9,7 @@
 #include "format/json_text.h"
 #include "format/log.h"
 #include "network/listeners.h"
+#include "network/record.h"
 #include "network/requests.h"
 #include "policy/policy.h"
 
@@ -78,18 +79,10 @@ static bool is_unused_local_port(const char *destination, const struct port_set 
            !port_set_has(served, (unsigned)port);
 }
 
-static void tell(const char *destination, const char *rule, const char *cause)
+static struct use use_of(const struct json *entry)
 {
-    if (cause && rule)
-        log_note("blocked %s: it was sent %s; only a rule for the address, \"%s\", allows that",
-                 destination, cause, rule);
-    else if (cause)
-        log_note("blocked %s: %s", destination, cause);
-    else if (rule)
-        log_note("blocked %s; to allow it, add \"%s\" to network.allow (--net-allow)", destination,
-                 rule);
-    else
-        log_note("blocked %s, which network.deny covers", destination);
+    return (struct use){text_of(entry, "destination") ?: "", text_of(entry, "rule"),
+                        text_of(entry, "cause"), .is_request = json_get(entry, "request")};
 }
 
 void network_tell_blocked(const struct network_record *record, bool all)
@@ -99,25 +92,36 @@ void network_tell_blocked(const struct network_record *record, bool all)
         listeners_find("/proc/self", &served);
     size_t count = 0;
     JSON_FOREACH (entry, record->blocked) {
-        const char *destination = text_of(entry, "destination") ?: "";
-        if ((all || !is_unused_local_port(destination, &served)) && count++ < MOST_TOLD)
-            tell(destination, text_of(entry, "rule"), text_of(entry, "cause"));
+        AUTO_ARENA struct arena arena = {0};
+        const struct use use = use_of(entry);
+        if ((all || !is_unused_local_port(use.destination, &served)) && count++ < MOST_TOLD)
+            log_note("%s", use_explain(&arena, &use));
     }
     if (count > MOST_TOLD)
         log_note("%zu more destinations were blocked", count - MOST_TOLD);
 }
 
-void network_tell_needed(struct arena *arena, const struct network_record *record)
+static const char *needed_section(struct arena *arena, const struct network_record *record,
+                                  bool of_requests)
 {
     string_list rules = {0};
-    JSON_FOREACH (entry, record->allowed)
-        if (text_of(entry, "rule"))
-            VECTOR_PUSH(arena, &rules, text_printable(arena, text_of(entry, "rule")));
-    string_list_sort(&rules);
-    if (!rules.count) {
-        log_note("the job reached nothing that its rules do not allow");
-        return;
+    JSON_FOREACH (entry, record->allowed) {
+        const struct use use = use_of(entry);
+        if (use.rule && use.is_request == of_requests)
+            VECTOR_PUSH(arena, &rules, text_printable(arena, use.rule));
     }
-    log_note("the job needed these rules:");
-    fprintf(stderr, "[network]\nallow = [\n  \"%s\",\n]\n", text_join(arena, &rules, "\",\n  \""));
+    string_list_sort(&rules);
+    return rules.count ? text_format(arena, "[%s]\nallow = [\n  \"%s\",\n]\n",
+                                     of_requests ? "http" : "network",
+                                     text_join(arena, &rules, "\",\n  \""))
+                       : "";
+}
+
+void network_tell_needed(struct arena *arena, const struct network_record *record)
+{
+    const char *network = needed_section(arena, record, false);
+    const char *http = needed_section(arena, record, true);
+    log_note("%s", *network || *http ? "the job needed these rules:"
+                                     : "the job reached nothing that its rules do not allow");
+    fprintf(stderr, "%s%s", network, http);
 }

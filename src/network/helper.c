@@ -13,6 +13,7 @@
 #include "format/json_text.h"
 #include "network/client.h"
 #include "network/gateway/start.h"
+#include "network/interceptor.h"
 #include "network/lookup.h"
 
 enum {
@@ -47,10 +48,16 @@ static int open_record(struct helper *helper, struct error *err)
 int helper_set_up(struct helper *helper, struct error *err)
 {
     const struct settings *settings = &helper->settings;
+    if (helper->interceptor >= 0)
+        message_send(helper->interceptor, INTERCEPTOR_SHOW_CA, NO_PAYLOAD, helper->sandbox.member);
     if (sandbox_join_user_namespace(&helper->sandbox, err) < 0 ||
         capture_open(&helper->capture, &helper->sandbox, settings, err) < 0 ||
         ports_open(&helper->ports, &helper->sandbox, settings, err) < 0 ||
         open_record(helper, err) < 0)
+        return -1;
+    if (helper->interceptor >= 0 &&
+        message_expect(helper->interceptor, INTERCEPTOR_READY,
+                       "sandlock-http did not start; it needs libssl and libnghttp2", err) < 0)
         return -1;
     return helper->ports.forwards.count ? record_ports(helper, err) : 0;
 }
@@ -112,8 +119,8 @@ static bool answer(struct helper *helper)
     if (kind == ASK_LOOKUP) {
         lookup_start(&helper->sandbox, helper->settings.resolver_file, &request.question,
                      take_fd(&given));
-    } else if (kind == TELL_OUT_OF_DESCRIPTORS) {
-        tell(helper, OUT_OF_DESCRIPTORS);
+    } else if (kind == TELL_OUT_OF_DESCRIPTORS || kind == TELL_INTERCEPTOR_DIED) {
+        tell(helper, kind == TELL_OUT_OF_DESCRIPTORS ? OUT_OF_DESCRIPTORS : INTERCEPTOR_DIED);
     } else if (kind >= 0) {
         AUTO_CLOSE int fd = provide(helper, (enum request_kind)kind, &request);
         message_send(helper->gateway.channel, kind, NO_PAYLOAD, fd);
@@ -129,9 +136,11 @@ static int start_gateway(struct helper *helper, struct error *err)
     /* The gateway may be waiting for an answer of ours, so we must never wait for it. */
     fcntl(helper->arrivals, F_SETFL, O_NONBLOCK);
     const struct gateway_setup setup = {&helper->settings,       &helper->proxies, helper->capture,
-                                        helper->sandbox.process, arrivals,         helper->record};
+                                        helper->sandbox.process, arrivals,         helper->record,
+                                        helper->interceptor};
     int result = gateway_start(&setup, &helper->gateway, err);
     capture_close(&helper->capture);
+    close_fd(&helper->interceptor);
     return result;
 }
 

@@ -9,7 +9,7 @@
 #include "network/ports.h"
 #include "network/proxy.h"
 
-/* Starts as zeroes. */
+/* Starts as zeroes, but for `interceptor`. */
 struct helper {
     struct arena arena;
     struct settings settings;
@@ -19,6 +19,7 @@ struct helper {
     struct ports ports;
     struct child gateway;
     int record_folder, record; /* see network/client.h; -1 for none */
+    int interceptor;           /* the channel to it, or -1 */
     int arrivals;              /* our end of the channel for the clients of `ports` */
 };
 

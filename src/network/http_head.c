@@ -8,11 +8,7 @@
 enum {
     DECIMAL_DIGITS_LIMIT = 18,
     HEX_DIGITS_LIMIT = 15,
-};
-
-struct span {
-    const char *at;
-    size_t length;
+    LEAST_STATUS = 100,
 };
 
 bool http_is_token_letter(char letter)
@@ -70,6 +66,13 @@ static int take_line(struct span *from, struct span *line)
     return 0;
 }
 
+static struct span without_final_blanks(struct span text)
+{
+    while (text.length && isblank((unsigned char)text.at[text.length - 1]))
+        text.length--;
+    return text;
+}
+
 static bool split_field(struct span line, struct span *name, struct span *value)
 {
     *name = take_token(&line);
@@ -77,9 +80,7 @@ static bool split_field(struct span line, struct span *name, struct span *value)
         return false;
     while (skip(&line, " ") || skip(&line, "\t"))
         continue;
-    while (line.length && isblank((unsigned char)line.at[line.length - 1]))
-        line.length--;
-    *value = line;
+    *value = without_final_blanks(line);
     return true;
 }
 
@@ -106,44 +107,64 @@ static bool read_host(struct span *text, char host[HOST_NAME_SIZE])
     return skip(text, "]") && inet_pton(AF_INET6, host, &(struct in6_addr){0}) == 1;
 }
 
-/* HOST[:PORT]. An address counts as a name that no rule for a name matches. */
-static bool read_authority(struct span text, char host[HOST_NAME_SIZE])
+bool http_read_authority(struct span text, char host[HOST_NAME_SIZE], unsigned *port)
 {
-    uint64_t port = 0;
-    return read_host(&text, host) &&
-           (!text.length || (skip(&text, ":") && read_number(text, false, &port)));
+    uint64_t number = 0;
+    bool is_sound = read_host(&text, host) &&
+                    (!text.length || (skip(&text, ":") && read_number(text, false, &number) &&
+                                      number && number <= UINT16_MAX));
+    *port = (unsigned)number;
+    return is_sound;
 }
 
-/* A server takes the host from the target where that has one. */
-static bool target_agrees(struct span method, struct span target, const char *host)
+/* A server takes the host from the target where that has one. Cuts it off the head's `path`. */
+static bool target_agrees(struct http_head *head)
 {
-    if (!is_word(method, "CONNECT")) {
-        if (is_word(target, "*") || skip(&target, "/"))
+    struct span *target = &head->path;
+    if (!is_word(head->method, "CONNECT")) {
+        if (is_word(*target, "*") || (target->length && *target->at == '/'))
             return true;
-        if (!skip(&target, "http://") && !skip(&target, "https://"))
+        if (!skip(target, "http://") && !skip(target, "https://"))
             return false;
-        target = take_until(&target, "/?");
     }
     char named[HOST_NAME_SIZE];
-    return read_authority(target, named) && text_equal(named, host);
+    return http_read_authority(take_until(target, "/?"), named, &(unsigned){0}) &&
+           text_equal(named, head->host);
 }
 
-static bool read_field(struct span line, struct http_head *head, bool *has_body)
+static bool read_field(struct span line, struct http_head *head)
 {
     struct span name, value;
     if (!split_field(line, &name, &value))
         return false;
-    if (is_word(name, "Host"))
-        return !*head->host && read_authority(value, head->host);
+    if (is_word(name, "Host") && !head->status)
+        return !*head->host && http_read_authority(value, head->host, &(unsigned){0});
     head->leaves_http |= is_word(name, "Upgrade");
     bool is_length = is_word(name, "Content-Length");
     if (!is_length && !is_word(name, "Transfer-Encoding"))
         return true;
-    if (*has_body)
-        return false;
-    *has_body = true;
+    /* Some servers give a length twice. */
+    uint64_t again = 0;
+    if (head->has_framing)
+        return head->status && is_length && !head->chunked && read_number(value, false, &again) &&
+               again == head->content_length;
+    head->has_framing = true;
     head->chunked = !is_length;
     return is_length ? read_number(value, false, &head->content_length) : is_word(value, "chunked");
+}
+
+/* `rest` starts after the first line of `length` bytes. */
+static ssize_t read_fields(struct span rest, size_t length, struct http_head *head)
+{
+    struct span line;
+    int found = 0;
+    head->fields = length - rest.length;
+    while ((found = take_line(&rest, &line)) > 0 && line.length)
+        if (!read_field(line, head))
+            return -1;
+    if (found <= 0)
+        return found;
+    return head->is_old && head->chunked ? -1 : (ssize_t)(length - rest.length);
 }
 
 ssize_t http_read_head(const char *bytes, size_t length, struct http_head *head)
@@ -153,31 +174,46 @@ ssize_t http_read_head(const char *bytes, size_t length, struct http_head *head)
     int found = take_line(&rest, &line);
     if (found <= 0)
         return found;
-    struct span method = take_token(&line);
+    head->method = take_token(&line);
     bool spaced = skip(&line, " ");
-    struct span target = take_until(&line, " \t");
-    bool is_old = is_word(line, " HTTP/1.0"), has_body = false;
-    if (!method.length || !spaced || !(is_old || is_word(line, " HTTP/1.1")))
+    head->path = take_until(&line, " \t");
+    head->is_old = is_word(line, " HTTP/1.0");
+    if (!head->method.length || !spaced || !(head->is_old || is_word(line, " HTTP/1.1")))
         return -1;
-    head->target = (size_t)(target.at - bytes);
-    head->fields = length - rest.length;
-    head->leaves_http = is_word(method, "CONNECT");
+    head->target = (size_t)(head->path.at - bytes);
+    head->leaves_http = is_word(head->method, "CONNECT");
+    ssize_t size = read_fields(rest, length, head);
+    return size > 0 && !(*head->host && target_agrees(head)) ? -1 : size;
+}
 
-    while ((found = take_line(&rest, &line)) > 0 && line.length)
-        if (!read_field(line, head, &has_body))
-            return -1;
+ssize_t http_read_answer_head(const char *bytes, size_t length, struct http_head *head)
+{
+    *head = (struct http_head){0};
+    struct span rest = {bytes, length}, line;
+    int found = take_line(&rest, &line);
     if (found <= 0)
         return found;
-    bool is_sound =
-        *head->host && target_agrees(method, target, head->host) && !(is_old && head->chunked);
-    return is_sound ? (ssize_t)(length - rest.length) : -1;
+    uint64_t status = 0;
+    head->is_old = skip(&line, "HTTP/1.0 ");
+    if (!(head->is_old || skip(&line, "HTTP/1.1 ")) ||
+        !read_number(take_until(&line, " "), false, &status) || status < LEAST_STATUS ||
+        status >= 10UL * LEAST_STATUS)
+        return -1;
+    head->status = (unsigned)status;
+    return read_fields(rest, length, head);
+}
+
+bool http_next_field(struct span *lines, struct span *name, struct span *value)
+{
+    struct span line;
+    return take_line(lines, &line) > 0 && split_field(line, name, value);
 }
 
 ssize_t http_read_chunk_start(const char *bytes, size_t length, uint64_t *size)
 {
     struct span rest = {bytes, length}, line, name, value;
     int found = take_line(&rest, &line);
-    if (found > 0 && !read_number(take_until(&line, ";"), true, size))
+    if (found > 0 && !read_number(without_final_blanks(take_until(&line, ";")), true, size))
         return -1;
     while (found > 0 && !*size && (found = take_line(&rest, &line)) > 0 && line.length)
         if (!split_field(line, &name, &value) || is_word(name, "Host"))

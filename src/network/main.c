@@ -16,8 +16,10 @@
 #include "base/path.h"
 #include "linux/channel.h"
 #include "linux/signals.h"
+#include "network/confine.h"
 #include "network/control_socket.h"
 #include "network/helper.h"
+#include "network/interceptor.h"
 #include "network/lookup.h"
 #include "translate/translate.h"
 
@@ -29,21 +31,18 @@ enum {
 static int check_rules(struct helper *helper, struct error *err)
 {
     const struct settings *settings = &helper->settings;
-    bool pings = false, leaves = settings->audit;
-    VECTOR_FOREACH (rule, &settings->layers.items[0].allow) {
+    bool pings = false;
+    VECTOR_FOREACH (rule, &settings->layers.items[0].allow)
         pings |= rule->protocols == PROTOCOL_ICMP && !settings->engine;
-        leaves |= !subnet_is_loopback(&rule->subnet);
-    }
     AUTO_CLOSE int ping = pings ? socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, IPPROTO_ICMP) : -1;
     if (pings && ping < 0)
         return error_set(err, "network.allow: icmp:// needs your group in the host's sysctl "
                               "net.ipv4.ping_group_range; add it there, or remove the rule");
-    if (leaves && proxies_read(&helper->arena, environ, &helper->proxies, err) < 0)
+    if (settings_reach_out(settings) &&
+        proxies_read(&helper->arena, environ, &helper->proxies, err) < 0)
         return -1;
     /* The gateway is a fork of this process, and is to have none of the caller's secrets. */
-    for (char **entry = environ; *entry; entry++)
-        explicit_bzero(*entry, strlen(*entry));
-    return clearenv();
+    return environment_wipe();
 }
 
 /* A name that is down stops no job, so this only warns. */
@@ -121,10 +120,25 @@ static int start_helper(struct helper *helper, struct error *err)
     _exit(0);
 }
 
+/* It takes what it needs of the descriptors that we inherited, which are then closed. */
+static int start_interceptor(struct helper *helper, char *const *args, struct error *err)
+{
+    int kept = STDERR_FILENO;
+    if (settings_intercept(&helper->settings, 0) && !helper->settings.check) {
+        int channel = interceptor_start(&helper->arena, args, err);
+        if (channel < 0)
+            return -1;
+        helper->interceptor = dup2(channel, ++kept);
+    }
+    closefrom(kept + 1);
+    return 0;
+}
+
 static int run(struct helper *helper, char *const *args, struct error *err)
 {
     const struct settings *settings = &helper->settings;
-    if (settings_parse(&helper->arena, args, &helper->settings, err) < 0)
+    if (settings_parse(&helper->arena, args, &helper->settings, err) < 0 ||
+        start_interceptor(helper, args, err) < 0)
         return -1;
     if (settings->control != CONTROL_CONNECT && check_rules(helper, err) < 0)
         return -1;
@@ -160,9 +174,8 @@ static int error_stream(struct arena *arena, const struct sandbox *sandbox)
 
 int main(int argc, char **argv)
 {
-    static struct helper helper = {.sandbox.process = -1};
+    static struct helper helper = {.sandbox.process = -1, .interceptor = -1};
     struct error err = {0};
-    closefrom(STDERR_FILENO + 1);
     if (run(&helper, argv + (argc > 0), &err) == 0)
         return 0;
     /* A runtime that shows a hook's output says whose it is. */

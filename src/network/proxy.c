@@ -3,10 +3,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum {
-    HTTP_PORT = 80,
-};
-
 static const char *variable(char *const *environment, const char *name)
 {
     for (; *environment; environment++) {
@@ -20,14 +16,7 @@ static const char *variable(char *const *environment, const char *name)
 static const char *login_line(struct arena *arena, const char *written)
 {
     struct buffer login = {0};
-    for (const char *at = written; *at; at++) {
-        char letter = *at;
-        if (letter == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            letter = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        }
-        buffer_add(arena, &login, &letter, 1);
-    }
+    buffer_add_text(arena, &login, text_percent_decode(arena, written) ?: written);
     buffer_add_text(arena, &login, strchr(written, ':') ? "" : ":");
     return text_format(arena, "Proxy-Authorization: Basic %s\r\n", text_base64(arena, &login));
 }

@@ -9,7 +9,7 @@ static const char *copy(struct arena *arena, const char *text)
     return text ? text_duplicate(arena, text) : NULL;
 }
 
-void record_add(struct record *record, struct use_list *list, struct use use)
+struct use *record_add(struct record *record, struct use_list *list, struct use use)
 {
     AUTO_ARENA struct arena scratch = {0};
     struct arena *arena = &record->arena;
@@ -22,12 +22,37 @@ void record_add(struct record *record, struct use_list *list, struct use use)
     struct use *kept = map_ensure(arena, &list->by_key, key, sizeof(*kept));
     if (!kept->destination) {
         *kept = (struct use){copy(arena, use.destination), copy(arena, use.rule),
-                             .cause = copy(arena, use.cause)};
+                             .cause = copy(arena, use.cause), .is_request = use.is_request};
         VECTOR_PUSH(arena, &list->all, kept);
     }
     kept->count += use.count;
     kept->sent += use.sent;
     kept->received += use.received;
+    return kept;
+}
+
+bool record_warn(struct record *record, const char *warning)
+{
+    if (string_list_has(&record->warnings, warning))
+        return false;
+    VECTOR_PUSH(&record->arena, &record->warnings, text_duplicate(&record->arena, warning));
+    return true;
+}
+
+const char *use_explain(struct arena *arena, const struct use *blocked)
+{
+    const char *destination = blocked->destination, *rule = blocked->rule, *cause = blocked->cause;
+    if (cause && rule)
+        return text_format(
+            arena, "blocked %s: it was sent %s; only a rule for the address, \"%s\", allows that",
+            destination, cause, rule);
+    if (cause)
+        return text_format(arena, "blocked %s: %s", destination, cause);
+    if (rule)
+        return text_format(arena, "blocked %s; to allow it, add \"%s\" to %s", destination, rule,
+                           blocked->is_request ? "http.allow (--http-allow)"
+                                               : "network.allow (--net-allow)");
+    return text_format(arena, "blocked %s, which network.deny covers", destination);
 }
 
 static struct json *list_to_json(struct arena *arena, const struct use_list *list, bool has_bytes)
@@ -39,6 +64,8 @@ static struct json *list_to_json(struct arena *arena, const struct use_list *lis
         json_add(entry, "destination", json_string(arena, use->destination));
         if (use->rule)
             json_add(entry, "rule", json_string(arena, use->rule));
+        if (use->is_request)
+            json_add(entry, "request", json_bool(arena, true));
         if (use->cause)
             json_add(entry, "cause", json_string(arena, use->cause));
         json_add(entry, "count", json_uint(arena, use->count));

@@ -15,6 +15,7 @@ enum request_kind {
 
     ASK_LOOKUP, /* comes with a pipe, into which a DNS answer is written */
     TELL_OUT_OF_DESCRIPTORS,
+    TELL_INTERCEPTOR_DIED,
 
     /* From the helper, on a channel of its own: a client of the host's, and the job's port. */
     TELL_ARRIVAL,

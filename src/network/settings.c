@@ -53,6 +53,36 @@ static void narrow_ports(struct json_reader *reader, const struct json *layer,
     }
 }
 
+/* Parses each text of an array into a new item of `list`. */
+#define READ_PARSED(reader, object, key, list, parse)                                            \
+    JSON_FOREACH (item, json_read_array(reader, object, key)) {                                  \
+        __typeof__(*(list)->items) parsed;                                                       \
+        struct error invalid;                                                                    \
+        if (parse((reader)->arena, json_need_string(reader, item, NULL), &parsed, &invalid) < 0) \
+            json_reject(reader, item, NULL, "%s", invalid.message);                              \
+        else                                                                                     \
+            VECTOR_PUSH((reader)->arena, list, parsed);                                          \
+    }
+
+static struct http_layer read_http(struct json_reader *reader, const struct json *http)
+{
+    struct http_layer layer = {
+        .ca = json_read_string(reader, http, "ca"),
+        .key = json_read_string(reader, http, "key"),
+        .ca_out = json_read_string(reader, http, "caOut"),
+        .shows_ca_out = json_read_bool(reader, http, "showCaOut"),
+        .inject_ca = json_read_paths(reader, http, "injectCa"),
+    };
+    JSON_FOREACH (port, json_read_array(reader, http, "ports"))
+        VECTOR_PUSH(reader->arena, &layer.ports,
+                    (uint16_t)json_read_uint(reader, port, NULL, UINT16_MAX, 0));
+    READ_PARSED(reader, http, "allow", &layer.allow, http_rule_parse)
+    READ_PARSED(reader, http, "deny", &layer.deny, http_rule_parse)
+    READ_PARSED(reader, http, "credentials", &layer.credentials, credential_parse)
+    READ_PARSED(reader, http, "auth", &layer.auth, auth_rule_parse)
+    return layer;
+}
+
 static void read_layers(struct json_reader *reader, const struct json *layers,
                         struct settings *settings)
 {
@@ -64,6 +94,7 @@ static void read_layers(struct json_reader *reader, const struct json *layers,
         read_rules(reader, item, "deny", RULE_DENIES, &layer.deny);
         if (json_read_bool(reader, item, "allowAll"))
             VECTOR_PUSH(reader->arena, &layer.allow, (struct network_rule){.protocols = PROTOCOLS});
+        layer.http = read_http(reader, json_read_object(reader, item, "http"));
         VECTOR_PUSH(reader->arena, &settings->layers, layer);
         narrow_ports(reader, item, settings);
     }
@@ -87,6 +118,7 @@ int settings_parse(struct arena *arena, char *const *args, struct settings *sett
     settings->audit = json_read_bool(&reader, document, "audit");
     settings->optional = json_read_bool(&reader, document, "optional");
     settings->port_remap = json_read_bool(&reader, document, "portRemap");
+    settings->covers_roots = json_read_bool(&reader, document, "coversRoots");
     settings->record = json_read_string(&reader, document, "record");
     settings->hosts_file = json_read_string(&reader, document, "hostsFile");
     settings->resolver_file = json_read_string(&reader, document, "resolverFile");
@@ -101,4 +133,28 @@ int settings_parse(struct arena *arena, char *const *args, struct settings *sett
     if (layers)
         read_layers(&reader, layers, settings);
     return !layers || reader.failed ? -1 : 0;
+}
+
+bool http_layer_binds(const struct http_layer *layer, unsigned port)
+{
+    VECTOR_FOREACH (each, &layer->ports)
+        if (!port || *each == port)
+            return true;
+    return false;
+}
+
+bool settings_intercept(const struct settings *settings, unsigned port)
+{
+    VECTOR_FOREACH (layer, &settings->layers)
+        if (http_layer_binds(&layer->http, port))
+            return true;
+    return false;
+}
+
+bool settings_reach_out(const struct settings *settings)
+{
+    VECTOR_FOREACH (rule, &settings->layers.items[0].allow)
+        if (!subnet_is_loopback(&rule->subnet))
+            return true;
+    return settings->audit;
 }

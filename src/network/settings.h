@@ -5,13 +5,27 @@
  */
 #pragma once
 
-#include "profile/network_rule.h"
+#include "profile/credential.h"
 
 typedef VECTOR(struct network_rule) rule_list;
+
+typedef VECTOR(struct http_rule) http_rule_list;
+
+/* [http] and [credentials], for network/interceptor.h. */
+struct http_layer {
+    VECTOR(uint16_t) ports; /* none where the profile has no such rule */
+    http_rule_list allow, deny;
+    VECTOR(struct credential) credentials;
+    VECTOR(struct auth_rule) auth;
+    const char *ca, *key, *ca_out; /* on the host; each may be NULL */
+    bool shows_ca_out;             /* in the container too */
+    string_list inject_ca;         /* in the container */
+};
 
 /* The rules of one profile. A container can have several, and a connection must pass each. */
 struct layer {
     rule_list allow, deny;
+    struct http_layer http;
 };
 
 /* What this hook does at network/control_socket.h's socket. */
@@ -28,6 +42,7 @@ struct settings {
     bool audit;    /* let through what "*" would, and record the rules that are lacking */
     bool optional; /* there is no rule, so the job may run even if nothing can be recorded */
     bool port_remap;
+    bool covers_roots; /* the CA is shown in the system's bundle too */
 
     /* Each may be NULL. */
     const char *record;     /* the folder for network/client.h's files */
@@ -43,3 +58,9 @@ struct settings {
 /* `args` are the hook's, after its name. */
 MUST_USE int settings_parse(struct arena *arena, char *const *args, struct settings *settings,
                             struct error *err);
+
+bool http_layer_binds(const struct http_layer *layer, unsigned port);
+/* Whether connections to this port go to the interceptor. Port 0 stands for any. */
+bool settings_intercept(const struct settings *settings, unsigned port);
+/* Whether anything but the loopback may be reached, and so the caller's proxies count. */
+bool settings_reach_out(const struct settings *settings);

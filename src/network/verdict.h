@@ -26,5 +26,21 @@ enum verdict verdict_of_target(const struct settings *settings, const struct tar
 enum verdict verdict_of_lookup(const struct settings *settings, const char *name,
                                const subnet_list *nameservers);
 
+/* Where a request goes. */
+struct http_target {
+    const char *name; /* NULL for an address, or localhost */
+    struct subnet address;
+    unsigned port;
+};
+
+bool http_rule_covers_host(const struct http_rule *rule, const struct http_target *target);
+bool http_rule_covers(const struct http_rule *rule, enum rule_sense sense,
+                      const struct http_target *target, const char *method,
+                      const struct http_path *path);
+/* Never VERDICT_BY_NAME. Sets `*denial` with VERDICT_DENIED. */
+enum verdict verdict_of_request(const struct settings *settings, const struct http_target *target,
+                                const char *method, const struct http_path *path,
+                                const struct http_rule **denial);
+
 /* Whether a proxy that looks a name up itself could get round a rule of `deny`. */
 bool rules_deny_addresses(const struct settings *settings);

@@ -34,6 +34,9 @@ static void make_paths_absolute(struct arena *arena, const char *on_host, const 
     make_absolute(arena, inside, &profile->config.workdir);
     make_absolute(arena, on_host, &profile->config.fs_storage);
     make_absolute(arena, on_host, &profile->filesystem.chroot);
+    make_absolute(arena, on_host, &profile->config.http_ca);
+    make_absolute(arena, on_host, &profile->config.http_key);
+    make_absolute(arena, on_host, &profile->config.http_ca_out);
 
     __typeof__(profile->filesystem.mount) mounts = {0};
     VECTOR_FOREACH (mount, &profile->filesystem.mount) {

@@ -58,6 +58,7 @@ static void add_field(struct arena *arena, const struct profile_key *key, void *
     case PROFILE_PATHS:
     case PROFILE_PORTS:
     case PROFILE_ENVIRONMENT:
+    case PROFILE_SOURCES:
         VECTOR_EXTEND(arena, (profile_texts *)field, (const profile_texts *)later);
         break;
     case PROFILE_MOUNTS:

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "profile/credential.h"
 #include "profile/values.h"
 
 static bool is_variable_name(const char *name)
@@ -65,6 +66,19 @@ static int expand_path(struct arena *arena, struct profile_text *path, const cha
     return 0;
 }
 
+static int expand_source(struct arena *arena, struct profile_text *source, const char *home,
+                         struct error *err)
+{
+    struct profile_text path = {credential_file(source->value), .origin = source->origin};
+    if (!path.value)
+        return 0;
+    if (expand_path(arena, &path, home, err) < 0)
+        return -1;
+    source->value = credential_with_file(arena, source->value, path.value);
+    source->uses_home = path.uses_home;
+    return 0;
+}
+
 static int expand_field(struct arena *arena, enum profile_type type, void *field, const char *home,
                         struct error *err)
 {
@@ -73,6 +87,11 @@ static int expand_field(struct arena *arena, enum profile_type type, void *field
     if (type == PROFILE_PATHS) {
         VECTOR_FOREACH (path, (profile_texts *)field)
             if (expand_path(arena, path, home, err) < 0)
+                return -1;
+    }
+    if (type == PROFILE_SOURCES) {
+        VECTOR_FOREACH (source, (profile_texts *)field)
+            if (expand_source(arena, source, home, err) < 0)
                 return -1;
     }
     if (type == PROFILE_MOUNTS) {

@@ -44,7 +44,7 @@ static int apply(struct arena *arena, struct profile *profile, const struct prof
                  const char *value, struct error *err)
 {
     struct origin origin = {.key = text_format(arena, "--%s", key->flag.name)};
-    if (key->needs)
+    if (key->needs && !profile_key_find(key->needs)->flag.name)
         return apply_pair(arena, profile, key, value, &origin, err);
     if (key->type == PROFILE_ENVIRONMENT && !strchr(value, '='))
         key = profile_key_find("program.pass_env");

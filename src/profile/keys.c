@@ -47,10 +47,14 @@ const struct profile_key profile_keys[] = {
      .flag = {"workdir", 0, "DIR", "make this folder copy-on-write"}},
     {KEY(config.fs_storage, PROFILE_PATH),
      .flag = {"fs-storage", 0, "DIR", "store the copy-on-write changes here"}},
-    {KEY(config.http_ca, PROFILE_PATH), .needs = "config.http_key"},
-    {KEY(config.http_key, PROFILE_PATH), .needs = "config.http_ca"},
-    {KEY(config.http_ca_out, PROFILE_PATH)},
-    {KEY(config.http_inject_ca, PROFILE_PATHS)},
+    {KEY(config.http_ca, PROFILE_PATH), .needs = "config.http_key",
+     .flag = {"http-ca", 0, "FILE", "end TLS with this CA, not with one made for the run"}},
+    {KEY(config.http_key, PROFILE_PATH), .needs = "config.http_ca",
+     .flag = {"http-key", 0, "FILE", "the key of that CA"}},
+    {KEY(config.http_ca_out, PROFILE_PATH),
+     .flag = {"http-ca-out", 0, "FILE", "write the CA's certificate here"}},
+    {KEY(config.http_inject_ca, PROFILE_PATHS),
+     .flag = {"http-inject-ca", 0, "FILE", "add the CA to this file of roots, as the job sees it"}},
 
     {KEY(program.exec, PROFILE_PATH)},
     {KEY(program.args, PROFILE_TEXTS)},
@@ -113,9 +117,17 @@ const struct profile_key profile_keys[] = {
     {KEY(determinism.random_seed, PROFILE_NUMBER), .max = INT64_MAX},
     {KEY(determinism.time_start, PROFILE_TIME)},
 
-    {KEY(http.ports, PROFILE_NUMBERS), .min = 1, .max = UINT16_MAX, .old_name = "http_ports"},
-    {KEY(http.allow, PROFILE_TEXTS), .old_name = "http_allow"},
-    {KEY(http.deny, PROFILE_TEXTS), .old_name = "http_deny"},
+    {KEY(http.ports, PROFILE_NUMBERS), .min = 1, .max = UINT16_MAX, .old_name = "http_ports",
+     .flag = {"http-port", 0, "N,...", "apply HTTP rules on these ports, not on 80 and 443"}},
+    {KEY(http.allow, PROFILE_TEXTS), .old_name = "http_allow",
+     .flag = {"http-allow", 0, "RULE", "allow only such requests, as in 'GET example.com/*'"}},
+    {KEY(http.deny, PROFILE_TEXTS), .old_name = "http_deny",
+     .flag = {"http-deny", 0, "RULE", "refuse such requests, as in '* */admin/*'"}},
+
+    {KEY(credentials.from, PROFILE_SOURCES),
+     .flag = {"credential", 0, "NAME=SOURCE", "a secret, from env:VARIABLE, file:PATH or fd:N"}},
+    {KEY(credentials.auth, PROFILE_TEXTS),
+     .flag = {"http-auth", 0, "RULE", "add it to requests, as in '* example.com bearer NAME'"}},
     {0},
 };
 const size_t profile_key_count = ARRAY_LENGTH(profile_keys) - 1;
@@ -137,6 +149,11 @@ const char *profile_key_short_name(const struct profile_key *key)
 {
     const char *dot = strchr(key->name, '.');
     return dot ? dot + 1 : key->name;
+}
+
+bool profile_key_is_of_credential(const struct profile_key *key)
+{
+    return text_after(key->name, "credentials.");
 }
 
 bool profile_key_is_list(const struct profile_key *key)
@@ -170,6 +187,7 @@ static const struct origin *asking_origin(const struct profile_key *key, const v
     case PROFILE_PATHS:
     case PROFILE_PORTS:
     case PROFILE_ENVIRONMENT:
+    case PROFILE_SOURCES:
         return texts->count ? &texts->items[0].origin : NULL;
     case PROFILE_MOUNTS:
         return mounts->count ? &mounts->items[0].inside.origin : NULL;

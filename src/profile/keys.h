@@ -16,6 +16,7 @@ enum profile_type {
     PROFILE_PATHS,       /* profile_texts */
     PROFILE_PORTS,       /* profile_texts */
     PROFILE_ENVIRONMENT, /* profile_texts */
+    PROFILE_SOURCES,     /* profile_texts */
     PROFILE_MOUNTS,      /* profile_mounts */
 };
 
@@ -53,6 +54,8 @@ const struct profile_key *profile_key_find(const char *name);
 const char *profile_key_short_name(const struct profile_key *key);
 /* "filesystem" for filesystem.read, and "" for a key outside the sections. */
 const char *profile_key_section(struct arena *arena, const struct profile_key *key);
+/* Whether it stands in each table [credentials.NAME], and not in a section. */
+bool profile_key_is_of_credential(const struct profile_key *key);
 /* Whether it is written between brackets. */
 bool profile_key_is_list(const struct profile_key *key);
 

@@ -87,6 +87,9 @@ struct profile {
         profile_texts allow, deny;
     } http;
     struct {
+        profile_texts from, auth; /* of all the tables, in profile/credential.h's form */
+    } credentials;
+    struct {
         profile_texts extra_allow, extra_deny;
     } syscalls;
     struct {

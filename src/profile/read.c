@@ -1,6 +1,7 @@
 #include "profile/read.h"
 
 #include "format/toml.h"
+#include "profile/credential.h"
 #include "profile/suggest.h"
 #include "profile/values.h"
 
@@ -9,6 +10,7 @@ struct reader {
     const struct origin *place;
     struct profile *profile;
     size_t rules;
+    const char *credential; /* whose table is being read */
     struct error *err;
 };
 
@@ -32,6 +34,7 @@ static const struct notation {
     [PROFILE_PORTS] = {TYPE(TOML_ARRAY), TYPE(TOML_INTEGER) | TYPE(TOML_STRING),
                        "a port, or a range in quotes"},
     [PROFILE_ENVIRONMENT] = {TYPE(TOML_TABLE), TYPE(TOML_STRING), "text in quotes"},
+    [PROFILE_SOURCES] = {0, TYPE(TOML_STRING), "\"env:VARIABLE\" or \"file:PATH\""},
     [PROFILE_MOUNTS] = {TYPE(TOML_ARRAY), TYPE(TOML_STRING), "\"VIRTUAL:HOST\""},
 };
 
@@ -115,6 +118,10 @@ static int read_value(struct reader *reader, const struct profile_key *key,
         key->type == PROFILE_ENVIRONMENT ? variable_text(reader, value) : value->text;
     if (!text)
         return -1;
+    if (key->type == PROFILE_SOURCES)
+        text = text_format(reader->arena, "%s=%s", reader->credential, text);
+    else if (profile_key_is_of_credential(key))
+        text = auth_rule_add_name(reader->arena, text, reader->credential);
     struct origin origin = origin_at(reader, value->span, key->name);
     return profile_store(reader->arena, reader->profile, key, text, &origin, reader->err);
 }
@@ -157,19 +164,40 @@ static int read_key(struct reader *reader, const struct profile_key *key, const 
     return 0;
 }
 
-static int read_section(struct reader *reader, const struct toml *section)
+static int read_table(struct reader *reader, const char *section, const struct toml *table)
 {
-    if (section->type != TOML_TABLE)
-        return refuse_type(reader, section,
-                           text_format(reader->arena, "the section [%s]", section->key));
-    TOML_FOREACH (member, section) {
+    if (table->type != TOML_TABLE)
+        return refuse_type(
+            reader, table,
+            text_format(reader->arena, "the section [%s]", toml_path(reader->arena, table)));
+    TOML_FOREACH (member, table) {
         if (check_name(reader, member) < 0)
             return -1;
-        const struct profile_key *key = profile_key_find(toml_path(reader->arena, member));
+        const struct profile_key *key =
+            profile_key_find(text_format(reader->arena, "%s.%s", section, member->key));
         if (!key)
             return refuse_name(reader, member, "unknown key",
-                               profile_suggest_key(reader->arena, section->key, member->key));
+                               profile_suggest_key(reader->arena, section, member->key));
         if (read_key(reader, key, member) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_section(struct reader *reader, const struct toml *section)
+{
+    if (!text_equal(section->key, "credentials") || section->type != TOML_TABLE)
+        return read_table(reader, section->key, section);
+    TOML_FOREACH (table, section) {
+        if (table->type != TOML_TABLE)
+            return refuse_name(reader, table, "a credential is a table with a name",
+                               "write [credentials.NAME] above its from and auth");
+        if (check_name(reader, table) < 0)
+            return -1;
+        if (credential_check_name(table->key, reader->err) < 0)
+            return blame(reader, table, table->key_span);
+        reader->credential = table->key;
+        if (read_table(reader, section->key, table) < 0)
             return -1;
     }
     return 0;

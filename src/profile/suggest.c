@@ -34,8 +34,9 @@ static const char *suggest_place(struct arena *arena, const char *name)
         if (text_equal(profile_key_short_name(key), name) ||
             (key->old_name && text_equal(key->old_name, name)))
             VECTOR_PUSH(arena, &places,
-                        text_format(arena, "%s under [%s]", profile_key_short_name(key),
-                                    profile_key_section(arena, key)));
+                        text_format(arena, "%s under [%s%s]", profile_key_short_name(key),
+                                    profile_key_section(arena, key),
+                                    profile_key_is_of_credential(key) ? ".NAME" : ""));
     return places.count ? text_format(arena, "write %s", text_join(arena, &places, ", or ")) : NULL;
 }
 

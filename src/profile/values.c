@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "format/toml.h"
-#include "profile/network_rule.h"
+#include "profile/credential.h"
 
 enum {
     PATH_DEPTH_LIMIT = 128 /* each folder on the way is looked up by its whole path */
@@ -152,6 +152,14 @@ static int add_number(struct arena *arena, const struct profile_key *key,
     return 0;
 }
 
+static int check_source(struct arena *arena, const char *text, struct error *err)
+{
+    struct credential credential;
+    if (credential_parse(arena, text, &credential, err) < 0)
+        return -1;
+    return credential.source == SOURCE_FILE ? profile_check_path(credential.place, err) : 0;
+}
+
 static int check_list_item(const struct profile_key *key, const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -162,6 +170,10 @@ static int check_list_item(const struct profile_key *key, const char *text, stru
         return network_rule_parse(&arena, text, RULE_ALLOWS, &rule, err);
     if (key->offset == offsetof(struct profile, network.deny))
         return network_rule_parse(&arena, text, RULE_DENIES, &rule, err);
+    if (text_after(key->name, "http."))
+        return http_rule_parse(&arena, text, &(struct http_rule){0}, err);
+    if (profile_key_is_of_credential(key))
+        return auth_rule_parse(&arena, text, &(struct auth_rule){0}, err);
     return 0;
 }
 
@@ -184,6 +196,8 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
         return check_list_item(key, text, err);
     case PROFILE_ENVIRONMENT:
         return check_variable(text, err);
+    case PROFILE_SOURCES:
+        return check_source(arena, text, err);
     default:
         return 0;
     }
@@ -223,6 +237,7 @@ static int store(struct arena *arena, const struct profile_key *key, void *field
     case PROFILE_PATHS:
     case PROFILE_PORTS:
     case PROFILE_ENVIRONMENT:
+    case PROFILE_SOURCES:
         VECTOR_PUSH(arena, (profile_texts *)field, value);
         break;
     case PROFILE_MOUNTS:

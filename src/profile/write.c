@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "profile/credential.h"
 
 enum {
     LONGEST_ONE_LINE_LIST = 72
@@ -133,6 +134,16 @@ static void add_variables(struct writer *writer, const profile_texts *variables)
     }
 }
 
+static void add_source(struct writer *writer, const struct profile_text *source)
+{
+    const struct profile_text path = {credential_file(source->value),
+                                      .uses_home = source->uses_home};
+    const char *text =
+        path.value ? credential_with_file(writer->arena, source->value, unexpanded(writer, &path))
+                   : source->value;
+    add(writer, quoted(writer, strchr(text, '=') + 1));
+}
+
 static void add_field(struct writer *writer, enum profile_type type, const void *field)
 {
     const struct profile_number *number = field;
@@ -165,6 +176,10 @@ static void add_field(struct writer *writer, enum profile_type type, const void 
         break;
     case PROFILE_ENVIRONMENT:
         add_variables(writer, field);
+        break;
+    case PROFILE_SOURCES:
+        VECTOR_FOREACH (source, (const profile_texts *)field)
+            add_source(writer, source);
         break;
     case PROFILE_MOUNTS:
         VECTOR_FOREACH (mount, (const profile_mounts *)field)
@@ -214,26 +229,87 @@ static bool is_written(const struct profile *profile, const struct profile_key *
     return profile_row_origin(profile, key) || (closes && text_equal(key->name, "network.allow"));
 }
 
+static int write_key(struct arena *arena, const struct profile *profile,
+                     const struct profile_key *key, const char *home, string_list *lines,
+                     struct error *err)
+{
+    string_list values;
+    if (profile_write_values(arena, profile, key, home, &values, err) < 0)
+        return -1;
+    VECTOR_PUSH(arena, lines,
+                text_format(arena, "%s = %s\n", profile_key_short_name(key),
+                            profile_write_assigned(arena, key, &values)));
+    return 0;
+}
+
+struct table {
+    const char *name;
+    profile_texts from, auth;
+};
+typedef VECTOR(struct table *) table_list;
+
+static struct table *table_of(struct arena *arena, struct map *known, table_list *tables,
+                              const char *name)
+{
+    struct table *table = map_ensure(arena, known, name, sizeof(*table));
+    if (!table->name)
+        VECTOR_PUSH(arena, tables, table);
+    table->name = name;
+    return table;
+}
+
+/* In the order of their rules, of which the first that matches applies. */
+static table_list credential_tables(struct arena *arena, const struct profile *profile)
+{
+    struct map known = {0};
+    table_list tables = {0};
+    VECTOR_FOREACH (rule, &profile->credentials.auth) {
+        struct profile_text own = *rule;
+        const char *name = NULL;
+        own.value = auth_rule_drop_name(arena, rule->value, &name);
+        struct table *table = table_of(arena, &known, &tables, name);
+        VECTOR_PUSH(arena, &table->auth, own);
+    }
+    VECTOR_FOREACH (source, &profile->credentials.from) {
+        const char *name = text_copy(arena, source->value, strcspn(source->value, "="));
+        table_of(arena, &known, &tables, name)->from = (profile_texts){source, 1, 1};
+    }
+    return tables;
+}
+
+static int write_credentials(struct arena *arena, const struct profile *profile, const char *home,
+                             string_list *lines, struct error *err)
+{
+    table_list tables = credential_tables(arena, profile);
+    VECTOR_FOREACH (table, &tables) {
+        const struct profile alone = {.credentials = {(*table)->from, (*table)->auth}};
+        VECTOR_PUSH(
+            arena, lines,
+            text_format(arena, "%s[credentials.%s]\n", lines->count ? "\n" : "", (*table)->name));
+        PROFILE_KEY_FOREACH (key)
+            if (profile_row_origin(&alone, key) &&
+                write_key(arena, &alone, key, home, lines, err) < 0)
+                return -1;
+    }
+    return 0;
+}
+
 const char *profile_write(struct arena *arena, const struct profile *profile, const char *home,
                           struct error *err)
 {
     string_list lines = {0};
     const char *open_section = "";
     PROFILE_KEY_FOREACH (key) {
-        string_list values;
-        if (!is_written(profile, key))
+        if (!is_written(profile, key) || profile_key_is_of_credential(key))
             continue;
-        if (profile_write_values(arena, profile, key, home, &values, err) < 0)
-            return NULL;
-
         const char *section = profile_key_section(arena, key);
         if (!text_equal(section, open_section))
             VECTOR_PUSH(arena, &lines,
                         text_format(arena, "%s[%s]\n", lines.count ? "\n" : "", section));
         open_section = section;
-        VECTOR_PUSH(arena, &lines,
-                    text_format(arena, "%s = %s\n", profile_key_short_name(key),
-                                profile_write_assigned(arena, key, &values)));
+        if (write_key(arena, profile, key, home, &lines, err) < 0)
+            return NULL;
     }
-    return text_join(arena, &lines, "");
+    return write_credentials(arena, profile, home, &lines, err) < 0 ? NULL
+                                                                    : text_join(arena, &lines, "");
 }

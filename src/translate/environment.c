@@ -134,15 +134,21 @@ static void set_own_variable(struct translation *t, struct environment *environm
 }
 
 /* Java sizes its heap by its cgroup, which a job cannot see, or else by the whole machine. */
-static void tell_java_the_limit(struct translation *t, struct environment *environment)
+static void set_java_options(struct translation *t, struct environment *environment)
 {
     const struct json *entry = map_get(&environment->by_name, JAVA_OPTIONS);
+    string_list options = {0};
     uint64_t memory = 0;
     VECTOR_FOREACH (policy, &t->policies)
         ceiling_lower(&memory, (*policy)->limits.memory.value);
     if (entry && memory && t->mode.runs_as_caller)
-        set_variable(environment, text_format(t->arena, JAVA_OPTIONS "=-XX:MaxRAM=%" PRIu64 " %s",
-                                              memory, strchr(entry->text, '=') + 1));
+        VECTOR_PUSH(t->arena, &options, text_format(t->arena, "-XX:MaxRAM=%" PRIu64, memory));
+    if (t->java_options)
+        VECTOR_PUSH(t->arena, &options, t->java_options);
+    if (options.count)
+        set_variable(environment, text_format(t->arena, JAVA_OPTIONS "=%s %s",
+                                              text_join(t->arena, &options, " "),
+                                              entry ? strchr(entry->text, '=') + 1 : ""));
 }
 
 /* Adds the profiles' own variables, which win, and writes the result to the config. */
@@ -153,7 +159,7 @@ static void finish(struct translation *t, struct environment *environment)
     VECTOR_FOREACH (policy, &t->policies)
         VECTOR_FOREACH (entry, &(*policy)->program.env)
             set_own_variable(t, environment, entry);
-    tell_java_the_limit(t, environment);
+    set_java_options(t, environment);
     json_set(t->process, "env", environment->entries);
 
     VECTOR_FOREACH (name, &environment->withheld)
@@ -198,6 +204,10 @@ int translate_fixed_variables(struct translation *t)
     struct map kept = {0};
     if (t->home)
         VECTOR_PUSH(t->arena, fixed, "HOME");
+    VECTOR_FOREACH (entry, &t->variables)
+        VECTOR_PUSH(t->arena, fixed, environment_name(t->arena, *entry));
+    if (t->java_options)
+        VECTOR_PUSH(t->arena, fixed, JAVA_OPTIONS);
     JSON_FOREACH (variable, json_get(t->process, "env"))
         map_put(t->arena, &kept, environment_name(t->arena, variable->text), variable);
 

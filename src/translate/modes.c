@@ -61,6 +61,7 @@ static struct mode mode_of(unsigned way)
         .has_rro = way & OURS,
         .remounts_binds = way & STOCK,
         .stock_seccomp = way & STOCK,
+        .passes_descriptors = way & RUN,
         .hooks_block_signals = way & OURS,
         .hides_from_hooks = way & (CONVERT | CONVERT_BASE),
     };
@@ -93,6 +94,7 @@ static const struct step {
     {translate_bundle_owner, CONVERT},
     {translate_container_account, CONTAINERS},
     {translate_hosts_file, RUN | CONVERT},
+    {translate_http, NAMESPACED},
     {translate_network_files, NAMESPACED},
     {translate_denials, ALL}, /* after all that opens, so that it wins */
     {translate_sockets, NAMESPACED},
@@ -132,6 +134,8 @@ static const struct step {
 
 #define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
 #define NEEDS_LAUNCHER "only `run` can commit or discard changes at the end; use that, or remove it"
+#define ONLY_NARROWS \
+    "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"
 #define NEEDS(what) "needs " what ", which --isolation=landlock lacks; remove one of the two"
 
 /* What cannot be enforced is refused, never passed over. */
@@ -140,13 +144,6 @@ static const struct refusal {
     unsigned ways;
     const char *reason;
 } refusals[] = {
-    {"config.http_ca", ALL, NEEDS_SUPERVISOR},
-    {"config.http_key", ALL, NEEDS_SUPERVISOR},
-    {"config.http_inject_ca", ALL, NEEDS_SUPERVISOR},
-    {"config.http_ca_out", ALL, NEEDS_SUPERVISOR},
-    {"http.ports", ALL, NEEDS_SUPERVISOR},
-    {"http.allow", ALL, NEEDS_SUPERVISOR},
-    {"http.deny", ALL, NEEDS_SUPERVISOR},
     {"determinism.random_seed", ALL, NEEDS_SUPERVISOR},
     {"determinism.time_start", ALL, NEEDS_SUPERVISOR},
     {"determinism.deterministic_dirs", ALL, NEEDS_SUPERVISOR},
@@ -164,8 +161,11 @@ static const struct refusal {
      "the engine chooses the devices; remove it, use --device, and grant each by its name"},
     {"network.port_remap", CONTAINERS, "the engine chooses the host's ports; remove it"},
     {"limits.disk", CONTAINERS, "it limits only a job's workdir; remove it"},
-    {"filesystem.mount", ANNOTATED,
-     "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"},
+    {"filesystem.mount", ANNOTATED, ONLY_NARROWS},
+    {"credentials.from", ANNOTATED, ONLY_NARROWS},
+    {"credentials.auth", ANNOTATED, ONLY_NARROWS},
+    {"config.http_ca", ANNOTATED, ONLY_NARROWS},
+    {"config.http_ca_out", ANNOTATED, ONLY_NARROWS},
 
     {"config.workdir", LANDLOCK, NEEDS("a mount namespace")},
     {"config.fs_storage", LANDLOCK, NEEDS("a mount namespace")},
@@ -178,6 +178,14 @@ static const struct refusal {
     {"network.deny", LANDLOCK, NEEDS("a network namespace")},
     {"network.allow_bind", LANDLOCK, NEEDS("a network namespace")},
     {"network.port_remap", LANDLOCK, NEEDS("a network namespace")},
+    {"http.allow", LANDLOCK, NEEDS("a network namespace")},
+    {"http.deny", LANDLOCK, NEEDS("a network namespace")},
+    {"credentials.from", LANDLOCK, NEEDS("a network namespace")},
+    {"credentials.auth", LANDLOCK, NEEDS("a network namespace")},
+    {"config.http_ca", LANDLOCK, NEEDS("a network namespace")},
+    {"config.http_key", LANDLOCK, NEEDS("a network namespace")},
+    {"config.http_ca_out", LANDLOCK, NEEDS("a network namespace")},
+    {"config.http_inject_ca", LANDLOCK, NEEDS("a network namespace")},
     {"limits.disk", LANDLOCK, NEEDS("a mount namespace")},
     {"limits.memory", LANDLOCK, NEEDS("a cgroup or namespaces")},
     {"limits.cpu", LANDLOCK, NEEDS("a cgroup")},

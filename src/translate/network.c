@@ -17,7 +17,8 @@ enum {
 
 static bool reaches_out(const struct profile *policy)
 {
-    return policy->network.allow.count || policy->network.allows_all_but_denied;
+    return policy->network.allow.count || policy->network.allows_all_but_denied ||
+           policy->http.allow.count;
 }
 
 /* The first key that needs sandlock-network, or NULL. A job's own loopback needs no filter. */
@@ -26,11 +27,29 @@ static const struct origin *first_key(const struct translation *t, const struct 
     static const char *const keys[] = {"network.allow", "network.deny", "network.allow_bind",
                                        "network.deny_bind"};
     if (!t->mode.engine_has_network && !reaches_out(policy) && !policy->network.allow_bind.count)
-        return NULL;
+        return http_first_rule(policy);
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
         if (profile_key_origin(policy, keys[i]))
             return profile_key_origin(policy, keys[i]);
-    return policy->network.allow_list.key ? &policy->network.allow_list : NULL;
+    return policy->network.allow_list.key ? &policy->network.allow_list : http_first_rule(policy);
+}
+
+static profile_texts allow_rules(struct translation *t, const struct profile *policy)
+{
+    profile_texts rules = {0};
+    if (!policy->http.allow.count)
+        return policy->network.allow;
+    VECTOR_EXTEND(t->arena, &rules, &policy->network.allow);
+    http_add_hosts(t, policy, &rules);
+    return rules;
+}
+
+/* Like a lone network.deny, a lone http.deny or credential takes nothing else from a container. */
+static bool allows_all(const struct translation *t, const struct profile *policy)
+{
+    return policy->network.allows_all_but_denied ||
+           (t->mode.engine_has_network && http_first_rule(policy) && !reaches_out(policy) &&
+            !policy->network.allow_list.key && !policy->network.allow_bind.count);
 }
 
 /* The profile's reader has checked the rule, so this does not fail. */
@@ -45,8 +64,14 @@ static struct network_rule parse(struct arena *arena, struct translation *t,
 
 static int check_rules(struct translation *t, const struct profile *policy)
 {
-    bool is_wide = policy->network.allows_all_but_denied;
-    VECTOR_FOREACH (written, &policy->network.allow) {
+    bool is_wide = allows_all(t, policy);
+    if (policy->credentials.auth.count && !is_wide && !reaches_out(policy) &&
+        !t->request->audits_network)
+        return translation_refuse(t, &policy->credentials.auth.items[0].origin,
+                                  "a credential opens nothing; allow its host too, in http.allow "
+                                  "(--http-allow) or network.allow");
+    const profile_texts allowed = allow_rules(t, policy);
+    VECTOR_FOREACH (written, &allowed) {
         AUTO_ARENA struct arena scratch = {0};
         struct network_rule rule = parse(&scratch, t, written);
         is_wide |= network_rule_is_wide(&rule);
@@ -131,14 +156,13 @@ int translate_network_files(struct translation *t)
     return 0;
 }
 
-/* Each rule once. */
-static void add_rules(struct translation *t, struct json *layer, const char *key,
-                      const profile_texts *rules)
+void network_add_rules(struct translation *t, struct json *object, const char *key,
+                       const profile_texts *rules)
 {
     struct map seen = {0};
     VECTOR_FOREACH (written, rules)
         if (map_add(t->arena, &seen, written->value))
-            json_append(json_ensure(t->arena, layer, key, JSON_ARRAY),
+            json_append(json_ensure(t->arena, object, key, JSON_ARRAY),
                         json_string(t->arena, written->value));
 }
 
@@ -154,14 +178,17 @@ static void add_text(struct translation *t, struct json *object, const char *key
         json_add(object, key, json_string(t->arena, text));
 }
 
-static struct json *layer_of(struct translation *t, const struct profile *policy)
+static struct json *layer_of(struct translation *t, const struct profile *policy, struct json *http)
 {
     struct json *layer = json_object(t->arena);
-    add_switch(t, layer, "allowAll", policy->network.allows_all_but_denied);
-    add_rules(t, layer, "allow", &policy->network.allow);
-    add_rules(t, layer, "deny", &policy->network.deny);
-    add_rules(t, layer, "allowBind", &policy->network.allow_bind);
-    add_rules(t, layer, "denyBind", &policy->network.deny_bind);
+    const profile_texts allowed = allow_rules(t, policy);
+    add_switch(t, layer, "allowAll", allows_all(t, policy));
+    network_add_rules(t, layer, "allow", &allowed);
+    network_add_rules(t, layer, "deny", &policy->network.deny);
+    network_add_rules(t, layer, "allowBind", &policy->network.allow_bind);
+    network_add_rules(t, layer, "denyBind", &policy->network.deny_bind);
+    if (http)
+        json_add(layer, "http", http);
     return layer;
 }
 
@@ -222,6 +249,10 @@ static struct json *settings_of(struct translation *t)
     add_switch(t, settings, "optional",
                !engine && !first_key(t, policy) && !t->request->audits_network);
     add_switch(t, settings, "portRemap", policy->network.port_remap.value);
+    /* A file that is covered cannot be replaced, as the package of the roots would do. */
+    add_switch(t, settings, "coversRoots",
+               view_find(t->view, TRUST_FOLDER) &&
+                   !view_resolve(t->view, "/etc/ssl").mount->is.writable);
     add_text(t, settings, "hostsFile", t->hosts_file);
     add_text(t, settings, "resolverFile", t->resolver_file);
     if (!engine && policy->network.allow_bind.count)
@@ -237,7 +268,8 @@ static int add_hooks(struct translation *t)
     const struct origin *first = NULL;
     VECTOR_FOREACH (policy, &t->policies) {
         if (first_key(t, *policy) || !t->mode.engine_has_network)
-            json_append(layers, layer_of(t, *policy));
+            json_append(layers,
+                        layer_of(t, *policy, t->http_layers.items[policy - t->policies.items]));
         first = first ?: first_key(t, *policy);
     }
     if (take_earlier_layers(t, "createContainer", layers) < 0 ||
@@ -292,10 +324,13 @@ static void describe(struct translation *t, enum plan_access access, const char 
 
 static void summarize(struct translation *t, const struct profile *policy)
 {
-    if (policy->network.allows_all_but_denied)
+    if (allows_all(t, policy))
         VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_REACH, "*", ""});
     describe(t, PLAN_REACH, "", &policy->network.allow);
     describe(t, PLAN_DENY, "as a destination", &policy->network.deny);
+    describe(t, PLAN_REACH, "as a request", &policy->http.allow);
+    describe(t, PLAN_DENY, "as a request", &policy->http.deny);
+    describe(t, PLAN_AUTH, "", &policy->credentials.auth);
     describe(t, PLAN_LISTEN, "", &policy->network.allow_bind);
     describe(t, PLAN_DENY, "as a listening port", &policy->network.deny_bind);
 }

@@ -7,6 +7,7 @@ const char *plan_access_name(enum plan_access access)
         [PLAN_READ] = "read",       [PLAN_WRITE] = "write", [PLAN_DENY] = "deny",
         [PLAN_OWN] = "own",         [PLAN_LINK] = "link",   [PLAN_COPY] = "copy",
         [PLAN_OVERLAY] = "overlay", [PLAN_REACH] = "reach", [PLAN_LISTEN] = "listen",
+        [PLAN_AUTH] = "auth",
     };
     return names[access];
 }

@@ -10,6 +10,12 @@
 #define PROFILE_ANNOTATION "io.sandlock.profile"
 #define NETWORK_HELPER "sandlock-network"
 
+/* Where a container with HTTP rules finds the CA: alone, after the system's roots, and for Java. */
+#define TRUST_FOLDER "/dev/.trust"
+#define TRUST_CA "ca.pem"
+#define TRUST_BUNDLE "bundle.pem"
+#define TRUST_JAVA "java.jks"
+
 /* Every file of a translated bundle, config.json aside, is in this folder of it. */
 #define BUNDLE_FILES "sandlock"
 
@@ -32,6 +38,7 @@ struct translate_request {
     bool explains;           /* fill in hidden_path_folders */
     bool records_network;    /* a job gets a gateway even if it has no rule */
     bool audits_network;
+    uint64_t preserved_descriptors; /* that the job inherits, from 3 up */
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
     const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
@@ -102,6 +109,7 @@ enum plan_access {
     PLAN_OVERLAY,
     PLAN_REACH,
     PLAN_LISTEN,
+    PLAN_AUTH, /* a rule that adds a secret to requests */
 };
 /* "read", "write", ... */
 const char *plan_access_name(enum plan_access access);
@@ -133,6 +141,7 @@ struct translated {
     string_list missing_folders;    /* on the host, to be made before translating again */
     string_list hidden_path_folders;
     const char *program_folder; /* to grant, where only the host finds the program; or NULL */
+    bool uses_secret_variable;  /* so the caller's environment must be in no core dump */
     bool nests;                 /* the job may make namespaces of its own */
 };
 

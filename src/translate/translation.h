@@ -49,17 +49,18 @@ struct mode {
     bool disarms_git;         /* after the job, in the repositories that it could write */
     bool clears_placeholders; /* after the job, and so may leave them in the host's folders */
     bool mounts_overlays;     /* with their layers in a tmpfs of the container's own */
-    bool can_nest;          /* keeps protected paths in place in the namespaces that a job makes */
-    bool may_be_archived;   /* by tar, which drops sockets and stops at a closed folder */
-    bool runs_later;        /* the host's files may have changed by then */
-    bool saves_environment; /* the caller's variables would be written to a file */
-    bool needs_init;        /* sandlock-init applies what OCI has no field for */
-    bool exec_skips_init;   /* and so gets neither Landlock nor no-new-privs */
-    bool needs_uid_0;       /* runc refuses a user namespace without it */
-    bool follows_links;     /* in a mount's destination, so nothing can be mounted on a link */
-    bool has_rro;           /* the option that makes a whole tree read-only */
-    bool remounts_binds;    /* with only their options, dropping the flags of the host's mount */
-    bool stock_seccomp;     /* linux.seccomp goes to another's libseccomp, which may be old */
+    bool can_nest;           /* keeps protected paths in place in the namespaces that a job makes */
+    bool may_be_archived;    /* by tar, which drops sockets and stops at a closed folder */
+    bool runs_later;         /* the host's files may have changed by then */
+    bool saves_environment;  /* the caller's variables would be written to a file */
+    bool needs_init;         /* sandlock-init applies what OCI has no field for */
+    bool exec_skips_init;    /* and so gets neither Landlock nor no-new-privs */
+    bool needs_uid_0;        /* runc refuses a user namespace without it */
+    bool follows_links;      /* in a mount's destination, so nothing can be mounted on a link */
+    bool has_rro;            /* the option that makes a whole tree read-only */
+    bool remounts_binds;     /* with only their options, dropping the flags of the host's mount */
+    bool stock_seccomp;      /* linux.seccomp goes to another's libseccomp, which may be old */
+    bool passes_descriptors; /* the caller's reach our hooks */
     bool hooks_block_signals; /* nobody can interrupt a hook that hangs */
     bool hides_from_hooks;    /* rootless crun keeps a createRuntime hook out of the container */
 };
@@ -86,10 +87,13 @@ struct translation {
     const char *start;       /* where relative paths start, in the full view */
     grant_list host_sources; /* of `chroot` and `mount` */
     grant_list read_grants;
-    const char *kept_home; /* on the host, or NULL */
-    struct place *home;    /* the job's own, or NULL */
-    const char *checkout;  /* the top of the one that `repository` grants, or NULL */
-    string_list variables; /* that steps add to the environment */
+    const char *kept_home;                /* on the host, or NULL */
+    struct place *home;                   /* the job's own, or NULL */
+    const char *checkout;                 /* the top of the one that `repository` grants, or NULL */
+    string_list variables;                /* that steps add to the environment */
+    const char *java_options;             /* likewise, or NULL */
+    grant_list secret_files, fixed_files; /* of the host: to be denied, and to stay read-only */
+    VECTOR(struct json *) http_layers;    /* for each policy, its "http" for the gateway, or NULL */
     struct {
         const char *name, *email;
     } git_user; /* as git outside would have them in the repository that takes commits */
@@ -111,6 +115,7 @@ translation_step translate_workdir, translate_write_through, refuse_workdir_bypa
 translation_step translate_kept_home, translate_grants;
 translation_step translate_gpus, translate_devices, translate_device_rules, translate_terminal;
 translation_step translate_job_account, translate_container_account, translate_bundle_owner;
+translation_step translate_http;
 translation_step translate_network_files, translate_network_sysctls, translate_network;
 translation_step translate_hosts_file, translate_ssh_config;
 translation_step translate_denials, translate_git_commits;
@@ -185,6 +190,14 @@ MUST_USE int overlays_choose(struct translation *t, const struct profile *policy
                              grant_list *grants);
 void repository_grant(struct translation *t, const struct profile *policy, grant_list *grants);
 MUST_USE int home_place(struct translation *t, const struct profile *policy);
+
+/* The first rule of [http] or [credentials], or NULL. */
+const struct origin *http_first_rule(const struct profile *policy);
+/* Adds a network rule for each host that http.allow opens. */
+void http_add_hosts(struct translation *t, const struct profile *policy, profile_texts *allowed);
+/* Lists each rule once, in the array `key`. */
+void network_add_rules(struct translation *t, struct json *object, const char *key,
+                       const profile_texts *rules);
 
 /* Puts the grant under `key`, unless a write grant is there. */
 void grant_index(struct translation *t, struct map *index, const char *key, struct grant *grant);

@@ -1,6 +1,6 @@
-/* An entry of each list in [network]. */
+/* An entry of each list in [network], [http] and [credentials]. */
 #include "fuzz.h"
-#include "profile/network_rule.h"
+#include "profile/credential.h"
 
 static void check_target(const struct network_rule *rule)
 {
@@ -42,10 +42,35 @@ static void as_ports(const char *text)
     }
 }
 
+/* The path that the server gets reads as the one that was judged. */
+static void as_path(const char *text)
+{
+    struct http_path path, again;
+    if (http_path_read(arena, text, strlen(text), &path))
+        return;
+    REQUIRE(!http_path_read(arena, path.sent, strlen(path.sent), &again));
+    REQUIRE(text_equal(again.sent, path.sent) && text_equal(again.decoded, path.decoded));
+    REQUIRE(!text_matches_any(path.without_parameters, "*//* */./* */../* */. */.."));
+}
+
+static void as_http_rule(const char *text)
+{
+    struct http_rule rule;
+    struct auth_rule auth;
+    struct http_path root;
+    if (accepted(http_rule_parse(arena, text, &rule, err)) && !http_path_read(arena, "/", 1, &root))
+        REQUIRE(http_rule_covers_path(&rule, RULE_DENIES, &root) == (strlen(rule.path) <= 1));
+    if (accepted(auth_rule_parse(arena, text, &auth, err)))
+        REQUIRE(!network_rule_is_wide(&auth.requests.host));
+    accepted(credential_parse(arena, text, &(struct credential){0}, err));
+}
+
 void fuzz(char *input, size_t length)
 {
     const char *text = text_copy(arena, input, strnlen(input, length));
     as_rule(text, RULE_ALLOWS);
     as_rule(text, RULE_DENIES);
     as_ports(text);
+    as_path(text);
+    as_http_rule(text);
 }

@@ -7,7 +7,7 @@ static const char home[] = "/home/a$b";
 
 static void check_merge(const char *text, const struct profile *before, struct profile *added)
 {
-    added->program.env = (profile_texts){0};
+    added->program.env = added->credentials.from = added->credentials.auth = (profile_texts){0};
     const char *merged = profile_merge(arena, "input", text, added, home, err);
     struct profile after;
     REQUIRE(merged && read_profile(merged, home, &after));

@@ -38,6 +38,7 @@ const char *describe_values(const struct profile *profile, const char *key)
     const struct profile_key *row = profile_key_find(key);
     const void *field = (const char *)profile + row->offset;
     struct buffer lines = {0};
+    string_list sources = {0};
     switch (row->type) {
     case PROFILE_SWITCH:
         return "true\n";
@@ -61,6 +62,11 @@ const char *describe_values(const struct profile *profile, const char *key)
         VECTOR_FOREACH (text, (const profile_texts *)field)
             (row->type == PROFILE_PORTS ? add_ports : add_line)(&lines, text->value);
         break;
+    case PROFILE_SOURCES: /* whose order says nothing */
+        VECTOR_FOREACH (text, (const profile_texts *)field)
+            VECTOR_PUSH(arena, &sources, text->value);
+        string_list_sort(&sources);
+        return text_join(arena, &sources, "\n");
     case PROFILE_MOUNTS:
         VECTOR_FOREACH (mount, (const profile_mounts *)field) {
             add_line(&lines, mount->inside.value);

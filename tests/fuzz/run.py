@@ -148,14 +148,43 @@ def streams():
     ]
 
 
+def exchanges():
+    """What a job and a server say in turns, in both versions of HTTP."""
+
+    def frame(kind, flags, stream, body=b""):
+        return struct.pack("!I", len(body))[1:] + struct.pack("!BBI", kind, flags, stream) + body
+
+    def head(stream, flags, *fields):
+        lines = (b"\0%c%s%c%s" % (len(name), name, len(value), value) for name, value in fields)
+        return frame(1, flags | 4, stream, b"".join(lines))
+
+    start = [(b":method", b"PUT"), (b":scheme", b"http"), (b":authority", b"a")]
+    asked = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0)
+    for stream, path in ((1, b"/b/c"), (3, b"/admin"), (5, b"/")):
+        asked += head(stream, 0, *start, (b":path", path)) + frame(0, 0, stream, b"body")
+    answer = frame(4, 0, 0) + head(1, 0, (b":status", b"100")) + head(1, 0, (b":status", b"200"))
+    answer += frame(0, 0, 1, b"s3cret s3")
+    ends = [frame(0, 1, 1), head(1, 1, (b"a", b"s3cret")), frame(3, 0, 1, bytes(4))]
+    ends += [frame(7, 0, 0, bytes(8)), frame(8, 0, 1, b"\0\0\0\1")]
+    turns = [(asked, answer, one, other) for one in ends for other in ends]
+    request = b"GET /b/../c?k=1 HTTP/1.1\r\nHost: a\r\n%s\r\n\r\n%s"
+    bodies = [(b"Content-Length: 6", b"s3cret"), (b"Upgrade: websocket", b"s3cr")]
+    bodies += [(b"Transfer-Encoding: chunked", b"3\r\ns3c\r\n3\r\nret\r\n0\r\nA: s3cret\r\n\r\n")]
+    for field, body in bodies:
+        for status in (101, 200):
+            reply = b"HTTP/1.1 %d A\r\n%s\r\n\r\n%s" % (status, field, body)
+            turns.append((request % (field, body.replace(b"3c", b"xx")), reply) * 2)
+    return [b"\xff\xfe".join(each) for each in turns]
+
+
 # For each target: its seeds, and the sources whose strings are its dictionary.
 TARGETS = {
     "toml": (profiles, "src/format/toml*.c"),
     "home": (homes, "src/profile/expand.c"),
     "mount": (mounts, "src/oci/mount.c src/oci/namespaces.c src/profile/values.c"),
     "network_rule": (
-        lambda: literals("tests/unit/profile/network_rule_test.c"),
-        "src/profile/network*.c",
+        lambda: literals("tests/unit/profile/*_rule_test.c"),
+        "src/profile/network*.c src/profile/http*.c src/profile/credential.c",
     ),
     "passwd": (lambda: literals("tests/unit/account/account_test.c"), "src/account/passwd.c"),
     "mountinfo": (lambda: literals("tests/unit/base/mountinfo_test.c"), "src/base/mountinfo.c"),
@@ -166,6 +195,7 @@ TARGETS = {
     "dns": (lambda: literals("tests/unit/network/dns_test.c"), "src/network/dns.c"),
     "packet": (packets, "src/network/packet.c"),
     "stream": (streams, "src/network/http_head.c src/network/inspector.c"),
+    "http": (exchanges, "src/network/http_head.c src/http/http?.c src/http/request.c"),
     "git": (git_files, "src/git/*.c"),
 }
 

@@ -59,6 +59,8 @@ static bool inspect_job(struct gateway *gateway, struct connection *connection)
     struct inspection found =
         inspect_client(&connection->inspector, gateway->buffer, (size_t)length);
     bool rewrites = connection_rewrites_requests(gateway, connection);
+    if (connection->is_intercepted && (found.problem || found.length))
+        return connection_hand_over(gateway, connection, found.head.host);
     if (found.problem) {
         connection->out.allowance = PASS_ALL;
         return route_allows_unchecked(gateway, route, found.problem) && !rewrites;
@@ -83,6 +85,10 @@ static bool inspect_job(struct gateway *gateway, struct connection *connection)
 static bool inspect_answer(struct gateway *gateway, struct connection *connection)
 {
     ssize_t length = peek(gateway, connection->outside.fd, &connection->in);
+    if (length > 0 && connection->is_intercepted) {
+        connection->in.readable = false;
+        return true;
+    }
     if (length > 0)
         inspect_server(&connection->inspector, gateway->buffer, (size_t)length);
     if (length > 0 && inspector_awaits_server(&connection->inspector))
@@ -118,10 +124,9 @@ void connection_carry(struct gateway *gateway, struct connection *connection)
         if (in == RELAY_HAS_MORE || out == RELAY_HAS_MORE)
             break;
     }
-    /* This makes the event come again, after the others. */
-    for (int i = 0; i < 2 && has_more; i++) {
-        struct epoll_event event = {CONNECTION_EVENTS, {.fd = i ? job : outside}};
-        epoll_ctl(gateway->epoll, EPOLL_CTL_MOD, event.data.fd, &event);
+    if (has_more) {
+        events_repeat(gateway->epoll, job);
+        events_repeat(gateway->epoll, outside);
     }
 }
 
@@ -130,8 +135,10 @@ void connection_start_carrying(struct gateway *gateway, struct connection *conne
     bool rewrites = connection_rewrites_requests(gateway, connection);
     connection->state = CARRYING;
     connection->deadline = 0;
-    connection->in.allowance = PASS_ALL;
-    connection->out.allowance = connection->route.by_name || rewrites ? 0 : PASS_ALL;
+    /* An HTTP/2 server speaks first, and the interceptor must hear that. */
+    connection->in.allowance = connection->is_intercepted ? 0 : PASS_ALL;
+    connection->out.allowance =
+        connection->route.by_name || rewrites || connection->is_intercepted ? 0 : PASS_ALL;
     connection->inspector.state = rewrites ? AT_REQUEST : AT_START;
     /* After a declined Upgrade, the proxy would read a line of text, such as "get URL". */
     connection->inspector.line.is_suspect = rewrites;

@@ -1,13 +1,10 @@
 /* A TCP connection through the gateway: connections.c makes it, and carry.c takes it from there. */
 #pragma once
 
-#include <sys/epoll.h>
-
+#include "network/events.h"
 #include "network/gateway/gateway.h"
 #include "network/gateway/relay.h"
 #include "network/inspector.h"
-
-#define CONNECTION_EVENTS (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLET)
 
 enum {
     SYN_SIZE_LIMIT = 40 + 60,
@@ -33,6 +30,7 @@ struct connection {
     struct route route;
     const struct proxy *proxy;
     bool has_logged_in;
+    bool is_intercepted;
     size_t attempts;
 
     struct watch job, outside;
@@ -56,3 +54,6 @@ static inline bool connection_rewrites_requests(const struct gateway *gateway,
     return connection->proxy == &gateway->is.proxies->plain &&
            !(gateway->denies_addresses && *connection->route.name);
 }
+
+/* `host` is the one that its first bytes name, or "". Returns false if it is to be reset. */
+bool connection_hand_over(struct gateway *gateway, struct connection *connection, const char *host);

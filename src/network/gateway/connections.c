@@ -23,17 +23,12 @@ static void release_syn(struct gateway *gateway, struct connection *connection)
         tdelete(connection, &gateway->held, flow_compare);
 }
 
-static void reset_on_close(int socket)
-{
-    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-}
-
 void connection_close(struct gateway *gateway, struct connection *connection, bool resets)
 {
     struct watch *sides[] = {&connection->job, &connection->outside};
     for (size_t i = 0; i < ARRAY_LENGTH(sides); i++) {
         if (resets && sides[i]->fd >= 0)
-            reset_on_close(sides[i]->fd);
+            socket_reset_on_close(sides[i]->fd);
         watch_stop(gateway, sides[i]);
     }
     release_syn(gateway, connection);
@@ -246,7 +241,8 @@ void connections_take_syn(struct gateway *gateway, const struct packet *syn)
     if (!is_query && !route_find(gateway, syn, &route))
         return;
     const struct proxy *proxy = is_query ? NULL : route_proxy(gateway, &route);
-    if (gateway->is.settings->engine && !is_query && !route.by_name && !proxy) {
+    bool is_intercepted = settings_intercept(gateway->is.settings, syn->flow.port);
+    if (gateway->is.settings->engine && !is_query && !route.by_name && !proxy && !is_intercepted) {
         gateway_send(gateway, syn->bytes, syn->length, &syn->flow.destination, true);
         return;
     }
@@ -259,6 +255,7 @@ void connections_take_syn(struct gateway *gateway, const struct packet *syn)
     connection->route = route;
     connection->proxy = proxy;
     connection->is_query = is_query;
+    connection->is_intercepted = is_intercepted;
     if (is_query)
         admit(gateway, connection);
     else if (!proxy && names_is_stand_in(&gateway->names, &syn->flow.destination))
@@ -275,7 +272,7 @@ static void take_accepted(struct gateway *gateway, int fd, const union socket_ad
                               ntohs(peer->four.sin_port), ntohs(own.four.sin_port), PROTOCOL_TCP};
     struct connection *connection = find_held(gateway, &flow);
     if (!connection || connection->state != ACCEPTING) {
-        reset_on_close(fd);
+        socket_reset_on_close(fd);
         close_fd(&fd);
     } else if (watch_start(gateway, &connection->job, fd, CONNECTION_EVENTS)) {
         release_syn(gateway, connection);
@@ -306,7 +303,7 @@ static bool turn_away(struct gateway *gateway, int listener)
     int fd = accept4(listener, NULL, NULL, 0);
     bool was_waiting = fd >= 0;
     if (was_waiting)
-        reset_on_close(fd);
+        socket_reset_on_close(fd);
     close_fd(&fd);
     gateway->spare = fcntl(gateway->epoll, F_DUPFD, 0);
     return was_waiting;

@@ -80,10 +80,6 @@ void gateway_refuse(struct gateway *gateway, const struct flow *flow, const stru
 /* After a call that failed: whether it was for lack of a descriptor, and one was freed. */
 bool gateway_freed_descriptor(struct gateway *gateway);
 
-/* confine.c */
-
-MUST_USE int gateway_confine(struct arena *arena, struct error *err);
-
 /* host.c: what only the helper can find out. */
 
 /* A socket that does not block, of the container's network or the host's; or -1. */
@@ -103,9 +99,9 @@ const subnet_list *gateway_proxy_addresses(struct gateway *gateway, const struct
 struct route {
     struct target target; /* without its name */
     char name[HOST_NAME_SIZE];
-    bool by_name;    /* no rule for its address allows it */
-    bool lacks_rule; /* only the audit allows it */
-    bool refused;    /* after all, and recorded as that */
+    bool by_name;     /* no rule for its address allows it */
+    bool lacks_rule;  /* only the audit allows it */
+    bool is_recorded; /* as refused after all, or by the interceptor */
     uint64_t sent, received;
 };
 

@@ -1,20 +1,20 @@
 /* The gateway's life: it confines itself, hands out what arrives, and leaves its record. */
 #include <linux/netfilter/nfnetlink_log.h>
 #include <linux/rtnetlink.h>
-#include <sched.h>
+#include <seccomp.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "format/json_text.h"
+#include "network/confine.h"
+#include "network/events.h"
 #include "network/gateway/gateway.h"
+#include "network/interceptor.h"
 #include "network/netlink.h"
 
 enum {
-    EVENTS_AT_A_TIME = 64,
     PACKETS_AT_A_TIME = 32,
-    SPIN_NS = 50 * 1000,
     SWEEP_PERIOD_MS = 500,
     IDLE_LIMIT_MS = 180 * 1000,
     DRAIN_LIMIT_MS = 5000,
@@ -71,10 +71,8 @@ bool gateway_freed_descriptor(struct gateway *gateway)
         return false;
     if (datagrams_end_oldest(gateway, 0))
         return true;
-    if (!gateway->record.warnings.count) {
-        VECTOR_PUSH(&gateway->arena, &gateway->record.warnings, OUT_OF_DESCRIPTORS);
+    if (record_warn(&gateway->record, OUT_OF_DESCRIPTORS))
         message_send(gateway->helper, TELL_OUT_OF_DESCRIPTORS, NO_PAYLOAD, -1);
-    }
     return false;
 }
 
@@ -127,25 +125,12 @@ static void note_end(struct gateway *gateway, struct watch *watch, uint32_t even
     epoll_ctl(gateway->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 }
 
-/* An answer often comes sooner than a core that has gone idle takes to wake. */
-static int await_events(const struct gateway *gateway, struct epoll_event *events)
-{
-    int count = 0;
-    for (int64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NS;
-         !(count = epoll_wait(gateway->epoll, events, EVENTS_AT_A_TIME, 0)) &&
-         clock_nanoseconds(CLOCK_MONOTONIC) < end;)
-        sched_yield();
-    bool is_idle =
-        !gateway->connection_count && !gateway->association_count && TAILQ_EMPTY(&gateway->lookups);
-    return count
-               ?: epoll_wait(gateway->epoll, events, EVENTS_AT_A_TIME,
-                             is_idle ? -1 : SWEEP_PERIOD_MS);
-}
-
 static void turn(struct gateway *gateway, int64_t *swept)
 {
     struct epoll_event events[EVENTS_AT_A_TIME];
-    int count = await_events(gateway, events);
+    bool is_idle =
+        !gateway->connection_count && !gateway->association_count && TAILQ_EMPTY(&gateway->lookups);
+    int count = events_await(gateway->epoll, events, is_idle ? -1 : SWEEP_PERIOD_MS);
     gateway->now = clock_milliseconds();
     for (int i = 0; i < count; i++) {
         struct watch *watch = gateway->watches.items[events[i].data.fd];
@@ -190,6 +175,9 @@ static int serve(struct gateway *gateway, struct error *err)
     connections_end(gateway);
     while (datagrams_end_oldest(gateway, 0))
         continue;
+    if (ended && is->interceptor >= 0 &&
+        !interceptor_take_record(is->interceptor, &gateway->record))
+        record_warn(&gateway->record, INTERCEPTOR_DIED);
     return ended ? 0 : error_set(err, GATEWAY_DIED);
 }
 
@@ -206,7 +194,14 @@ static int prepare(struct gateway *gateway, struct error *err)
     if (gateway->epoll < 0 ||
         bind(gateway->address_changes, (const struct sockaddr *)&groups, sizeof(groups)) < 0)
         return error_errno(err, "start the network gateway");
-    return gateway_confine(&gateway->arena, err);
+    static const int calls[] = {
+        SCMP_SYS(splice),  SCMP_SYS(write),      SCMP_SYS(connect),
+        SCMP_SYS(accept4), SCMP_SYS(getsockopt), SCMP_SYS(getsockname),
+        SCMP_SYS(pipe2),   SCMP_SYS(fcntl),      -1,
+    };
+    const struct confinement_needs needs = {"the network gateway", .calls = calls,
+                                            .makes_sockets = true};
+    return network_confine(&gateway->arena, &needs, err);
 }
 
 _Noreturn static void run(const struct gateway_setup *setup, int helper)
@@ -218,7 +213,7 @@ _Noreturn static void run(const struct gateway_setup *setup, int helper)
     struct error err = {0};
     bool failed = prepare(&gateway, &err) < 0 || serve(&gateway, &err) < 0;
     if (failed)
-        VECTOR_PUSH(&gateway.arena, &gateway.record.warnings, err.message);
+        record_warn(&gateway.record, err.message);
     if (setup->record >= 0) {
         const char *text =
             json_format(&gateway.arena, record_to_json(&gateway.record), JSON_COMPACT);
@@ -234,7 +229,7 @@ int gateway_start(const struct gateway_setup *setup, struct child *child, struct
     const int keep[] = {
         capture->packets,      capture->listeners[0], capture->listeners[1], capture->admitters[0],
         capture->admitters[1], capture->passers[0],   capture->passers[1],   setup->container,
-        setup->arrivals,       setup->record,
+        setup->arrivals,       setup->record,         setup->interceptor,
     };
     const struct detachment detachment = {"sandlock-gate", keep, ARRAY_LENGTH(keep), true};
     pid_t pid = child_fork(child, "the network gateway", &detachment, err);

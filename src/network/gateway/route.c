@@ -53,7 +53,7 @@ static void record_refusal(struct gateway *gateway, struct route *route, struct 
     use.destination = rule_for(&arena, route, route_host(&arena, route));
     use.count = 1;
     record_add(&gateway->record, &gateway->record.blocked, use);
-    route->refused = true;
+    route->is_recorded = true;
 }
 
 /* The audit lets through whatever "*" would. */
@@ -66,7 +66,11 @@ static bool settle(struct gateway *gateway, struct route *route, enum verdict ve
     AUTO_ARENA struct arena arena = {0};
     const char *rule = route->target.guarded ? rule_for_address(&arena, route)
                                              : rule_for(&arena, route, route_host(&arena, route));
-    record_refusal(gateway, route, (struct use){.rule = verdict == VERDICT_DENIED ? NULL : rule});
+    struct use use = {.rule = verdict == VERDICT_DENIED ? NULL : rule};
+    if (!use.rule && route->target.protocol == PROTOCOL_UDP &&
+        settings_intercept(gateway->is.settings, route->target.port))
+        use.cause = "HTTP rules bind this port, and cannot be applied to UDP";
+    record_refusal(gateway, route, use);
     return false;
 }
 
@@ -98,13 +102,13 @@ bool route_find(struct gateway *gateway, const struct packet *packet, struct rou
 
 void route_end(struct gateway *gateway, const struct route *route)
 {
-    if (route->refused)
+    if (route->is_recorded)
         return;
     AUTO_ARENA struct arena arena = {0};
     const char *destination = rule_for(&arena, route, route_host(&arena, route));
     record_add(&gateway->record, &gateway->record.allowed,
                (struct use){destination, route->lacks_rule ? destination : NULL, NULL, 1,
-                            route->sent, route->received});
+                            route->sent, route->received, false});
 }
 
 bool route_allows_name(struct gateway *gateway, struct route *route, const char *name)
@@ -140,7 +144,7 @@ bool route_allows_unchecked(struct gateway *gateway, struct route *route, const 
         const char *rule = has_address ? rule_for_address(&arena, route) : NULL;
         record_refusal(gateway, route, (struct use){.rule = rule, .cause = problem});
     }
-    return !route->refused;
+    return !route->is_recorded;
 }
 
 void route_refuse(struct gateway *gateway, struct route *route, const char *cause)

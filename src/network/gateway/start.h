@@ -12,9 +12,10 @@ struct gateway_setup {
     const struct settings *settings;
     const struct proxies *proxies;
     struct capture capture;
-    int container; /* a pidfd */
-    int arrivals;  /* see network/requests.h */
-    int record;    /* the file for it, or -1 */
+    int container;   /* a pidfd */
+    int arrivals;    /* see network/requests.h */
+    int record;      /* the file for it, or -1 */
+    int interceptor; /* the channel to it, or -1 */
 };
 
 /* Forks it. It confines itself, and exits with 0 once the container has ended. */

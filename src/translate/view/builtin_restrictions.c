@@ -1,4 +1,4 @@
-/* Always restricted: root's secrets, and files by which a job could give itself more access. */
+/* Always restricted: secrets, and files by which a job could give itself more access. */
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -103,6 +103,15 @@ static void add_kernel_files(struct translation *t, restriction_list *restrictio
     }
 }
 
+static void add_named_files(struct translation *t, const grant_list *files,
+                            enum restriction_kind kind, restriction_list *restrictions)
+{
+    VECTOR_FOREACH (file, files)
+        restrictions_add(t, restrictions, &file->at,
+                         (struct restriction){
+                             .kind = kind, .origin = &file->written->origin, .spares_image = true});
+}
+
 void restrictions_add_builtin(struct translation *t, restriction_list *restrictions)
 {
     if (t->mode.runs_as_caller && t->host->uid == 0) {
@@ -112,5 +121,7 @@ void restrictions_add_builtin(struct translation *t, restriction_list *restricti
     }
     add_host_paths(t, &t->request->unwritable, RESTRICT_READ_ONLY, restrictions);
     add_host_paths(t, &t->request->hidden, RESTRICT_HIDE, restrictions);
+    add_named_files(t, &t->fixed_files, RESTRICT_READ_ONLY, restrictions);
+    add_named_files(t, &t->secret_files, RESTRICT_DENY, restrictions);
     add_kernel_files(t, restrictions);
 }

@@ -41,7 +41,7 @@ void restrictions_add(struct translation *t, restriction_list *restrictions,
 /* As restrictions_add, but only for the links on the way to `at`. */
 void restrictions_add_links(struct translation *t, restriction_list *restrictions,
                             const struct resolution *at, struct restriction restriction);
-/* Adds those on root's secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
+/* Adds those on secrets, the kernel's files, and the request's `unwritable` and `hidden`. */
 void restrictions_add_builtin(struct translation *t, restriction_list *restrictions);
 /*
  * git runs what a repository's settings and hooks name, and a prompt or a later CI step runs git

@@ -2,12 +2,15 @@
 
 import fcntl
 import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import pytest
 
+from . import kernel
 from .entry_points import SYSTEM
-from .places import SANDLOCK
+from .places import SANDLOCK, SCRATCH
 from .users import ROOT, User, Word
 
 PYTHON = "/usr/bin/python3"
@@ -24,6 +27,18 @@ def installed(program: str) -> str:
     if not shutil.which(program, path=ROOT.environment["PATH"]):
         pytest.skip(f"{program} is missing: scripts/install-packages test")
     return program
+
+
+def rust_toolchain() -> Path:
+    """It may be rustup's, in a home that the test accounts cannot enter."""
+    if not (shutil.which("rustc") and shutil.which("cargo") and shutil.which("cc")):
+        pytest.skip("needs cargo, rustc and cc")
+    sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
+    if sysroot == "/usr":
+        return Path(sysroot)
+    (SCRATCH / "rust").mkdir()
+    kernel.bind(sysroot, SCRATCH / "rust")
+    return SCRATCH / "rust"
 
 
 def workspaces(user: User) -> dict[str, tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ALICE, BOB, SCRATCH, User, kernel
-from harness.jobs import PYTHON
+from harness import ALICE, BOB, User
+from harness.jobs import PYTHON, rust_toolchain
 from harness.learning import learn, merge
 from harness.users import Result
 
@@ -29,15 +28,7 @@ def needs(*programs: str) -> Callable[[], dict[str, str]]:
 
 
 def rust() -> dict[str, str]:
-    """The toolchain may be rustup's, in a home that the test accounts cannot enter."""
-    if not (shutil.which("rustc") and shutil.which("cargo") and shutil.which("cc")):
-        pytest.skip("needs cargo, rustc and cc")
-    sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
-    if sysroot == "/usr":
-        return {}
-    (SCRATCH / "rust").mkdir()
-    kernel.bind(sysroot, SCRATCH / "rust")
-    return {"PATH": f"{SCRATCH}/rust/bin:{ALICE.environment['PATH']}"}
+    return {"PATH": f"{rust_toolchain()}/bin:{ALICE.environment['PATH']}"}
 
 
 @dataclass

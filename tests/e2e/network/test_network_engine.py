@@ -9,6 +9,7 @@ import pytest
 from test_names import CASES, CLIENT
 
 from harness import ALICE, IMAGE, INSTALLED, ROOT, SANDLOCK, SCRATCH, Podman, leaks, wait_until
+from harness.engine import link_to_us
 from harness.entry_points import profile_text
 from harness.network import (
     HOST,
@@ -24,6 +25,7 @@ from harness.network import (
     reach,
 )
 from harness.podman import busybox_folder
+from harness.site import SECRET
 
 ONLY_THE_REGISTRY = {
     ("tcp", "registry.test", 7): True,
@@ -203,3 +205,41 @@ def test_a_restarted_container_keeps_its_rules_and_a_dead_gateway_opens_nothing(
     wait_until(lambda: not helpers(), "the helpers to end")
     assert_reaches(execute, {("tcp", REGISTRY, 7): False, ("tcp", OTHER, 7): False})
     assert "the network gateway died" in engine.podman("logs", "c").stderr
+
+
+def run_under(engine, *command, flags=(), **keys):
+    words = ["run", "--rm", *engine.flags({}), *flags, IMAGE, *command]
+    Path("/etc/sandlock/profiles/test.toml").write_text(profile_text(**keys))
+    return engine.podman(*words)
+
+
+REQUESTS = """for request in "$@"; do curl -so /dev/null -w '%{http_code} ' $request; done; true"""
+
+
+@engines(AS_ROOT, ROOTLESS, *BEHIND_THE_HOOK)
+def test_http_rules_bind_a_container(engine, site):
+    requests = ["https://registry.test", "-XPUT https://registry.test", f"http://{OTHER}/admin"]
+    command = ["sh", "-c", REQUESTS, "sh", *requests, f"http://{OTHER}"]
+    allowing = run_under(engine, *command, http={"allow": ["GET registry.test"]})
+    assert allowing.check().stdout == "200 403 000 000 "
+    denying = run_under(engine, *command, http={"deny": ["* */admin"]})
+    assert denying.check().stdout == "200 200 403 200 "
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_credential_needs_a_profile_that_no_image_can_name(engine, site):
+    secret = engine.podman.user.write("keys/token", SECRET, 0o600)
+    keys = {
+        "http": {"allow": ["GET registry.test"]},
+        "credentials": {"a": {"from": f"file:{secret}", "auth": ["* registry.test bearer"]}},
+    }
+    assert "may only narrow" in run_under(engine, "true", **keys).stderr
+
+    Path("/etc/sandlock/profiles/own.toml").write_text(profile_text(**keys))
+    engine.podman.use(link_to_us("own"))
+    maps = ["--uidmap=0:200000:2000"] if engine.podman.user.is_root else []
+    execute = engine.start(f"--volume={secret.parent}:/keys", "--user=1000", *maps)
+    assert execute("curl", "-sf", "https://registry.test").check().stdout == "served\n"
+    assert site.seen()[0]["authorization"] == f"Bearer {SECRET}"
+    assert SECRET not in engine.podman("exec", "-u0", "c", "sh", "-c", "cat /keys/*; env").stdout
+    assert SECRET not in engine.podman("inspect", "c").check().stdout

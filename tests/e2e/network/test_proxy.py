@@ -21,6 +21,7 @@ from harness.network import (
     reach,
     rules,
 )
+from harness.site import SECRET, http_profile
 
 URL = f"http://ann:p%61ss@{ROUTER}:3128"
 PROXY = {"HTTPS_PROXY": URL, "HTTP_PROXY": URL}
@@ -180,3 +181,17 @@ def test_a_port_whose_variable_is_not_set_is_reached_directly(user, proxy, varia
     assert proxy() == {
         "GET http://mirror.test/hello" if variable == "HTTP_PROXY" else "CONNECT mirror.test:443"
     }
+
+
+@rootless_only
+def test_http_rules_and_credentials_hold_through_it(user, internet, proxy):
+    profile = http_profile("GET registry.test/hello", auth=["* registry.test query:key"])
+    urls = [
+        f"{scheme}://registry.test/{path}"
+        for scheme in ("http", "https")
+        for path in ("hello", "a")
+    ]
+    variables = {**PROXY, "TOKEN": SECRET, "SSL_CERT_FILE": internet.certificate}
+    lines = user.sandlock("run", "-p", profile, "--", "curl", "-s", *urls, env=variables).stdout
+    assert [line[:21] for line in lines.splitlines()] == ["hello", "sandlock-oci: blocked"] * 2
+    assert proxy() == {"GET http://registry.test/hello", "CONNECT registry.test:443"}

@@ -1,12 +1,12 @@
 """Each profile in profiles/ builds and runs a small project with the real toolchain."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import SCRATCH, SOURCE, kernel, rootless_only
+from harness import SOURCE, rootless_only
+from harness.jobs import rust_toolchain
 
 pytestmark = rootless_only
 
@@ -63,12 +63,9 @@ PROJECTS = {
 }
 
 
-def rust_toolchain():
-    """Flags for a toolchain that rustup keeps in a home, where the test account cannot read it."""
-    sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
-    (SCRATCH / "rust").mkdir()
-    kernel.bind(sysroot, SCRATCH / "rust")
-    return ["-r", SCRATCH / "rust", "--env", f"PATH={SCRATCH}/rust/bin:/usr/bin:/bin"]
+def rust_flags():
+    folder = rust_toolchain()
+    return ["-r", folder, "--env", f"PATH={folder}/bin:/usr/bin:/bin"]
 
 
 def test_each_ready_profile_has_a_project_here(user):
@@ -84,7 +81,7 @@ def test_a_ready_profile_builds_its_project_and_keeps_the_home_closed(user, name
     for path, text in files.items():
         user.write(f"app/{path}", text)
     secret = user.write("secret", "hidden")
-    flags = rust_toolchain() if name == "rust" else []
+    flags = rust_flags() if name == "rust" else []
     flags += ["--isolation", isolation]
 
     command = ["sh", "-c", f"{script} && ! cat {secret}"]

@@ -44,7 +44,16 @@ def test_configure_names_all_that_is_missing_with_debians_packages():
     archive = ROOT.run("gcc", "-print-file-name=libseccomp.a").check().stdout.strip()
     kernel.bind(ROOT.write("empty.a"), archive)
     modules = ROOT.mkdir("modules")
-    for name in ("yajl", "libseccomp", "libcap", "libsystemd"):
+    for name in (
+        "yajl",
+        "libseccomp",
+        "libcap",
+        "libsystemd",
+        "libnghttp2",
+        "openssl",
+        "libssl",
+        "libcrypto",
+    ):
         shutil.copy(ROOT.run("pkgconf", "--path", name).check().stdout.strip(), modules)
 
     result = ROOT.run("./configure", "-q", f"PKG_CONFIG_LIBDIR={modules}", cwd=source).check(1)

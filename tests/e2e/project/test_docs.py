@@ -191,7 +191,7 @@ def test_each_toml_block_is_a_profile_that_can_be_run(alice):
     profiles = [text for page in PAGES for text in blocks(page, "toml")]
     assert profiles
     with open("/etc/hosts", "a") as hosts:  # so that no name is asked of the network
-        for name in re.findall(r'"([a-z.]+\.[a-z]+):\d+"', "".join(profiles)):
+        for name in re.findall(r'[" ]([a-z.]+\.[a-z]+)(?::\d+)?["/]', "".join(profiles)):
             hosts.write(f"192.0.2.1 {name}\n")
     for text in profiles:
         jsonschema.validate(tomllib.loads(text), schema)

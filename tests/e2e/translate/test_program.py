@@ -174,8 +174,6 @@ def test_a_dry_run_shows_the_plan_and_does_nothing(user):
 @pytest.mark.parametrize(
     "line",
     [
-        'http.allow = ["GET example.com/*"]',
-        'config.http_ca_out = "/tmp/ca.pem"',
         "determinism.random_seed = 0",
         'determinism.time_start = "2026-01-01T00:00:00Z"',
         "determinism.deterministic_dirs = true",

@@ -34,6 +34,11 @@ static const char *sample_of(const struct profile_key *key)
         [PROFILE_PORTS] = "[80]",       [PROFILE_ENVIRONMENT] = "{A = 'b'}",
         [PROFILE_MOUNTS] = "['/a:/b']",
     };
+    if (profile_key_is_of_credential(key))
+        return text_format(arena, "credentials.a.%s = %s\n", profile_key_short_name(key),
+                           key->type == PROFILE_SOURCES ? "'env:A'" : "['* a.test bearer']");
+    if (text_matches_any(key->name, "http.allow http.deny"))
+        return text_format(arena, "%s = ['GET a.test']\n", key->name);
     if (key->type == PROFILE_CHOICE)
         return text_format(arena, "%s = '%s'\n", key->name, strrchr(key->flag.argument, '|') + 1);
     return text_format(arena, "%s = %s\n", key->name, samples[key->type]);
@@ -84,7 +89,10 @@ TEST(the_writer_puts_home_back_and_doubles_dollars_in_paths_only)
                        "\n[limits]\n"
                        "memory = \"1536M\"\n"
                        "disk = 1000\n"
-                       "gpu_devices = []\n";
+                       "gpu_devices = []\n"
+                       "\n[credentials.npm]\n"
+                       "from = \"file:${HOME}/$$token\"\n"
+                       "auth = [\"* a.test/$x bearer\", \"GET b.test query:k add-only\"]\n";
     ck_assert_str_eq(rewritten(text), text);
 }
 
@@ -269,7 +277,7 @@ TEST(only_paths_from_the_file_are_expanded)
     assert_ok(parse("[config]\nworkdir = '${HOME}'\nhttp_inject_ca = ['${HOME}']\n"
                     "[program]\nexec = '${HOME}'\ncwd = '/$$'\n"
                     "args = ['${HOME} $x']\nenv.A = '~/${HOME}'\n"
-                    "[http]\nallow = ['$x']"));
+                    "[http]\nallow = ['* a/$x']"));
     assert_ok(apply("fs-write", "~/${HOME}$"));
     assert_ok(profile_expand(arena, &profile, "/h", err));
 
@@ -350,6 +358,7 @@ static const char *table_rule(const struct profile_key *key)
         [PROFILE_TIME] = "time",          [PROFILE_TEXTS] = "list of text",
         [PROFILE_PATHS] = "list of path", [PROFILE_PORTS] = "list of ports",
         [PROFILE_ENVIRONMENT] = "object", [PROFILE_MOUNTS] = "list of mount",
+        [PROFILE_SOURCES] = "source",
     };
     if (text_equal(key->name, "filesystem.repository"))
         return "access";
@@ -368,7 +377,8 @@ TEST(the_schema_has_the_keys_types_and_ranges_of_the_table)
         if (alone)
             ck_assert_str_eq(schema_rule(section), table_rule(alone));
         count += alone != NULL;
-        JSON_FOREACH (rule, json_get(section, "properties")) {
+        const struct json *table = json_first(json_get(section, "patternProperties")) ?: section;
+        JSON_FOREACH (rule, json_get(table, "properties")) {
             const char *name = text_format(arena, "%s.%s", section->key, rule->key);
             const struct profile_key *key = profile_key_find(name);
             ck_assert_msg(key, "%s is only in the schema", name);
