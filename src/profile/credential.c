@@ -23,16 +23,25 @@ int credential_check_name(const char *name, struct error *err)
                : error_set(err, "a credential's name has only letters, digits, \"-\" and \"_\"");
 }
 
+/* The number of the descriptor that the source names, or NULL. */
+static const char *descriptor_in(const char *source)
+{
+    if (text_equal(source, "file:/dev/stdin"))
+        return "0";
+    /* The paths are how bash and zsh name the output of <(COMMAND). */
+    return text_after(source, "fd:")
+               ?: text_after(source, "file:/dev/fd/") ?: text_after(source, "file:/proc/self/fd/");
+}
+
 int credential_parse(struct arena *arena, const char *text, struct credential *credential,
                      struct error *err)
 {
     const char *source = text_after(strchrnul(text, '='), "=") ?: "";
     *credential = (struct credential){.name = text_copy(arena, text, strcspn(text, "="))};
     uint64_t number = 0;
-    /* The second is how a shell names the output of <(COMMAND). */
-    if ((credential->place = text_after(source, "fd:") ?: text_after(source, "file:/dev/fd/"))) {
+    if ((credential->place = descriptor_in(source))) {
         if (!text_to_uint(credential->place, INT32_MAX, &number) || number < FIRST_FREE_DESCRIPTOR)
-            return error_set(err, "fd: takes a number from 3 up, as the job has the others");
+            return error_set(err, "use a descriptor from 3 up, as the job has the others");
         credential->source = SOURCE_DESCRIPTOR;
         credential->descriptor = (int)number;
     } else if ((credential->place = text_after(source, "file:")) && *credential->place) {

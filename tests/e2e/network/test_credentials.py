@@ -159,7 +159,11 @@ def test_a_file_is_read_once_and_denied_to_the_job(entry_point, site):
     assert site.seen()[0]["authorization"] == f"Bearer {SECRET}"
 
 
-@pytest.mark.parametrize("source", ["fd:3 3< <(echo $0)", "fd:7 7<<<$0", "file:<(echo $0)"])
+DESCRIPTORS = ["fd:3 3< <(echo $0)", "fd:7 7<<<$0", "file:<(echo $0)"]
+DESCRIPTORS += ["file:/proc/self/fd/11 11< <(echo $0)"]  # as zsh spells the one before
+
+
+@pytest.mark.parametrize("source", DESCRIPTORS)
 def test_a_descriptor_is_read_and_not_inherited(user, site, source):
     flags = f"-p {http_profile('GET registry.test')} --http-auth '* registry.test bearer a'"
     script = "curl -sf https://registry.test; ls /proc/$$/fd"
@@ -187,6 +191,7 @@ BAD_SOURCES = {
     "file:/missing": "/missing: No such file",
     "fd:9": "descriptor 9",
     "fd:0": "from 3 up",
+    "file:/dev/stdin": "from 3 up",
     "hunter2": "expected where the secret is",
 }
 
