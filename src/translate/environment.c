@@ -178,7 +178,7 @@ int translate_job_environment(struct translation *t)
         set_variable(&environment, "TMPDIR=/tmp");
     name_gpus(&environment, &t->request->policy->limits.gpu_devices);
     finish(t, &environment);
-    return 0;
+    return http_refuse_exposed_secrets(t);
 }
 
 int translate_container_environment(struct translation *t)

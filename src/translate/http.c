@@ -134,14 +134,19 @@ static const char *value_in(const string_list *environment, const char *name)
     return NULL;
 }
 
+static const char *dummy_of(struct arena *arena, size_t length)
+{
+    char *dummy = arena_alloc(arena, length + 1, 1);
+    credential_write_dummy(dummy, length);
+    return dummy;
+}
+
 /* As long as the secret where that is known, so that it is also what a response shows. */
 static int add_dummy(struct translation *t, const struct origin *origin, const char *name)
 {
     bool is_known = t->mode.runs_as_caller && !t->mode.runs_later;
     const char *value = is_known ? value_in(&t->host->environment, name) : NULL;
-    size_t length = value ? strcspn(value, "\r\n") : USUAL_SECRET_LENGTH;
-    char *dummy = arena_alloc(t->arena, length + 1, 1);
-    credential_write_dummy(dummy, length);
+    const char *dummy = dummy_of(t->arena, value ? strcspn(value, "\r\n") : USUAL_SECRET_LENGTH);
     const char *given = t->mode.engine_can_exec ? value_in(&t->base.env, name) : NULL;
     if (given && !text_equal(given, dummy))
         return translation_refuse(t, origin,
@@ -150,6 +155,38 @@ static int add_dummy(struct translation *t, const struct origin *origin, const c
                                   name);
     t->result->uses_secret_variable = true;
     VECTOR_PUSH(t->arena, &t->variables, text_format(t->arena, "%s=%s", name, dummy));
+    return 0;
+}
+
+/* The name of a variable of the job's whose value is `secret`, or NULL. */
+static const char *variable_holding(struct translation *t, const char *secret)
+{
+    JSON_FOREACH (entry, json_get(t->process, "env"))
+        if (text_equal(strchr(entry->text, '=') + 1, secret))
+            return text_copy(t->arena, entry->text, strcspn(entry->text, "="));
+    return NULL;
+}
+
+/* program.env wins over the dummy, and the caller may have the secret under a second name. */
+int http_refuse_exposed_secrets(struct translation *t)
+{
+    VECTOR_FOREACH (policy, &t->policies) {
+        VECTOR_FOREACH (written, &(*policy)->credentials.from) {
+            const struct credential credential = credential_of(t, written);
+            const char *secret = credential.source == SOURCE_VARIABLE
+                                     ? value_in(&t->host->environment, credential.place)
+                                     : NULL;
+            /* A job that starts a job has only the dummy, which it may pass on. */
+            if (!secret || !*secret || text_equal(secret, dummy_of(t->arena, strlen(secret))))
+                continue;
+            const char *name = variable_holding(t, secret);
+            if (name)
+                return translation_refuse(t, &written->origin,
+                                          "the job's variable %s would hold this secret; do not "
+                                          "set it or pass it on, as %s gets a dummy by itself",
+                                          name, credential.place);
+        }
+    }
     return 0;
 }
 

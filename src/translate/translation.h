@@ -195,6 +195,8 @@ MUST_USE int home_place(struct translation *t, const struct profile *policy);
 const struct origin *http_first_rule(const struct profile *policy);
 /* Adds a network rule for each host that http.allow opens. */
 void http_add_hosts(struct translation *t, const struct profile *policy, profile_texts *allowed);
+/* Once the job's environment is complete: refuses a variable that equals an env: secret. */
+MUST_USE int http_refuse_exposed_secrets(struct translation *t);
 /* Lists each rule once, in the array `key`. */
 void network_add_rules(struct translation *t, struct json *object, const char *key,
                        const profile_texts *rules);

@@ -63,6 +63,21 @@ def test_it_is_in_no_state_command_line_report_or_other_process(user, site):
     assert "query:key token" in dry.stdout
 
 
+@rootless_only
+def test_a_variable_that_would_hand_the_job_the_secret_is_refused(user):
+    profile = http_profile("GET registry.test", auth=BEARER)
+    variables = {**TOKEN, "ALIAS": SECRET}
+    for flag, name in ((f"--env=TOKEN={SECRET}", "TOKEN"), ("--env=ALIAS", "ALIAS")):
+        result = user.sandlock("run", "-p", profile, flag, "--", "env", env=variables).check(125)
+        assert f"the job's variable {name} would hold" in result.stderr
+        assert SECRET not in result.stderr
+    words = ["convert", profile, f"--env=TOKEN={SECRET}", "-o", "bundle", "--", "true"]
+    assert "would hold" in user.sandlock(*words, env=variables).check(1).stderr
+    for flag, value in (("--env=TOKEN", DUMMY), ("--env=TOKEN=sk-shaped", "sk-shaped")):
+        words = ["run", "-p", profile, flag, "--", "printenv", "TOKEN"]
+        assert user.sandlock(*words, env=variables).check().stdout == f"{value}\n"
+
+
 LOGIN = base64.b64encode(f"ann:{SECRET}".encode()).decode()
 SHAPES = {
     "bearer": ("authorization", f"Bearer {SECRET}"),
