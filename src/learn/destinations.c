@@ -1,6 +1,7 @@
 #include "learn/destinations.h"
 
 #include "network/special_addresses.h"
+#include "profile/http_rule.h"
 
 /* Whether a rule for a range that holds this address still leaves it closed. */
 static bool must_be_named(const struct learned *learned, const struct subnet *address)
@@ -41,6 +42,32 @@ static bool is_listed(struct learned *learned, const profile_texts *list, enum r
     return false;
 }
 
+/* There, a network rule would only turn a failed connection into a 403. */
+static bool http_allow_decides(struct learned *learned, const struct destination *to)
+{
+    if (!learned->given->http.allow.count || to->protocols != PROTOCOL_TCP)
+        return false;
+    struct profile_numbers ports = profile_http_ports(learned->arena, learned->given);
+    VECTOR_FOREACH (port, &ports.values)
+        if (*port == to->port)
+            return true;
+    return false;
+}
+
+static bool http_allow_opens(struct learned *learned, const struct destination *to,
+                             const char *name)
+{
+    VECTOR_FOREACH (written, &learned->given->http.allow) {
+        struct http_rule rule;
+        struct error invalid;
+        if (http_rule_parse(learned->arena, written->value, &rule, &invalid) == 0 &&
+            network_rule_covers(&rule.host, PROTOCOL_TCP, to->port) &&
+            rule_matches(learned, &rule.host, RULE_ALLOWS, &to->address, name))
+            return true;
+    }
+    return false;
+}
+
 static void allow(struct learned *learned, const struct destination *to, const char *name)
 {
     struct arena *arena = learned->arena;
@@ -51,11 +78,17 @@ static void allow(struct learned *learned, const struct destination *to, const c
 
     const struct profile *given = learned->given;
     bool all_but_denied = given->network.allows_all_but_denied;
+    bool is_http = http_allow_decides(learned, to);
     if (is_listed(learned, &given->network.deny, RULE_DENIES, to, name))
         learned_report(learned, "reach", rule, "network.deny denies it");
     else if (subnet_is_loopback(&to->address) && !address_is_localhost(&to->address))
         learned_report(learned, "reach", rule,
                        "of the host's loopback, a job reaches only 127.0.0.1 and ::1");
+    else if (is_http && http_allow_opens(learned, to, name))
+        return;
+    else if (is_http)
+        learned_report(learned, "reach", rule,
+                       "it needs a rule in http.allow, which `run --net-audit` prints");
     else if (all_but_denied && must_be_named(learned, &to->address))
         learned_report(learned, "reach", rule,
                        "an `allow` would close all that `deny` alone leaves open");

@@ -7,6 +7,19 @@ enum {
     RULE_LENGTH_LIMIT = 4096,
 };
 
+struct profile_numbers profile_http_ports(struct arena *arena, const struct profile *policy)
+{
+    struct profile_numbers ports = {0};
+    VECTOR_EXTEND(arena, &ports.values, &policy->http.ports.values);
+    if (!ports.values.count)
+        VECTOR_PUSH(arena, &ports.values, HTTP_PORT);
+    /* In sandlock's profiles, naming a CA is what adds this port. */
+    if (!policy->http.ports.values.count || policy->config.http_ca.value ||
+        policy->config.http_inject_ca.count)
+        VECTOR_PUSH(arena, &ports.values, HTTPS_PORT);
+    return ports;
+}
+
 string_list http_rule_words(struct arena *arena, const char *text)
 {
     string_list words = {0};

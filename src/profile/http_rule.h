@@ -3,6 +3,7 @@
 
 #include "profile/http_path.h"
 #include "profile/network_rule.h"
+#include "profile/profile.h"
 
 struct http_rule {
     const char *text;
@@ -15,6 +16,9 @@ struct http_rule {
 /* METHOD HOST[:PORT][/PATH] */
 MUST_USE int http_rule_parse(struct arena *arena, const char *text, struct http_rule *rule,
                              struct error *err);
+
+/* The ports on which the profile's rules hold. */
+struct profile_numbers profile_http_ports(struct arena *arena, const struct profile *policy);
 
 /* The words between spaces. */
 string_list http_rule_words(struct arena *arena, const char *text);

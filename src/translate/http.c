@@ -15,19 +15,6 @@ const struct origin *http_first_rule(const struct profile *policy)
                       ?: profile_key_origin(policy, "credentials.auth");
 }
 
-static struct profile_numbers ports_of(struct arena *arena, const struct profile *policy)
-{
-    struct profile_numbers ports = {0};
-    VECTOR_EXTEND(arena, &ports.values, &policy->http.ports.values);
-    if (!ports.values.count)
-        VECTOR_PUSH(arena, &ports.values, HTTP_PORT);
-    /* In sandlock's profiles, naming a CA is what adds this port. */
-    if (!policy->http.ports.values.count || policy->config.http_ca.value ||
-        policy->config.http_inject_ca.count)
-        VECTOR_PUSH(arena, &ports.values, HTTPS_PORT);
-    return ports;
-}
-
 /* The profile's reader has checked each of these, so they do not fail. */
 
 static struct http_rule rule_of(struct translation *t, const struct profile_text *written)
@@ -55,7 +42,7 @@ static struct credential credential_of(struct translation *t, const struct profi
 
 void http_add_hosts(struct translation *t, const struct profile *policy, profile_texts *allowed)
 {
-    struct profile_numbers ports = ports_of(t->arena, policy);
+    struct profile_numbers ports = profile_http_ports(t->arena, policy);
     VECTOR_FOREACH (written, &policy->http.allow) {
         const struct network_rule host = rule_of(t, written).host;
         const char *target = host.name ? host.name
@@ -87,7 +74,7 @@ static int check_ports(struct translation *t, const struct port_set *ports,
 static int check_rules(struct translation *t, const struct profile *policy)
 {
     struct port_set ports = {0};
-    struct profile_numbers listed = ports_of(t->arena, policy);
+    struct profile_numbers listed = profile_http_ports(t->arena, policy);
     VECTOR_FOREACH (port, &listed.values)
         port_set_mark(&ports, (unsigned)*port, (unsigned)*port, true);
     const profile_texts *const lists[] = {&policy->http.allow, &policy->http.deny};
@@ -302,7 +289,7 @@ static int describe_policy(struct translation *t, const struct profile *policy, 
         return -1;
     if (!http_first_rule(policy))
         return 0;
-    struct profile_numbers ports = ports_of(t->arena, policy);
+    struct profile_numbers ports = profile_http_ports(t->arena, policy);
     VECTOR_FOREACH (port, &ports.values)
         json_append(json_ensure(t->arena, http, "ports", JSON_ARRAY), json_uint(t->arena, *port));
     network_add_rules(t, http, "allow", &policy->http.allow);

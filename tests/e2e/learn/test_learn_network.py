@@ -118,6 +118,14 @@ def test_a_merge_adds_only_destinations_that_no_rule_speaks_of(alice):
         assert f"tcp://{OTHER}:7: network.deny denies it" in merged.result.stderr
 
 
+def test_a_merge_adds_no_network_rule_where_http_allow_decides(alice):
+    profile = alice.write("p.toml", '[http]\nallow = ["GET registry.test"]\nports = [7]\n')
+    merged = merge(alice, profile, *echo("tcp registry.test 7", f"tcp {OTHER} 7", f"tcp {OTHER} 9"))
+    assert merged.get("network", "allow") == [f"tcp://{OTHER}:9"]
+    assert f"tcp://{OTHER}:7: it needs a rule in http.allow" in merged.result.stderr
+    assert "registry.test:7:" not in merged.result.stderr
+
+
 def test_a_merge_does_not_narrow_a_lone_deny(alice):
     profile = alice.write("p.toml", f'[network]\ndeny = ["{OTHER}"]\n')
     command = echo("tcp registry.test 7")
