@@ -184,11 +184,29 @@ static int join_spares(struct cgroup *cgroup, const struct limits *limits, struc
     return 0;
 }
 
+/* A limit on swap counts memory too, so one that comes alone goes with the present limit. */
+static const struct json *with_memory_limit(const struct cgroup *cgroup,
+                                            const struct json *resources)
+{
+    struct arena *arena = cgroup->arena;
+    const struct json *memory = json_get(resources, "memory"), *given = json_get(memory, "limit");
+    const struct member *member = cgroup_joined_member(cgroup, "memory");
+    if (!member || !json_get(memory, "swap") || (given && !text_equal(given->text ?: "", "0")))
+        return resources;
+    const char *file = member_is_v2(member) ? "memory.max" : "memory.limit_in_bytes";
+    uint64_t present = control_number(control_peek(arena, member->path, file));
+    if (!present || present > INT64_MAX / 2) /* v1 shows no limit as a very large one */
+        return resources;
+    struct json *copy = json_copy(arena, resources);
+    json_set(json_get(copy, "memory"), "limit", json_uint(arena, present));
+    return copy;
+}
+
 int cgroup_update(struct cgroup *cgroup, const struct json *resources,
                   const struct confinement *bounds, struct error *err)
 {
     struct limits limits;
-    if (limits_read(cgroup, resources, &limits, err) < 0 ||
+    if (limits_read(cgroup, with_memory_limit(cgroup, resources), &limits, err) < 0 ||
         settings_lower(cgroup, &limits.settings, bounds, err) < 0 ||
         limits_check(cgroup, &limits, err) < 0 || join_spares(cgroup, &limits, err) < 0 ||
         apply_settings(cgroup, &limits.settings, err) < 0)

@@ -17,7 +17,7 @@ enum cgroup_manager {
 struct cgroup_request {
     enum cgroup_manager manager;
     const char *id;
-    const struct json *config; /* linux.cgroupsPath, linux.resources and linux.devices are read */
+    const struct json *config; /* for its path, resources, devices and mounts */
     bool limits_only;          /* join only the hierarchies that its limits need */
     /* It ends with the launcher and keeps its limits. It stays readable, to tell of an OOM kill. */
     bool ephemeral;
@@ -55,6 +55,9 @@ MUST_USE struct cgroup *cgroup_from_json(struct arena *arena, const struct json 
 MUST_USE int cgroup_prepare(struct cgroup *cgroup, int *clone_into, struct error *err);
 MUST_USE int cgroup_apply(struct cgroup *cgroup, pid_t pid, struct error *err);
 MUST_USE int cgroup_enter(struct cgroup *cgroup, struct error *err);
+
+/* Before `exec` enters: chooses a cgroup that exists below ours, as "[CONTROLLER,...:]PATH". */
+MUST_USE int cgroup_descend(struct cgroup *cgroup, const char *choice, struct error *err);
 
 /* Kills what is left in the cgroups and removes them. What is gone already is no error. */
 MUST_USE int cgroup_destroy(struct cgroup *cgroup, struct error *err);

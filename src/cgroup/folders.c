@@ -73,6 +73,20 @@ static int check_vacant(struct arena *arena, const char *path, struct error *err
     return 0;
 }
 
+/* Both files tell of a frozen parent too. */
+static int check_not_frozen(struct arena *arena, const struct member *member, struct error *err)
+{
+    const char *state = controllers_include(member->folder.controllers, "freezer")
+                            ? control_peek(arena, member->path, "freezer.state")
+                            : NULL;
+    const char *events =
+        member_is_v2(member) ? control_peek(arena, member->path, "cgroup.events") : NULL;
+    if ((state && !text_equal(state, "THAWED")) || control_number(control_value(events, "frozen")))
+        return error_set(err, "linux.cgroupsPath: %s is frozen; thaw it, or choose another",
+                         member->path);
+    return 0;
+}
+
 static bool is_claimed(const char *path)
 {
     return getxattr(path, CLAIM_ATTRIBUTE, NULL, 0) >= 0;
@@ -141,6 +155,8 @@ int member_make(struct cgroup *cgroup, const struct member *member, struct error
     struct arena *arena = cgroup->arena;
     int existed = make_with_parents(arena, member, err);
     if (existed < 0 || (existed && cgroup->planned && check_vacant(arena, member->path, err) < 0))
+        return -1;
+    if (cgroup->claim && cgroup->planned && check_not_frozen(arena, member, err) < 0)
         return -1;
     if (cgroup->claim && is_tracker(cgroup, member) && claim(cgroup, member->path, err) < 0)
         return -1;

@@ -31,6 +31,41 @@ struct member *cgroup_tracker(const struct cgroup *cgroup, struct error *err)
     return cgroup->members.count ? cgroup->members.items : NULL;
 }
 
+static int descend(struct arena *arena, struct member *member, const char *below, struct error *err)
+{
+    string_list parts = text_split(arena, below, '/');
+    if (string_list_has(&parts, ".."))
+        return error_set(err, "%s is not below the container's cgroup", below);
+    member->path = path_join(arena, member->path, below);
+    return access(member->path, F_OK) < 0 ? error_errno(err, "find the cgroup %s", member->path)
+                                          : 0;
+}
+
+int cgroup_descend(struct cgroup *cgroup, const char *choice, struct error *err)
+{
+    struct arena *arena = cgroup->arena;
+    const char *colon = strchr(choice, ':');
+    if (!cgroup_tracker(cgroup, err))
+        return -1;
+    if (!colon) {
+        VECTOR_FOREACH (member, &cgroup->members)
+            if (member->joined && descend(arena, member, choice, err) < 0)
+                return -1;
+        return 0;
+    }
+    string_list names = text_split(arena, text_copy(arena, choice, (size_t)(colon - choice)), ',');
+    const struct member *last = NULL;
+    VECTOR_FOREACH (name, &names) {
+        struct member *member = cgroup_joined_member(cgroup, *name);
+        if (!member || cgroup->dialect.unified)
+            return error_set(err, "the container has no cgroup v1 of the controller \"%s\"", *name);
+        if (member != last && descend(arena, member, colon + 1, err) < 0)
+            return -1;
+        last = member;
+    }
+    return 0;
+}
+
 cgroup_folders cgroup_list_folders(const struct cgroup *cgroup)
 {
     cgroup_folders folders = {0};

@@ -15,6 +15,7 @@ struct planner {
     struct cgroup *cgroup;
     const struct cgroup_request *request;
     const struct json *named; /* linux.cgroupsPath, unless it is absent or empty */
+    bool is_mounted;          /* in the container */
     const char *token;        /* random */
     const char *manager_path; /* the cgroup of the systemd that is used */
 };
@@ -54,8 +55,8 @@ static const char *choose_path(const struct planner *planner, const struct hiera
 }
 
 /*
- * Each v1 hierarchy costs as much to make, enter and remove as a mount namespace. Unless someone
- * is looking at a path that they named, we join only what cannot be joined later without loss:
+ * Each v1 hierarchy costs as much to make, enter and remove as a mount namespace. Unless the config
+ * names a path or mounts the cgroups, we join only what cannot be joined later without loss:
  * memory and processor time stay charged where they were first used.
  */
 static bool must_join(const struct planner *planner, const struct hierarchy *hierarchy)
@@ -64,8 +65,8 @@ static bool must_join(const struct planner *planner, const struct hierarchy *hie
     if (limits_need(&cgroup->limits, cgroup->dialect.unified ? NULL : hierarchy->controllers))
         return true;
     return !cgroup->limits_only &&
-           (planner->named || cgroup->scope.unit || cgroup->dialect.unified ||
-            controllers_include(hierarchy->controllers, "memory") ||
+           (planner->named || planner->is_mounted || cgroup->scope.unit ||
+            cgroup->dialect.unified || controllers_include(hierarchy->controllers, "memory") ||
             controllers_include(hierarchy->controllers, "cpuacct"));
 }
 
@@ -211,6 +212,8 @@ static int read_config(struct planner *planner, struct error *err)
     planner->named = path && *path ? json_get(section, "cgroupsPath") : NULL;
     if (planner->named)
         check_named_path(&reader, planner->named);
+    JSON_FOREACH (mount, json_read_array(&reader, config, "mounts"))
+        planner->is_mounted |= text_equal(json_read_string(&reader, mount, "type") ?: "", "cgroup");
     cgroup->nodes = json_read_array(&reader, section, "devices");
     cgroup->owner = cgroup->dialect.unified ? owner_choose(&reader, config) : -1;
     if (reader.failed)

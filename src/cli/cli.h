@@ -39,8 +39,9 @@ struct invocation {
     const char *profile;      /* from --profile, or from a program name of sandlock-oci@NAME */
     int argc;                 /* argv[0] is the command's name */
     char **argv;
-    char **whole_argv; /* as main got it */
-    bool is_job;       /* set by a command whose failure exits 125 rather than 1 */
+    char **whole_argv;  /* as main got it */
+    bool is_job;        /* set by a command whose failure exits 125 rather than 1 */
+    int failure_status; /* in place of 1, unless it is 0 */
 };
 
 /*

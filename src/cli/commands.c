@@ -112,7 +112,8 @@ const struct command commands[] = {
     {"exec", command_exec, .summary = "run another process in a container or job",
      .description = "The process has the settings of the container's first one, unless flags "
                     "change them, and is under the same profile. Flags go before ID. The exit "
-                    "status is the program's.",
+                    "status is the program's, or 255 if it could not be started for another reason "
+                    "than 126 and 127 stand for.",
      .examples = "sandlock-oci exec web ls /\n"
                  "sandlock-oci exec --cwd /tmp --env NAME=you web sh -c 'echo hello $NAME'"},
     {"state", command_state, .summary = "show a container's state",
@@ -135,7 +136,8 @@ const struct command commands[] = {
      .examples = "sandlock-oci list\n"
                  "sandlock-oci list --format json"},
     {"ps", command_ps, .summary = "list a container's processes",
-     .description = "Shows their pids on the host, and their command lines. The container needs a "
+     .description = "Shows their pids on the host, and their command lines. With an OPTION, it "
+                    "shows their lines of what ps(1) prints with it. The container needs a "
                     "cgroup. Flags go before ID.",
      .examples = "sandlock-oci ps web\n"
                  "sandlock-oci ps --format json web"},

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/path.h"
+#include "linux/attributes.h"
 #include "linux/sealed_exe.h"
 #include "oci/process.h"
 #include "policy/engine.h"
@@ -65,6 +66,7 @@ int create_prepare(struct invocation *invocation, const struct flag *flags,
         add_preserved_fds(given->preserve_fds, options, err) < 0 ||
         sealed_exe_ensure(invocation->whole_argv, err) < 0)
         return -1;
+    attributes_reset_affinity();
     const char *notify_socket = getenv("NOTIFY_SOCKET");
     options->notify_socket = notify_socket && *notify_socket ? notify_socket : NULL;
     options->id = operands.items[0];

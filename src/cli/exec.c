@@ -1,12 +1,17 @@
 #include "cli/containers.h"
 #include "job/streams/streams.h"
+#include "linux/attributes.h"
 #include "linux/sealed_exe.h"
 #include "oci/config.h"
+
+enum {
+    EXIT_EXEC_FAILED = 255, /* as with runc */
+};
 
 struct exec_arguments {
     struct create_options options;
     const char *process, *preserve_fds, *cwd, *user, *apparmor, *label;
-    string_list env, groups, capabilities;
+    string_list env, groups, capabilities, cgroups;
     bool terminal, detach, no_new_privileges;
 };
 
@@ -45,12 +50,14 @@ static int set_user(struct arena *arena, const struct exec_arguments *given, str
 static int add_capabilities(struct arena *arena, const string_list *names, struct json *process,
                             struct error *err)
 {
-    static const char *const sets[] = {"bounding", "permitted", "effective"};
+    static const char *const sets[] = {"bounding", "permitted", "effective", "ambient"};
+    /* The kernel takes an ambient capability only if it is inheritable. */
+    size_t count = ARRAY_LENGTH(sets) - !json_get(json_get(process, "capabilities"), "inheritable");
     VECTOR_FOREACH (name, names) {
         struct json *capabilities = json_ensure(arena, process, "capabilities", JSON_OBJECT);
         if (capabilities->type != JSON_OBJECT)
             return error_set(err, "--process: capabilities: must be an object");
-        for (size_t i = 0; i < ARRAY_LENGTH(sets); i++)
+        for (size_t i = 0; i < count; i++)
             json_append(json_ensure(arena, capabilities, sets[i], JSON_ARRAY),
                         json_string(arena, *name));
     }
@@ -125,12 +132,16 @@ static int execute(struct invocation *invocation, struct exec_arguments *given,
     if (given->groups.count && oci_config_keeps_groups(container_config(container, err)))
         return error_set(err, "--additional-gids: this container keeps its caller's groups "
                               "(" KEEP_GROUPS_ANNOTATION "), so none can be added");
+    VECTOR_FOREACH (below, &given->cgroups)
+        if (cgroup_descend(container_cgroup(container), *below, err) < 0)
+            return error_context(err, "--cgroup");
     struct json *process = given->process ? load_document(arena, given->process, err)
                                           : process_for(arena, container, &command, err);
     if (!process || apply_flags(arena, given, process, err) < 0)
         return -1;
     if (container_is_ephemeral(container))
         return exec_in_job(arena, container, process, &given->options, err);
+    attributes_reset_affinity();
     return container_exec(container, process, &given->options, err);
 }
 
@@ -152,13 +163,15 @@ int command_exec(struct invocation *invocation, struct error *err)
         {"process-label", 0, "LABEL", "its SELinux label", .value = &given.label},
         {"ignore-paused", 0, NULL, "in a paused container, wait until it is resumed",
          .on = &given.options.ignore_paused},
-        {"cgroup", 0, "PATH", .help = "not supported: the process joins the container's cgroup"},
+        {"cgroup", 0, "[CONTROLLERS:]PATH", "put it in this cgroup below the container's",
+         .values = &given.cgroups},
         PROCESS_FLAGS(&given.options, &given.preserve_fds),
         {0},
     };
     const struct syntax syntax = {"ID [COMMAND...]", 1, SIZE_MAX, flags, .flags_first = true};
     string_list operands;
-    return arguments_parse(invocation, &syntax, &operands, err) < 0
-               ? -1
-               : execute(invocation, &given, &operands, err);
+    if (arguments_parse(invocation, &syntax, &operands, err) < 0)
+        return -1;
+    invocation->failure_status = EXIT_EXEC_FAILED;
+    return execute(invocation, &given, &operands, err);
 }

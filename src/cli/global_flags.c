@@ -51,6 +51,7 @@ static int apply_global_flags(struct invocation *invocation, const struct global
                              "--profile: this program's name gives the profile %s; name only one",
                              invocation->profile);
     invocation->profile = given->profile ?: invocation->profile;
+    log_debugs = given->debug || text_equal(last_of(&given->log_level) ?: "", "debug");
     invocation->runtime.state_root = last_of(&given->root);
 
     const char *chosen = last_of(&given->cgroup_manager);
@@ -77,9 +78,8 @@ int read_global_flags(struct invocation *invocation, struct error *err)
          .values = &given.cgroup_manager},
         {"systemd-cgroup", 0, NULL, "the same as --cgroup-manager=systemd",
          .on = &given.systemd_cgroup},
-        {"debug", 0, NULL, "taken for runc's callers; adds no output", .on = &given.debug},
-        {"log-level", 0, "LEVEL", "taken for crun's callers; adds no output",
-         .values = &given.log_level},
+        {"debug", 0, NULL, "log each step too", .on = &given.debug},
+        {"log-level", 0, "LEVEL", "with debug, the same", .values = &given.log_level},
         {"rootless", 0, "WHETHER", "taken for runc's callers; this is always detected",
          .values = &given.rootless},
         {"version", 'v', NULL, "show the version", .on = &given.version},

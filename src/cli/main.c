@@ -38,6 +38,7 @@ static int dispatch(struct invocation *invocation, struct error *err)
     if (invocation->argc == 0)
         return command_reject(invocation, err, "expected a command");
 
+    log_debug("version " PACKAGE_VERSION ", command %s", invocation->argv[0]);
     invocation->command = command_require(invocation->arena, invocation->argv[0], err);
     int status = invocation->command ? invocation->command->run(invocation, err) : -1;
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
@@ -73,5 +74,6 @@ int main(int argc, char **argv)
     if (status >= 0)
         return status;
     log_error(&err);
-    return error_exit_status(&err, invocation.is_job);
+    status = error_exit_status(&err, invocation.is_job);
+    return status == 1 ? invocation.failure_status ?: 1 : status;
 }

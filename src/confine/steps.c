@@ -31,7 +31,8 @@ const struct seccomp_filter *confine_add_filter(struct confine_plan *plan, const
                                                 int cache, struct error *err)
 {
     struct seccomp_filter filter;
-    if (seccomp_filter_compile(plan->arena, rules, cache, &filter, err) < 0)
+    if (seccomp_filter_compile(plan->arena, rules, cache, &filter, err) < 0 ||
+        seccomp_filter_check_names(plan->arena, &filter, err) < 0)
         return NULL;
     VECTOR_PUSH(plan->arena, &plan->filters, filter);
     return &plan->filters.items[plan->filters.count - 1];
@@ -54,9 +55,9 @@ static int set_home_and_umask(struct confine_plan *plan, struct error *err)
     (void)err;
     struct arena *arena = plan->arena;
     struct oci_process *process = &plan->config->process;
-    if (!environment_get(&process->env, "HOME"))
-        VECTOR_PUSH(arena, &process->env,
-                    text_format(arena, "HOME=%s", program_home(arena, process->user.uid)));
+    if (!*(environment_get(&process->env, "HOME") ?: ""))
+        environment_set(arena, &process->env,
+                        text_format(arena, "HOME=%s", program_home(arena, process->user.uid)));
     if (process->user.umask >= 0)
         umask((mode_t)process->user.umask);
     return 0;
@@ -195,6 +196,21 @@ static int reset_signals(struct confine_plan *plan, struct error *err)
     return 0;
 }
 
+static void exit_by_signal(int signal)
+{
+    _exit(128 + signal);
+}
+
+/* A pid 1 gets only the signals that it handles, and an engine may stop it before the start. */
+static int end_on_signals(struct confine_plan *plan, struct error *err)
+{
+    (void)err;
+    static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    for (size_t i = 0; i < ARRAY_LENGTH(ending) && plan->start_fifo >= 0; i++)
+        signal(ending[i], exit_by_signal);
+    return 0;
+}
+
 static int set_rlimits(struct confine_plan *plan, struct error *err)
 {
     return attributes_set_rlimits(&plan->config->process.rlimits, err);
@@ -292,6 +308,7 @@ static const struct step {
     {die_with_parent, .only_if = DIES_WITH_PARENT}, /* a change of ids would undo it */
     {find_program, .unless = IN_OTHER_CONTAINER},
 
+    {end_on_signals, .unless = RESTRICTS_EARLY},
     {await_start, .unless = RESTRICTS_EARLY | IN_OTHER_CONTAINER},
     {hide, .only_if = IN_OUR_CONTAINER, .unless = RESTRICTS_EARLY | HIDDEN},
     /* Its child goes on from here, so the init is outside the Landlock domain, and out of reach. */
@@ -307,6 +324,7 @@ static const struct step {
     {restrict_files, .only_if = ALWAYS},
     {find_program, .only_if = IN_OTHER_CONTAINER},
     {reset_signals, .only_if = IN_OUR_CONTAINER, .unless = WITH_INIT}, /* an init does it itself */
+    {end_on_signals, .only_if = RESTRICTS_EARLY},
     {set_rlimits, .unless = RLIMITS_LAST},
     {load_filters, .only_if = ALWAYS}, /* last: they may deny the calls above */
 

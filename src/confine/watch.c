@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "format/log.h"
 
 enum {
     MILLISECOND = 1000 * 1000,
@@ -15,6 +16,16 @@ enum {
     REST_PER_WORK = 20 /* keeps measuring to about a twentieth of a core */
 };
 
+/* What `exec` started goes first, but not twice running. Returns whether the program may go on. */
+static bool kill_execs(bool *has_tried, const char *limit)
+{
+    if (*has_tried || !usage_kill_marked())
+        return false;
+    *has_tried = true;
+    log_warning("killed what `exec` started, as the limit on %s was exceeded", limit);
+    return true;
+}
+
 /* Excess must be seen twice running: the tail of one pipeline may overlap the head of the next. */
 static int check_processes(struct watch *watch, struct error *err)
 {
@@ -23,7 +34,8 @@ static int check_processes(struct watch *watch, struct error *err)
     watch->reason = crowded < 0 ? REASON_CANNOT_COUNT_PROCESSES : REASON_OVER_PROCESSES;
     if (crowded < 0)
         return -1;
-    if (crowded && watch->crowded)
+    watch->killed_for_processes &= crowded;
+    if (crowded && watch->crowded && !kill_execs(&watch->killed_for_processes, "processes"))
         return error_set(err, "it ran more processes at one time than its limit of %" PRIu64,
                          limit);
     watch->crowded = crowded;
@@ -64,10 +76,12 @@ static int check_memory(struct watch *watch, struct error *err)
     watch->reason = REASON_CANNOT_MEASURE_MEMORY;
     if (measure_memory(watch, &used, err) < 0)
         return -1;
-    if (used <= limit) {
+    watch->killed_for_memory &= used > limit;
+    if (used <= limit || kill_execs(&watch->killed_for_memory, "memory")) {
         int64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
         watch->next_measure =
-            clock_nanoseconds(CLOCK_MONOTONIC) + measuring_interval(limit, used, work);
+            clock_nanoseconds(CLOCK_MONOTONIC) +
+            (used > limit ? COUNT_INTERVAL : measuring_interval(limit, used, work));
         return 0;
     }
     const double mebibyte = 1024 * 1024;

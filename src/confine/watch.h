@@ -8,8 +8,9 @@
 
 struct watch {
     const struct confinement *limits;
-    int64_t next_count, next_measure, end; /* in nanoseconds, on the monotonic clock */
-    bool crowded;                          /* the last count was over the limit */
+    int64_t next_count, next_measure, end;        /* in nanoseconds, on the monotonic clock */
+    bool crowded;                                 /* the last count was over the limit */
+    bool killed_for_processes, killed_for_memory; /* since that limit was last kept */
     struct timespec timeout;
     enum error_reason reason; /* why watch_poll failed */
     struct memory_meter meter;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "format/json_text.h"
 
+bool log_debugs;
 static int log_file = -1;
 static enum log_format log_format;
 

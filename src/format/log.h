@@ -20,3 +20,6 @@ MUST_USE int log_error_to(const char *path, const struct error *failure, struct 
 PRINTF_LIKE(2, 3) void log_remark(const char *level, const char *format, ...);
 #define log_warning(...) log_remark("warning", __VA_ARGS__)
 #define log_note(...) log_remark("note", __VA_ARGS__)
+
+extern bool log_debugs;
+#define log_debug(...) (log_debugs ? log_remark("debug", __VA_ARGS__) : (void)0)

@@ -70,8 +70,13 @@ static long set_scheduler(pid_t pid, const struct oci_scheduler *wanted)
 
 int attributes_set_priorities(pid_t pid, const struct oci_process *process, struct error *err)
 {
-    if (process->scheduler && set_scheduler(pid, process->scheduler) < 0)
-        return error_errno(err, "set process.scheduler");
+    if (process->scheduler && set_scheduler(pid, process->scheduler) < 0) {
+        error_errno(err, "set process.scheduler");
+        if (err->code == EINVAL && process->scheduler->policy == SCHED_DEADLINE)
+            error_append(err, "its `period`, or without one its `deadline`, must lie within the "
+                              "sysctls kernel.sched_deadline_period_min_us and _max_us");
+        return -1;
+    }
     if (process->io_priority &&
         syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, pid, process->io_priority) < 0)
         return error_errno(err, "set process.ioPriority");
@@ -83,6 +88,13 @@ int attributes_set_affinity(const cpu_set_t *cpus, struct error *err)
     if (cpus && sched_setaffinity(0, sizeof(*cpus), cpus) < 0)
         return error_errno(err, "set process.execCPUAffinity");
     return 0;
+}
+
+void attributes_reset_affinity(void)
+{
+    cpu_set_t all[8]; /* for as many cores as a kernel can be built for */
+    memset(all, UINT8_MAX, sizeof(all));
+    sched_setaffinity(0, sizeof(all), all);
 }
 
 int attributes_set_domain(const struct oci_config *config, struct error *err)

@@ -21,5 +21,8 @@ MUST_USE int attributes_set_priorities(pid_t pid, const struct oci_process *proc
 /* Of the caller. Does nothing where `cpus` is NULL. */
 MUST_USE int attributes_set_affinity(const cpu_set_t *cpus, struct error *err);
 
+/* Unpins the caller, so that a container gets all the cores of its cgroup. */
+void attributes_reset_affinity(void);
+
 /* The personality and the memory policy of the caller. */
 MUST_USE int attributes_set_domain(const struct oci_config *config, struct error *err);

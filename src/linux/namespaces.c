@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/subprocess.h"
+#include "linux/pid.h"
 #include "linux/procfs.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
@@ -100,8 +101,8 @@ int namespaces_open_process(struct arena *arena, pid_t pid, int pidfd, namespace
         else if (errno != ENOENT) /* A kernel may be built without a type. */
             return error_errno(err, "look at %s", entry.name);
     }
-    if (!(entry.types & CLONE_NEWNS))
-        return error_set(err, "process %d is in no container", pid);
+    if (pidfd_has_ended(pidfd, 0))
+        return error_set(err, "process %d has ended", pid);
 
     entry.fd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
     if (entry.fd < 0)
@@ -126,7 +127,7 @@ void namespace_fds_close(namespace_fds *fds)
 
 static int join(struct namespace_fd *entry, struct error *err)
 {
-    if (entry->fd >= 0 && setns(entry->fd, entry->types) < 0)
+    if (entry->fd >= 0 && entry->types && setns(entry->fd, entry->types) < 0)
         return error_errno(err, "join %s", entry->name);
     close_fd(&entry->fd);
     return 0;

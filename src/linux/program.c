@@ -1,5 +1,6 @@
 #include "linux/program.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -90,11 +91,19 @@ static bool means_missing(int code)
     return code == ENOENT || code == ENOTDIR;
 }
 
+/* Docker chooses its exit status by looking for Go's words for the errno, which are lower case. */
+static int fail_to_start(const char *what, const char *path, int code, struct error *err)
+{
+    const char *cause = strerror(code);
+    error_of_kind(err, means_missing(code) ? ERROR_NOT_FOUND : ERROR_NOT_EXECUTABLE,
+                  "%s \"%s\": %c%s", what, path, tolower((unsigned char)*cause), cause + 1);
+    err->code = code;
+    return -1;
+}
+
 static int cannot_execute(const char *path, int code, struct error *err)
 {
-    enum error_kind kind = means_missing(code) ? ERROR_NOT_FOUND : ERROR_NOT_EXECUTABLE;
-    error_format(err, kind, code, "cannot execute \"%s\"", path);
-    return -1;
+    return fail_to_start("cannot execute", path, code, err);
 }
 
 static const char *search(struct arena *arena, const char *name, const char *path,
@@ -115,8 +124,7 @@ static const char *search(struct arena *arena, const char *name, const char *pat
     if (refused)
         cannot_execute(refused, EACCES, err);
     else
-        error_format(err, ERROR_NOT_FOUND, ENOENT, "executable file not found in $PATH: \"%s\"",
-                     name);
+        fail_to_start("executable file not found in $PATH:", name, ENOENT, err);
     return NULL;
 }
 

@@ -11,6 +11,8 @@ enum {
     /* The range of system call numbers that all architectures share; x32's own come after it. */
     FIRST_COMMON_CALL = 424,
     LAST_COMMON_CALL = 511,
+    LAST_X32_CALL = 547,
+    FIRST_ARM_CALL = 0xf0000, /* those that only 32-bit ARM has */
     X32_CALL_BIT = 0x40000000,
     /* The kernel runs a new filter once for every call, so a tree also loads faster than a list. */
     LAYOUT_BINARY_TREE = 2,
@@ -123,8 +125,12 @@ static instructions decide_recent_calls(struct arena *arena, const struct seccom
     if ((fallback & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO && fallback != missing) {
         int first =
             rules->newest_call < FIRST_COMMON_CALL ? FIRST_COMMON_CALL : rules->newest_call + 1;
-        emit(arena, &code, BPF_JMP | BPF_JGE | BPF_K, (uint32_t)first, 0, 2);
-        emit(arena, &code, BPF_JMP | BPF_JGT | BPF_K, LAST_COMMON_CALL, 1, 0);
+        emit(arena, &code, BPF_JMP | BPF_JGE | BPF_K, (uint32_t)first, 0, 6);
+        emit(arena, &code, BPF_JMP | BPF_JGE | BPF_K, FIRST_ARM_CALL, 5, 0);
+        emit(arena, &code, BPF_JMP | BPF_JGT | BPF_K, LAST_X32_CALL, 3, 0);
+        emit(arena, &code, BPF_JMP | BPF_JGT | BPF_K, LAST_COMMON_CALL, 0, 2);
+        emit(arena, &code, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
+        emit(arena, &code, BPF_JMP | BPF_JSET | BPF_K, X32_CALL_BIT, 1, 0);
         emit(arena, &code, BPF_RET | BPF_K, missing, 0, 0);
     }
     return code;
@@ -183,8 +189,21 @@ int seccomp_filter_compile(struct arena *arena, const struct json *rules, int ca
         .listener_path = read.listener_path,
         .listener_metadata = read.listener_metadata,
         .fakes_success = read.fakes_success,
+        .unknown_denial = read.unknown_denial,
     };
     return 0;
+}
+
+int seccomp_filter_check_names(struct arena *arena, const struct seccomp_filter *filter,
+                               struct error *err)
+{
+    const struct json *name = filter->unknown_denial;
+    if (!name)
+        return 0;
+    return error_set(err,
+                     "%s: \"%s\" is not a system call that this runtime knows, so it cannot be "
+                     "denied; correct or remove it",
+                     json_path(arena, name), name->text);
 }
 
 int seccomp_filter_load(const struct seccomp_filter *filter, int *listener, struct error *err)

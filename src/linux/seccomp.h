@@ -12,6 +12,7 @@ struct seccomp_filter {
     const char *listener_path; /* NULL unless a rule notifies */
     const char *listener_metadata;
     bool fakes_success; /* some call returns 0 without being made */
+    const struct json *unknown_denial;
 };
 
 /*
@@ -20,6 +21,10 @@ struct seccomp_filter {
  */
 MUST_USE int seccomp_filter_compile(struct arena *arena, const struct json *rules, int cache,
                                     struct seccomp_filter *filter, struct error *err);
+
+/* Fails if the filter allows a call that it was to deny, as nobody knows that name. */
+MUST_USE int seccomp_filter_check_names(struct arena *arena, const struct seccomp_filter *filter,
+                                        struct error *err);
 
 /* Sets `*listener` to the notification descriptor, which the caller owns, or to -1. */
 MUST_USE int seccomp_filter_load(const struct seccomp_filter *filter, int *listener,

@@ -60,10 +60,6 @@ static void read_list(struct json_reader *reader, const struct json *array,
             json_reject(reader, item, "type", "\"%s\" is listed twice", oci_namespace_name(type));
         else if (!path || !*path)
             namespaces->created |= type;
-        else if (type == CLONE_NEWNS)
-            json_reject(reader, item, "path",
-                        "joining a mount namespace is not supported, as the container's root would "
-                        "replace that of the processes in it; remove the path, or use exec");
         else if (type)
             VECTOR_PUSH(
                 reader->arena, &namespaces->joined,
@@ -178,9 +174,13 @@ static void read_sysctls(struct json_reader *reader, const struct json *object,
                         "belongs to no namespace, so it would change the host");
 
         /* Only the host's root may write these two files, whereas the system calls work for all. */
-        if (type == CLONE_NEWUTS)
-            *(text_equal(path, "kernel/hostname") ? &namespaces->hostname
-                                                  : &namespaces->domainname) = value;
+        const char **name =
+            text_equal(path, "kernel/hostname") ? &namespaces->hostname : &namespaces->domainname;
+        if (type == CLONE_NEWUTS && *name && !text_equal(*name, value))
+            json_reject(reader, member, NULL, "differs from the config's %s; remove one of the two",
+                        text_after(path, "kernel/"));
+        else if (type == CLONE_NEWUTS)
+            *name = value;
         else
             VECTOR_PUSH(reader->arena, &namespaces->sysctls,
                         (struct oci_sysctl){member->key, text_format(reader->arena, "sys/%s", path),
@@ -226,10 +226,6 @@ void oci_namespaces_read(struct json_reader *reader, const struct json *config,
     const struct json *platform = json_read_object(reader, config, "linux");
     *namespaces = (struct oci_namespaces){0};
     read_list(reader, json_read_array(reader, platform, "namespaces"), namespaces);
-    if (!(namespaces->created & CLONE_NEWNS))
-        json_reject(reader, config, "linux.namespaces",
-                    "a container without a mount namespace is not supported, as its mounts would "
-                    "be made on the host; add {\"type\": \"mount\"}");
     namespaces->uids = read_id_map(reader, platform, "uidMappings", namespaces);
     namespaces->gids = read_id_map(reader, platform, "gidMappings", namespaces);
     read_time_offsets(reader, json_read_object(reader, platform, "timeOffsets"), namespaces);

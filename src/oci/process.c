@@ -246,6 +246,26 @@ static oci_rlimits read_rlimits(struct json_reader *reader, const struct json *a
     return limits;
 }
 
+/* The kernel answers EINVAL to each of these: sched(7). */
+static void check_scheduler(struct json_reader *reader, const struct json *object,
+                            const struct oci_scheduler *scheduler)
+{
+    const uint64_t least_runtime = 1024;
+    bool has_priorities = scheduler->policy == SCHED_FIFO || scheduler->policy == SCHED_RR;
+    if (has_priorities != (scheduler->priority > 0))
+        json_reject(reader, object, "priority",
+                    "must be from 1 to 99 for SCHED_FIFO and SCHED_RR, and 0 for the others");
+    if (scheduler->policy != SCHED_DEADLINE)
+        return;
+    if (scheduler->runtime < least_runtime)
+        json_reject(reader, object, "runtime", "must be at least 1024 nanoseconds");
+    if (scheduler->deadline < scheduler->runtime || scheduler->deadline > INT64_MAX)
+        json_reject(reader, object, "deadline", "must be at least `runtime`, and below 2^63");
+    if (scheduler->period &&
+        (scheduler->period < scheduler->deadline || scheduler->period > INT64_MAX))
+        json_reject(reader, object, "period", "must be at least `deadline`, and below 2^63");
+}
+
 static const struct oci_scheduler *read_scheduler(struct json_reader *reader,
                                                   const struct json *object)
 {
@@ -259,6 +279,7 @@ static const struct oci_scheduler *read_scheduler(struct json_reader *reader,
     scheduler->runtime = json_read_uint(reader, object, "runtime", UINT64_MAX, 0);
     scheduler->deadline = json_read_uint(reader, object, "deadline", UINT64_MAX, 0);
     scheduler->period = json_read_uint(reader, object, "period", UINT64_MAX, 0);
+    check_scheduler(reader, object, scheduler);
     return scheduler;
 }
 

@@ -100,10 +100,7 @@ static void add_name(struct json_reader *reader, const struct entry *entry, cons
         call = syscall_recent_number(name);
     if (!known && call < 0) {
         if (!stops_call(rules->default_action) && !lets_call_run(entry->action))
-            json_reject(reader, item, NULL,
-                        "\"%s\" is not a system call that this runtime knows, so it would be "
-                        "allowed; correct or remove it",
-                        name);
+            rules->unknown_denial = rules->unknown_denial ?: item;
         return;
     }
 

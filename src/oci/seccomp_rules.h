@@ -31,10 +31,11 @@ struct seccomp_rules {
     unsigned flags;                 /* for seccomp(2) */
     const char *listener_path;      /* NULL unless a rule notifies */
     const char *listener_metadata;
-    bool fakes_success; /* an action is SCMP_ACT_ERRNO with 0 */
+    bool fakes_success;                /* an action is SCMP_ACT_ERRNO with 0 */
+    const struct json *unknown_denial; /* the first name that is allowed for being left out */
 };
 
-/* A name that nobody knows is left out where that allows nothing more, and refused elsewhere. */
+/* A name that nobody knows is left out. */
 void seccomp_rules_read(struct json_reader *reader, const struct json *object,
                         struct seccomp_rules *rules);
 

@@ -221,10 +221,17 @@ static const char *kind_of(mode_t mode)
     return S_ISDIR(mode) ? "a folder" : S_ISLNK(mode) ? "a symbolic link" : "a file";
 }
 
-static int set_bind_flags(int tree, const struct oci_mount *mount, struct error *err)
+static int set_bind_flags(const struct rootfs *rootfs, int tree, const struct oci_mount *mount,
+                          struct error *err)
 {
-    /* Engines say "rw" of every volume. It does not mean to open what the host keeps read-only. */
+    /*
+     * Engines say "rw" of every volume. So it is no error that a user namespace cannot lift the
+     * host's "ro", and a confined container does not try.
+     */
     struct mount_attributes attributes = mount->attributes;
+    if (attributes.clear & MOUNT_ATTR_RDONLY && !rootfs->request.exact_mounts)
+        (void)!mount_tree_change(tree, (struct mount_attributes){.clear = MOUNT_ATTR_RDONLY},
+                                 false);
     attributes.clear &= ~(uint64_t)MOUNT_ATTR_RDONLY;
     /* A rootless config binds /sys, with the user's own cgroups below it (CVE-2023-25809). */
     if (attributes.set & MOUNT_ATTR_RDONLY && text_equal(mount->source, "/sys") &&
@@ -237,7 +244,7 @@ static int mount_bind(struct rootfs *rootfs, const struct oci_mount *mount, stru
 {
     AUTO_CLOSE int tree =
         rootfs_clone_source(rootfs, mount - rootfs->request.filesystem->mounts.items, err);
-    if (tree < 0 || set_bind_flags(tree, mount, err) < 0)
+    if (tree < 0 || set_bind_flags(rootfs, tree, mount, err) < 0)
         return -1;
     struct file_identity source;
     if (identify(tree, &source) < 0)

@@ -1,4 +1,4 @@
-/* Makes a mount the root and working folder of a process that has its own mount namespace. */
+/* Makes a mount the root and working folder of a process. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mount.h>
@@ -79,7 +79,23 @@ static int pivot_by_moving(struct arena *arena, int root, struct error *err)
 
 int rootfs_enter(struct rootfs *rootfs, struct error *err)
 {
+    if (rootfs->request.in_launchers_mounts)
+        return fchdir(rootfs->root) < 0 || chroot(".") < 0 ? error_errno(err, "change the root")
+                                                           : 0;
     if (rootfs->request.no_pivot)
         return pivot_by_moving(rootfs->arena, rootfs->root, err);
     return pivot_into(rootfs->root, err);
+}
+
+uint64_t rootfs_mount_id(const char *path)
+{
+    AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
+    struct file_identity identity;
+    return folder < 0 || identify(folder, &identity) < 0 ? 0 : identity.mount_id;
+}
+
+void rootfs_detach(const char *path, uint64_t earlier_mount)
+{
+    if (earlier_mount && rootfs_mount_id(path) != earlier_mount)
+        umount2(path, MNT_DETACH);
 }

@@ -14,5 +14,6 @@ struct rootfs_request {
     bool new_user_namespace, new_cgroup_namespace; /* or a joined one: not the launcher's */
     bool exact_mounts;                             /* see struct confinement */
     bool no_pivot;
-    bool nests; /* see struct create_options */
+    bool in_launchers_mounts; /* it has no mount namespace of its own */
+    bool nests;               /* see struct create_options */
 };

@@ -29,7 +29,9 @@ static int bind_root(struct rootfs *rootfs, struct error *err)
     const char *path = rootfs->request.filesystem->root;
     rootfs->root = mount_tree_clone(folder, true);
     if (rootfs->root < 0 || identify(rootfs->root, &rootfs->root_identity) < 0 ||
-        mount_tree_attach(rootfs->root, folder) < 0)
+        mount_tree_attach(rootfs->root, folder) < 0 ||
+        (rootfs->request.in_launchers_mounts &&
+         mount_tree_propagate(rootfs->root, MS_SLAVE | MS_REC) < 0))
         return error_errno(err, "bind the root %s", path);
     if (!S_ISDIR(rootfs->root_identity.mode))
         return error_set(err, "root.path: %s is not a folder", path);

@@ -27,3 +27,8 @@ MUST_USE int rootfs_bind_console(struct rootfs *rootfs, int terminal, struct err
 
 /* Masked and read-only paths, a read-only root, propagation. Closes all that `rootfs` holds. */
 MUST_USE int rootfs_seal(struct rootfs *rootfs, struct error *err);
+
+/* With `in_launchers_mounts`, the root outlasts the container. The first is for before it is built.
+ */
+uint64_t rootfs_mount_id(const char *path);
+void rootfs_detach(const char *path, uint64_t earlier_mount);

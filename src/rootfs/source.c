@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/path.h"
@@ -81,9 +83,15 @@ static bool propagates_to_host(const struct rootfs *rootfs, long index)
 
 /* The launcher's side. */
 
-static int clone_idmapped(struct rootfs *rootfs, long index, pid_t pid, struct error *err)
+/* The source may be one of the container's earlier mounts, which only its namespace can clone. */
+static int clone_and_map(struct rootfs *rootfs, long index, pid_t pid, struct error *err)
 {
     const struct oci_mount *mount = mount_at(rootfs, index);
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    if (process < 0 || setns(process, CLONE_NEWNS) < 0) {
+        error_errno(err, "enter the container's mounts");
+        return error_advise(err, "only the host's root can make an idmapped mount");
+    }
     AUTO_CLOSE int top = open("/", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int source = open_below(rootfs, top, index, err);
     AUTO_CLOSE int tree = source < 0 ? -1 : clone_opened(source, mount, err);
@@ -93,6 +101,24 @@ static int clone_idmapped(struct rootfs *rootfs, long index, pid_t pid, struct e
     if (!peer && mount_tree_propagate(tree, MS_SLAVE | MS_REC) < 0)
         return error_errno(err, "stop it from propagating to the host");
     return take_fd(&tree);
+}
+
+static int clone_idmapped(struct rootfs *rootfs, long index, pid_t pid, struct error *err)
+{
+    struct child child;
+    pid_t forked = child_fork(&child, "the process that maps a mount's ids", NULL, err);
+    if (forked == 0) {
+        int mapped = clone_and_map(rootfs, index, pid, err);
+        if (mapped < 0)
+            channel_exit(child.channel, err);
+        _exit(message_send(child.channel, MESSAGE_SOURCE, NO_PAYLOAD, mapped) < 0);
+    }
+    int tree = -1;
+    if (forked > 0)
+        (void)!message_receive(child.channel, NO_PAYLOAD, &tree, "its ids could not be mapped",
+                               err);
+    child_finish(&child);
+    return tree;
 }
 
 /*
@@ -215,7 +241,11 @@ int rootfs_clone_source(struct rootfs *rootfs, long index, struct error *err)
     if (mount_at(rootfs, index)->idmap)
         return ask_launcher(rootfs, index, err);
     AUTO_CLOSE int source = rootfs_open_source(rootfs, index, err);
-    return source < 0 ? -1 : clone_opened(source, mount_at(rootfs, index), err);
+    AUTO_CLOSE int tree = source < 0 ? -1 : clone_opened(source, mount_at(rootfs, index), err);
+    if (tree >= 0 && rootfs->request.in_launchers_mounts && !propagates_to_host(rootfs, index) &&
+        mount_tree_propagate(tree, MS_SLAVE | MS_REC) < 0)
+        return error_errno(err, "stop it from propagating to the host");
+    return take_fd(&tree);
 }
 
 /* Clones the volumes that propagate to the host. Call it before MS_SLAVE ends their peer groups. */
@@ -262,7 +292,7 @@ int rootfs_open_sources(struct rootfs *rootfs, struct error *err)
      * From here on, nothing that is mounted or unmounted in this namespace reaches the host. Not by
      * mount_setattr, which before Linux 6.8 refuses a root that is the initial ramdisk.
      */
-    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
+    if (!rootfs->request.in_launchers_mounts && mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "stop the container's mounts from propagating to the host");
     if (rootfs->request.bundle->files.count && lay_out_files(rootfs, err) < 0)
         return error_context(err, "lay out the bundle's files");

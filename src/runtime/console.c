@@ -27,10 +27,18 @@ void console_open(struct console *console, int master)
     /* A program that writes much and reads nothing must not stall us in a write to it. */
     fcntl(master, F_SETFL, O_NONBLOCK);
     console_resize(console);
+    /* A file or a pipe gets bare line feeds. */
+    bool shows = isatty(STDOUT_FILENO);
+    struct termios inner;
+    if (!shows && tcgetattr(master, &inner) == 0) {
+        inner.c_oflag &= ~(tcflag_t)ONLCR;
+        tcsetattr(master, TCSANOW, &inner);
+    }
     if (tcgetattr(STDIN_FILENO, &console->saved) < 0)
         return;
     struct termios raw = console->saved;
     cfmakeraw(&raw);
+    raw.c_oflag = shows ? raw.c_oflag : console->saved.c_oflag;
     console->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 

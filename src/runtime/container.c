@@ -35,6 +35,8 @@ int container_record_plan(struct container *container, struct error *err)
     struct json *plan = oci_state_to_json(&arena, &container->state, STATUS_CREATING, 0);
     json_add(plan, "cgroup", cgroup_to_json(&arena, container->cgroup));
     json_add(plan, "noNewKeyring", json_bool(&arena, container->no_new_keyring));
+    if (container->mount_below_root)
+        json_add(plan, "mountBelowRoot", json_uint(&arena, container->mount_below_root));
     if (container->hooks)
         json_add(plan, "hooks", json_copy(&arena, container->hooks));
     if (container->notify_socket)
@@ -53,6 +55,7 @@ static void load_plan(struct json_reader *reader, const struct json *plan,
     container->hooks = json_read_object(reader, plan, "hooks");
     container->notify_socket = json_read_string(reader, plan, "notifySocket");
     container->no_new_keyring = json_read_bool(reader, plan, "noNewKeyring");
+    container->mount_below_root = json_read_uint(reader, plan, "mountBelowRoot", UINT64_MAX, 0);
     if (json_require(reader, plan, "cgroup") && !reader->failed) {
         container->cgroup = cgroup_from_json(reader->arena, json_get(plan, "cgroup"), reader->err);
         reader->failed = !container->cgroup;

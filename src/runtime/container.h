@@ -19,6 +19,7 @@ struct container {
     struct cgroup *cgroup;    /* NULL if its creator was killed before recording anything */
     const char *notify_socket;
     bool no_new_keyring;
+    uint64_t mount_below_root; /* its id, where the container has our mount namespace; else 0 */
 
     enum container_status reached; /* creating, created or running */
     pid_t pid;                     /* 0 until there is a process */

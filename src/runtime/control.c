@@ -1,10 +1,12 @@
 /* Listing, signalling, pausing and deleting a container's processes. */
+#include <sched.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 
 #include "format/log.h"
 #include "linux/pid.h"
-#include "oci/confinement.h"
+#include "oci/config.h"
+#include "rootfs/rootfs.h"
 #include "runtime/container.h"
 
 enum {
@@ -58,9 +60,22 @@ int container_list_processes(const struct container *container, pid_list *pids, 
     return cgroup_list_processes(container->cgroup, pids, err);
 }
 
+/* One that is shared does not end with the container's first process. */
+static bool has_own_pid_namespace(const struct container *container)
+{
+    struct error unread;
+    struct json_reader reader = {container->arena, &unread, false};
+    const struct json *config = container_config(container, &unread);
+    struct oci_namespaces namespaces = {.created = CLONE_NEWPID};
+    if (config)
+        oci_namespaces_read(&reader, config, &namespaces);
+    return namespaces.created & CLONE_NEWPID;
+}
+
 int container_kill(struct container *container, int signal, bool all, struct error *err)
 {
     /* Without a pid namespace, others outlive the first process, and engines clear up with this. */
+    all = all || (signal == SIGKILL && !has_own_pid_namespace(container));
     if (all && has_cgroup(container))
         return has_lost_cgroup(container) ? 0 : cgroup_signal_all(container->cgroup, signal, err);
     if (all && signal != SIGKILL)
@@ -122,6 +137,7 @@ int container_destroy(struct container *container, struct error *err)
             "process %d of container %s does not die; try again once what it waits for has ended",
             container->pid, container->state.id);
     pidfd_reap(container->pidfd);
+    rootfs_detach(container->state.rootfs, container->mount_below_root);
     if (entry_remove(&container->entry, err) < 0)
         return -1;
 

@@ -49,6 +49,8 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
         launch_plan(launch, true, err) < 0)
         return -1;
 
+    bool has_our_mounts = !(launch->namespaces & CLONE_NEWNS);
+    container->mount_below_root = has_our_mounts ? rootfs_mount_id(container->state.rootfs) : 0;
     launch->rootfs = rootfs_plan(launch->arena,
                                  &(struct rootfs_request){
                                      .bundle = bundle,
@@ -59,6 +61,7 @@ static int plan(struct launch *launch, const struct bundle *bundle, struct error
                                      .new_cgroup_namespace = launch->namespaces & CLONE_NEWCGROUP,
                                      .exact_mounts = launch->config.confinement.exact_mounts,
                                      .no_pivot = options->no_pivot,
+                                     .in_launchers_mounts = has_our_mounts,
                                      .nests = options->nests,
                                  },
                                  err);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "confine/setup.h"
+#include "confine/usage/usage.h"
 #include "linux/attributes.h"
 #include "linux/signals.h"
 #include "runtime/launch.h"
@@ -23,6 +24,19 @@ static void inherit_rlimits(struct arena *arena, oci_rlimits *limits, const oci_
         if (own && own->limit.rlim_cur > own->limit.rlim_max)
             own->limit.rlim_cur = own->limit.rlim_max;
     }
+}
+
+static void mark_for_init(struct arena *arena, oci_rlimits *limits)
+{
+    struct rlimit ours;
+    VECTOR_FOREACH (limit, limits)
+        if (limit->resource == RLIMIT_RSS)
+            return;
+    if (getrlimit(RLIMIT_RSS, &ours) == 0 && ours.rlim_max == RLIM_INFINITY)
+        VECTOR_PUSH(arena, limits,
+                    (struct oci_rlimit){.name = "RLIMIT_RSS",
+                                        .resource = RLIMIT_RSS,
+                                        .limit = {USAGE_EXEC_MARK, RLIM_INFINITY}});
 }
 
 /* Caps each set at `bounding`: an engine builds an exec's process from the unconfined config. */
@@ -60,6 +74,8 @@ static void inherit(struct arena *arena, struct oci_process *process, const stru
     if (config->confined)
         bound_capabilities(&process->capabilities, first->capabilities.bounding);
     inherit_rlimits(arena, &process->rlimits, &first->rlimits, config->confined);
+    if (config->confinement.processes || config->confinement.memory)
+        mark_for_init(arena, &process->rlimits);
     fix_variables(arena, &process->env, config);
     process->user.keeps_groups = first->user.keeps_groups;
     process->no_new_privileges |= first->no_new_privileges;

@@ -27,6 +27,7 @@ static int run_hook(const struct container *container, enum hook_stage stage,
     const struct json *state =
         oci_state_to_json(arena, &container->state, statuses[stage], container->pid);
     const char *bundle = container->state.bundle;
+    bool starts_in_root = stage == HOOK_CREATE_CONTAINER || stage == HOOK_START_CONTAINER;
     if (hook->env.count > 0)
         env = &hook->env;
 
@@ -35,7 +36,7 @@ static int run_hook(const struct container *container, enum hook_stage stage,
         .args = hook->args.items,
         .env = env ? env->items : NULL,
         .input = json_format(arena, state, JSON_COMPACT),
-        .folder = stage != HOOK_START_CONTAINER && access(bundle, X_OK) == 0 ? bundle : NULL,
+        .folder = !starts_in_root && access(bundle, X_OK) == 0 ? bundle : NULL,
         .timeout = hook->timeout,
         .is_own_helper = is_own_helper(arena, stage, hook),
     };
@@ -53,6 +54,7 @@ int container_run_hooks(const struct container *container, enum hook_stage stage
 
     for (size_t i = 0; i < hooks.stages[stage].count; i++) {
         const struct oci_hook *hook = &hooks.stages[stage].items[i];
+        log_debug("hooks.%s[%zu]: %s", hook_stage_names[stage], i, hook->path);
         if (run_hook(container, stage, hook, env, err) == 0)
             continue;
         if (!is_own_helper(container->arena, stage, hook))

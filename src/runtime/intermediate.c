@@ -17,7 +17,13 @@ static int prepare_exec(struct launch *launch, struct error *err)
     if (cgroup_enter(launch->container->cgroup, err) < 0 ||
         attributes_set_affinity(process->final_cpus, err) < 0)
         return -1;
-    return labels_set(launch->procfs, process, err);
+    if (labels_set(launch->procfs, process, err) < 0)
+        return -1;
+    /* Otherwise the root comes with the mount namespace. */
+    const char *root = text_format(launch->arena, "/proc/%d/root", launch->container->pid);
+    if (!(launch->namespaces & CLONE_NEWNS) && (chroot(root) < 0 || chdir("/") < 0))
+        return error_errno(err, "enter the container's root");
+    return 0;
 }
 
 static int hide(const struct launch *launch, struct error *err)

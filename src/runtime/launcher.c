@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "confine/setup.h"
 #include "format/json_text.h"
+#include "format/log.h"
 #include "linux/attributes.h"
 #include "linux/descriptors.h"
 #include "linux/interfaces.h"
@@ -55,6 +56,7 @@ int launch_fork(struct launch *launch, struct error *err)
         return -1;
     }
     launch->pid = pid;
+    log_debug("container %s: made process %d", launch->container->state.id, pid);
 
     if (launch_clone_flags(launch) & CLONE_NEWUSER &&
         namespaces_map_ids(&launch->config.namespaces, launch->procfs, pid, err) < 0)

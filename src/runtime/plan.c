@@ -87,6 +87,12 @@ static int add_own_filters(struct launch *launch, int cache, struct error *err)
     struct seccomp_filter filter;
     if (seccomp_filter_compile(arena, launch->config.seccomp, cache, &filter, err) < 0)
         return -1;
+    /* Engines' filters may be newer than we are, and crun and runc pass over such a name. */
+    if (seccomp_filter_check_names(arena, &filter, err) < 0) {
+        if (launch->config.confined)
+            return -1;
+        log_warning("%s", err->message);
+    }
     const struct json *dropped = seccomp_dropped_denials(arena, launch->config.seccomp);
     if (dropped && !confine_add_filter(&launch->plan, dropped, cache, err))
         return error_context(err, "linux.seccomp, among its denials by argument");

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/tree.h"
 #include "format/json_text.h"
+#include "format/log.h"
 
 #define RECORD "record"
 /* Every later format must begin its record alike, or this one would take it for a leftover. */
@@ -214,6 +215,7 @@ int entry_get(const struct entry *entry, const char *key, struct json **value, s
 int entry_put(struct entry *entry, const char *key, const struct json *value, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
+    log_debug("container %s: %s %s", entry->id, key, value->text ?: "recorded");
     const char *parts[] = {key, " ", json_format(&arena, value, JSON_COMPACT), "\n"};
     const char *line = text_join(&arena, &(string_list){parts, .count = ARRAY_LENGTH(parts)}, "");
     if (entry->record < 0)

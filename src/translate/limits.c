@@ -22,20 +22,40 @@ static bool has_cgroup(const struct translation *t, const char *controller)
     return offered && t->mode.has_namespaces && t->host->can_limit(t->host, controller);
 }
 
-/* The object of linux.resources for this controller. NULL if a raw setting would override it. */
-static struct json *resource(struct translation *t, const char *controller,
-                             const struct origin *origin)
+/* The object of linux.resources for this controller. */
+static struct json *resource(struct translation *t, const char *controller)
 {
     struct json *resources = json_ensure(t->arena, t->platform, "resources", JSON_OBJECT);
-    JSON_FOREACH (setting, json_get(resources, "unified")) {
-        const char *rest = text_after(setting->key, controller);
-        if (rest && (text_equal(rest, ".max") || text_equal(rest, ".swap.max"))) {
-            translation_refuse(t, origin, "the engine sets %s itself; remove one of the two",
-                               setting->key);
-            return NULL;
-        }
-    }
     return json_ensure(t->arena, resources, controller, JSON_OBJECT);
+}
+
+/* A raw setting of cgroup v2, such as the kubelet's, would win over the field. NULL for none. */
+static struct json *raw_setting(const struct translation *t, const char *file)
+{
+    struct json *setting = json_get(json_get(json_get(t->platform, "resources"), "unified"), file);
+    return setting && setting->type == JSON_STRING ? setting : NULL;
+}
+
+static void lower_raw(struct translation *t, const char *file, uint64_t most)
+{
+    struct json *setting = raw_setting(t, file);
+    uint64_t given = 0;
+    if (setting && !text_to_uint(setting->text, most, &given))
+        setting->text = text_format(t->arena, "%" PRIu64, most);
+}
+
+/* "QUOTA [PERIOD]" */
+static void lower_raw_bandwidth(struct translation *t, uint64_t period, uint64_t percent)
+{
+    struct json *setting = raw_setting(t, "cpu.max");
+    if (!setting)
+        return;
+    string_list words = text_split(t->arena, setting->text, ' ');
+    if (words.count > 1 && !text_to_uint(words.items[1], UINT32_MAX, &period))
+        period = CPU_PERIOD;
+    setting->text = words.items[0];
+    lower_raw(t, "cpu.max", period / 100 * percent);
+    setting->text = text_format(t->arena, "%s %" PRIu64, setting->text, period);
 }
 
 /* In a config, 0 and -1 mean no limit. */
@@ -103,9 +123,9 @@ static int limit_memory(struct translation *t, const struct profile_number *limi
     /* Cgroup v1 has no hard limit for the buffers of TCP and UDP, so the init watches too. */
     if (t->mode.finds_cgroup && has_memory_cgroup_v1(t) && watch_memory(t, limit) < 0)
         return -1;
-    struct json *memory = resource(t, "memory", &limit->origin);
-    if (!memory)
-        return -1;
+    struct json *memory = resource(t, "memory");
+    lower_raw(t, "memory.max", limit->value);
+    lower_raw(t, "memory.swap.max", 0);
     ceiling_lower(&t->confinement.ceilings.memory, limit->value);
     /* "swap" is memory and swap together. */
     json_set(memory, "swap", json_uint(t->arena, lower(t, memory, "limit", limit->value)));
@@ -118,13 +138,12 @@ static int limit_cpu(struct translation *t, const struct profile_number *percent
         return translation_refuse(t, &percent->origin,
                                   "needs a cgroup with the cpu controller, and none can be had "
                                   "here; delegate one to this account, or use limits.num_cpus");
-    struct json *cpu = resource(t, "cpu", &percent->origin);
-    if (!cpu)
-        return -1;
+    struct json *cpu = resource(t, "cpu");
     ceiling_lower(&t->confinement.ceilings.cpu_percent, percent->value);
     uint64_t period = json_number(cpu, "period") ?: CPU_PERIOD;
     json_set(cpu, "period", json_uint(t->arena, period));
     lower(t, cpu, "quota", period / 100 * percent->value);
+    lower_raw_bandwidth(t, period, percent->value);
     return 0;
 }
 
@@ -187,11 +206,9 @@ static int cap_tasks(struct translation *t)
                    ? 0
                    : error_context(t->err, TASK_CAP);
 
-    struct json *pids = resource(t, "pids", NULL);
-    if (!pids)
-        return error_context(t->err, TASK_CAP);
     t->confinement.ceilings.tasks = cap;
-    lower(t, pids, "limit", cap);
+    lower(t, resource(t, "pids"), "limit", cap);
+    lower_raw(t, "pids.max", cap);
     return 0;
 }
 

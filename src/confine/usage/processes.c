@@ -1,6 +1,7 @@
 /* The processes below the init, as /proc shows them. */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/vfs.h>
 
@@ -11,6 +12,7 @@
 
 enum {
     FLAG_EXITING = 0x4, /* of a task, in /proc/PID/stat */
+    KILL_ROUNDS = 100,  /* as they may be forking */
     PROC_FILE_LIMIT = 512 * 1024 * 1024,
 };
 
@@ -132,6 +134,29 @@ int list_processes(struct arena *arena, process_list *processes, struct error *e
             VECTOR_PUSH(arena, processes, process);
     }
     return 0;
+}
+
+static bool kill_marked_once(void)
+{
+    AUTO_ARENA struct arena arena = {0};
+    process_list processes = {0};
+    struct error unseen;
+    bool killed = false;
+    (void)!list_processes(&arena, &processes, &unseen);
+    VECTOR_FOREACH (process, &processes) {
+        const char *limits = read_proc(&arena, process->folder, "limits", &unseen) ?: "";
+        if (proc_number(limits, "\nMax resident set") == USAGE_EXEC_MARK)
+            killed |= kill((pid_t)proc_number(process->folder, "/proc/"), SIGKILL) == 0;
+    }
+    return killed;
+}
+
+bool usage_kill_marked(void)
+{
+    int rounds = 0;
+    while (getpid() == 1 && rounds < KILL_ROUNDS && kill_marked_once())
+        rounds++;
+    return rounds > 0;
 }
 
 uint64_t usage_oom_kills(void)

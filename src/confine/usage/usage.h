@@ -1,6 +1,8 @@
 /* What the processes of this pid namespace use, pid 1 aside, as /proc shows it. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -12,6 +14,15 @@ MUST_USE int usage_check_proc(struct error *err);
  * caller that is no pid 1 counts its descendants.
  */
 MUST_USE int usage_has_more_processes(uint64_t limit, struct error *err);
+
+/*
+ * The soft RLIMIT_RSS of what `exec` starts. Linux does not enforce that limit, every descendant
+ * inherits it, and /proc shows it to all. A process that takes it on gains only to be killed first.
+ */
+#define USAGE_EXEC_MARK (RLIM_INFINITY - 1)
+
+/* Kills the processes that have the mark, as far as it may. Returns whether there were any. */
+bool usage_kill_marked(void);
 
 enum usage_precision {
     USAGE_AT_MOST, /* quick, and counts a shared page for each process that has it */

@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 
-from harness import Bundle, kernel, probe, root_only, rootless_only, scaled
+from harness import ROOT, Bundle, kernel, probe, root_only, rootless_only, scaled, wait_until
+from harness.engine import store_profile
 from harness.entry_points import is_refusal, profile_text
 
 ZERO = {"path": "/dev/extra", "type": "c", "major": 1, "minor": 5, "fileMode": 0o666}
+TWELVE = "for i in $(seq 12); do sleep 600 >/dev/null 2>&1 & done"
 
 
 def run(ours, bundle, chosen, annotated=None, **options):
@@ -142,3 +144,25 @@ def test_a_tmpfs_is_no_way_round_a_watched_memory_limit(ours, bundle, size, caus
     bundle.shell(f"head -c 64000000 /dev/zero >/scratch/file; sleep {scaled(3)}")
     keys = {"read": ["/bin"], "write": ["/scratch"], "limits": {"memory": "32M"}}
     assert cause in run(ours, bundle, keys).check(137).stderr
+
+
+def test_rw_does_not_lift_the_ro_of_a_source_under_a_profile(ours, user, bundle):
+    source = user.mkdir("volume")
+    bundle.mount("/v", source, "bind", "rw")
+    run(ours, bundle.shell("touch /v/a"), {"deny": ["/secret"]}).check()
+    kernel.bind(source, source)
+    ROOT.run("mount", "-o", "remount,bind,ro", source).check()
+    assert "Read-only" in run(ours, bundle, {"deny": ["/secret"]}).check(1).stderr
+
+
+@pytest.mark.parametrize("ending", ["; wait", ""], ids=["children", "orphans"])
+def test_too_many_processes_from_exec_cost_only_those(ours, user, bundle, ending):
+    store_profile("few", limits={"processes": 10})
+    bundle.config["annotations"] = {"io.sandlock.profile": "few"}
+    ours.start(bundle.shell("until [ -e /dev/shm/go ]; do sleep 0.05; done; " + TWELVE + "; wait"))
+    ours("exec", bundle.id, "sh", "-c", TWELVE + ending)
+    wait_until(lambda: "killed what `exec` started" in ours.output(bundle), "the init")
+    left = ours("exec", bundle.id, "sh", "-c", "ps; touch /dev/shm/go").check().stdout
+    assert "sh -c until" in left and "sleep 600" not in left.replace(TWELVE, "")
+    ours.wait_for(bundle, "stopped")
+    assert "more processes at one time than its limit" in ours.output(bundle)

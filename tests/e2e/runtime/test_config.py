@@ -174,9 +174,9 @@ def test_a_user_can_open_the_output_pipe_by_name(ours, bundle):
     ("program", "status", "words"),
     [
         ("nosuch", 127, "executable file not found in $PATH"),
-        ("/no/such", 127, "No such file or directory"),
-        ("/etc/passwd", 126, "Permission denied"),
-        ("/etc", 126, "Permission denied"),
+        ("/no/such", 127, "no such file or directory"),
+        ("/etc/passwd", 126, "permission denied"),
+        ("/etc", 126, "permission denied"),
     ],
 )
 def test_create_tells_a_missing_program_from_one_that_cannot_be_executed(

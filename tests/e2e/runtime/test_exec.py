@@ -160,7 +160,7 @@ def test_below_an_init_the_programs_limits_and_exec_failure_are_still_its_own(ou
     assert ours.run(bundle.shell("echo $PPID; ulimit -n")).check().stdout == "1\n3\n"
     user.write(bundle.rootfs / "bin/garbage", "garbage", 0o755)
     bundle.process.update(args=["garbage"], rlimits=[])
-    assert "Exec format error" in ours.run(bundle).check(126).stderr
+    assert "exec format error" in ours.run(bundle).check(126).stderr
 
 
 def test_exec_is_pinned_to_its_final_cpus(ours, idle):

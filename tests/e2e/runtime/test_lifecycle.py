@@ -77,7 +77,8 @@ def test_commands_in_the_wrong_state_fail_and_change_nothing(ours, bundle):
     def refused(status, *commands):
         before = ours.state(bundle)
         for command, *rest in commands:
-            assert status in ours(command, bundle.id, *rest).check(1).stderr
+            result = ours(command, bundle.id, *rest)
+            assert status in result.check(255 if command == "exec" else 1).stderr
         assert "already exists" in ours.run(bundle).check(1).stderr
         assert ours.state(bundle) == before
 
@@ -202,7 +203,7 @@ def test_ps_pause_resume_and_kill_all_reach_every_process(ours, bundle):
 
     ours("pause", bundle.id).check()
     assert ours.state(bundle)["status"] == "paused"
-    assert "paused" in ours("exec", bundle.id, "true").check(1).stderr
+    assert "paused" in ours("exec", bundle.id, "true").check(255).stderr
     ours("resume", bundle.id).check()
     assert ours.state(bundle)["status"] == "running"
     ours("kill", "--all", bundle.id, "TERM").check()  # pid 1 ignores it, but its children end
@@ -336,16 +337,6 @@ def test_a_wrong_call_exits_2_and_points_to_help(ours, arguments):
 @pytest.mark.parametrize("command", ["state", "create", "start", "kill", "delete"])
 def test_each_operation_needs_an_id(ours, command):
     assert "ID" in ours(command).check(2).stderr
-
-
-@root_only
-@pytest.mark.parametrize(
-    ("words", "name"),
-    [("checkpoint x", "checkpoint"), ("exec --cgroup a x true", "--cgroup"), ("ps x -ef", "-ef")],
-)
-def test_what_only_runc_has_is_refused_by_name(ours, words, name):
-    message = ours(*words.split()).check(1).stderr
-    assert name in message and "not supported" in message
 
 
 def test_only_the_containers_readiness_reaches_the_service_manager(ours, bundle, user):

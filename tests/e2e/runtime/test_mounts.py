@@ -124,8 +124,11 @@ def test_only_a_recursive_option_reaches_submounts(ours, user, bundle, option, b
 
 def test_a_bind_keeps_the_restrictions_of_its_source(ours, user, bundle):
     source = host_tmpfs(user, "volume", MS_REMOUNT | kernel.MS_BIND | MS_RDONLY | MS_NOSUID)
-    bundle.mount("/v", source, "rbind", "rw", "nodev")
-    assert mounts_of(ours, bundle)["/v"] >= {"ro", "nosuid", "nodev"}
+    bundle.mount("/v", source, "rbind", "nodev")
+    bundle.mount("/rw", source, "rbind", "rw")
+    table = mounts_of(ours, bundle)
+    assert table["/v"] >= {"ro", "nosuid", "nodev"}
+    assert table["/rw"] >= {"rw" if user.is_root else "ro", "nosuid"}
 
 
 @rootless_only

@@ -42,9 +42,11 @@ def test_conditions_on_one_argument_mean_what_they_do_to_other_runtimes(runtime,
     assert runtime.run(bundle).check().stdout.split() == ["1", "1", "0"]
 
 
-def test_a_denial_of_an_unknown_call_is_refused(ours, bundle):
-    result = ours.run(restrict(bundle, names=["mkdri"], action="SCMP_ACT_ERRNO"))
-    assert result.returncode != 0 and "linux.seccomp.syscalls[0].names[0]" in result.stderr
+def test_a_denial_of_an_unknown_call_is_refused_only_in_a_confined_container(ours, bundle):
+    restrict(bundle, names=["mkdri"], action="SCMP_ACT_ERRNO")
+    for status, annotations in ((0, {}), (1, {"io.sandlock.confinement": "{}"})):
+        bundle.config["annotations"] = annotations
+        assert "linux.seccomp.syscalls[0].names[0]" in ours.run(bundle).check(status).stderr
     assert_no_leaks()
 
 

@@ -199,7 +199,6 @@ static const char *const refusals[][2] = {
     {ALLOW_ALL "'listenerMetadata': 'a'}", "listenerMetadata: must not be set"},
     {ALLOW_ALL "'syscalls': [{'names': ['kill'], 'action': 'SCMP_ACT_LOG', 'errnoRet': 1}]}",
      "syscalls[0].errnoRet: is only for"},
-    {ALLOW_ALL DENY("muont", ""), "syscalls[0].names[0]: \"muont\" is not a system call"},
     {ALLOW_ALL DENY("kill", ", 'errnoRet': 70000"), "syscalls[0].errnoRet"},
     {ALLOW_ALL DENY("kill", ", 'errnoRet': 4095"), "syscalls[0].errnoRet"},
     {ALLOW_ALL DENY("kill", ", 'args': [" EQUALS(6, 1) "]"), "syscalls[0].args[0].index"},

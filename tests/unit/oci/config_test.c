@@ -185,17 +185,3 @@ TEST(anywhere_in_a_config_null_is_absent_and_an_unknown_field_is_ignored)
     ck_assert_msg(document && text_after(verdict_on(document), "accepted"), "%s", err->message);
     ck_assert_uint_gt(vary_fields(document, document), 100);
 }
-
-TEST(a_config_needs_a_new_mount_namespace)
-{
-    static const char form[] =
-        "{'ociVersion': '1.0.2', 'root': {'path': 'r'},"
-        " 'process': {'args': ['a'], 'cwd': '/'}, 'linux': {'namespaces': [%s]}}";
-    struct oci_config config;
-    ck_assert_int_lt(oci_config_read(arena, unit_json(text_format(arena, form, "")), &config, err),
-                     0);
-    assert_message("linux.namespaces: a container without a mount namespace");
-    const char *joining = text_format(arena, form, "{'type': 'mount', 'path': '/n'}");
-    ck_assert_int_lt(oci_config_read(arena, unit_json(joining), &config, err), 0);
-    assert_message("linux.namespaces[0].path: joining a mount namespace");
-}
