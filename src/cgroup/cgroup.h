@@ -78,6 +78,8 @@ MUST_USE int cgroup_list_processes(struct cgroup *cgroup, pid_list *pids, struct
 MUST_USE int cgroup_signal_all(struct cgroup *cgroup, int signal, struct error *err);
 MUST_USE int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(struct cgroup *cgroup);
+/* The folder by which it is frozen; NULL if it has none so far. */
+const char *cgroup_freezer_folder(const struct cgroup *cgroup);
 /* How many of its processes the kernel has killed for lack of memory. */
 uint64_t cgroup_oom_kills(struct cgroup *cgroup);
 /* In bytes; 0 without a memory cgroup, or on v2 before Linux 5.19. */

@@ -213,6 +213,12 @@ int cgroup_set_frozen(struct cgroup *cgroup, bool frozen, struct error *err)
     return !frozen && is_gone(err) ? 0 : -1;
 }
 
+const char *cgroup_freezer_folder(const struct cgroup *cgroup)
+{
+    const struct member *freezer = find_freezer(cgroup);
+    return freezer && freezer->joined ? freezer->path : NULL;
+}
+
 bool cgroup_is_frozen(struct cgroup *cgroup)
 {
     const struct member *freezer = find_freezer(cgroup);

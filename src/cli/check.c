@@ -3,16 +3,19 @@
 
 #include "cli/grant_flags.h"
 #include "job/machine_check.h"
+#include "policy/engine.h"
 
 static int check_profile(const struct policy_context *context, const char *argument,
-                         struct error *err)
+                         bool for_container, struct error *err)
 {
     struct arena *arena = context->runtime->arena;
     struct translate_request request = {
         .target = TARGET_OWN, .policy = policy_load_one(context, argument, PROFILE_CHOSEN, err)};
     VECTOR_PUSH(arena, &request.command, "/bin/true"); /* a profile need not name one */
     struct translated plan;
-    if (!request.policy || policy_translate(context, request, &plan, err) < 0 ||
+    if (!request.policy ||
+        (for_container ? engine_check(context, request.policy, &plan, err)
+                       : policy_translate(context, request, &plan, err)) < 0 ||
         policy_check_network(arena, &plan, err) < 0)
         return -1;
 
@@ -45,11 +48,19 @@ static int check_machine(struct invocation *invocation)
 
 int command_check(struct invocation *invocation, struct error *err)
 {
-    const struct syntax syntax = {"[PROFILE...]", .most = SIZE_MAX};
+    bool for_container = false;
+    const struct flag flags[] = {
+        {"container", 0, NULL, "read each as an engine would, with the paths of an image",
+         .on = &for_container},
+        {0},
+    };
+    const struct syntax syntax = {"[PROFILE...]", .most = SIZE_MAX, .flags = flags};
     string_list profiles;
     struct policy_context context;
     if (arguments_parse(invocation, &syntax, &profiles, err) < 0)
         return -1;
+    if (!profiles.count && for_container)
+        return command_reject(invocation, err, "--container: expected a profile");
     if (!profiles.count)
         return check_machine(invocation);
     if (policy_begin(&context, &invocation->runtime, ACCOUNT_FOR_USER, err) < 0)
@@ -57,7 +68,7 @@ int command_check(struct invocation *invocation, struct error *err)
 
     print_account(invocation->arena, &context.account);
     VECTOR_FOREACH (profile, &profiles)
-        if (check_profile(&context, *profile, err) < 0)
+        if (check_profile(&context, *profile, for_container, err) < 0)
             return -1;
     return 0;
 }

@@ -37,7 +37,9 @@ struct invocation {
     const struct command *command;
     struct syntax *described; /* if set, the command only tells its syntax: see arguments_parse */
     const char *profile;      /* from --profile, or from a program name of sandlock-oci@NAME */
-    int argc;                 /* argv[0] is the command's name */
+    const char *learn;        /* the file of --learn, or NULL */
+    bool explain;
+    int argc; /* argv[0] is the command's name */
     char **argv;
     char **whole_argv;  /* as main got it */
     bool is_job;        /* set by a command whose failure exits 125 rather than 1 */
@@ -55,5 +57,5 @@ command_function command_inspect, command_profile, command_version, command_lear
 command_function command_create, command_run_bundle, command_start, command_exec;
 command_function command_kill, command_delete, command_pause, command_resume, command_update;
 command_function command_state, command_list, command_ps, command_events;
-command_function command_features, command_spec, command_checkpoint;
+command_function command_features, command_spec, command_checkpoint, command_restore;
 command_function command_workspace, command_help, command_complete, read_global_flags;

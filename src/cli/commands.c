@@ -63,7 +63,8 @@ const struct command commands[] = {
                     "cannot be run. With none, it lists what this machine can enforce and how to "
                     "get the rest, and exits 1 if no job can run.",
      .examples = "sandlock-oci check\n"
-                 "sandlock-oci check build.toml python"},
+                 "sandlock-oci check build.toml python\n"
+                 "sandlock-oci check --container web"},
     {"profile", command_profile, .summary = "list, show or delete the profiles that have names",
      .description = "A name stands for the first `NAME.toml` in `~/.config/sandlock/profiles`, "
                     "`/etc/sandlock/profiles` and the installed profiles. `delete` removes only "
@@ -158,6 +159,14 @@ const struct command commands[] = {
                     "and an `oom` event for each kill for memory. The container needs a "
                     "cgroup.",
      .examples = "sandlock-oci events --stats web"},
+    {"checkpoint", command_checkpoint, .summary = "save a running container to a folder",
+     .description = "Has CRIU save its processes, and then deletes it. After a failure it runs on. "
+                    "It needs root, and a container under a profile is refused.",
+     .examples = "sandlock-oci checkpoint --image-path saved web"},
+    {"restore", command_restore, .summary = "run a container from a checkpoint",
+     .description = "As `run` of the bundle, but the processes go on from where they were saved. A "
+                    "failure leaves nothing behind.",
+     .examples = "sandlock-oci restore --image-path saved --bundle box --detach web"},
     {"features", command_features, .summary = "show what a config may ask of this runtime",
      .description = "Prints the OCI features document, which lists the hooks, mount options, "
                     "namespaces, capabilities and seccomp actions.",
@@ -172,8 +181,6 @@ const struct command commands[] = {
     {"help", command_help, .summary = "describe a command",
      .description = "Prints the same as `--help` after that command.",
      .examples = "sandlock-oci help convert"},
-    {"checkpoint", .run = command_checkpoint},
-    {"restore", .run = command_checkpoint},
     {"__complete", .run = command_complete},
     {0},
 };

@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/path.h"
+#include "learn/container.h"
 #include "linux/attributes.h"
 #include "linux/sealed_exe.h"
 #include "oci/process.h"
-#include "policy/engine.h"
 
 /* The one place where a bundle on disk becomes what the runtime is given. */
 static int load_bundle(struct invocation *invocation, const struct create_arguments *given,
@@ -75,6 +76,29 @@ int create_prepare(struct invocation *invocation, const struct flag *flags,
     return pass_on_activation(invocation->arena, bundle->config, options, err);
 }
 
+struct container *create_container(struct invocation *invocation, const struct bundle *bundle,
+                                   const struct create_options *options, struct error *err)
+{
+    struct runtime *runtime = &invocation->runtime;
+    struct engine_plan plan;
+    struct container_watch watch = {invocation->explain, .target.name = invocation->learn};
+    if (engine_plan(runtime, invocation->profile, bundle, options->id, &plan, err) < 0 ||
+        container_watch_prepare(&watch, runtime, &plan, bundle, options->id, err) < 0)
+        return NULL;
+    struct container *container = engine_create(runtime, &plan, bundle, options, err);
+    if (!container) {
+        container_watch_explain_failure(&watch, err);
+        return NULL;
+    }
+    if (container_watch_start(&watch, container_pid(container), err) < 0)
+        return container_abandon(container, err);
+    /* On the container's standard error, since Kubernetes shows no runtime's log. */
+    if (plan.pod.is_in_pod)
+        VECTOR_FOREACH (note, &plan.translated.notes)
+            fprintf(stderr, PACKAGE_NAME ": note: %s\n", text_printable(invocation->arena, *note));
+    return container;
+}
+
 int command_create(struct invocation *invocation, struct error *err)
 {
     struct create_arguments given = {0};
@@ -82,6 +106,5 @@ int command_create(struct invocation *invocation, struct error *err)
     struct bundle bundle;
     if (create_prepare(invocation, flags, &given, &bundle, err) < 0)
         return -1;
-    struct runtime *runtime = &invocation->runtime;
-    return engine_create(runtime, invocation->profile, &bundle, &given.options, err) ? 0 : -1;
+    return create_container(invocation, &bundle, &given.options, err) ? 0 : -1;
 }

@@ -1,4 +1,4 @@
-/* What `create` and the OCI form of `run` share. */
+/* What `create`, `restore` and the OCI form of `run` share. */
 #pragma once
 
 #include "cli/containers.h"
@@ -7,6 +7,7 @@ struct create_arguments {
     struct create_options options;
     const char *bundle, *config, *preserve_fds;
     bool no_subreaper;
+    bool detach, keep; /* for those that run it too */
 };
 
 /* Rows of a flag table. */
@@ -25,7 +26,23 @@ struct create_arguments {
             .on = &(given)->no_subreaper                                          \
     }
 
+#define RUN_FLAGS(given)                                                                  \
+    {"detach", 'd', NULL, "return once the program runs", .on = &(given)->detach},        \
+    {                                                                                     \
+        "keep", 0, NULL, "do not delete the container when it ends", .on = &(given)->keep \
+    }
+
 /* Parses the arguments by `flags`, which fill in `given`, and loads the bundle that they name. */
 MUST_USE int create_prepare(struct invocation *invocation, const struct flag *flags,
                             struct create_arguments *given, struct bundle *bundle,
                             struct error *err);
+
+/* Creates it under its profiles, and has it watched if the global flags ask for that. */
+MUST_USE struct container *create_container(struct invocation *invocation,
+                                            const struct bundle *bundle,
+                                            const struct create_options *options,
+                                            struct error *err);
+
+/* Creates and starts it. Unless it is detached, returns its exit status. */
+MUST_USE int run_container(struct invocation *invocation, struct create_arguments *given,
+                           const struct bundle *bundle, struct error *err);

@@ -70,6 +70,10 @@ int read_global_flags(struct invocation *invocation, struct error *err)
     const struct flag flags[] = {
         {"profile", 0, "PROFILE", "confine new containers by this profile",
          .value = &given.profile},
+        {"learn", 0, "FILE", "write what a new container uses to this profile, or add to it",
+         .value = &invocation->learn},
+        {"explain", 0, NULL, "list at a new container's end what its profile refused",
+         .on = &invocation->explain},
         {"root", 0, "DIR", "keep containers' state here", .values = &given.root},
         {"log", 0, "FILE", "append errors here too, and warnings only here", .values = &given.log},
         {"log-format", 0, LOG_FORMATS, "how errors and warnings are written",

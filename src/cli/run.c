@@ -197,6 +197,10 @@ static int read_job_request(struct invocation *invocation, const struct run_flag
                          &options->preserve_fds, err) < 0 ||
         argument_to_uint("timeout", given->timeout, 1, INT32_MAX, &options->timeout, err) < 0)
         return -1;
+    if (invocation->learn || invocation->explain)
+        return error_of_kind(err, ERROR_USAGE,
+                             "before `run`, --learn and --explain are for a container; for a "
+                             "command, use `learn` or `run --explain`");
     if (given->profiles.count && given->profile_file)
         return error_of_kind(err, ERROR_USAGE,
                              "--profile-file: to add up several profiles, give each with -p");

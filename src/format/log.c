@@ -27,6 +27,12 @@ int log_open(const char *path, enum log_format format, struct error *err)
     return log_file < 0 ? -1 : 0;
 }
 
+void log_to_standard_error(void)
+{
+    log_file = -1;
+    log_format = LOG_FORMAT_TEXT;
+}
+
 /* Editors and CI systems look for FILE:LINE:COLUMN at the very start of a line. */
 static bool starts_with_position(const char *message)
 {

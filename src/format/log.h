@@ -13,6 +13,9 @@ enum log_format {
 
 MUST_USE int log_open(const char *path, enum log_format format, struct error *err);
 
+/* Undoes log_open, for a process whose messages are for the container's user. */
+void log_to_standard_error(void);
+
 void log_error(const struct error *err);
 /* Appends `failure`, as JSON, to a further log. */
 MUST_USE int log_error_to(const char *path, const struct error *failure, struct error *err);

@@ -4,6 +4,7 @@
  * standard input. It alone has the secrets and the CA's key, and it alone links OpenSSL and
  * nghttp2.
  */
+#include <fcntl.h>
 #include <malloc.h>
 #include <openssl/ssl.h>
 #include <seccomp.h>
@@ -11,11 +12,14 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
+#include "base/path.h"
 #include "http/loop.h"
 #include "http/tls.h"
 #include "http/trust.h"
 #include "linux/channel.h"
 #include "network/confine.h"
+#include "network/pod.h"
 
 enum {
     CHANNEL = STDIN_FILENO,
@@ -46,13 +50,12 @@ static void set_limits(void)
 }
 
 /* The secrets come first, while each open descriptor but the channel is still the caller's. */
-static int prepare(struct interceptor *shared, char *const *args, struct ca *ca, struct error *err)
+static int prepare(struct interceptor *shared, struct ca *ca, struct error *err)
 {
     struct arena *arena = &shared->arena;
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return error_errno(err, "keep the secrets out of core dumps");
-    if (settings_parse(arena, args, &shared->settings, err) < 0 ||
-        secrets_read(arena, &shared->settings, &shared->secrets, err) < 0)
+    if (secrets_read(arena, &shared->settings, &shared->secrets, err) < 0)
         return -1;
     closefrom(STDERR_FILENO + 1);
     if (settings_reach_out(&shared->settings) &&
@@ -63,15 +66,20 @@ static int prepare(struct interceptor *shared, char *const *args, struct ca *ca,
     return ca_open(arena, &shared->settings, ca, err);
 }
 
-/* Returns the epoll descriptor. */
-static int set_up(struct interceptor *shared, char *const *args, struct error *err)
+static int show_ca(const struct settings *settings, const char *pem, struct error *err)
+{
+    AUTO_CLOSE int member = -1;
+    if (message_receive(CHANNEL, NO_PAYLOAD, &member, "sandlock-network has gone", err) < 0)
+        return -1;
+    return trust_show(settings, pem, member, err);
+}
+
+/* Returns the epoll descriptor. `pods_ca` is where to leave the CA for a pod's later containers. */
+static int set_up(struct interceptor *shared, const char *pods_ca, struct error *err)
 {
     static struct ca ca;
-    if (prepare(shared, args, &ca, err) < 0)
-        return -1;
-    AUTO_CLOSE int member = -1;
-    if (message_receive(CHANNEL, NO_PAYLOAD, &member, "sandlock-network has gone", err) < 0 ||
-        trust_show(&shared->settings, ca.pem, member, err) < 0)
+    if (prepare(shared, &ca, err) < 0 || show_ca(&shared->settings, ca.pem, err) < 0 ||
+        (pods_ca && file_replace(AT_FDCWD, pods_ca, 0600, ca.pem, strlen(ca.pem), err) < 0))
         return -1;
     const struct confinement_needs needs = {"the interceptor", tls_prepare(&shared->arena, &ca),
                                             further_calls, false};
@@ -84,17 +92,32 @@ static int set_up(struct interceptor *shared, char *const *args, struct error *e
     return network_confine(&shared->arena, &needs, err) < 0 ? -1 : epoll;
 }
 
+static int run(struct interceptor *shared, char *const *args, struct error *err)
+{
+    struct arena *arena = &shared->arena;
+    const struct settings *settings = &shared->settings;
+    if (settings_parse(arena, args, &shared->settings, err) < 0)
+        return -1;
+    const char *pods_ca =
+        settings->pod_folder ? path_join(arena, settings->pod_folder, POD_CA) : NULL;
+    const char *earlier =
+        pods_ca ? file_read_or_empty(arena, AT_FDCWD, pods_ca, SIZE_MAX).data : "";
+    int epoll = *earlier ? show_ca(settings, earlier, err) : set_up(shared, pods_ca, err);
+    if (epoll < 0)
+        return -1;
+    message_send(CHANNEL, INTERCEPTOR_READY, NO_PAYLOAD, -1);
+    if (!*earlier)
+        loop_run(shared, epoll, CHANNEL);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static struct interceptor shared;
     struct error err = {0};
-    int epoll = set_up(&shared, argv + (argc > 0), &err);
-    if (epoll < 0) {
-        if (message_send_failure(CHANNEL, &err) < 0)
-            fprintf(stderr, "%s\n", err.message);
-        return 1;
-    }
-    message_send(CHANNEL, INTERCEPTOR_READY, NO_PAYLOAD, -1);
-    loop_run(&shared, epoll, CHANNEL);
-    _exit(0);
+    if (run(&shared, argv + (argc > 0), &err) == 0)
+        _exit(0);
+    if (message_send_failure(CHANNEL, &err) < 0)
+        fprintf(stderr, "%s\n", err.message);
+    return 1;
 }

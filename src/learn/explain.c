@@ -88,7 +88,8 @@ static void observe_result(struct refusals *refusals, const struct task *task)
     }
 }
 
-static void observe_to_end(struct refusals *refusals, struct tracer *tracer)
+/* Returns whether the program ever ran. */
+static bool observe_to_end(struct refusals *refusals, struct tracer *tracer)
 {
     bool program_runs = false; /* until then, the calls are our own */
     for (struct trace_event event; (event = tracer_next(tracer)).kind != TRACE_ALL_GONE;) {
@@ -100,6 +101,7 @@ static void observe_to_end(struct refusals *refusals, struct tracer *tracer)
         else if (event.kind == TRACE_RESULT)
             observe_result(refusals, event.task);
     }
+    return program_runs;
 }
 
 /* The job looked for the program, its interpreter and its loader before any call was traced. */
@@ -115,11 +117,11 @@ static void observe_failed_start(struct refusals *refusals)
         file_observe_path(refusals->files, &(struct task){.id = getpid()}, program, INTENT_EXECUTE);
 }
 
-static void print_findings(const struct learned *learned)
+static void print_findings(const struct learned *learned, const char *subject)
 {
     struct arena *arena = learned->arena;
     size_t count = learned->findings.count;
-    fprintf(stderr, PACKAGE_NAME ": the job was refused %s\n",
+    fprintf(stderr, PACKAGE_NAME ": the %s was refused %s\n", subject,
             count ? "the following:" : "no file and no system call");
     for (size_t i = 0; i < count && i < MOST_LISTED; i++) {
         const struct finding *finding = &learned->findings.items[i];
@@ -164,7 +166,8 @@ static void report_late_mounts(const struct refusals *refusals, struct learned *
 
 static void report(const struct refusals *refusals)
 {
-    const struct host *host = &refusals->explainer->context->machine->host;
+    const struct container_view *view = refusals->explainer->view;
+    const struct host *host = view ? &view->host : &refusals->explainer->context->machine->host;
     struct learned learned = {.arena = refusals->arena,
                               .home = host->home,
                               .given = refusals->explainer->policy,
@@ -173,11 +176,11 @@ static void report(const struct refusals *refusals)
     grants_learn(&learned, &tree, &refusals->files->record, &(struct folding){0});
     VECTOR_FOREACH (name, &refusals->calls)
         learned_need_call(&learned, *name);
-
-    report_late_mounts(refusals, &learned);
+    if (!view)
+        report_late_mounts(refusals, &learned);
 
     const struct translated *plan = refusals->explainer->plan;
-    print_findings(&learned);
+    print_findings(&learned, view ? "container" : "job");
     string_list_sort(&learned.notes);
     VECTOR_FOREACH (note, &learned.notes)
         log_note("%s", *note);
@@ -249,4 +252,12 @@ void explainer_finish(struct explainer *explainer, const struct error *failure)
         report(&refusals);
         fputc('\n', stderr);
     }
+}
+
+void explainer_follow_container(const struct explainer *explainer, struct tracer *tracer)
+{
+    struct refusals refusals = refusals_new(explainer);
+    if (!observe_to_end(&refusals, tracer))
+        observe_failed_start(&refusals);
+    report(&refusals);
 }

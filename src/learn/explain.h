@@ -5,13 +5,16 @@
  */
 #pragma once
 
+#include "learn/container_view.h"
 #include "linux/channel.h"
 #include "policy/policy.h"
+#include "trace/tracer.h"
 
 struct explainer {
     const struct policy_context *context;
     const struct profile *policy;
     const struct translated *plan;
+    const struct container_view *view; /* NULL for a job */
     struct child tracer;
 };
 
@@ -23,3 +26,6 @@ MUST_USE int explainer_start(struct explainer *explainer, pid_t init, struct err
 
 /* Once the job is gone, prints on standard error. `failure` is why it did not run, or NULL. */
 void explainer_finish(struct explainer *explainer, const struct error *failure);
+
+/* In place of those three, for a caller that is in the view and traces the container itself. */
+void explainer_follow_container(const struct explainer *explainer, struct tracer *tracer);

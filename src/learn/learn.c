@@ -17,6 +17,8 @@ struct observation {
     struct arena *arena;
     const struct host *host;
     const struct learn_options *options;
+    const struct container_view *view; /* NULL for a command on the host */
+    bool skips_network;
     struct host_tree tree;
     struct folding folding;
     struct file_observer *files;
@@ -100,14 +102,12 @@ static int observe_to_end(struct observation *seen, struct watched_command *comm
     }
 }
 
-int learn_watch(const struct policy_context *context, const struct learn_options *options,
-                struct observation **seen, struct error *err)
+static struct observation *observation_new(struct arena *arena, const struct host *host,
+                                           const struct learn_options *options)
 {
-    struct arena *arena = context->runtime->arena;
-    const struct host *host = &context->machine->host;
     struct file_observer *files = file_observer_new(arena);
-    *seen = ARENA_NEW(arena, struct observation);
-    **seen = (struct observation){
+    struct observation *seen = ARENA_NEW(arena, struct observation);
+    *seen = (struct observation){
         .arena = arena,
         .host = host,
         .options = options,
@@ -117,6 +117,37 @@ int learn_watch(const struct policy_context *context, const struct learn_options
         .sockets = {.arena = arena, .files = files},
         .measure = {.processes = 1, .soft_descriptor_limit = host->open_files.rlim_cur},
     };
+    return seen;
+}
+
+/* No filter of ours selects the calls, so each stops the task. */
+struct observation *learn_follow_container(const struct container_view *view, bool with_network,
+                                           struct tracer *tracer)
+{
+    static const struct learn_options none;
+    struct observation *seen = observation_new(tracer->arena, &view->host, &none);
+    seen->view = view;
+    seen->skips_network = !with_network;
+    const watched_calls calls = plan_command(seen).calls;
+    for (struct trace_event event; (event = tracer_next(tracer)).kind != TRACE_ALL_GONE;) {
+        /* Until the program runs, the calls are our own. */
+        if (event.kind == TRACE_EXECUTED && !tracer->every_call)
+            file_observe_execution(seen->files, event.task);
+        tracer->every_call |= event.kind == TRACE_EXECUTED;
+        if (event.kind == TRACE_CALL &&
+            (event.task->every_call || watched_calls_have(&calls, &event.task->call)))
+            observe_call(seen, event.task);
+        else if (event.kind == TRACE_RESULT)
+            socket_observe_result(&seen->sockets, event.task);
+    }
+    return seen;
+}
+
+int learn_watch(const struct policy_context *context, const struct learn_options *options,
+                struct observation **seen, struct error *err)
+{
+    struct arena *arena = context->runtime->arena;
+    *seen = observation_new(arena, &context->machine->host, options);
     if (take_prefixes(*seen, err) < 0)
         return -1;
 
@@ -175,7 +206,7 @@ static void learn_command(const struct observation *seen, struct learned *learne
         learn_argument(seen, learned, words->items[i]);
 }
 
-struct learned learn_conclude(struct observation *seen, const struct profile *given, bool is_new)
+static struct learned conclude(struct observation *seen, const struct profile *given, bool is_new)
 {
     struct learned learned = {
         .arena = seen->arena,
@@ -188,10 +219,13 @@ struct learned learn_conclude(struct observation *seen, const struct profile *gi
     if (is_new ? start != START_ABSENT : is_needed && !given->program.cwd.value)
         learned_add(&learned, "program.cwd",
                     grants_spell(&learned, &seen->tree, seen->tree.directory));
-    if (is_new)
+    if (!seen->skips_network)
+        destinations_learn(&learned, &seen->sockets);
+    /* A container has its command and its limits from the engine. */
+    if (is_new && !seen->view)
         learn_command(seen, &learned, start);
-    destinations_learn(&learned, &seen->sockets);
-    measure_learn(&seen->measure, &learned, is_new);
+    if (!seen->view)
+        measure_learn(&seen->measure, &learned, is_new);
 
     VECTOR_FOREACH (name, &seen->refusable_made)
         learned_need_call(&learned, *name);
@@ -202,4 +236,13 @@ struct learned learn_conclude(struct observation *seen, const struct profile *gi
         learned_note(&learned, "a process hid its memory, so what it opened is missing here");
     string_list_sort(&learned.notes);
     return learned;
+}
+
+int learn_conclude(struct observation *seen, const struct profile *given, bool is_new,
+                   struct learned *learned, struct error *err)
+{
+    if (seen->view && container_view_switch(seen->view->root, err) < 0)
+        return -1;
+    *learned = conclude(seen, given, is_new);
+    return seen->view ? container_view_switch(seen->view->hosts_root, err) : 0;
 }

@@ -1,8 +1,10 @@
 /* Watches a command that runs unconfined, and works out the profile that it needs. */
 #pragma once
 
+#include "learn/container_view.h"
 #include "learn/learned.h"
 #include "policy/policy.h"
+#include "trace/tracer.h"
 
 struct learn_options {
     string_list command;
@@ -19,5 +21,10 @@ struct observation;
 MUST_USE int learn_watch(const struct policy_context *context, const struct learn_options *options,
                          struct observation **seen, struct error *err);
 
-/* What `given`, an expanded profile, lacks for that run. A new one gets the command too. */
-struct learned learn_conclude(struct observation *seen, const struct profile *given, bool is_new);
+/* In the view, watches a container to its end. Its network is left out unless `with_network`. */
+struct observation *learn_follow_container(const struct container_view *view, bool with_network,
+                                           struct tracer *tracer);
+
+/* What `given`, an expanded profile, lacks for that run. A job's new one gets the command too. */
+MUST_USE int learn_conclude(struct observation *seen, const struct profile *given, bool is_new,
+                            struct learned *learned, struct error *err);

@@ -1,6 +1,7 @@
 /* A job has a link only if it lies in a grant, or on the way to one as the profile spells it. */
 #include "base/path.h"
 #include "learn/grant_set.h"
+#include "translate/translate.h"
 
 enum {
     FURTHER_LINKS = 3
@@ -61,11 +62,21 @@ static bool may_follow(const struct grant_set *set, const char *path)
            !host_tree_secret_around(set->tree, path);
 }
 
+static bool leads_to_standard_device(const struct resolution *at)
+{
+    VECTOR_FOREACH (point, &at->waypoints)
+        if (device_is_standard(point->path))
+            return true;
+    return at->waypoints.count && device_is_standard(at->path);
+}
+
 /* A path that starts with `link` and ends in what is granted anyway, or NULL. */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static const char *route_through(const struct grant_set *set, const char *link, unsigned depth)
 {
     struct resolution target = path_resolve_live(set->arena, getpid(), link);
+    if (leads_to_standard_device(&target) && may_follow(set, link))
+        return link;
     if (!target.file.type || !target.waypoints.count || !may_follow(set, link) ||
         !may_follow(set, target.path))
         return NULL;

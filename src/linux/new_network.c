@@ -1,5 +1,6 @@
 #include "linux/new_network.h"
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
@@ -85,6 +86,18 @@ int new_network_enter(struct new_network *network, struct error *err)
     if (namespaces_unshare(CLONE_NEWNET, err) < 0)
         return -1;
     made = raise_loopback();
+    errno = made < 0 ? -made : 0;
+    return made < 0 ? error_errno(err, "set the loopback interface up") : 0;
+}
+
+int network_raise_loopback_of(int pidfd, struct error *err)
+{
+    AUTO_CLOSE int ours = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (ours < 0 || setns(pidfd, CLONE_NEWNET) < 0)
+        return error_errno(err, "enter the container's network");
+    AUTO_CLOSE int made = raise_loopback();
+    if (setns(ours, CLONE_NEWNET) < 0)
+        return error_errno(err, "leave the container's network");
     errno = made < 0 ? -made : 0;
     return made < 0 ? error_errno(err, "set the loopback interface up") : 0;
 }

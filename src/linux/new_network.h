@@ -21,3 +21,6 @@ void new_network_begin(struct arena *arena, struct new_network *network);
 
 /* Moves the caller into it, with loopback up. Does nothing where none is pending. */
 MUST_USE int new_network_enter(struct new_network *network, struct error *err);
+
+/* Sets loopback up in the network namespace of another process. */
+MUST_USE int network_raise_loopback_of(int pidfd, struct error *err);

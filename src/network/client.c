@@ -22,7 +22,9 @@ const char *network_ask_for_record(struct runtime *runtime, struct json *config,
     struct arena *arena = runtime->arena;
     struct error repeated; /* ignored: container_create will report it */
     const struct json *hook = json_first(json_get(json_get(config, "hooks"), "createRuntime"));
-    const char *state_root = is_network_hook(hook) ? runtime_state_root(runtime, &repeated) : NULL;
+    while (hook && !is_network_hook(hook))
+        hook = hook->next;
+    const char *state_root = hook ? runtime_state_root(runtime, &repeated) : NULL;
     if (!state_root)
         return NULL;
     const char *folder = path_join(arena, state_root, id);

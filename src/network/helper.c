@@ -45,19 +45,35 @@ static int open_record(struct helper *helper, struct error *err)
     return 0;
 }
 
-int helper_set_up(struct helper *helper, struct error *err)
+static void ask_to_show_ca(const struct helper *helper)
 {
-    const struct settings *settings = &helper->settings;
     if (helper->interceptor >= 0)
         message_send(helper->interceptor, INTERCEPTOR_SHOW_CA, NO_PAYLOAD, helper->sandbox.member);
-    if (sandbox_join_user_namespace(&helper->sandbox, err) < 0 ||
-        capture_open(&helper->capture, &helper->sandbox, settings, err) < 0 ||
-        ports_open(&helper->ports, &helper->sandbox, settings, err) < 0 ||
-        open_record(helper, err) < 0)
-        return -1;
+}
+
+static int await_interceptor(const struct helper *helper, struct error *err)
+{
     if (helper->interceptor >= 0 &&
         message_expect(helper->interceptor, INTERCEPTOR_READY,
                        "sandlock-http did not start; it needs libssl and libnghttp2", err) < 0)
+        return -1;
+    return 0;
+}
+
+int helper_show_pods_ca(const struct helper *helper, struct error *err)
+{
+    ask_to_show_ca(helper);
+    return await_interceptor(helper, err);
+}
+
+int helper_set_up(struct helper *helper, struct error *err)
+{
+    const struct settings *settings = &helper->settings;
+    ask_to_show_ca(helper);
+    if (sandbox_join_user_namespace(&helper->sandbox, err) < 0 ||
+        capture_open(&helper->capture, &helper->sandbox, settings, err) < 0 ||
+        ports_open(&helper->ports, &helper->sandbox, settings, err) < 0 ||
+        open_record(helper, err) < 0 || await_interceptor(helper, err) < 0)
         return -1;
     return helper->ports.forwards.count ? record_ports(helper, err) : 0;
 }

@@ -15,12 +15,15 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "linux/channel.h"
+#include "linux/descriptors.h"
+#include "linux/pid.h"
 #include "linux/signals.h"
 #include "network/confine.h"
 #include "network/control_socket.h"
 #include "network/helper.h"
 #include "network/interceptor.h"
 #include "network/lookup.h"
+#include "network/pod.h"
 #include "translate/translate.h"
 
 enum {
@@ -101,44 +104,51 @@ static bool set_up_for_peer(struct helper *helper, int listener)
     return false;
 }
 
-static int start_helper(struct helper *helper, struct error *err)
+static int start_helper(struct helper *helper, char *const *rules, struct error *err)
 {
     struct sandbox *sandbox = &helper->sandbox;
-    sandbox->process = pidfd_open(sandbox->pid, 0);
+    const struct settings *settings = &helper->settings;
+    pid_t watched = settings->pod_process ?: sandbox->pid;
+    sandbox->process = pidfd_open(watched, 0);
     if (sandbox->process < 0)
-        return error_errno(err, "watch the container's process %d", sandbox->pid);
+        return error_errno(err, "watch the container's process %d", watched);
     int listener = -1;
     if ((helper->settings.control == CONTROL_LISTEN ? listener = control_socket_listen(sandbox, err)
                                                     : set_up(helper, sandbox->pid, err)) < 0)
         return -1;
+    if (settings->pod_folder && pod_note_gateway(&helper->arena, settings, rules, err) < 0)
+        return -1;
+    close_fd(&helper->pod_lock);
     pid_t pid = fork();
     if (pid != 0)
         return pid < 0 ? error_errno(err, "start the network helper") : 0;
     detach();
     if (listener < 0 || set_up_for_peer(helper, listener))
         helper_serve(helper);
+    if (pidfd_has_ended(sandbox->process, 0))
+        pod_forget_gateway(settings);
     _exit(0);
 }
 
 /* It takes what it needs of the descriptors that we inherited, which are then closed. */
 static int start_interceptor(struct helper *helper, char *const *args, struct error *err)
 {
-    int kept = STDERR_FILENO;
-    if (settings_intercept(&helper->settings, 0) && !helper->settings.check) {
-        int channel = interceptor_start(&helper->arena, args, err);
-        if (channel < 0)
-            return -1;
-        helper->interceptor = dup2(channel, ++kept);
-    }
-    closefrom(kept + 1);
-    return 0;
+    if (settings_intercept(&helper->settings, 0) && !helper->settings.check &&
+        (helper->interceptor = interceptor_start(&helper->arena, args, err)) < 0)
+        return -1;
+    const int keep[] = {helper->interceptor, helper->pod_lock};
+    return descriptors_close_from(STDERR_FILENO + 1, keep, ARRAY_LENGTH(keep), err);
 }
 
 static int run(struct helper *helper, char *const *args, struct error *err)
 {
     const struct settings *settings = &helper->settings;
-    if (settings_parse(&helper->arena, args, &helper->settings, err) < 0 ||
-        start_interceptor(helper, args, err) < 0)
+    if (settings_parse(&helper->arena, args, &helper->settings, err) < 0)
+        return -1;
+    int has_gateway = settings->pod_folder ? pod_find_gateway(&helper->arena, settings, args + 1,
+                                                              &helper->pod_lock, err)
+                                           : 0;
+    if (has_gateway < 0 || start_interceptor(helper, args, err) < 0)
         return -1;
     if (settings->control != CONTROL_CONNECT && check_rules(helper, err) < 0)
         return -1;
@@ -149,8 +159,12 @@ static int run(struct helper *helper, char *const *args, struct error *err)
     }
     if (sandbox_read_state(&helper->arena, &helper->sandbox, err) < 0)
         return -1;
+    if (has_gateway)
+        return sandbox_open(&helper->arena, &helper->sandbox, helper->sandbox.pid, err) < 0
+                   ? -1
+                   : helper_show_pods_ca(helper, err);
     if (settings->control != CONTROL_CONNECT)
-        return start_helper(helper, err) < 0 && !settings->optional ? -1 : 0;
+        return start_helper(helper, args + 1, err) < 0 && !settings->optional ? -1 : 0;
     AUTO_CLOSE int channel = control_socket_connect(&helper->sandbox, err);
     return channel < 0 || message_expect(channel, NETWORK_READY, "the network helper died", err) < 0
                ? -1
@@ -174,7 +188,7 @@ static int error_stream(struct arena *arena, const struct sandbox *sandbox)
 
 int main(int argc, char **argv)
 {
-    static struct helper helper = {.sandbox.process = -1, .interceptor = -1};
+    static struct helper helper = {.sandbox.process = -1, .interceptor = -1, .pod_lock = -1};
     struct error err = {0};
     if (run(&helper, argv + (argc > 0), &err) == 0)
         return 0;

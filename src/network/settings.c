@@ -122,6 +122,8 @@ int settings_parse(struct arena *arena, char *const *args, struct settings *sett
     settings->record = json_read_string(&reader, document, "record");
     settings->hosts_file = json_read_string(&reader, document, "hostsFile");
     settings->resolver_file = json_read_string(&reader, document, "resolverFile");
+    settings->pod_process = (pid_t)json_read_int(&reader, document, "podProcess", 1, INT32_MAX, 0);
+    settings->pod_folder = json_read_string(&reader, document, "podFolder");
     settings->bind_place = json_read_string(&reader, document, "bindPlace");
     if (reader.failed || settings->control == CONTROL_CONNECT)
         return reader.failed ? -1 : 0;

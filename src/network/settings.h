@@ -44,10 +44,13 @@ struct settings {
     bool port_remap;
     bool covers_roots; /* the CA is shown in the system's bundle too */
 
+    pid_t pod_process; /* whose network it is, and with which the gateway ends; or 0 */
+
     /* Each may be NULL. */
     const char *record;     /* the folder for network/client.h's files */
     const char *hosts_file; /* on the host: the ones by which the container's names are known */
     const char *resolver_file;
+    const char *pod_folder; /* for network/pod.h */
     const char *bind_place; /* in the profile, for messages */
 
     VECTOR(struct layer) layers;

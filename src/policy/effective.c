@@ -70,11 +70,9 @@ struct json *effective_profiles(const struct policy_context *context,
 {
     struct arena *arena = context->runtime->arena;
     struct json *list = json_array(arena);
-    const struct profile *const in_use[] = {request->policy, request->narrowing};
-    for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++) {
-        if (!in_use[i])
-            continue;
-        struct profile profile = *in_use[i];
+    const profile_list in_use = request_profiles(arena, request);
+    VECTOR_FOREACH (each, &in_use) {
+        struct profile profile = **each;
         make_paths_absolute(arena, context->machine->host.directory, plan->start, &profile);
         if (!request->base)
             add_command(arena, request, plan, &profile);

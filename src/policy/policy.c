@@ -123,10 +123,9 @@ static int add_own_paths(const struct policy_context *context, struct translate_
     request->init_program = path_join(arena, helpers, "sandlock-init");
     request->network_program = path_join(arena, helpers, NETWORK_HELPER);
 
-    const struct profile *const in_use[] = {request->policy, request->narrowing};
-    for (size_t i = 0; i < ARRAY_LENGTH(in_use); i++)
-        if (in_use[i])
-            VECTOR_EXTEND(arena, unwritable, &in_use[i]->files);
+    const profile_list in_use = request_profiles(arena, request);
+    VECTOR_FOREACH (profile, &in_use)
+        VECTOR_EXTEND(arena, unwritable, &(*profile)->files);
 
     /* The next run may have another environment, so the usual places count as well. */
     struct profile_owner owner = policy_owner(&context->account);

@@ -150,6 +150,17 @@ static int make_listed(struct rootfs *rootfs, const struct oci_device *device, s
     return make_device(rootfs, folder.fd, device, err);
 }
 
+string_list rootfs_list_devices(struct arena *arena, const struct oci_filesystem *filesystem)
+{
+    string_list paths = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(default_devices); i++)
+        if (!config_provides(filesystem, default_devices[i].path))
+            VECTOR_PUSH(arena, &paths, default_devices[i].path);
+    VECTOR_FOREACH (device, &filesystem->devices)
+        VECTOR_PUSH(arena, &paths, device->path);
+    return paths;
+}
+
 int rootfs_make_devices(struct rootfs *rootfs, struct error *err)
 {
     if (!rootfs->dev_is_bound && make_defaults(rootfs, err) < 0)

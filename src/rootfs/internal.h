@@ -85,6 +85,7 @@ MUST_USE int rootfs_mount_cgroups(struct rootfs *rootfs, const struct oci_mount 
                                   const struct target *target, struct error *err);
 
 /* devices.c */
+string_list rootfs_list_devices(struct arena *arena, const struct oci_filesystem *filesystem);
 MUST_USE int rootfs_make_devices(struct rootfs *rootfs, struct error *err);
 
 /* masks.c */

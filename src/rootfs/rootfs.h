@@ -28,7 +28,19 @@ MUST_USE int rootfs_bind_console(struct rootfs *rootfs, int terminal, struct err
 /* Masked and read-only paths, a read-only root, propagation. Closes all that `rootfs` holds. */
 MUST_USE int rootfs_seal(struct rootfs *rootfs, struct error *err);
 
-/* With `in_launchers_mounts`, the root outlasts the container. The first is for before it is built.
- */
+/* For `in_launchers_mounts`, where the root outlasts the container. Get the id before building. */
 uint64_t rootfs_mount_id(const char *path);
 void rootfs_detach(const char *path, uint64_t earlier_mount);
+
+struct host_bind {
+    const char *destination;
+    const char *source; /* may be relative to the bundle */
+};
+typedef VECTOR(struct host_bind) host_binds;
+
+/* Each place where the root may show a file of the host, which a checkpoint cannot hold. */
+host_binds rootfs_list_host_binds(struct arena *arena, const struct oci_filesystem *filesystem,
+                                  const struct cgroup *cgroup);
+
+/* In a new mount namespace: leaves a bind of the bare root, with all its mount points made. */
+MUST_USE int rootfs_prepare_restore(struct rootfs *rootfs, struct error *err);

@@ -1,8 +1,11 @@
 /* What is recorded of a container, and the status that follows from it. */
 #include "runtime/container.h"
 
+#include <inttypes.h>
 #include <limits.h>
 
+#include "linux/descriptors.h"
+#include "linux/mount_tree.h"
 #include "linux/pid.h"
 
 struct container *container_new(struct runtime *runtime, const char *id, struct error *err)
@@ -82,6 +85,28 @@ static void load_process(struct json_reader *reader, const struct json *process,
     const char *start_stamp = json_need_string(reader, process, "birthmark");
     if (process && !reader->failed)
         reader->failed = pid_find(container->pid, start_stamp, &container->pidfd, reader->err) < 0;
+}
+
+static const char *name_stream(struct arena *arena, int stream)
+{
+    struct file_identity file;
+    if (identify(stream, &file) < 0)
+        return "";
+    if (S_ISFIFO(file.mode))
+        return text_format(arena, PIPE_STREAM_PREFIX "%" PRIu64 "]", file.inode);
+    if (!is_null_device(&(struct stat){.st_mode = file.mode, .st_rdev = file.node_number}))
+        return "";
+    return text_format(arena, NULL_STREAM_PREFIX "%" PRIx64 ":%" PRIx64 "]", file.mount_id,
+                       file.inode);
+}
+
+int container_record_streams(struct container *container, struct error *err)
+{
+    struct arena *arena = container->arena;
+    struct json *streams = json_array(arena);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        json_append(streams, json_string(arena, name_stream(arena, stream)));
+    return entry_put(&container->entry, "streams", streams, err);
 }
 
 int container_record_status(struct container *container, enum container_status status,

@@ -7,6 +7,10 @@
 /* In a detached container's folder: where its process waits to be started, and answers. */
 #define START_FIFO "start"
 
+/* How CRIU names those standard streams that a restore connects anew. */
+#define PIPE_STREAM_PREFIX "pipe:["
+#define NULL_STREAM_PREFIX "file["
+
 struct container {
     struct runtime *runtime;
     struct arena *arena;
@@ -42,6 +46,8 @@ MUST_USE int container_lock(struct container *container, struct error *err);
 
 MUST_USE int container_record_plan(struct container *container, struct error *err);
 MUST_USE int container_record_process(struct container *container, struct error *err);
+/* Records our standard streams, which the container has too, for a checkpoint. */
+MUST_USE int container_record_streams(struct container *container, struct error *err);
 MUST_USE int container_record_status(struct container *container, enum container_status status,
                                      struct error *err);
 

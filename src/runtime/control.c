@@ -164,6 +164,14 @@ int container_delete(struct container *container, bool force, struct error *err)
     return result;
 }
 
+struct container *container_abandon(struct container *container, struct error *err)
+{
+    struct error leftover;
+    if (container_delete(container, true, &leftover) < 0)
+        error_append(err, "%s", leftover.message);
+    return NULL;
+}
+
 void runtime_remove_abandoned(struct runtime *runtime)
 {
     struct error err = {0};

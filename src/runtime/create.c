@@ -77,7 +77,7 @@ static int make_start_fifo(struct launch *launch, struct error *err)
     return launch->start_fifo < 0 ? error_errno(err, "make %s/" START_FIFO, entry->path) : 0;
 }
 
-/* Stores the config, which `exec` reads later, and the caller's data. */
+/* Stores what `exec` and a checkpoint read later, and the caller's data. */
 static int record_config(struct launch *launch, struct json *config, struct error *err)
 {
     struct json *process = json_get(config, "process");
@@ -87,6 +87,8 @@ static int record_config(struct launch *launch, struct json *config, struct erro
     int result = entry_put(&launch->container->entry, "config", config, err);
     if (env)
         json_set(process, "env", env);
+    if (result == 0 && !launch->options->ephemeral)
+        result = container_record_streams(launch->container, err);
     const struct json *data = launch->options->caller_data;
     return result < 0 || !data ? result : entry_put(&launch->container->entry, "memo", data, err);
 }
@@ -98,8 +100,7 @@ static int record_config(struct launch *launch, struct json *config, struct erro
 static int make(struct launch *launch, const struct bundle *bundle, struct error *err)
 {
     struct container *container = launch->container;
-    if (container_record_plan(container, err) < 0 || notify_make_folder(container, err) < 0 ||
-        (!launch->options->attached && make_start_fifo(launch, err) < 0))
+    if (!launch->options->attached && make_start_fifo(launch, err) < 0)
         return -1;
 
     int forked = launch_fork(launch, err);
@@ -119,6 +120,16 @@ static int make(struct launch *launch, const struct bundle *bundle, struct error
     return launch_announce(launch, err);
 }
 
+static int restore(struct launch *launch, const struct bundle *bundle, struct error *err)
+{
+    struct container *container = launch->container;
+    if (record_config(launch, bundle->config, err) < 0 || launch_restore(launch, err) < 0 ||
+        container_record_status(container, STATUS_RUNNING, err) < 0 ||
+        launch_announce(launch, err) < 0)
+        return error_context(err, "cannot restore container %s", container->state.id);
+    return 0;
+}
+
 static int create(struct container *container, const struct bundle *bundle,
                   const struct create_options *options, struct error *err)
 {
@@ -130,7 +141,9 @@ static int create(struct container *container, const struct bundle *bundle,
     if (entry_claim(&container->entry, options->ephemeral, err) < 0)
         return -1;
 
-    int result = make(&launch, bundle, err);
+    int result = -1;
+    if (container_record_plan(container, err) == 0 && notify_make_folder(container, err) == 0)
+        result = (options->restore ? restore : make)(&launch, bundle, err);
     container->pidfd = take_fd(&launch.pidfd);
     container->terminal = take_fd(&launch.terminal);
     if (options->attached)

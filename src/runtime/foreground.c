@@ -49,7 +49,7 @@ int container_run_attached(struct container *container, struct error *err)
 {
     struct console console;
     console_open(&console, container->terminal);
-    int status = container_start(container, err) < 0
+    int status = container->reached == STATUS_CREATED && container_start(container, err) < 0
                      ? -1
                      : foreground_wait(container, container->pid, &console, err);
     console_close(&console);

@@ -50,8 +50,16 @@ MUST_USE int launch_fork(struct launch *launch, struct error *err);
 MUST_USE int launch_place(struct launch *launch, struct error *err);
 /* Serves the process until it is ready to start. */
 MUST_USE int launch_follow(struct launch *launch, struct error *err);
+/* Does the work of the three above, by CRIU. */
+MUST_USE int launch_restore(struct launch *launch, struct error *err);
 /* Gives the caller the pid file and the pidfd that it asked for. */
 MUST_USE int launch_announce(struct launch *launch, struct error *err);
+
+/* The parts of the launcher's work that a restore has too. */
+void launch_give_pipes_to_user(const struct launch *launch);
+MUST_USE int launch_run_runtime_hooks(const struct launch *launch, struct error *err);
+/* To the console socket, or else into `terminal`. */
+MUST_USE int launch_pass_terminal(struct launch *launch, int *master, struct error *err);
 
 /*
  * Passes on signals, which are all blocked, the terminal and the container's readiness, until our

@@ -65,7 +65,7 @@ int launch_fork(struct launch *launch, struct error *err)
 }
 
 /* So that the program can open /dev/stdout. Files and terminals stay the caller's. */
-static void give_pipes_to_user(const struct launch *launch)
+void launch_give_pipes_to_user(const struct launch *launch)
 {
     uid_t owner = launch->config.process.user.uid;
     if (launch->namespaces & CLONE_NEWUSER)
@@ -89,8 +89,15 @@ int launch_place(struct launch *launch, struct error *err)
         attributes_make_room(launch->pid, &process->rlimits, err) < 0 ||
         attributes_set_priorities(launch->pid, process, err) < 0)
         return -1;
-    give_pipes_to_user(launch);
+    launch_give_pipes_to_user(launch);
     return setup_tell(launch->channel, SETUP_PLACED, err);
+}
+
+int launch_run_runtime_hooks(const struct launch *launch, struct error *err)
+{
+    if (container_run_hooks(launch->container, HOOK_PRESTART, NULL, err) < 0)
+        return -1;
+    return container_run_hooks(launch->container, HOOK_CREATE_RUNTIME, NULL, err);
 }
 
 static int move_devices_and_run_hooks(struct launch *launch, int route, struct error *err)
@@ -98,13 +105,12 @@ static int move_devices_and_run_hooks(struct launch *launch, int route, struct e
     VECTOR_FOREACH (device, &launch->config.namespaces.net_devices)
         if (interfaces_move(device, launch->pid, route, err) < 0)
             return error_context(err, "linux.netDevices.%s", device->host_name);
-    if (container_run_hooks(launch->container, HOOK_PRESTART, NULL, err) < 0 ||
-        container_run_hooks(launch->container, HOOK_CREATE_RUNTIME, NULL, err) < 0)
+    if (launch_run_runtime_hooks(launch, err) < 0)
         return -1;
     return setup_tell(launch->channel, SETUP_HOOKED, err);
 }
 
-static int pass_terminal(struct launch *launch, int *master, struct error *err)
+int launch_pass_terminal(struct launch *launch, int *master, struct error *err)
 {
     const char *socket = launch->options->console_socket;
     if (!socket)
@@ -144,7 +150,7 @@ int launch_follow(struct launch *launch, struct error *err)
         if (type < 0 || type == SETUP_READY)
             return type < 0 ? -1 : 0;
         if ((type == SETUP_MOUNTED && move_devices_and_run_hooks(launch, fd, err) < 0) ||
-            (type == SETUP_TERMINAL && pass_terminal(launch, &fd, err) < 0) ||
+            (type == SETUP_TERMINAL && launch_pass_terminal(launch, &fd, err) < 0) ||
             (type == SETUP_LISTENER && pass_listener(launch, fd, err) < 0))
             return -1;
     }

@@ -12,6 +12,29 @@ struct runtime {
     const char *checked_root; /* what runtime_state_root has found */
 };
 
+/* What CRIU does with the cgroups in a checkpoint, by its own numbers. */
+enum checkpoint_cgroups {
+    CHECKPOINT_CGROUPS_IGNORE = 0,
+    CHECKPOINT_CGROUPS_SOFT = 3,
+    CHECKPOINT_CGROUPS_FULL,
+    CHECKPOINT_CGROUPS_STRICT,
+};
+
+/* For a checkpoint or a restore. Most are options of criu(8), and NULL where they are not given. */
+struct checkpoint_options {
+    const char *image_folder;
+    const char *work_folder;   /* for the log; by default `image_folder` */
+    const char *parent_folder; /* of an earlier pre-dump, relative to `image_folder` */
+    const char *page_server;
+    unsigned page_port;
+    int status_fd; /* gets a NUL and is closed once lazy pages are served; or -1 */
+    const char *lsm_profile, *lsm_mount_context;
+    enum checkpoint_cgroups cgroups;
+    bool leave_running, pre_dump, lazy_pages, auto_dedup;
+    bool tcp_established, tcp_skip_in_flight, tcp_close;
+    bool unix_sockets, shell_job, file_locks, link_remap;
+};
+
 struct create_options {
     const char *id;
     const char *pid_file;
@@ -19,6 +42,8 @@ struct create_options {
     const char *pidfd_socket;
     const char *notify_socket;      /* where sd_notify(3) readiness is passed on to */
     const struct json *caller_data; /* stored for container_caller_data */
+    /* Unless NULL, its processes come from this checkpoint, and run at once. */
+    const struct checkpoint_options *restore;
     unsigned preserve_fds;
     bool activated; /* they are sockets for sd_listen_fds(3), so LISTEN_PID names the program */
     bool no_pivot, no_new_keyring;
@@ -66,17 +91,24 @@ void container_close(struct container *container);
 MUST_USE int container_start(struct container *container, struct error *err);
 /* A container that has been deleted since it was opened is no error. */
 MUST_USE int container_delete(struct container *container, bool force, struct error *err);
+/* Deletes a container that was made in vain, adds any failure of that to `err`, and gives NULL. */
+struct container *container_abandon(struct container *container, struct error *err);
 MUST_USE int container_kill(struct container *container, int signal, bool all, struct error *err);
 MUST_USE int container_set_paused(struct container *container, bool paused, struct error *err);
 MUST_USE int container_update(struct container *container, const struct json *resources,
                               struct error *err);
 
+/* Deletes it once it is saved, unless it is to run on. After a failure it runs on. */
+MUST_USE int container_checkpoint(struct container *container,
+                                  const struct checkpoint_options *options, struct error *err);
+
 /* Waits until a started container with a notify socket is ready, or ends. */
 MUST_USE int container_await_readiness(struct container *container, struct error *err);
 
 /*
- * Starts an attached container, and stands in for its program until that ends: signals and the
- * terminal are passed on. Returns its exit status. The caller has called signals_hold.
+ * Starts an attached container unless it was restored, and stands in for its program until that
+ * ends: signals and the terminal are passed on. Returns its exit status. The caller has called
+ * signals_hold.
  */
 MUST_USE int container_run_attached(struct container *container, struct error *err);
 

@@ -57,6 +57,18 @@ static void set_ticks(suseconds_t microseconds)
     setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
 }
 
+bool watched_calls_have(const watched_calls *calls, const struct call *call)
+{
+    VECTOR_FOREACH (watched, calls) {
+        uint64_t bits = watched->unless | watched->only_with;
+        uint64_t argument = bits || watched->unless_null ? call->args[watched->index] : 0;
+        if ((argument & bits) == watched->only_with && (argument || !watched->unless_null) &&
+            text_equal(watched->name, call->name))
+            return true;
+    }
+    return false;
+}
+
 /* A call that libseccomp does not know goes unwatched. */
 static int add_rule(scmp_filter_ctx filter, uint32_t action, const struct watched_call *call)
 {

@@ -15,6 +15,9 @@ struct watched_call {
 };
 typedef VECTOR(struct watched_call) watched_calls;
 
+/* Whether the filter that is made of them would stop at this call. */
+bool watched_calls_have(const watched_calls *calls, const struct call *call);
+
 struct watched_command {
     string_list args, env;
     watched_calls calls;

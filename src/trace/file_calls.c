@@ -1,5 +1,6 @@
 #include "trace/file_calls.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 
@@ -193,4 +194,12 @@ void file_observe_path(struct file_observer *observer, const struct task *task, 
     path = absolute(&per_call, task, AT_FDCWD, path);
     if (path)
         files_note(&observer->record, &per_call, task->id, path, intent);
+}
+
+void file_observe_execution(struct file_observer *observer, const struct task *task)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = task_read_text(&arena, task, task_auxiliary_value(task, AT_EXECFN));
+    if (path)
+        file_observe_path(observer, task, path, INTENT_EXECUTE);
 }

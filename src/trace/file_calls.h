@@ -21,3 +21,6 @@ bool file_observe(struct file_observer *observer, const struct task *task);
 /* Notes a path that the task gave some other call. */
 void file_observe_path(struct file_observer *observer, const struct task *task, const char *path,
                        enum intent intent);
+
+/* Notes the program that the task has just executed, by a call that was not seen. */
+void file_observe_execution(struct file_observer *observer, const struct task *task);

@@ -156,7 +156,16 @@ static void note_existing(const struct request *request, const struct resolution
 static const char *note(const struct request *request, const char *path)
 {
     struct resolution at = resolve(request, path);
-    if (reopens_descriptor(&at) || !would_succeed(request, &at))
+    if (reopens_descriptor(&at)) {
+        /* Images link their logs to /dev/stdout. What lies beyond that is the caller's. */
+        size_t before = 0;
+        while (!path_is_jobs_own(at.waypoints.items[before].path))
+            before++;
+        at.waypoints.count = before;
+        note_waypoints(request->record, &at);
+        return NULL;
+    }
+    if (!would_succeed(request, &at))
         return NULL;
     note_waypoints(request->record, &at);
     if (path_below(at.path, "/proc"))

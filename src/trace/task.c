@@ -49,3 +49,17 @@ void task_status(const struct task *task, const char *const *labels, uint64_t *v
     for (; *labels; labels++, values++)
         *values = proc_number(status.data, text_format(&arena, "\n%s:", *labels));
 }
+
+uint64_t task_auxiliary_value(const struct task *task, uint64_t type)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = text_format(&arena, "/proc/%d/auxv", task->id);
+    const struct buffer vector = file_read_or_empty(&arena, AT_FDCWD, path, STATUS_FILE_LIMIT);
+    uint64_t entry[2];
+    for (size_t at = 0; at + sizeof(entry) <= vector.length; at += sizeof(entry)) {
+        memcpy(entry, vector.data + at, sizeof(entry));
+        if (entry[0] == type)
+            return entry[1];
+    }
+    return 0;
+}

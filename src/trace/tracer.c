@@ -138,16 +138,18 @@ static bool is_group_stop(int status)
 }
 
 /* A failure means that the task was killed meanwhile, which the next wait will tell. */
-static void release(const struct task *task, int status)
+static void release(const struct tracer *tracer)
 {
+    const struct task *task = tracer->held;
+    int status = tracer->held_status;
+    bool stops = tracer->every_call || task->every_call || task->wants_result;
     int signal = stop_event(status) || WSTOPSIG(status) == CALL_STOP ? 0 : WSTOPSIG(status);
     if (signal)
         undo_needless_interruption(task);
     if (is_group_stop(status))
         request(PTRACE_LISTEN, task->id, 0, 0);
     else
-        request(task->every_call || task->wants_result ? PTRACE_SYSCALL : PTRACE_CONT, task->id, 0,
-                (uintptr_t)signal);
+        request(stops ? PTRACE_SYSCALL : PTRACE_CONT, task->id, 0, (uintptr_t)signal);
 }
 
 /* Returns whether the stop is an event. */
@@ -161,6 +163,7 @@ static bool read_stop(struct tracer *tracer, int status, struct trace_event *eve
         event->kind = TRACE_EXECUTED;
     } else if (stop_event(status) == PTRACE_EVENT_EXIT) {
         event->kind = TRACE_ENDING;
+        tracer->is_ending |= event->task->id == tracer->holds_end_of;
     } else if (is_group_stop(status)) {
         *event = (struct trace_event){TRACE_STOPPED, event->task, WSTOPSIG(status)};
     } else {
@@ -169,15 +172,29 @@ static bool read_stop(struct tracer *tracer, int status, struct trace_event *eve
     return true;
 }
 
+/* Returns as waitpid does, but takes the held end for the lack of any task. */
+static pid_t await_task(const struct tracer *tracer, int *status)
+{
+    siginfo_t next = {0};
+    if (!tracer->is_ending)
+        return waitpid(-1, status, __WALL);
+    if (waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | __WALL) < 0)
+        return -1;
+    errno = ECHILD;
+    if (next.si_pid == tracer->holds_end_of && next.si_code != CLD_TRAPPED)
+        return -1;
+    return waitpid(next.si_pid, status, __WALL);
+}
+
 struct trace_event tracer_next(struct tracer *tracer)
 {
     for (;;) {
         if (tracer->held)
-            release(tracer->held, tracer->held_status);
+            release(tracer);
         tracer->held = NULL;
 
         int status = 0;
-        pid_t id = waitpid(-1, &status, __WALL);
+        pid_t id = await_task(tracer, &status);
         if (id < 0)
             return (struct trace_event){.kind =
                                             errno == EINTR ? TRACE_INTERRUPTED : TRACE_ALL_GONE};

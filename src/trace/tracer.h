@@ -58,6 +58,10 @@ struct tracer {
     VECTOR(struct task *) tasks;
     struct task *held; /* stopped until the next event is asked for */
     int held_status;
+    bool every_call; /* as if each task had that */
+    /* Its end counts as TRACE_ALL_GONE, and its parent hears of that only when the tracer exits. */
+    pid_t holds_end_of;
+    bool is_ending;        /* that process */
     const char **names[2]; /* of calls by number: 32-bit and native */
 };
 
@@ -76,3 +80,6 @@ MUST_USE const char *task_read_text(struct arena *arena, const struct task *task
 
 /* The number in a line of /proc/ID/status, such as "VmRSS", for each label. 0 if it is absent. */
 void task_status(const struct task *task, const char *const *labels, uint64_t *values);
+
+/* An entry of the vector that the kernel gave a 64-bit program, such as AT_EXECFN; or 0. */
+uint64_t task_auxiliary_value(const struct task *task, uint64_t type);

@@ -44,35 +44,44 @@ static const char *const readonly_paths[] = {
     "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger",
 };
 
-struct content base_tmpfs(struct translation *t, const char *options)
+static struct content own_filesystem(struct translation *t, const char *type, const char *options)
 {
     const char *entry = text_format(t->arena,
-                                    "{'destination': '/tmp', 'type': 'tmpfs', 'source': 'tmpfs', "
+                                    "{'destination': '/tmp', 'type': '%s', 'source': '%s', "
                                     "'options': ['nosuid', 'nodev', %s]}",
-                                    options);
+                                    type, type, options);
     struct json_reader reader = {.arena = t->arena, .err = t->err};
     struct oci_mount *mount = ARENA_NEW(t->arena, struct oci_mount);
     *mount = oci_mount_read_as_written(&reader, oci_parse_literal(t->arena, entry, t->err));
-    return (struct content){.kind = PLACE_OWN,
-                            .type = S_IFDIR,
-                            .mount = mount,
-                            .writable = true,
-                            .needs_no_grant = true,
-                            .granted = true};
+    return (struct content){
+        .kind = PLACE_OWN, .type = S_IFDIR, .mount = mount, .needs_no_grant = true};
 }
 
-int annotations_refuse_unknown(const struct json *config, struct error *err)
+struct content base_tmpfs(struct translation *t, const char *options)
+{
+    struct content tmpfs = own_filesystem(t, "tmpfs", options);
+    tmpfs.writable = tmpfs.granted = true;
+    return tmpfs;
+}
+
+struct content base_empty_ramfs(struct translation *t)
+{
+    return own_filesystem(t, "ramfs", "'ro'");
+}
+
+int annotations_refuse_unknown(const struct json *config, enum translate_target target,
+                               struct error *err)
 {
     JSON_FOREACH (annotation, json_get(config, "annotations")) {
         const char *key = annotation->key;
         if (!key || !text_after(key, "io.sandlock.") || text_equal(key, PROFILE_ANNOTATION) ||
             text_equal(key, CONFINEMENT_ANNOTATION))
             continue;
-        if (text_after(key, PROFILE_ANNOTATION "/"))
-            return error_set(err,
-                             "annotations.%s: a profile cannot be chosen for one container of a "
-                             "pod; write " PROFILE_ANNOTATION ", which confines them all",
-                             key);
+        bool needs_us = text_after(key, MEMBER_ANNOTATION) || text_equal(key, EXPLAIN_ANNOTATION);
+        if (needs_us && target == TARGET_OWN)
+            continue;
+        if (needs_us)
+            return error_set(err, "annotations.%s: needs sandlock-oci as the runtime", key);
         return error_set(err,
                          "annotations.%s: is not known, so it would confine nothing; put the rules "
                          "in a profile, and name that with " PROFILE_ANNOTATION,
@@ -132,7 +141,7 @@ int translate_engine_base(struct translation *t)
     if (!t->request->narrowing && json_get(json_get(t->config, "annotations"), PROFILE_ANNOTATION))
         return error_set(t->err, "annotations." PROFILE_ANNOTATION ": crun and runc would ignore "
                                  "it; remove it, and convert the profile that it names");
-    if (annotations_refuse_unknown(t->config, t->err) < 0)
+    if (annotations_refuse_unknown(t->config, t->request->target, t->err) < 0)
         return -1;
     if (!(t->base.new_namespaces & CLONE_NEWNS))
         return error_set(t->err, "linux.namespaces: a profile needs a new mount namespace; "

@@ -47,6 +47,9 @@ static int put_init_in_front(struct translation *t)
     view_put(t->view, INIT_SETTINGS,
              (struct content){.kind = PLACE_FILE, .type = S_IFREG, .text = settings});
 
+    /* CRIU would drop the Landlock rules in silence, but it refuses to save a ramfs. */
+    view_put(t->view, INIT_FOLDER "/no-checkpoint", base_empty_ramfs(t));
+
     string_list init_args = text_split(t->arena, INIT_PROGRAM " " INIT_SETTINGS " --", ' ');
     struct json *command = json_strings(t->arena, &init_args);
     JSON_FOREACH (argument, json_get(t->process, "args"))

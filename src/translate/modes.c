@@ -85,6 +85,7 @@ static const struct step {
     {translate_workdir, NAMESPACED},
     {translate_kept_home, ALL},
     {translate_grants, ALL},
+    {translate_hidden_volumes, RUNTIME},
     {translate_write_through, RUN},
     {translate_gpus, JOBS},
     {translate_devices, ALL},
@@ -224,6 +225,17 @@ static int refuse_unenforceable(struct translation *t, const struct profile *pol
     return last_reason ? -1 : 0;
 }
 
+profile_list request_profiles(struct arena *arena, const struct translate_request *request)
+{
+    const struct profile *const given[] = {request->policy, request->narrowing,
+                                           request->member_narrowing};
+    profile_list profiles = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(given); i++)
+        if (given[i])
+            VECTOR_PUSH(arena, &profiles, given[i]);
+    return profiles;
+}
+
 int translate(struct arena *arena, struct host *host, const struct translate_request *request,
               struct translated *result, struct error *err)
 {
@@ -236,19 +248,15 @@ int translate(struct arena *arena, struct host *host, const struct translate_req
         .result = result,
         .err = err,
         .mode = mode_of(way),
+        .policies = request_profiles(arena, request),
         .mounts = host->mounts(host, err),
         .host_view = view_of_host(arena, host),
     };
     if (!t.mounts)
         return -1;
-    if (request->policy)
-        VECTOR_PUSH(arena, &t.policies, request->policy);
-    if (request->narrowing)
-        VECTOR_PUSH(arena, &t.policies, request->narrowing);
-
     VECTOR_FOREACH (policy, &t.policies)
-        if (refuse_unenforceable(&t, *policy,
-                                 way | (*policy == request->narrowing ? ANNOTATED : 0)) < 0)
+        if (refuse_unenforceable(&t, *policy, way | (*policy == request->policy ? 0 : ANNOTATED)) <
+            0)
             return -1;
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
         if (steps[i].ways & way && steps[i].run(&t) < 0)

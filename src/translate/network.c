@@ -90,26 +90,35 @@ static int check_rules(struct translation *t, const struct profile *policy)
 }
 
 /* podman makes a container's own namespace as netns/netns-ID. A pod's is /proc/PID/ns/net. */
-static bool has_own_network(struct translation *t)
+bool config_has_own_network(struct arena *arena, const struct json *config)
 {
     const struct json *kind =
-        json_get(json_get(t->config, "annotations"), "io.kubernetes.cri-o.ContainerType");
+        json_get(json_get(config, "annotations"), "io.kubernetes.cri-o.ContainerType");
     if (kind && kind->type == JSON_STRING && text_equal(kind->text, "sandbox"))
         return false;
-    const char *path = t->base.network_path;
+    struct oci_base base;
+    struct error refused_elsewhere;
+    if (oci_base_read(arena, config, &base, &refused_elsewhere) < 0)
+        return false;
+    const char *path = base.network_path;
     if (!path)
-        return t->base.new_namespaces & CLONE_NEWNET;
+        return base.new_namespaces & CLONE_NEWNET;
     return text_after(path_name(path), "netns-") &&
-           text_equal(path_name(path_parent(t->arena, path)), "netns");
+           text_equal(path_name(path_parent(arena, path)), "netns");
 }
 
 static int check_engine(struct translation *t, const struct profile *policy)
 {
-    if (!has_own_network(t))
+    if (policy == t->request->member_narrowing)
+        return translation_refuse(t, first_key(t, policy),
+                                  "a pod's containers share one network; move this to the pod's "
+                                  "profile, which " PROFILE_ANNOTATION " names");
+    if (!t->request->pod_process && !config_has_own_network(t->arena, t->config))
         return translation_refuse(t, first_key(t, policy),
                                   "the container shares its network with the host, a pod or "
                                   "another container, which the rules would bind too; give it a "
-                                  "network of its own, or remove [network]");
+                                  "network of its own, or remove [network]%s",
+                                  t->mode.exec_skips_init ? OR_OUR_RUNTIME " of a pod" : "");
     const struct origin *deny_bind = profile_key_origin(policy, "network.deny_bind");
     if (deny_bind && t->host->uid != 0)
         return translation_refuse(t, deny_bind,
@@ -253,6 +262,9 @@ static struct json *settings_of(struct translation *t)
     add_switch(t, settings, "coversRoots",
                view_find(t->view, TRUST_FOLDER) &&
                    !view_resolve(t->view, "/etc/ssl").mount->is.writable);
+    if (t->request->pod_process)
+        json_add(settings, "podProcess", json_int(t->arena, t->request->pod_process));
+    add_text(t, settings, "podFolder", t->request->pod_folder);
     add_text(t, settings, "hostsFile", t->hosts_file);
     add_text(t, settings, "resolverFile", t->resolver_file);
     if (!engine && policy->network.allow_bind.count)

@@ -57,7 +57,7 @@ static int set_directory(struct translation *t)
     VECTOR_FOREACH (policy, &t->policies)
         if ((*policy)->program.cwd.value)
             chosen = &(*policy)->program.cwd;
-    if (chosen)
+    if (chosen && !t->request->lacks_image)
         return set_chosen_directory(t, chosen);
 
     const char *path = t->start ? view_resolve(t->full_view, t->start).path : "/";

@@ -8,6 +8,8 @@
 #include "translate/host.h"
 
 #define PROFILE_ANNOTATION "io.sandlock.profile"
+#define MEMBER_ANNOTATION PROFILE_ANNOTATION "/" /* and the name of a pod's container */
+#define EXPLAIN_ANNOTATION "io.sandlock.explain"
 #define NETWORK_HELPER "sandlock-network"
 
 /* Where a container with HTTP rules finds the CA: alone, after the system's roots, and for Java. */
@@ -27,9 +29,10 @@ enum translate_target {
 
 struct translate_request {
     enum translate_target target;
-    /* Both are expanded, and either may be NULL. */
+    /* These are expanded, and each may be NULL. */
     const struct profile *policy;
-    const struct profile *narrowing; /* named by an annotation, so it may only take away */
+    const struct profile *narrowing;        /* named by an annotation, so it may only take away */
+    const struct profile *member_narrowing; /* likewise, for this one container of a pod */
 
     const struct json *base; /* an engine's config; NULL for a job */
     const char *base_folder; /* where its relative paths start */
@@ -39,6 +42,11 @@ struct translate_request {
     bool records_network;    /* a job gets a gateway even if it has no rule */
     bool audits_network;
     uint64_t preserved_descriptors; /* that the job inherits, from 3 up */
+
+    bool lacks_image; /* the base's root only stands for one, which may have any path */
+    bool is_in_pod;
+    pid_t pod_process;      /* whose network is the pod's; or 0 */
+    const char *pod_folder; /* for network/pod.h, where there is such a process */
 
     const char *bundle_folder;   /* NULL if the config may name its files by relative paths */
     const char *program;         /* sandlock-oci, which a stock runtime runs as a hook */
@@ -52,6 +60,10 @@ struct translate_request {
     /* Host paths that stay read-only, or out of the view, whatever the profile grants. */
     string_list unwritable, hidden;
 };
+
+typedef VECTOR(const struct profile *) profile_list;
+/* Those that the request has, in the order in which they apply. */
+profile_list request_profiles(struct arena *arena, const struct translate_request *request);
 
 /*
  * A mount point inside a folder of the host. The caller sees to it that it exists: the kernel drops
@@ -149,8 +161,12 @@ MUST_USE int translate(struct arena *arena, struct host *host,
                        const struct translate_request *request, struct translated *result,
                        struct error *err);
 
-/* Refuses by name an `io.sandlock.*` annotation that means nothing to us. */
-MUST_USE int annotations_refuse_unknown(const struct json *config, struct error *err);
+/* Refuses by name an `io.sandlock.*` annotation that the target could not honour. */
+MUST_USE int annotations_refuse_unknown(const struct json *config, enum translate_target target,
+                                        struct error *err);
+
+/* Whether an engine's config has a network that no other container, nor the host, has. */
+bool config_has_own_network(struct arena *arena, const struct json *config);
 
 /* Whether every runtime provides this path in /dev by itself. */
 bool device_is_standard(const char *path);

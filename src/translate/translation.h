@@ -73,7 +73,7 @@ struct translation {
     struct error *err;
 
     struct mode mode;
-    VECTOR(const struct profile *) policies;  /* all of them apply */
+    profile_list policies;                    /* all of them apply */
     struct oci_base base;                     /* the config that the steps start from */
     struct json *config, *process, *platform; /* the result, and its "process" and "linux" */
     struct confinement confinement;
@@ -112,7 +112,7 @@ translation_step translate_job_base, translate_engine_base, refuse_crun_override
 translation_step translate_job_root, translate_container_root, refuse_unmounted_root,
     translate_full_view;
 translation_step translate_workdir, translate_write_through, refuse_workdir_bypasses;
-translation_step translate_kept_home, translate_grants;
+translation_step translate_kept_home, translate_grants, translate_hidden_volumes;
 translation_step translate_gpus, translate_devices, translate_device_rules, translate_terminal;
 translation_step translate_job_account, translate_container_account, translate_bundle_owner;
 translation_step translate_http;
@@ -212,6 +212,7 @@ bool controls_the_kernel(const char *type);
 
 /* A tmpfs that is there whatever is granted. `options` are in quotes: "'mode=1777'". */
 struct content base_tmpfs(struct translation *t, const char *options);
+struct content base_empty_ramfs(struct translation *t);
 
 /* The folders for temporary files, of which a job has its own. */
 #define SCRATCH_FOLDERS "/tmp /var/tmp"

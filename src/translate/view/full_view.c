@@ -98,6 +98,14 @@ static bool is_writable(const struct oci_mount *mount)
            (text_equal(mount->type, "proc") || !controls_the_kernel(mount->type));
 }
 
+/* The file in which the kubelet looks for a container's last words, wherever the pod puts it. */
+static bool is_termination_log(const struct translation *t, struct content content)
+{
+    return t->request->is_in_pod && S_ISREG(content.type) &&
+           text_matches_any(content.source, "*/pods/*/containers/*/????????") &&
+           !strstr(content.source, "/volume");
+}
+
 /* What no program runs without: /proc, /dev, and the init that an engine puts in front of it. */
 static bool needs_no_grant(const struct translation *t, const char *path, struct content content)
 {
@@ -105,6 +113,7 @@ static bool needs_no_grant(const struct translation *t, const char *path, struct
         return path_below(path, "/proc") || path_below(path, "/dev");
     return path_below(path, "/proc") || path_below(path, "/dev/shm") ||
            path_below(path, "/dev/mqueue") || path_below(path, INIT_FOLDER) ||
+           is_termination_log(t, content) ||
            (t->base.args.count && !content.writable && text_equal(t->base.args.items[0], path));
 }
 

@@ -18,6 +18,8 @@ static bool may_be_missing(const struct translation *t, const struct profile *po
                            const char *path)
 {
     bool has_own_root = !t->mode.paths_are_hosts || t->request->policy->filesystem.chroot.value;
+    if (t->request->lacks_image)
+        return true;
     if (kind == GRANT_OVERLAY) /* the job can make it there */
         return policy->filesystem.home.value && path_below(path, t->host->home);
     return kind != GRANT_CACHE && (text_equal(path, "/lib32") || text_equal(path, "/lib64") ||
@@ -128,13 +130,19 @@ static struct content own_part(struct translation *t, const struct grant *grant)
     return part;
 }
 
+/* An image may lack the folders on the way to an engine's mounts, such as /etc. */
+static bool only_leads_to_mounts(const struct translation *t, const struct resolution *at)
+{
+    return at->mount->is.image && at->source && !t->host->examine(t->host, at->source)->type;
+}
+
 static void place_grant(struct translation *t, struct view *view, const struct grant *grant)
 {
     const struct resolution *at = &grant->at;
     struct content content = at->mount->is;
     if (content.kind == PLACE_OWN)
         content = own_part(t, grant);
-    else if (content.kind == PLACE_FOLDER)
+    else if (content.kind == PLACE_FOLDER || only_leads_to_mounts(t, at))
         content = (struct content){.type = S_IFDIR};
     else if (content.kind == PLACE_TREE && !text_equal(at->path, at->mount->path))
         content = tree_part(t->arena, at->mount, at->path, at->file.type);

@@ -1,4 +1,4 @@
-/* An engine's volumes that need care: overlays, and those that the private /tmp hides. */
+/* An engine's volumes that need care: overlays, and those that a profile hides. */
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -74,4 +74,35 @@ void volumes_close_hidden(struct translation *t)
                      (struct content){.kind = S_ISDIR(volume->is.type) ? PLACE_FOLDER : PLACE_MASK,
                                       .type = volume->is.type});
     }
+}
+
+static bool is_denied(const struct translation *t, const char *path)
+{
+    VECTOR_FOREACH (policy, &t->policies)
+        VECTOR_FOREACH (written, &(*policy)->filesystem.deny)
+            if (*written->value == '/' &&
+                path_below(path, view_resolve(t->full_view, written->value).path))
+                return true;
+    return false;
+}
+
+/* A pod gets volumes that its author never wrote, such as the token of its service account. */
+int translate_hidden_volumes(struct translation *t)
+{
+    string_list hidden = {0};
+    place_list places = view_sorted(t->full_view);
+    VECTOR_FOREACH (each, &places) {
+        const struct place *volume = *each;
+        const struct place *shown = view_find(t->view, volume->path);
+        bool is_closed = !shown || shown->is.kind == PLACE_FOLDER || shown->is.kind == PLACE_MASK;
+        if (t->request->is_in_pod && place_is_volume(volume) && is_closed &&
+            !is_denied(t, volume->path) &&
+            !text_matches_any(volume->path, "/etc/hostname /run/.containerenv"))
+            VECTOR_PUSH(t->arena, &hidden, volume->path);
+    }
+    if (hidden.count)
+        VECTOR_PUSH(t->arena, &t->result->notes,
+                    text_format(t->arena, "the profile hides %s; grant each, or deny it to say so",
+                                text_join(t->arena, &hidden, ", ")));
+    return 0;
 }

@@ -80,9 +80,9 @@ def transcript_of(installed: Path, play: Play, runtime: str) -> list[str]:
         return "\n".join(notes).splitlines()
 
 
-def assert_same_as_crun(installed: Path, play: Play) -> None:
-    expected = transcript_of(installed, play, "stock")
+def assert_same_as_peer(installed: Path, play: Play, peer: str = "stock") -> None:
+    expected = transcript_of(installed, play, peer)
     found = transcript_of(installed, play, "sandlock")
     assert found == expected, "\n".join(
-        difflib.unified_diff(expected, found, "crun", "sandlock-oci", lineterm="")
+        difflib.unified_diff(expected, found, peer, "sandlock-oci", lineterm="")
     )

@@ -507,3 +507,11 @@ def test_being_watched_interrupts_no_call(alice):
             poll = select.epoll()
             assert libc.epoll_wait(poll.fileno(), ctypes.create_string_buffer(16), 1, 300) == 0"""
     assert learn(alice, PYTHON, "-I", "-c", script).result.stdout == "{0}\n"
+
+
+@pytest.mark.parametrize("target", ["/dev/stdout", "/dev/null"])
+def test_a_link_to_a_standard_device_is_kept(alice, target):
+    link = alice.symlink(alice.mkdir("logs") / "out", target)
+    command = ("sh", "-c", f"(echo line >{link} && echo written) | cat")
+    learned = learn(alice, *command)
+    assert learned.run(*command).check().stdout.endswith("written\n")

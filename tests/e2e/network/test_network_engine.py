@@ -143,7 +143,7 @@ def test_a_shared_network_is_refused(engine):
     store_profile("test", allow=[REGISTRY])
     engine.podman("run", "-d", "--name=first", IMAGE, "sleep", 600).check()
     engine.podman("pod", "create", "--name=pod", "--share=net").check()
-    for sharing in ("--network=host", "--network=container:first", "--pod=pod"):
+    for sharing in ["--network=host", "--network=container:first", *["--pod=pod"] * engine.hooked]:
         flags = ["--annotation", "io.sandlock.profile=test", sharing]
         result = engine.podman("run", "--rm", *flags, IMAGE, "echo", "started")
         assert "shares its network" in result.stderr and result.stdout == ""
@@ -243,3 +243,39 @@ def test_a_credential_needs_a_profile_that_no_image_can_name(engine, site):
     assert site.seen()[0]["authorization"] == f"Bearer {SECRET}"
     assert SECRET not in engine.podman("exec", "-u0", "c", "sh", "-c", "cat /keys/*; env").stdout
     assert SECRET not in engine.podman("inspect", "c").check().stdout
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_pods_containers_share_one_gateway_and_one_ca(engine, site):
+    podman = engine.podman
+    flags = engine.flags({})
+    network = [flags.pop(flags.index("--network") + i) for i in (1, 0)]
+    podman("pod", "create", "--name=pod", "--network", network[0]).check()
+    profile = Path("/etc/sandlock/profiles/test.toml")
+    profile.write_text(profile_text(http={"allow": ["GET registry.test"]}))
+    requests = ["https://registry.test", "-XPUT https://registry.test", f"http://{OTHER}"]
+    run = ["run", "--rm", "--pod=pod", *flags, IMAGE, "sh", "-c", REQUESTS, "sh", *requests]
+    for _ in range(2):
+        assert podman(*run).check().stdout == "200 403 000 "
+    assert sum(line.startswith("sandlock-http") for line in leaks.processes().values()) == 1
+
+    profile.write_text(profile_text(http={"allow": ["* registry.test"]}))
+    assert "bound by other rules" in podman(*run).stderr
+    podman("pod", "restart", "pod").check()
+    assert podman(*run).check().stdout == "200 200 000 "
+    podman("pod", "rm", "--force", "--time=0", "pod").check()
+    wait_until(lambda: "sandlock-network" not in str(leaks.processes()), "the helper to end")
+    assert not list(Path("/run").glob("**/.pod-*"))
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_containers_destinations_are_learned_and_explained(engine, site):
+    profile = engine.podman.user.mkdir(".config/sandlock/profiles") / "test.toml"
+    flags = engine.flags({})
+    fetch = ["run", "--rm", *flags[2:], IMAGE, "wget", "-qO/dev/null"]
+    engine.podman(f"--runtime-flag=learn={profile}", *fetch, "http://registry.test/").check()
+    assert 'allow = ["tcp://registry.test:80"]' in profile.read_text()
+    fetch[2:2] = flags[:2]
+    engine.podman(*fetch, "http://registry.test/").check()
+    said = engine.podman("--runtime-flag=explain", *fetch, f"http://{OTHER}/").check(4).stderr
+    assert f"blocked tcp://{OTHER}:80" in said

@@ -9,6 +9,7 @@ import pytest
 from harness import IMAGE, SCRATCH, probe, root_only, wait_until
 from harness.engine import ANNOTATION, link_to_us, one_podman, store_profile, ways
 from harness.entry_points import is_refusal, profile_text
+from harness.images import add_programs
 from harness.podman import busybox_folder
 from harness.survey import Survey
 
@@ -183,13 +184,7 @@ def debian_image(podman, name, *programs):
     """busybox, and Debian's programs with the libraries that they load."""
     root = SCRATCH / name
     shutil.copytree(busybox_folder(), root, symlinks=True)
-    for program in programs:
-        if not Path(program).exists():
-            pytest.skip(f"{program} is missing: scripts/install-packages test")
-        libraries = podman.user.run("ldd", program).check().stdout.split()
-        for file in [program, *(word for word in libraries if word.startswith("/"))]:
-            (root / file[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, root / file[1:])
+    add_programs(root, *programs)
     podman.import_image(name, root)
 
 

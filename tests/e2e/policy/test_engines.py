@@ -1,43 +1,12 @@
 """containerd and buildah behave with our runtime as they do with crun."""
 
 import functools
-import os
 
 import pytest
 
-from harness import IMAGE, ROOT, Podman, new_id, wait_until
-from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_crun
-
-CONTAINERD_CONFIG = """version = 2
-root = "/srv/scratch/containerd"
-disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
-"""
-
-
-def make_store(user, runtime):
-    return Podman("podman4", user, runtime, allow_crun=runtime != "sandlock")
-
-
-class Ctr(Transcript):
-    """The client of a containerd of the test's own, whose socket is in the private /run."""
-
-    def __init__(self, runtime):
-        podman = make_store(ROOT, runtime)
-        config = ROOT.write("containerd.toml", CONTAINERD_CONFIG)
-        with open(ROOT.home / "containerd.log", "w") as log:
-            ROOT.popen("containerd", "--config", config, stdout=log, stderr=log)
-        wait_until(lambda: os.path.exists("/run/containerd/containerd.sock"), "containerd")
-        podman("save", "--output=image.tar", IMAGE).check()
-        self("image", "import", "image.tar").check()
-        self.run = ["run", f"--runc-binary={podman.runtime}", f"--cgroup=/{new_id()}"]
-
-    def __call__(self, *arguments, **options):
-        return ROOT.run("ctr", *arguments, **options)
-
-    popen = functools.partial(ROOT.popen, "ctr")
-
-    def await_status(self, status):
-        wait_until(lambda: status in self("task", "list").stdout, f"the status {status}")
+from harness import IMAGE
+from harness.containerd import Ctr, make_store
+from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_peer
 
 
 class Buildah(Transcript):
@@ -97,8 +66,8 @@ def fresh_machine():
 
 @pytest.mark.parametrize("play", [ctr_run, ctr_task])
 def test_containerd_cannot_tell_us_from_crun(installation, play):
-    assert_same_as_crun(installation, lambda runtime: play(Ctr(runtime)))
+    assert_same_as_peer(installation, lambda runtime: play(Ctr(runtime)))
 
 
 def test_buildah_cannot_tell_us_from_crun(installation, user):
-    assert_same_as_crun(installation, lambda runtime: buildah_run(Buildah(user, runtime)))
+    assert_same_as_peer(installation, lambda runtime: buildah_run(Buildah(user, runtime)))

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import IMAGE, PODMANS, ROOT, Podman, cgroups, kernel, scaled, wait_until
-from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_crun, transcript_of
+from harness.transcript import FILES, PROCESS, Transcript, assert_same_as_peer, transcript_of
 
 SCENARIOS = []
 
@@ -321,4 +321,4 @@ def test_podman_cannot_tell_us_from_crun(installation, user, version, play):
     if cgroups.IS_V2 and user.is_root and (play, version) in WITHOUT_PEER_ON_V2:
         transcript_of(installation, perform, "sandlock")
         pytest.skip(f"played, but not compared: {WITHOUT_PEER_ON_V2[play, version]}")
-    assert_same_as_crun(installation, perform)
+    assert_same_as_peer(installation, perform)

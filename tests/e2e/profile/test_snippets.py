@@ -23,8 +23,12 @@ def test_containers_conf_makes_us_podmans_runtime(podman):
 
 def test_containerd_has_the_handler_that_the_runtime_class_names(root):
     name = re.search(r"(?m)^handler: (.*)", (SNIPPETS / "runtimeclass.yaml").read_text())[1]
-    dump = root.run("containerd", "--config", SNIPPETS / "containerd.toml", "config", "dump")
-    plugins = tomllib.loads(dump.check().stdout)["plugins"]
-    handler = plugins["io.containerd.grpc.v1.cri"]["containerd"]["runtimes"][name]
+    stock = 'version = 2\n[plugins."io.containerd.grpc.v1.cri".cni]\nbin_dir = "/usr/lib/cni"\n'
+    merged = root.write("config.toml", stock + (SNIPPETS / "containerd.toml").read_text())
+    dump = root.run("containerd", "--config", merged, "config", "dump")
+    settings = tomllib.loads(dump.check().stdout)["plugins"]["io.containerd.grpc.v1.cri"]
+    runtimes = settings["containerd"]["runtimes"]
+    assert settings["containerd"]["default_runtime_name"] in runtimes  # or CRI does not start
+    handler = runtimes[name]
     assert handler["pod_annotations"] == ["io.sandlock.*", "io.sandlock.*/*"]
     assert handler["options"]["BinaryName"] == str(SANDLOCK)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from test_engines import Ctr
 
 from harness import (
     ALICE,
@@ -26,6 +25,7 @@ from harness import (
     kernel,
     new_id,
 )
+from harness.containerd import Ctr
 from harness.jobs import installed
 from harness.network import ip
 
@@ -45,6 +45,11 @@ NOT_RUN = {
         "builds or installs this tree; scripts/check-release runs it"
     ),
     r"(sudo )?make (bench|fuzz|check-)|(sudo )?(bench|scripts|tests)/": "takes minutes",
+    r"(sandlock-oci|sudo podman container) (checkpoint|restore) ": (
+        "needs a kernel that suits CRIU; runtime/test_checkpoint.py runs it"
+    ),
+    r"(sudo )?docker ": "needs a daemon; policy/test_docker.py runs it",
+    r"kubectl ": "needs a cluster; tests/kubernetes runs it",
 }
 
 # What a reader puts in place of these words.
