@@ -1,5 +1,6 @@
 """Interleaved measurement of commands that do the same work."""
 
+import os
 import random
 import statistics
 from dataclasses import dataclass, field
@@ -24,8 +25,11 @@ class Race:
     env: dict[str, Word] = field(default_factory=dict)
     baseline: str | None = None  # a contender whose figure is taken off the others'
     around: dict[str, list[Word]] = field(default_factory=dict)  # what runs a contender's timer
+    syncs: bool = False  # first, so that no contender pays for what another wrote
 
     def sample(self, contender: str) -> float:
+        if self.syncs:
+            os.sync()
         plan = [self.pause_ms, self.workers, self.turns, *self.commands[contender]]
         timer = [*self.around.get(contender, []), probe("timer")]
         result = self.user.run(*timer, *plan, env=self.env, timeout=600).check()

@@ -10,7 +10,8 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 
-import network_rows  # noqa: F401 (it adds its rows)
+import feature_rows  # noqa: F401 (it adds its rows)
+import network_rows  # noqa: F401
 from harness import RUNTIMES, cgroups, machine
 from measure import OURS, Race
 from rows import BWRAP, PEERS, ROWS

@@ -32,6 +32,7 @@ enum error_reason {
     REASON_OVER_TIME,
     REASON_CANNOT_COUNT_PROCESSES,
     REASON_CANNOT_MEASURE_MEMORY,
+    REASON_CANNOT_REPEAT,
     /* These are about the options of a container. */
     REASON_CONSOLE_SOCKET_MISSING,
     REASON_CONSOLE_SOCKET_UNUSED,

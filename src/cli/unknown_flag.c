@@ -5,7 +5,6 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 
-#define NEEDS_SUPERVISOR "it needs sandlock's supervisor"
 #define USE_A_SHELL "write `-- sh -c COMMAND`"
 #define NOTHING_TO_DEGRADE "leave it out: namespaces do the work of what an older Landlock lacks"
 
@@ -15,8 +14,6 @@ static const struct {
     const char *advice;
 } sandlock_flags[] = {
     {"learn", "--http-*", "learn the rest, and then find the HTTP rules with `run --net-audit`"},
-    {"run", "--random-seed", NEEDS_SUPERVISOR},
-    {"run", "--time-start", NEEDS_SUPERVISOR},
     {"run", "--allow-degraded", NOTHING_TO_DEGRADE},
     {"run", "--disable", NOTHING_TO_DEGRADE},
     {"run", "--exec-shell", USE_A_SHELL},

@@ -6,10 +6,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "confine/usage/usage.h"
 #include "confine/watch.h"
+#include "determinism/determinism.h"
 #include "format/log.h"
 #include "linux/channel.h"
 #include "linux/descendants.h"
@@ -21,6 +23,7 @@
 enum {
     CHILD_STACK_SIZE = 1024 * 1024,
     SECONDS_TO_DIE = 2,
+    EVENTS_IN_A_ROW = 64,
 };
 
 struct init {
@@ -29,6 +32,7 @@ struct init {
     unsigned continues;
     uint64_t oom_kills; /* before the program, where there is no supervisor */
     struct watch watch;
+    struct determinism_tracer *tracer; /* or NULL */
 };
 
 static bool report(const struct init *init, enum init_message kind, const struct init_event *event)
@@ -56,6 +60,8 @@ static void reap_the_rest(void)
         if (!killed)
             kill(-1, SIGKILL);
         killed = true;
+        if (pid > 0) /* a traced task stops before it exits */
+            ptrace(PTRACE_CONT, pid, 0, 0);
         if (pid == 0 && sigtimedwait(&child, NULL, &(struct timespec){SECONDS_TO_DIE, 0}) < 0)
             return;
     }
@@ -70,12 +76,13 @@ _Noreturn static void finish(const struct init *init, int status)
     _exit(status);
 }
 
-_Noreturn static void end_program(const struct init *init, struct error *why)
+_Noreturn static void end_program(const struct init *init, enum error_reason reason,
+                                  struct error *why)
 {
     /* First, since the program may have filled the pipe that the message goes to. */
     if (getpid() == 1)
         kill(-1, SIGKILL);
-    struct init_event event = {.reason = init->watch.reason};
+    struct init_event event = {.reason = reason};
     snprintf(event.cause, sizeof(event.cause), "%.255s", why->message);
     error_word(event.reason, why);
     if (!report(init, INIT_ENDED_PROGRAM, &event))
@@ -108,18 +115,13 @@ static void report_pending_terminal_signals(const struct init *init)
     }
 }
 
-/* Returns whether any child had ended or stopped. */
-static bool reap_one(const struct init *init)
+static void follow_program(const struct init *init, int status)
 {
-    int status = 0;
-    pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
-    if (pid != init->program)
-        return pid > 0;
     if (WIFSTOPPED(status)) {
         /* Lending our group the terminal would not help a program that has left the group. */
         report_signal(init, INIT_PROGRAM_STOPPED,
-                      getpgid(pid) == getpid() ? WSTOPSIG(status) : SIGSTOP);
-        return true;
+                      getpgid(init->program) == getpid() ? WSTOPSIG(status) : SIGSTOP);
+        return;
     }
     report_pending_terminal_signals(init);
     if (WIFSIGNALED(status))
@@ -127,6 +129,35 @@ static bool reap_one(const struct init *init)
     if (exit_status_of(status) == 128 + SIGKILL)
         explain_kill(init);
     finish(init, exit_status_of(status));
+}
+
+/* Returns whether any child had ended or stopped. */
+static bool reap_one(const struct init *init)
+{
+    int status = 0;
+    pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+    if (pid == init->program)
+        follow_program(init, status);
+    return pid > 0;
+}
+
+/* In place of reap_one. Returns whether more tasks may be waiting. */
+static bool serve_traced_tasks(const struct init *init)
+{
+    for (int count = 0; count < EVENTS_IN_A_ROW; count++) {
+        struct error why;
+        struct trace_event event;
+        int served = determinism_serve(init->tracer, &event, &why);
+        if (served < 0)
+            end_program(init, REASON_CANNOT_REPEAT, &why);
+        if (!served)
+            return false;
+        if ((event.kind == TRACE_ENDED || event.kind == TRACE_STOPPED) &&
+            event.task->id == init->program)
+            follow_program(init,
+                           event.kind == TRACE_ENDED ? event.status : W_STOPCODE(event.status));
+    }
+    return true;
 }
 
 /* `timeout` and shells leave the init's process group for one of their own. */
@@ -165,13 +196,18 @@ static void pass_on(struct init *init, const siginfo_t *info)
 
 _Noreturn static void serve(struct init *init, const sigset_t *signals)
 {
+    /* While there is more to do, SIGCHLD is always pending, and would hide the signals after it. */
+    sigset_t others = *signals;
+    sigdelset(&others, SIGCHLD);
     for (;;) {
         struct error why = {0};
         const struct timespec *timeout = NULL;
         if (watch_poll(&init->watch, &timeout, &why) < 0)
-            end_program(init, &why);
+            end_program(init, init->watch.reason, &why);
         siginfo_t info;
-        if (!reap_one(init) && sigtimedwait(signals, &info, timeout) > 0)
+        bool busy = init->tracer ? serve_traced_tasks(init) : reap_one(init);
+        if (sigtimedwait(busy ? &others : signals, &info, busy ? &(struct timespec){0} : timeout) >
+            0)
             pass_on(init, &info);
     }
 }
@@ -211,13 +247,23 @@ static int child_main(void *argument)
 }
 
 /* Not by vfork, which a seccomp filter may deny while it allows threads. */
-static pid_t start_child(struct init_options *options)
+static pid_t start_child(struct init_options *options, struct error *err)
 {
     char *stack = mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED)
-        return -1;
-    return clone(child_main, stack + CHILD_STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, options);
+    pid_t pid = stack == MAP_FAILED ? -1
+                                    : clone(child_main, stack + CHILD_STACK_SIZE,
+                                            CLONE_VM | CLONE_VFORK | SIGCHLD, options);
+    return pid < 0 ? error_errno(err, "start the program below its init") : pid;
+}
+
+static pid_t start_traced_child(struct init *init, struct error *err)
+{
+    static struct arena arena; /* lasts as long as the init */
+    pid_t pid = determinism_fork(&arena, &init->options.limits->determinism, &init->tracer, err);
+    if (pid == 0)
+        _exit(child_main(&init->options));
+    return pid;
 }
 
 static int become_pid_1(const struct init_options *options, struct error *err)
@@ -263,9 +309,11 @@ int init_become(const struct init_options *options, struct error *err)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
     blank_arguments();
-    init.program = start_child(&init.options);
+    init.program = determinism_is_wanted(&options->limits->determinism)
+                       ? start_traced_child(&init, err)
+                       : start_child(&init.options, err);
     if (init.program < 0)
-        return error_errno(err, "start the program below its init");
+        return -1;
     /* Our standard output too, so that its reader sees the end when the program closes it. */
     const int keep[] = {STDERR_FILENO, options->channel ?: -1};
     (void)!descriptors_close_from(STDIN_FILENO, keep, ARRAY_LENGTH(keep), err);

@@ -1,7 +1,7 @@
 /*
  * The parent of a confined program, usually pid 1. It reaps, passes on signals that come from
- * outside, watches the limits, and ends with the program's status, upon which the kernel kills the
- * rest of the pid namespace.
+ * outside, watches the limits, traces the program if it is to repeat, and ends with its status,
+ * upon which the kernel kills the rest of the pid namespace.
  */
 #pragma once
 
@@ -48,7 +48,7 @@ struct init_options {
     pid_t launcher;
     /*
      * Runs in the init's child, with no signal blocked or ignored. Until it executes or exits, it
-     * has the init's own memory, which saves copying that, and the init sleeps.
+     * may have the init's own memory, which saves copying that, while the init sleeps.
      */
     int (*start_program)(void *context);
     void *context;

@@ -101,7 +101,9 @@ static int drop_capabilities(struct confine_plan *plan, struct error *err)
 {
     uint64_t borrowed = borrows_admin(plan) ? UINT64_C(1) << CAP_SYS_ADMIN : 0;
     /* Only the init keeps CAP_SYS_PTRACE: the program's execve drops it. */
-    if (plan->options & INIT_MAY_PTRACE && plan->config->confinement.memory)
+    const struct confinement *confinement = &plan->config->confinement;
+    if ((plan->options & INIT_MAY_PTRACE && confinement->memory) ||
+        determinism_is_wanted(&confinement->determinism))
         borrowed |= capabilities_available() & UINT64_C(1) << CAP_SYS_PTRACE;
     if (!(plan->options & KEEPS_BOUNDING_SET) &&
         capabilities_limit_bounding(plan->capabilities.bounding, err) < 0)

@@ -186,7 +186,7 @@ int toml_scan_scalar(struct toml_scanner *scanner, struct toml *value)
         value->type = TOML_INTEGER;
         value->text = integer_in_decimal(scanner->arena, word, base);
         if (!value->text)
-            return toml_fail(scanner, start, "the integer does not fit in 64 bits");
+            return toml_fail(scanner, start, "the integer does not fit in 64 bits with a sign");
     } else if (is_float(word)) {
         value->type = TOML_FLOAT;
         drop_underscores(word);

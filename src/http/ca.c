@@ -10,7 +10,6 @@
 
 enum {
     FILE_LIMIT = 1024 * 1024,
-    DAYS_OF_LIFE = 3650,
 };
 
 struct extension {
@@ -51,8 +50,9 @@ static X509 *certify(EVP_PKEY *key, const char *title, const struct extension *e
     if (made && key && X509_set_version(made, X509_VERSION_3) &&
         RAND_bytes((uint8_t *)&serial, sizeof(serial)) == 1 &&
         ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), serial | 1) &&
-        X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL) &&
-        X509_time_adj_ex(X509_getm_notAfter(made), DAYS_OF_LIFE, 0, NULL) &&
+        /* The job may have any clock, and the key ends with the run. */
+        ASN1_TIME_set_string_X509(X509_getm_notBefore(made), "19700101000000Z") &&
+        ASN1_TIME_set_string_X509(X509_getm_notAfter(made), "22621231000000Z") &&
         X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "O", MBSTRING_ASC,
                                    (const uint8_t *)title, -1, -1, 0) &&
         X509_set_issuer_name(made, X509_get_subject_name(issuer)) && X509_set_pubkey(made, key) &&

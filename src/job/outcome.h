@@ -13,7 +13,8 @@ enum job_ending {
     ENDING_MEMORY,
     ENDING_PROCESSES,
     ENDING_TIMEOUT,
-    ENDING_PROTECTION, /* it may have reached a protected path, or could not be disarmed */
+    ENDING_DETERMINISM, /* it did something that could not be made to repeat */
+    ENDING_PROTECTION,  /* it may have reached a protected path, or could not be disarmed */
 };
 
 /* Starts as {0}, but for `reported`. */

@@ -20,7 +20,7 @@ static const char *const ending_names[] = {
     [ENDING_SETUP] = "setup",           [ENDING_EXIT] = "exit",
     [ENDING_SIGNAL] = "signal",         [ENDING_MEMORY] = "memory",
     [ENDING_PROCESSES] = "processes",   [ENDING_TIMEOUT] = "timeout",
-    [ENDING_PROTECTION] = "protection",
+    [ENDING_PROTECTION] = "protection", [ENDING_DETERMINISM] = "determinism",
 };
 
 /* No job writes to the root folder, and only root's jobs make links that are root's. */

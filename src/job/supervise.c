@@ -57,6 +57,8 @@ static void record_limit(struct job_outcome *outcome, const struct init_event *e
     }
     bool memory = reason == REASON_OVER_MEMORY || reason == REASON_CANNOT_MEASURE_MEMORY;
     outcome->ending = memory ? ENDING_MEMORY : ENDING_PROCESSES;
+    if (reason == REASON_CANNOT_REPEAT)
+        outcome->ending = ENDING_DETERMINISM;
     error_for_reason(reason, &outcome->why, "%.*s", (int)sizeof(event->cause), event->cause);
 }
 

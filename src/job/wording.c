@@ -11,6 +11,7 @@ static const struct {
     [REASON_CANNOT_COUNT_PROCESSES] = {"ended the job, as limits.processes cannot be watched",
                                        NULL},
     [REASON_CANNOT_MEASURE_MEMORY] = {"ended the job, as limits.memory cannot be watched", NULL},
+    [REASON_CANNOT_REPEAT] = {"ended the job, as [determinism] cannot hold", NULL},
     [REASON_CONSOLE_SOCKET_MISSING] =
         {NULL, "pass --console-socket, stay in the foreground, or set it to false"},
     [REASON_CONSOLE_SOCKET_UNUSED] = {NULL, "leave out --console-socket"},

@@ -50,6 +50,8 @@ int container_watch_prepare(struct container_watch *watch, struct runtime *runti
     if (read_annotation(watch, err) < 0)
         return -1;
     watch->explains &= plan->has_profile;
+    if (watch->explains && plan->translated.is_traced)
+        return error_set(err, EXPLAIN_WHILE_TRACED);
     if (plan->pod.is_pause)
         watch->target.name = NULL;
     /* A pod's gateway outlasts the container, and so has no record yet when that ends. */

@@ -7,8 +7,8 @@
 
 #include "learn/container_view.h"
 #include "linux/channel.h"
+#include "linux/tracer.h"
 #include "policy/policy.h"
-#include "trace/tracer.h"
 
 struct explainer {
     const struct policy_context *context;

@@ -3,8 +3,8 @@
 
 #include "learn/container_view.h"
 #include "learn/learned.h"
+#include "linux/tracer.h"
 #include "policy/policy.h"
-#include "trace/tracer.h"
 
 struct learn_options {
     string_list command;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "learn/learned.h"
-#include "trace/tracer.h"
+#include "linux/tracer.h"
 
 struct measure {
     uint64_t processes, descriptors;

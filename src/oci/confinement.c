@@ -69,6 +69,20 @@ static struct ceilings read_ceilings(struct json_reader *reader, const struct js
     };
 }
 
+static struct determinism read_determinism(struct json_reader *reader, const struct json *object)
+{
+    const struct determinism determinism = {
+        .sets_clock = json_get(object, "timeStart"),
+        .seeds_randomness = json_get(object, "randomSeed"),
+        .sorts_folders = json_read_bool(reader, object, "sortedFolders"),
+        .time_start = json_read_int(reader, object, "timeStart", 0, INT64_MAX, 0),
+        .random_seed = json_read_uint(reader, object, "randomSeed", UINT64_MAX, 0),
+    };
+    if (determinism_is_wanted(&determinism) && !json_read_bool(reader, object, "init"))
+        json_reject(reader, object, "init", "must be true, as the init makes a run repeat");
+    return determinism;
+}
+
 void confinement_read(struct json_reader *reader, const struct json *document,
                       struct confinement *confinement)
 {
@@ -76,7 +90,8 @@ void confinement_read(struct json_reader *reader, const struct json *document,
     reject_unknown(
         reader, object,
         "fileRules filters exactMounts noHugePages noRandomizeMemory cpus init "
-        "processes memory memoryFolders memorySockets ceilings fixedVariables account accountUid");
+        "processes memory memoryFolders memorySockets ceilings fixedVariables account accountUid "
+        "timeStart randomSeed sortedFolders");
 
     *confinement = (struct confinement){
         .exact_mounts = json_read_bool(reader, object, "exactMounts"),
@@ -88,6 +103,7 @@ void confinement_read(struct json_reader *reader, const struct json *document,
         .memory = read_watched_limit(reader, object, "memory"),
         .memory_folders = json_read_paths(reader, object, "memoryFolders"),
         .memory_sockets = json_read_bool(reader, object, "memorySockets"),
+        .determinism = read_determinism(reader, object),
         .ceilings = read_ceilings(reader, json_read_object(reader, object, "ceilings")),
         .fixed_variables = json_read_strings(reader, object, "fixedVariables"),
         .account = json_read_string(reader, object, "account"),
@@ -139,6 +155,8 @@ bool confinement_add(struct arena *arena, struct confinement *confinement,
     confinement->no_huge_pages |= more->no_huge_pages;
     confinement->no_randomize_memory |= more->no_randomize_memory;
     confinement->init |= more->init;
+    if (!determinism_is_wanted(&confinement->determinism))
+        confinement->determinism = more->determinism;
     confinement->memory_sockets |= more->memory_sockets;
     ceiling_lower(&confinement->processes, more->processes);
     ceiling_lower(&confinement->memory, more->memory);
@@ -199,6 +217,12 @@ struct json *confinement_to_json(struct arena *arena, const struct confinement *
     add_limit(arena, object, "memory", confinement->memory);
     add_strings(arena, object, "memoryFolders", &confinement->memory_folders);
     add_switch(arena, object, "memorySockets", confinement->memory_sockets);
+    const struct determinism *determinism = &confinement->determinism;
+    if (determinism->sets_clock)
+        json_add(object, "timeStart", json_int(arena, determinism->time_start));
+    if (determinism->seeds_randomness)
+        json_add(object, "randomSeed", json_uint(arena, determinism->random_seed));
+    add_switch(arena, object, "sortedFolders", determinism->sorts_folders);
     add_strings(arena, object, "fixedVariables", &confinement->fixed_variables);
     if (confinement->account)
         json_add(object, "account", json_string(arena, confinement->account));

@@ -55,6 +55,18 @@ struct ceilings {
 /* `value` may be 0 too. */
 void ceiling_lower(uint64_t *ceiling, uint64_t value);
 
+/* What is made to repeat. The init traces the program for it. */
+struct determinism {
+    bool sets_clock, seeds_randomness, sorts_folders;
+    int64_t time_start; /* in nanoseconds since 1970 */
+    uint64_t random_seed;
+};
+
+static inline bool determinism_is_wanted(const struct determinism *determinism)
+{
+    return determinism->sets_clock || determinism->seeds_randomness || determinism->sorts_folders;
+}
+
 struct confinement {
     VECTOR(struct file_rules) file_rules; /* a path must pass each */
     /* linux.seccomp objects, stacked on the config's own filter. */
@@ -72,6 +84,7 @@ struct confinement {
     /* The tmpfs mounts that are the container's alone, whose files count as `memory`. */
     string_list memory_folders;
     bool memory_sockets; /* so is its network namespace, all of whose sockets count */
+    struct determinism determinism;
     struct ceilings ceilings;
     /* Names of variables that `exec` has as the first process does, or lacks as it does. */
     string_list fixed_variables;

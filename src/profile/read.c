@@ -104,7 +104,9 @@ static int read_value(struct reader *reader, const struct profile_key *key,
                       const struct toml *value)
 {
     const struct notation *notation = &notations[key->type];
-    if (!(notation->values & TYPE(value->type))) {
+    bool may_exceed_toml = key->type == PROFILE_NUMBER && key->max > INT64_MAX;
+    if (!(notation->values & TYPE(value->type)) &&
+        !(may_exceed_toml && value->type == TOML_STRING)) {
         refuse_type(reader, value, notation->value_in_words);
         return value->type == TOML_STRING ? error_advise(reader->err, "write it without quotes")
                                           : -1;

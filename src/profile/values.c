@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <strings.h>
 
-#include "format/toml.h"
 #include "profile/credential.h"
+#include "profile/instant.h"
 
 enum {
     PATH_DEPTH_LIMIT = 128 /* each folder on the way is looked up by its whole path */
@@ -80,19 +80,6 @@ static int check_choice(struct arena *arena, const char *text, const char *choic
     const char *last = words.items[--words.count];
     return error_set(err, "expected %s or %s, found \"%.60s\"", text_join(arena, &words, ", "),
                      last, text);
-}
-
-static int check_time(const char *text, struct error *err)
-{
-    enum toml_type type = TOML_DATETIME;
-    const char *end = text + strspn(text, digits);
-    bool is_seconds = end > text && (!*end || (*end == '.' && !end[1 + strspn(end + 1, digits)]));
-    if (!is_seconds && (!toml_date_type(text, &type) || type == TOML_LOCAL_TIME))
-        return error_set(err,
-                         "\"%.60s\" is not a time; write seconds since 1970, or a date such as "
-                         "\"2026-01-01T00:00:00Z\"",
-                         text);
-    return 0;
 }
 
 static int check_variable(const char *text, struct error *err)
@@ -189,7 +176,7 @@ static int check_text(struct arena *arena, const struct profile_key *key, const 
     case PROFILE_CHOICE:
         return check_choice(arena, text, key->flag.argument, err);
     case PROFILE_TIME:
-        return check_time(text, err);
+        return instant_parse(text, &(int64_t){0}, err);
     case PROFILE_PORTS:
         return port_ranges_parse(arena, text, &(port_ranges){0}, err);
     case PROFILE_TEXTS:

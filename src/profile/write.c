@@ -78,7 +78,8 @@ static void add(struct writer *writer, const char *value)
 
 static void add_number(struct writer *writer, uint64_t number)
 {
-    add(writer, text_format(writer->arena, "%" PRIu64, number));
+    add(writer,
+        text_format(writer->arena, number > INT64_MAX ? "\"%" PRIu64 "\"" : "%" PRIu64, number));
 }
 
 static void add_size(struct writer *writer, uint64_t bytes)

@@ -97,6 +97,12 @@ static int read_config(struct launch *launch, const struct json *document, struc
     if (!config || oci_config_read(launch->arena, config, &launch->config, err) < 0)
         return -1;
 
+    if (determinism_is_wanted(&launch->config.confinement.determinism))
+        return error_set(err,
+                         "cannot exec in container %s: its chosen clock, seed or order of folders "
+                         "holds only for what its own program starts",
+                         launch->container->state.id);
+
     struct json_reader reader = {launch->arena, err, false};
     struct oci_process process;
     json_require(&reader, document, NULL);

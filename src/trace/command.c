@@ -1,6 +1,5 @@
 #include "trace/command.h"
 
-#include <seccomp.h>
 #include <sys/time.h>
 
 #include "format/log.h"
@@ -11,12 +10,6 @@ enum {
     TRACER_ATTACHED = 1, /* the one message to the child */
     TICK_MICROSECONDS = 50 * 1000,
 };
-
-#ifdef __x86_64__
-#define NARROW_ARCHITECTURE SCMP_ARCH_X86
-#else
-#define NARROW_ARCHITECTURE SCMP_ARCH_ARM
-#endif
 
 static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
@@ -57,48 +50,6 @@ static void set_ticks(suseconds_t microseconds)
     setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
 }
 
-bool watched_calls_have(const watched_calls *calls, const struct call *call)
-{
-    VECTOR_FOREACH (watched, calls) {
-        uint64_t bits = watched->unless | watched->only_with;
-        uint64_t argument = bits || watched->unless_null ? call->args[watched->index] : 0;
-        if ((argument & bits) == watched->only_with && (argument || !watched->unless_null) &&
-            text_equal(watched->name, call->name))
-            return true;
-    }
-    return false;
-}
-
-/* A call that libseccomp does not know goes unwatched. */
-static int add_rule(scmp_filter_ctx filter, uint32_t action, const struct watched_call *call)
-{
-    int number = seccomp_syscall_resolve_name(call->name);
-    const struct scmp_arg_cmp clear = {call->index, SCMP_CMP_MASKED_EQ,
-                                       call->unless | call->only_with, call->only_with};
-    const struct scmp_arg_cmp given = {call->index, SCMP_CMP_NE, 0, 0};
-    if (number == __NR_SCMP_ERROR)
-        return 0;
-    return seccomp_rule_add_array(filter, action, number, clear.datum_a || call->unless_null,
-                                  clear.datum_a ? &clear : &given);
-}
-
-/* The filter only selects calls to trace, so it allows other ABIs and asks for no mitigation. */
-static int load_filter(const struct watched_command *command, struct error *err)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW)
-                     ?: seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1)
-                     ?: seccomp_arch_add(filter, NARROW_ARCHITECTURE);
-    VECTOR_FOREACH (call, &command->calls)
-        result = result ?: add_rule(filter, SCMP_ACT_TRACE(0), call);
-    VECTOR_FOREACH (name, &command->absent_calls)
-        result =
-            result
-                ?: add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), &(struct watched_call){.name = *name});
-    errno = -(result ?: seccomp_load(filter));
-    return errno ? error_errno(err, "choose the system calls to watch") : 0;
-}
-
 _Noreturn static void become_command(const struct watched_command *command, const char *program)
 {
     struct error err = {0};
@@ -107,7 +58,7 @@ _Noreturn static void become_command(const struct watched_command *command, cons
         dup2(STDERR_FILENO, STDOUT_FILENO);
     if (message_expect(parent, TRACER_ATTACHED, "the tracer ended", &err) < 0)
         _exit(1);
-    if (load_filter(command, &err) < 0 ||
+    if (watched_calls_load(&command->calls, &command->absent_calls, &err) < 0 ||
         program_execute(program, &command->args, &command->env, &err) < 0)
         channel_exit(parent, &err);
     _exit(1);

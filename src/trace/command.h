@@ -2,21 +2,9 @@
 #pragma once
 
 #include "linux/channel.h"
+#include "linux/tracer.h"
+#include "linux/watched_calls.h"
 #include "runtime/relay.h"
-#include "trace/tracer.h"
-
-/* A call to stop at, unless the argument `index` has one of the bits `unless`, or is null. */
-struct watched_call {
-    const char *name;
-    unsigned index;
-    uint64_t unless;
-    bool unless_null;
-    uint64_t only_with; /* in place of those: only if it has these bits */
-};
-typedef VECTOR(struct watched_call) watched_calls;
-
-/* Whether the filter that is made of them would stop at this call. */
-bool watched_calls_have(const watched_calls *calls, const struct call *call);
 
 struct watched_command {
     string_list args, env;

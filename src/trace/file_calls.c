@@ -199,7 +199,9 @@ void file_observe_path(struct file_observer *observer, const struct task *task, 
 void file_observe_execution(struct file_observer *observer, const struct task *task)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = task_read_text(&arena, task, task_auxiliary_value(task, AT_EXECFN));
+    struct program_start start;
+    const char *path =
+        task_read_start(&arena, task, &start) ? task_read_text(&arena, task, start.path) : NULL;
     if (path)
         file_observe_path(observer, task, path, INTENT_EXECUTE);
 }

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/subnet.h"
-#include "trace/tracer.h"
+#include "linux/tracer.h"
 
 /* Starts as {0}, but for its arena. */
 struct listed_names {

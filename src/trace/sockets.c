@@ -24,7 +24,7 @@ void socket_calls_list(struct arena *arena, watched_calls *calls)
 {
     static const struct watched_call watched[] = {
         {.name = "connect"}, {.name = "bind"},     {.name = "listen"},
-        {.name = "sendmsg"}, {.name = "sendmmsg"}, {"sendto", 4, .unless_null = true},
+        {.name = "sendmsg"}, {.name = "sendmmsg"}, {"sendto", .not_null = 4},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(watched); i++)
         VECTOR_PUSH(arena, calls, watched[i]);

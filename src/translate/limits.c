@@ -66,15 +66,20 @@ static uint64_t lower(struct translation *t, struct json *object, const char *ke
     return value;
 }
 
-/* Has the init enforce a limit. It can count only in a pid namespace that is the container's. */
-static int watch(struct translation *t, uint64_t *watched, uint64_t value,
-                 const struct origin *origin)
+int translation_need_init(struct translation *t, const struct origin *origin)
 {
     if (t->mode.has_namespaces && !(t->base.new_namespaces & CLONE_NEWPID))
         return translation_refuse(t, origin, NEEDS_OWN_PIDS);
     t->confinement.init = true;
-    ceiling_lower(watched, value);
     return 0;
+}
+
+/* Has the init enforce a limit. */
+static int watch(struct translation *t, uint64_t *watched, uint64_t value,
+                 const struct origin *origin)
+{
+    ceiling_lower(watched, value);
+    return translation_need_init(t, origin);
 }
 
 static string_list scratch_folders(struct translation *t)

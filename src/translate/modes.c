@@ -112,6 +112,7 @@ static const struct step {
     {refuse_hosts_devices, CONTAINERS},
     {translate_privileges, ALL},
     {translate_limits, ALL},
+    {translate_determinism, ALL},
     {translate_syscalls, ALL},
     {translate_fixed_variables, CONTAINERS},
     {refuse_higher_limits, HOOK},
@@ -133,7 +134,6 @@ static const struct step {
     {translate_watcher_hook, STOCK},
 };
 
-#define NEEDS_SUPERVISOR "needs sandlock's own supervisor; remove it, or run this one with sandlock"
 #define NEEDS_LAUNCHER "only `run` can commit or discard changes at the end; use that, or remove it"
 #define ONLY_NARROWS \
     "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"
@@ -145,10 +145,6 @@ static const struct refusal {
     unsigned ways;
     const char *reason;
 } refusals[] = {
-    {"determinism.random_seed", ALL, NEEDS_SUPERVISOR},
-    {"determinism.time_start", ALL, NEEDS_SUPERVISOR},
-    {"determinism.deterministic_dirs", ALL, NEEDS_SUPERVISOR},
-
     {"config.workdir", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
     {"config.fs_storage", CONVERT | CONTAINERS, NEEDS_LAUNCHER},
 

@@ -10,6 +10,9 @@
 #define PROFILE_ANNOTATION "io.sandlock.profile"
 #define MEMBER_ANNOTATION PROFILE_ANNOTATION "/" /* and the name of a pod's container */
 #define EXPLAIN_ANNOTATION "io.sandlock.explain"
+#define EXPLAIN_WHILE_TRACED                                                                \
+    "--explain traces the program, as [determinism] does, and a process can have only one " \
+    "tracer; leave out one of them"
 #define NETWORK_HELPER "sandlock-network"
 
 /* Where a container with HTTP rules finds the CA: alone, after the system's roots, and for Java. */
@@ -155,6 +158,7 @@ struct translated {
     const char *program_folder; /* to grant, where only the host finds the program; or NULL */
     bool uses_secret_variable;  /* so the caller's environment must be in no core dump */
     bool nests;                 /* the job may make namespaces of its own */
+    bool is_traced;             /* by its init, for [determinism] */
 };
 
 MUST_USE int translate(struct arena *arena, struct host *host,

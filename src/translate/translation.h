@@ -115,7 +115,7 @@ translation_step translate_workdir, translate_write_through, refuse_workdir_bypa
 translation_step translate_kept_home, translate_grants, translate_hidden_volumes;
 translation_step translate_gpus, translate_devices, translate_device_rules, translate_terminal;
 translation_step translate_job_account, translate_container_account, translate_bundle_owner;
-translation_step translate_http;
+translation_step translate_http, translate_determinism;
 translation_step translate_network_files, translate_network_sysctls, translate_network;
 translation_step translate_hosts_file, translate_ssh_config;
 translation_step translate_denials, translate_git_commits;
@@ -209,6 +209,9 @@ MUST_USE int grants_refuse_planted_links(struct translation *t, const grant_list
 
 /* Whether root, by writing to this file system, changes the host's kernel or its own limits. */
 bool controls_the_kernel(const char *type);
+
+/* For a key that the init enforces, which takes a pid namespace that is the container's own. */
+MUST_USE int translation_need_init(struct translation *t, const struct origin *origin);
 
 /* A tmpfs that is there whatever is granted. `options` are in quotes: "'mode=1777'". */
 struct content base_tmpfs(struct translation *t, const char *options);

@@ -220,12 +220,17 @@ int translate_nesting(struct translation *t)
 
 int translate_syscalls(struct translation *t)
 {
-    struct denylist list = denylist_new(t);
+    /* sandlock-init makes the calls in `late` itself, so only its child is denied them. */
+    struct denylist list = denylist_new(t), late = denylist_new(t);
     if (t->result->nests) /* so that libraries use mount(2) */
         denylist_add(&list, NEW_MOUNT_CALLS, ENOSYS);
-    for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
+    for (size_t i = 0; i < ARRAY_LENGTH(groups); i++) {
+        bool init_needs = t->result->is_traced && &groups[i] == find_group("debug");
         if (!is_allowed(t, groups[i].name))
-            denylist_add(&list, groups[i].calls, groups[i].error);
+            denylist_add(init_needs ? &late : &list, groups[i].calls, groups[i].error);
+    }
+    if (t->confinement.determinism.sets_clock) /* libseccomp may not know it, to have it traced */
+        denylist_add(&list, "futex_wait", ENOSYS);
     VECTOR_FOREACH (policy, &t->policies)
         if (deny_extra(&list, *policy) < 0)
             return -1;
@@ -245,8 +250,6 @@ int translate_syscalls(struct translation *t)
         return -1;
     }
 
-    /* sandlock-init makes these calls itself, so they are denied only after it has. */
-    struct denylist late = denylist_new(t);
     if (t->confinement.cpus.count)
         denylist_add(&late, "sched_setaffinity", EPERM);
     struct denylist *for_personality = t->confinement.no_randomize_memory ? &late : &list;

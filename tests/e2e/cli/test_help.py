@@ -91,7 +91,7 @@ def test_the_man_page_of_profiles_has_every_key_and_no_markdown(alice):
         ("run --memory 1G -- true", "did you mean --max-memory"),
         ("run --deny x -- true", "--fs-deny or --http-deny or --net-deny"),
         ("run --detach -p c", "--detach belongs to this command's other form"),
-        ("run --random-seed 1 -- true", "--random-seed is not supported; it needs sandlock's"),
+        ("run --status-fd 3 -- true", "--status-fd is not supported; use --report"),
         ("run -t 0 -- true", '--timeout: expected a whole number from 1 to 2147483647, found "0"'),
         ("run -p c -e true", "-e is not supported; write `-- sh -c COMMAND`"),
         ("run -p pyton", "did you mean python?"),

@@ -430,7 +430,7 @@ def test_without_a_file_standard_output_is_the_profile_alone(alice):
     [
         (["--", "absent"], 127, "not found"),
         (["--", "./script"], 127, "interpreter"),
-        (["--", "/etc/passwd"], 126, "Permission denied"),
+        (["--", "/etc/passwd"], 126, "permission denied"),
         ([], 2, "expected -- COMMAND"),
         (["--collapse=1", "--", "touch", "ran"], 2, "from 2 to"),
         (["-o", "a", "--merge", "b", "--", "touch", "ran"], 2, "only one"),

@@ -116,7 +116,8 @@ MANY = """if True:
     sys.stdin.readline()
     assert all(map(get, clients))
     for client in clients:
-        client.close()
+        client.shutdown(socket.SHUT_WR)
+        client.recv(1)  # The gateway has room again once it has passed the end on.
     assert get(socket.create_connection((address, 80), 20))"""
 
 

@@ -128,9 +128,9 @@ def test_a_chain_has_a_limit_of_depth(alice):
 
 
 def test_all_refused_keys_are_named_at_once(alice):
-    text = "determinism.random_seed = 1\nfilesystem.overlay = ['/usr']\nconfig.workdir = '.'"
+    text = "config.fs_storage = '/srv'\nfilesystem.overlay = ['/usr']\nconfig.workdir = '.'"
     errors = alice.sandlock("convert", "-", "--", "true", input=text).check(1).stderr
-    assert all(key in errors for key in ("random_seed", "overlay", "config.workdir"))
+    assert all(key in errors for key in ("fs_storage", "overlay", "config.workdir"))
 
 
 def test_defer_is_taken_as_keep(alice):

@@ -211,7 +211,7 @@ def cap():
 def refusal(user, *arguments, **options):
     """Past either cap the program would die of a signal."""
     result = user.sandlock(*arguments, as_root=cap, **options)
-    assert result.returncode in (1, 125), result.stderr
+    assert result.returncode in (1, 125, 255), result.stderr
     return result.stderr
 
 

@@ -260,7 +260,7 @@ def test_a_container_of_a_later_format_is_refused_by_name_and_left_whole(ours, b
     assert "format 2" in ours("list").check().stderr
     for command in ("state", "start", "kill", "pause", "ps", "inspect", "delete", "delete --force"):
         assert "format 2" in ours(*command.split(), bundle.id).check(1).stderr
-    assert "format 2" in ours("exec", bundle.id, "true").check(1).stderr
+    assert "format 2" in ours("exec", bundle.id, "true").check(255).stderr
     assert "already exists" in ours.create(bundle).check(1).stderr
     assert (record.read_text(), sorted(record.parent.iterdir())) == before
     assert pid in processes()

@@ -90,7 +90,7 @@ def test_no_descriptor_serves_as_a_working_directory_outside_the_root(ours, bund
     bundle.process["cwd"] = "/proc/self/root/etc"
     ours.start(bundle.shell("exec sleep 600"))
     result = with_folder("exec", "--preserve-fds", 1, "--cwd", "/proc/self/fd/3", bundle.id, "ls")
-    assert "outside the container's root" in result.check(1).stderr
+    assert "outside the container's root" in result.check(255).stderr
 
 
 @root_only
@@ -128,4 +128,4 @@ def test_a_swapped_ptmx_is_not_taken_for_a_terminal(ours, bundle):
     ours.start(bundle.shell("exec sleep 600"))
     assert ours("exec", "-t", bundle.id, "tty").check().stdout.strip() == "/dev/pts/0"
     ours("exec", bundle.id, "ln", "-sf", "null", "/dev/ptmx").check()
-    assert "not the terminal multiplexer" in ours("exec", "-t", bundle.id, "tty").check(1).stderr
+    assert "not the terminal multiplexer" in ours("exec", "-t", bundle.id, "tty").check(255).stderr

@@ -170,23 +170,6 @@ def test_a_dry_run_shows_the_plan_and_does_nothing(user):
     assert list(ws.iterdir()) == []
 
 
-@root_only
-@pytest.mark.parametrize(
-    "line",
-    [
-        "determinism.random_seed = 0",
-        'determinism.time_start = "2026-01-01T00:00:00Z"',
-        "determinism.deterministic_dirs = true",
-    ],
-)
-def test_a_key_that_cannot_be_enforced_is_refused_by_name(user, line):
-    profile = user.write("p.toml", line)
-    for command, status in ((["run", "-p"], 125), (["convert"], 1)):
-        message = user.sandlock(*command, profile, "--", "true").check(status).stderr
-        assert message.startswith(f"{profile}:1:")
-        assert f": {line.split()[0]}: " in message
-
-
 def test_a_tmpdir_that_the_job_lacks_becomes_its_own_tmp(job, user):
     def folder_of_mktemp(tmpdir, **keys):
         profile = write_profile(program={"pass_env": ["TMPDIR"]}, **keys)

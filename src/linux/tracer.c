@@ -1,4 +1,4 @@
-#include "trace/tracer.h"
+#include "linux/tracer.h"
 
 #include <seccomp.h>
 #include <signal.h>
@@ -28,7 +28,8 @@ struct task *tracer_find(const struct tracer *tracer, pid_t id)
 
 static struct task *add_task(struct tracer *tracer, pid_t id)
 {
-    struct task *task = ARENA_NEW(tracer->arena, struct task);
+    struct task *task = tracer->spare.count ? tracer->spare.items[--tracer->spare.count]
+                                            : ARENA_NEW(tracer->arena, struct task);
     /* Only the first thread has the id of its process. */
     *task = (struct task){.id = id, .is_process = tgkill(id, id, 0) == 0, .name_socket = -1};
     VECTOR_PUSH(tracer->arena, &tracer->tasks, task);
@@ -37,9 +38,12 @@ static struct task *add_task(struct tracer *tracer, pid_t id)
 
 static void forget_task(struct tracer *tracer, pid_t id)
 {
-    VECTOR_FOREACH (task, &tracer->tasks)
-        if ((*task)->id == id)
-            *task = tracer->tasks.items[--tracer->tasks.count];
+    VECTOR_FOREACH (task, &tracer->tasks) {
+        if ((*task)->id != id)
+            continue;
+        VECTOR_PUSH(tracer->arena, &tracer->spare, *task);
+        *task = tracer->tasks.items[--tracer->tasks.count];
+    }
 }
 
 int tracer_attach(struct tracer *tracer, pid_t pid, struct error *err)
@@ -89,6 +93,7 @@ static bool read_call(struct tracer *tracer, struct trace_event *event)
     /* A seccomp stop has the number and the arguments in the same place as an entry. */
     task->call.name = call_name(tracer, info.arch, info.entry.nr);
     task->call.is_native = info.arch == seccomp_arch_native();
+    task->call.instruction = info.instruction_pointer;
     for (size_t i = 0; i < ARRAY_LENGTH(task->call.args); i++)
         task->call.args[i] =
             task->call.is_native ? info.entry.args[i] : (uint32_t)info.entry.args[i];
@@ -138,9 +143,12 @@ static bool is_group_stop(int status)
 }
 
 /* A failure means that the task was killed meanwhile, which the next wait will tell. */
-static void release(const struct tracer *tracer)
+static void release(struct tracer *tracer)
 {
     const struct task *task = tracer->held;
+    if (!task)
+        return;
+    tracer->held = NULL;
     int status = tracer->held_status;
     bool stops = tracer->every_call || task->every_call || task->wants_result;
     int signal = stop_event(status) || WSTOPSIG(status) == CALL_STOP ? 0 : WSTOPSIG(status);
@@ -150,6 +158,14 @@ static void release(const struct tracer *tracer)
         request(PTRACE_LISTEN, task->id, 0, 0);
     else
         request(stops ? PTRACE_SYSCALL : PTRACE_CONT, task->id, 0, (uintptr_t)signal);
+}
+
+static void await_child(struct tracer *tracer, const struct task *parent)
+{
+    unsigned long child = 0;
+    if (request(PTRACE_GETEVENTMSG, parent->id, 0, (uintptr_t)&child) == 0 &&
+        !tracer_find(tracer, (pid_t)child))
+        tracer->awaited = (pid_t)child;
 }
 
 /* Returns whether the stop is an event. */
@@ -167,17 +183,23 @@ static bool read_stop(struct tracer *tracer, int status, struct trace_event *eve
     } else if (is_group_stop(status)) {
         *event = (struct trace_event){TRACE_STOPPED, event->task, WSTOPSIG(status)};
     } else {
+        if (stop_event(status) >= PTRACE_EVENT_FORK && stop_event(status) <= PTRACE_EVENT_CLONE)
+            await_child(tracer, event->task);
         return false;
     }
     return true;
 }
 
 /* Returns as waitpid does, but takes the held end for the lack of any task. */
-static pid_t await_task(const struct tracer *tracer, int *status)
+static pid_t await_task(struct tracer *tracer, int options, int *status)
 {
     siginfo_t next = {0};
+    pid_t child = tracer->awaited ? waitpid(tracer->awaited, status, __WALL) : -1;
+    tracer->awaited = 0;
+    if (child > 0) /* or else it has come and gone already */
+        return child;
     if (!tracer->is_ending)
-        return waitpid(-1, status, __WALL);
+        return waitpid(-1, status, options | __WALL);
     if (waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | __WALL) < 0)
         return -1;
     errno = ECHILD;
@@ -186,31 +208,41 @@ static pid_t await_task(const struct tracer *tracer, int *status)
     return waitpid(next.si_pid, status, __WALL);
 }
 
+static struct trace_event event_of(struct tracer *tracer, pid_t id, int status)
+{
+    struct trace_event event = {TRACE_ENDED, tracer_find(tracer, id), status};
+    if (!WIFSTOPPED(status)) {
+        forget_task(tracer, id);
+        return event.task ? event : (struct trace_event){.kind = TRACE_NOTHING};
+    }
+    tracer->held = event.task ?: add_task(tracer, id);
+    tracer->held_status = status;
+    if (!event.task)
+        return (struct trace_event){TRACE_NEW_TASK, tracer->held, 0};
+    return read_stop(tracer, status, &event) ? event : (struct trace_event){.kind = TRACE_NOTHING};
+}
+
 struct trace_event tracer_next(struct tracer *tracer)
 {
-    for (;;) {
-        if (tracer->held)
-            release(tracer);
-        tracer->held = NULL;
-
+    struct trace_event event = {.kind = TRACE_NOTHING};
+    while (event.kind == TRACE_NOTHING) {
+        release(tracer);
         int status = 0;
-        pid_t id = await_task(tracer, &status);
+        pid_t id = await_task(tracer, 0, &status);
         if (id < 0)
             return (struct trace_event){.kind =
                                             errno == EINTR ? TRACE_INTERRUPTED : TRACE_ALL_GONE};
-        struct trace_event event = {TRACE_ENDED, tracer_find(tracer, id), status};
-        if (!WIFSTOPPED(status)) {
-            forget_task(tracer, id);
-            if (event.task)
-                return event;
-            continue;
-        }
-
-        tracer->held = event.task ?: add_task(tracer, id);
-        tracer->held_status = status;
-        if (!event.task)
-            return (struct trace_event){TRACE_NEW_TASK, tracer->held, 0};
-        if (read_stop(tracer, status, &event))
-            return event;
+        event = event_of(tracer, id, status);
     }
+    return event;
+}
+
+bool tracer_poll(struct tracer *tracer, struct trace_event *event)
+{
+    release(tracer);
+    int status = 0;
+    pid_t id = await_task(tracer, WNOHANG, &status);
+    if (id > 0)
+        *event = event_of(tracer, id, status);
+    return id > 0;
 }
