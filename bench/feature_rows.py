@@ -33,7 +33,7 @@ def determinism() -> Iterator[Race]:
     write_programs()
     scripts = {
         "a compile": ("gcc -c -O2 -D_GNU_SOURCE *.c", {"bare": 0.9}),
-        "listing /usr": ("find /usr", {}),
+        "listing /usr/include": ("find /usr/include", {}),
         "100,000 reads of one byte": ("dd if=/dev/zero bs=1 count=100000 2>&1", {}),
     }
     for title, (script, targets) in scripts.items():
