@@ -48,6 +48,12 @@ CLEANFILES += $(noinst_DATA)
 share/$(PACKAGE)/profiles/%: profiles/%
 	$(AM_V_GEN)$(INSTALL_DATA) -D $< $@
 
+src/profile/ready.$(OBJEXT) src/profile/ready.c.tidy build/fuzz/src/profile/ready.o: ready_profiles.inc
+CLEANFILES += ready_profiles.inc
+ready_profiles.inc: $(dist_profiles_DATA)
+	$(AM_V_GEN)for file in $^; do printf '%s\0' "$${file##*/}"; cat "$$file"; printf '\0'; done | \
+		od -An -v -td1 | sed 's/[0-9][0-9]*/&,/g' >$@
+
 dist_doc_DATA = README.md CHANGELOG.md
 guidesdir = $(docdir)/docs/guides
 dist_guides_DATA = $(call sources,docs/guides/*.*)

@@ -18,6 +18,18 @@ AC_ARG_WITH([apparmordir],
     [], [with_apparmordir=/etc/apparmor.d])
 AC_SUBST([system_apparmordir], ["${with_apparmordir#no}"])
 
+AC_ARG_WITH([getent],
+    [AS_HELP_STRING([--with-getent=PATH], [look accounts up with this getent @<:@/usr/bin/getent@:>@])])
+AS_CASE([$with_getent], [*\"* | *\\* | @<:@!/@:>@*],
+    [AC_MSG_ERROR([--with-getent needs an absolute path, with no quote or backslash])])
+AC_DEFINE_UNQUOTED([PINNED_GETENT], ["$with_getent"], [The only getent to use, or "".])
+
+AC_ARG_ENABLE([static],
+    [AS_HELP_STRING([--disable-static],
+        [link dynamically; it starts slower, and lacks convert and the podman hook])],
+    [], [enable_static=yes])
+AM_CONDITIONAL([LINKS_STATICALLY], [test "$enable_static" != no])
+
 dnl MISSING(WHAT, DEBIAN-PACKAGE) notes it, so that one message can name all.
 AC_DEFUN([MISSING], [missing="$missing$as_nl  $1"; missing_packages="$missing_packages $2"])
 AC_DEFUN([STOP_IF_MISSING], [AS_IF([test -n "$missing"], [AC_MSG_ERROR([the build needs$missing
@@ -54,11 +66,14 @@ AC_DEFUN([NEED_LIBRARY], [
         AC_SUBST([$1_STATIC_LIBS], [$(echo " $$1_LIBS" | sed 's/ -l@<:@a-z@:>@*/ -l$4/')])
         AS_IF([test $static_libc = yes],
             [IF_LINKS([lib$4.a], [-static-pie $$1_STATIC_LIBS], [$5], [],
-                [MISSING([the static library lib$4.a], [$3])])])], [:])],
+                [MISSING([the static library lib$4.a, or else --disable-static], [$3])])])], [:])],
         [MISSING([$2], [$3])])])
 
-IF_LINKS([the static glibc], [-static-pie -lm], [pidfd_open], [static_libc=yes],
-    [static_libc=no; MISSING([glibc >= 2.36, with its static libraries], [libc6-dev])])
+static_libc=no
+AS_IF([test "$enable_static" = no],
+    [IF_LINKS([glibc], [], [pidfd_open], [], [MISSING([glibc >= 2.36], [libc6-dev])])],
+    [IF_LINKS([the static glibc], [-static-pie -lm], [pidfd_open], [static_libc=yes],
+        [MISSING([glibc >= 2.36, with its static libraries], [libc6-dev])])])
 NEED_LIBRARY([YAJL], [yajl >= 2.1], [libyajl-dev], [yajl_s], [yajl_version])
 NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [seccomp], [seccomp_version])
 NEED_LIBRARY([CAP], [libcap >= 2.66], [libcap-dev], [cap], [cap_get_proc])

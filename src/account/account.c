@@ -48,7 +48,7 @@ static int begin(struct arena *arena, enum account_caller caller, struct account
     }
 
     uint64_t mapped = map.count ? map.items[0].count : 0;
-    if (map.count > 1 || mapped == UINT32_MAX) {
+    if (map.count > 1 || mapped > 1) {
         lookup->source = ACCOUNT_FROM_HOST;
         lookup->uid = getuid();
         return getent_start(arena, 0, lookup, err);
@@ -59,10 +59,7 @@ static int begin(struct arena *arena, enum account_caller caller, struct account
         lookup->source = ACCOUNT_FROM_JOB;
         return 0;
     }
-    return error_set(err,
-                     "this user namespace maps %s, so it is not a host's, a job's or that of a "
-                     "container with several ranges; run outside it",
-                     mapped ? "a single range of uids" : "no uid");
+    return error_set(err, "this user namespace maps no uid; run outside it");
 }
 
 int account_begin(struct arena *arena, enum account_caller caller, struct account_lookup *lookup,

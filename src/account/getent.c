@@ -13,16 +13,20 @@ enum {
 
 static int open_getent(struct arena *arena, uid_t root, struct error *err)
 {
-    const struct trust trust = {.root = root, .user = root};
-    int fd = trusted_path_open(arena, "/usr/bin/getent", O_PATH, &trust, err);
-    if (fd < 0 && err->code == ENOENT)
+    bool is_pinned = *PINNED_GETENT; /* by configure, as to a file of the sticky /nix/store */
+    const struct trust trust = {.root = root, .user = root, .sticky_folders = is_pinned};
+    const char *path = is_pinned ? PINNED_GETENT : "/usr/bin/getent";
+    int fd = trusted_path_open(arena, path, O_PATH, &trust, err);
+    if (fd < 0 && err->code == ENOENT && !is_pinned)
         fd = trusted_path_open(arena, "/bin/getent", O_PATH, &trust, err);
     if (fd >= 0)
         return fd;
 
     if (err->code == ENOENT)
-        return error_set(err, "there is no /usr/bin/getent or /bin/getent; install the C "
-                              "library's tools");
+        return error_set(err,
+                         "there is no %s%s; install the C library's tools, or build with "
+                         "configure's --with-getent",
+                         path, is_pinned ? "" : " or /bin/getent");
     error_advise(err, "only root may be able to change getent and the folders above it");
     return error_context(err, "getent is not trusted");
 }

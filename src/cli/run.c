@@ -17,6 +17,7 @@ struct run_flags {
     const char *isolation;
     string_list profiles;
     const char *profile_file, *workspace, *name, *preserve_fds, *timeout, *report;
+    const char *open_ports;
     bool dry_run, explain, audit;
 };
 
@@ -169,8 +170,17 @@ static int choose_isolation(struct arena *arena, const struct run_flags *given,
                             struct translate_request *request, struct error *err)
 {
     int landlock = argument_choose("isolation", given->isolation, ISOLATIONS, err);
+    if (landlock == 0 && given->open_ports)
+        return error_of_kind(err, ERROR_USAGE,
+                             "--open-ports: is only for --isolation=landlock; an ordinary job has "
+                             "its own loopback, and --net-allow");
     if (landlock <= 0)
         return landlock;
+    if (given->open_ports &&
+        port_ranges_parse(arena, given->open_ports, &request->open_ports, err) < 0) {
+        err->kind = ERROR_USAGE;
+        return error_context(err, "--open-ports");
+    }
     if (given->name)
         return error_of_kind(err, ERROR_USAGE,
                              "--name: with --isolation=landlock the job is no container, so no "
@@ -255,6 +265,8 @@ int command_run(struct invocation *invocation, struct error *err)
         {"timeout", 't', "SECONDS", "end the job after this time, and exit 124",
          .value = &given.timeout},
         {"report", 0, "FILE", "write how the job ended here, as JSON", .value = &given.report},
+        {"open-ports", 0, "PORTS", "with landlock, allow TCP on these ports of any address",
+         .value = &given.open_ports},
         {"explain", 0, NULL, "list afterwards what the job was refused", .on = &given.explain},
         {"net-audit", 0, NULL, "let the job reach any host, and print the rules that it needed",
          .on = &given.audit},

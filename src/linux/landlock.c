@@ -40,6 +40,7 @@ enum {
 enum {
     ASK_FOR_VERSION = 1,
     RULE_PATH_BENEATH = 1,
+    RULE_PORT = 2,
     TCP_BIND_AND_CONNECT = 1 << 0 | 1 << 1,
     SCOPE_ABSTRACT_SOCKET = 1 << 0,
     SCOPE_SIGNAL = 1 << 1
@@ -346,6 +347,18 @@ static int grant_spares(struct layer *layer)
     return 0;
 }
 
+static int grant_ports(struct layer *layer, const port_ranges *ranges)
+{
+    VECTOR_FOREACH (range, ranges) {
+        for (uint64_t port = range->first; port <= range->last; port++) {
+            const uint64_t rule[] = {TCP_BIND_AND_CONNECT, port};
+            if (syscall(SYS_landlock_add_rule, layer->ruleset, RULE_PORT, rule, 0) < 0)
+                return error_errno(layer->err, "add a Landlock rule for a port");
+        }
+    }
+    return 0;
+}
+
 static int grant_all(struct layer *layer, const struct file_rules *rules)
 {
     if (grant_streams(layer) < 0 || (rules->has_spares && grant_spares(layer) < 0) ||
@@ -388,7 +401,9 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
 
     const struct ruleset_attributes attributes = {
         .files = rights_of_abi(abi),
-        .network = rules->alone && abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0,
+        .network = rules->alone && abi >= LANDLOCK_ABI_TCP && !port_ranges_hold_all(&rules->ports)
+                       ? TCP_BIND_AND_CONNECT
+                       : 0,
         .scopes =
             rules->alone && abi >= LANDLOCK_ABI_SIGNALS ? SCOPE_ABSTRACT_SOCKET | SCOPE_SIGNAL : 0,
     };
@@ -406,7 +421,9 @@ int landlock_restrict_files(struct arena *arena, const struct file_rules *rules,
     };
     if (rules->alone)
         layer.unlisted = folders_among(arena, &layer.except);
-    int result = grant_all(&layer, rules);
+    int result = attributes.network && grant_ports(&layer, &rules->ports) < 0
+                     ? -1
+                     : grant_all(&layer, rules);
     close_fd(&layer.folder);
     return result < 0 ? -1 : enforce(ruleset, rules->alone ? 0 : READ_DIR, err);
 }

@@ -19,10 +19,20 @@ static const struct json *need_object(struct json_reader *reader, const struct j
     return json_read_object(reader, value, NULL);
 }
 
+static port_ranges read_ports(struct json_reader *reader, const struct json *object)
+{
+    port_ranges ranges = {0};
+    string_list texts = json_read_strings(reader, object, "ports");
+    VECTOR_FOREACH (text, &texts)
+        reader->failed =
+            reader->failed || port_ranges_parse(reader->arena, *text, &ranges, reader->err) < 0;
+    return ranges;
+}
+
 static struct file_rules read_file_rules(struct json_reader *reader, const struct json *value)
 {
     const struct json *object = need_object(reader, value);
-    reject_unknown(reader, object, "read write except spares sockets alone leastAbi");
+    reject_unknown(reader, object, "read write except spares sockets alone ports leastAbi");
     return (struct file_rules){
         .read = json_read_paths(reader, object, "read"),
         .write = json_read_paths(reader, object, "write"),
@@ -30,6 +40,7 @@ static struct file_rules read_file_rules(struct json_reader *reader, const struc
         .has_spares = json_read_bool(reader, object, "spares"),
         .sockets = json_read_paths(reader, object, "sockets"),
         .alone = json_read_bool(reader, object, "alone"),
+        .ports = read_ports(reader, object),
         .least_abi = (int)json_read_uint(reader, object, "leastAbi", INT32_MAX, 0),
     };
 }
@@ -194,6 +205,9 @@ static struct json *file_rules_to_json(struct arena *arena, const struct file_ru
     add_switch(arena, object, "spares", rules->has_spares);
     add_strings(arena, object, "sockets", &rules->sockets);
     add_switch(arena, object, "alone", rules->alone);
+    VECTOR_FOREACH (range, &rules->ports)
+        json_append(json_ensure(arena, object, "ports", JSON_ARRAY),
+                    json_string(arena, text_format(arena, "%u-%u", range->first, range->last)));
     add_limit(arena, object, "leastAbi", (uint64_t)rules->least_abi);
     return object;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/json_reader.h"
+#include "profile/network_rule.h"
 
 #define CONFINEMENT_ANNOTATION "io.sandlock.confinement"
 
@@ -41,6 +42,7 @@ struct file_rules {
      * a path is followed, and TCP, abstract sockets and signals are closed as far as Landlock can.
      */
     bool alone;
+    port_ranges ports; /* of TCP, which are left open all the same */
     /* Nothing else holds some of these rules, so an older Landlock, or none, is an error. */
     int least_abi;
 };

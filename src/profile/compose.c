@@ -164,8 +164,9 @@ static int read_file(struct composer *composer, const struct link *link, int fd,
     const struct origin place = {.file = link->file.name,
                                  .chain = link->child ? link->chain : NULL,
                                  .is_ready = link->file.is_ready};
-    struct buffer text;
-    if (fd_read_all(arena, fd, place.file, TOML_SIZE_LIMIT, &text, composer->err) < 0 ||
+    struct buffer text = link->file.text;
+    if ((!text.data &&
+         fd_read_all(arena, fd, place.file, TOML_SIZE_LIMIT, &text, composer->err) < 0) ||
         profile_parse_at(arena, &place, text.data, text.length, profile, composer->err) < 0)
         return -1;
     return profile_expand(arena, profile, composer->owner->home, composer->err);

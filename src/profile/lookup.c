@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/spelling.h"
 #include "base/trusted_path.h"
+#include "profile/ready.h"
 
 static const char suffix[] = ".toml";
 
@@ -56,6 +57,28 @@ static int open_trusted(struct arena *arena, const char *path, const struct prof
         return error_context(err, "use the profile %s", path);
     }
     *file = (struct profile_file){path, path, .is_trusted = true};
+    return take_fd(&fd);
+}
+
+static bool is_in_ready_folder(struct arena *arena, const char *path)
+{
+    struct error unknown;
+    const char *ready = install_data(arena, "profiles", &unknown);
+    return ready && text_equal(path_parent(arena, path), ready);
+}
+
+/* It needs no trusted folder, which GitHub's runners lack, if its text is the one built in. */
+static int open_unchanged_ready(struct arena *arena, const char *path, struct profile_file *file)
+{
+    const char *text = is_in_ready_folder(arena, path) ? ready_profile_text(path_name(path)) : NULL;
+    AUTO_CLOSE int fd =
+        text ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    struct buffer found;
+    struct error differs;
+    if (fd < 0 || fd_read_all(arena, fd, path, strlen(text), &found, &differs) < 0 ||
+        !text_equal(found.data, text))
+        return -1;
+    *file = (struct profile_file){path, path, .is_trusted = true, .text = found};
     return take_fd(&fd);
 }
 
@@ -138,17 +161,16 @@ static int open_file(struct arena *arena, const char *argument, enum profile_tru
         return open_by_path(arena, argument, at_once ? O_NONBLOCK : 0, file, err);
     const char *path =
         trust == PROFILE_TRUSTED_PATH ? argument : profile_find(arena, argument, owner, err);
-    return path ? open_trusted(arena, path, owner, file, err) : -1;
+    int ready = path ? open_unchanged_ready(arena, path, file) : -1;
+    return path && ready < 0 ? open_trusted(arena, path, owner, file, err) : ready;
 }
 
 int profile_open(struct arena *arena, const char *argument, enum profile_trust trust, bool at_once,
                  const struct profile_owner *owner, struct profile_file *file, struct error *err)
 {
     int fd = open_file(arena, argument, trust, at_once, owner, file, err);
-    struct error unknown;
-    const char *ready = fd >= 0 && file->path ? install_data(arena, "profiles", &unknown) : NULL;
-    if (ready)
-        file->is_ready = text_equal(path_parent(arena, file->path), ready);
+    if (fd >= 0 && file->path)
+        file->is_ready = is_in_ready_folder(arena, file->path);
     return fd;
 }
 

@@ -15,6 +15,7 @@ struct profile_file {
     const char *path; /* absolute; NULL for standard input */
     bool is_trusted;  /* nobody but the account and root could change it */
     bool is_ready;
+    struct buffer text; /* if it has been read already */
 };
 
 /* Whether it holds a slash or ends in .toml. */

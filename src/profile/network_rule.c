@@ -251,3 +251,11 @@ const char *network_rule_format(struct arena *arena, unsigned protocols, const c
         return text_format(arena, "%s%s", scheme, target);
     return text_format(arena, strchr(target, ':') ? "%s[%s]:%u" : "%s%s:%u", scheme, target, port);
 }
+
+bool port_ranges_hold_all(const port_ranges *ranges)
+{
+    VECTOR_FOREACH (range, ranges)
+        if (range->first <= 1 && range->last == PORT_COUNT - 1)
+            return true;
+    return false;
+}

@@ -56,6 +56,8 @@ typedef VECTOR(struct port_range) port_ranges;
 MUST_USE int port_ranges_parse(struct arena *arena, const char *text, port_ranges *ranges,
                                struct error *err);
 
+bool port_ranges_hold_all(const port_ranges *ranges);
+
 /* The rule for one destination. `port` is 0 for none. */
 const char *network_rule_format(struct arena *arena, unsigned protocols, const char *target,
                                 unsigned port);

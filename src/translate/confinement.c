@@ -21,7 +21,10 @@ const char *translation_find_init(struct translation *t)
     struct resolution init = view_resolve(t->host_view, t->request->init_program);
     if (S_ISREG(init.file.type))
         return init.path;
-    error_set(t->err, "%s is missing; install sandlock-oci again", t->request->init_program);
+    error_set(t->err,
+              "%s is missing, as in a build with --disable-static; install a static build, or use "
+              "sandlock-oci as the runtime",
+              t->request->init_program);
     return NULL;
 }
 

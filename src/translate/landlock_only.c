@@ -22,6 +22,12 @@ int translate_landlock_only_base(struct translation *t)
                          "--isolation=landlock needs Landlock; use Linux 5.19 or later with "
                          "landlock in its lsm= list, and in a container a seccomp profile "
                          "that allows the landlock_* calls");
+    const port_ranges *ports = &t->request->open_ports;
+    if (ports->count && !port_ranges_hold_all(ports) && t->host->landlock_abi < LANDLOCK_ABI_TCP)
+        return error_set(
+            t->err,
+            "--open-ports: before Linux 6.7, Landlock cannot tell ports apart; open all, with '*'");
+    t->file_rules.ports = *ports;
     json_remove(t->platform, "namespaces");
     t->base.new_namespaces = 0;
     json_remove(t->config, "mounts");
@@ -177,6 +183,22 @@ static void grant_scratch(struct translation *t)
     grant(t, t->result->scratch, S_IFDIR, true);
 }
 
+/* An ordinary job has these of its own, so its profile does not ask for them. */
+static void name_what_is_closed(struct translation *t)
+{
+    string_list flags = {0};
+    if (view_mount_of(t->view, "/dev/shm")->is.kind != PLACE_TREE)
+        VECTOR_PUSH(t->arena, &flags, "-w /dev/shm for multiprocessing");
+    if (view_mount_of(t->view, "/dev/pts")->is.kind != PLACE_TREE)
+        VECTOR_PUSH(t->arena, &flags, "-w /dev/pts for a pty");
+    if (!t->request->open_ports.count)
+        VECTOR_PUSH(t->arena, &flags, "--open-ports for a server on loopback");
+    if (flags.count)
+        VECTOR_PUSH(t->arena, &t->result->notes_on_failure,
+                    text_format(t->arena, "with --isolation=landlock, a job needs %s",
+                                text_join(t->arena, &flags, ", ")));
+}
+
 int translate_landlock_only_view(struct translation *t)
 {
     if (refuse_narrowing(t) < 0)
@@ -184,6 +206,7 @@ int translate_landlock_only_view(struct translation *t)
     grant_proc(t);
     grant_devices(t);
     grant_scratch(t);
+    name_what_is_closed(t);
     t->file_rules.alone = t->result->landlock_only = true;
     return 0;
 }

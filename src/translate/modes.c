@@ -138,6 +138,7 @@ static const struct step {
 #define ONLY_NARROWS \
     "a profile that an annotation names may only narrow; name it with sandlock-oci@NAME instead"
 #define NEEDS(what) "needs " what ", which --isolation=landlock lacks; remove one of the two"
+#define NEEDS_PORTS NEEDS("a network namespace") ", and see --open-ports"
 
 /* What cannot be enforced is refused, never passed over. */
 static const struct refusal {
@@ -171,9 +172,9 @@ static const struct refusal {
     {"filesystem.chroot", LANDLOCK, NEEDS("a mount namespace")},
     {"filesystem.mount", LANDLOCK, NEEDS("a mount namespace")},
     {"program.uid", LANDLOCK, NEEDS("a user namespace")},
-    {"network.allow", LANDLOCK, NEEDS("a network namespace")},
-    {"network.deny", LANDLOCK, NEEDS("a network namespace")},
-    {"network.allow_bind", LANDLOCK, NEEDS("a network namespace")},
+    {"network.allow", LANDLOCK, NEEDS_PORTS},
+    {"network.deny", LANDLOCK, NEEDS_PORTS},
+    {"network.allow_bind", LANDLOCK, NEEDS_PORTS},
     {"network.port_remap", LANDLOCK, NEEDS("a network namespace")},
     {"http.allow", LANDLOCK, NEEDS("a network namespace")},
     {"http.deny", LANDLOCK, NEEDS("a network namespace")},

@@ -4,6 +4,7 @@
 #include "git/index.h"
 #include "oci/bundle.h"
 #include "oci/protected_path.h"
+#include "profile/network_rule.h"
 #include "profile/profile.h"
 #include "translate/host.h"
 
@@ -44,6 +45,7 @@ struct translate_request {
     bool explains;           /* fill in hidden_path_folders */
     bool records_network;    /* a job gets a gateway even if it has no rule */
     bool audits_network;
+    port_ranges open_ports;         /* of TCP, at any address, for a job without namespaces */
     uint64_t preserved_descriptors; /* that the job inherits, from 3 up */
 
     bool lacks_image; /* the base's root only stands for one, which may have any path */

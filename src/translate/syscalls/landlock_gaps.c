@@ -19,12 +19,43 @@ static void deny_changing_other_processes(struct denylist *list)
     denylist_where(list, new_limit, 2, "SCMP_CMP_NE", 0);
 }
 
+/* Landlock's rules for ports see neither other protocols, nor the connection that a send opens. */
+static void deny_all_but_tcp(struct denylist *list, bool keeps_unix)
+{
+    for (uint64_t family = AF_UNSPEC; family <= AF_INET6; family++) {
+        bool is_internet = family == AF_INET || family == AF_INET6;
+        if (family == AF_UNIX && keeps_unix)
+            continue;
+        struct json *rule = denylist_rule(list, "socket", EAFNOSUPPORT);
+        denylist_where(list, rule, 0, "SCMP_CMP_EQ", family);
+        if (is_internet)
+            denylist_where(list, rule, 2, "SCMP_CMP_GT", IPPROTO_TCP);
+        /* Each type but SOCK_STREAM has one of these bits. */
+        for (uint64_t bit = SOCK_DGRAM; is_internet && bit < SOCKET_TYPE_MASK; bit <<= 1) {
+            rule = denylist_rule(list, "socket", EAFNOSUPPORT);
+            denylist_where(list, rule, 0, "SCMP_CMP_EQ", family);
+            denylist_where_masked(list, rule, 1, bit, bit);
+        }
+    }
+    denylist_where(list, denylist_rule(list, "socket", EAFNOSUPPORT), 0, "SCMP_CMP_GT", AF_INET6);
+    denylist_add(list, "socketcall", EAFNOSUPPORT); /* its arguments are in memory */
+    denylist_where_masked(list, denylist_rule(list, "sendmsg", EOPNOTSUPP), 2, MSG_FASTOPEN,
+                          MSG_FASTOPEN);
+    denylist_where_masked(list, denylist_rule(list, "sendto sendmmsg", EOPNOTSUPP), 3, MSG_FASTOPEN,
+                          MSG_FASTOPEN);
+}
+
 /* Each family but Unix leads to the host's network, or tells of it. */
 static void deny_host_sockets(struct denylist *list, int abi)
 {
-    if (abi < LANDLOCK_ABI_SOCKETS) {
+    bool has_tcp = list->t->request->open_ports.count;
+    if (has_tcp)
+        deny_all_but_tcp(list, abi >= LANDLOCK_ABI_SOCKETS);
+    if (abi < LANDLOCK_ABI_SOCKETS && !has_tcp) {
         denylist_add(list, "socket", EAFNOSUPPORT);
         denylist_add(list, "bind connect listen", EACCES);
+    }
+    if (abi < LANDLOCK_ABI_SOCKETS) {
         /* Either end of such a pair can send to any address. Unix takes "raw" for datagrams. */
         static const uint64_t unconnected[] = {SOCK_DGRAM, SOCK_RAW};
         for (size_t i = 0; i < ARRAY_LENGTH(unconnected); i++)
@@ -32,8 +63,9 @@ static void deny_host_sockets(struct denylist *list, int abi)
                                   SOCKET_TYPE_MASK, unconnected[i]);
     }
     /* On 32-bit x86, libseccomp makes this a denial of both calls through socketcall. */
-    denylist_where(list, denylist_rule(list, "socket socketpair", EAFNOSUPPORT), 0, "SCMP_CMP_NE",
-                   AF_UNIX);
+    denylist_where(list,
+                   denylist_rule(list, has_tcp ? "socketpair" : "socket socketpair", EAFNOSUPPORT),
+                   0, "SCMP_CMP_NE", AF_UNIX);
 }
 
 static void deny_open_flags(struct denylist *list, uint64_t mask, uint64_t flags)

@@ -227,9 +227,18 @@ def test_the_root_of_a_namespace_of_one_uid_cannot_supply_its_own_getent(alice):
     assert_refused(result, "not the one generated for a job")
 
 
-def test_a_namespace_with_one_range_or_no_map_is_refused(root, alice):
+def test_a_container_with_one_range_asks_getent(root):
     with user_namespace(root, "0 0 65536\n") as enter:
-        assert_refused(root.run(*enter, *CHECK), "maps a single range")
+        assert_account(root.run(*enter, *CHECK), root)
+        root.run(*enter, SANDLOCK, "run", "-p", "system", "--", "true").check()
+
+
+def test_a_range_whose_root_does_not_own_getent_is_refused(root):
+    with user_namespace(root, "0 200000 65536\n") as enter:
+        assert_refused(root.run(*enter, *CHECK), "getent is not trusted")
+
+
+def test_a_namespace_with_no_map_is_refused(alice):
     assert_refused(alice.run("unshare", "--user", *CHECK), "maps no uid")
 
 

@@ -242,6 +242,51 @@ def test_the_network_and_the_hosts_sockets_are_out_of_reach(user):
         assert granted == ["ok" if ABI >= 9 else "EAFNOSUPPORT"]
 
 
+@pytest.mark.parametrize(
+    ("script", "flags"),
+    [
+        ("import multiprocessing as m; m.Pool(2).map(abs, [1])", ["-w", "/dev/shm"]),
+        ("import os; os.openpty()", ["-w", "/dev/pts"]),
+        (
+            "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
+            ["--open-ports", "*"],
+        ),
+    ],
+)
+def test_a_failure_names_the_flag_that_everyday_tests_need(user, script, flags):
+    note = user.run(*landlocked(PYTHON, "-c", script)).check(1).stderr.splitlines()[-1]
+    assert flags[0] in note and flags[1].strip("*") in note
+    user.run(*landlocked(PYTHON, "-c", script, flags=flags)).check()
+
+
+def test_open_ports_opens_tcp_on_those_ports_and_nothing_else(user):
+    script = """if True:
+        import sys
+        from socket import *
+        opened, closed = [("127.0.0.1", int(port)) for port in sys.argv[1:]]
+        for action in (
+            lambda: create_connection(opened),
+            lambda: create_connection(closed),
+            lambda: socket().bind(("127.0.0.2", closed[1])),
+            lambda: socket().sendto(b"x", MSG_FASTOPEN, closed),
+            lambda: socket(type=SOCK_DGRAM),
+            lambda: socket(AF_NETLINK, SOCK_RAW),
+        ):
+            try:
+                action(); print("ok")
+            except OSError:
+                print("refused")"""
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+        ports = [str(server.getsockname()[1]) for server in (one, two)]
+        assert user.run(PYTHON, "-c", script, *ports).stdout.split() == ["ok"] * 6
+        result = user.run(*landlocked(PYTHON, "-c", script, *ports, flags=["--open-ports", ports[0]]))
+    if ABI < 4:
+        assert "cannot tell ports apart" in result.check(125).stderr
+    else:
+        assert result.check().stdout.split() == ["ok"] + ["refused"] * 5
+    assert "only for" in user.run(*job("true", flags=["--open-ports=1"])).stderr
+
+
 def test_a_socket_that_is_handed_in_makes_no_new_connection(user):
     with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as handed:
         script = f"import socket; socket.socket(fileno=0).connect({server.getsockname()})"

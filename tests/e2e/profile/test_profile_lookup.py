@@ -1,12 +1,13 @@
 """Finding a profile by path, on standard input and by name: docs/reference/account.md."""
 
 import os
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
-from harness import INSTALLED, kernel
+from harness import INSTALLED, SCRATCH, kernel
 from harness.users import replace_entries
 
 OWN = ".config/sandlock/profiles"
@@ -147,3 +148,24 @@ def test_a_group_may_write_only_while_it_is_the_users_alone(alice, own, sharing)
 
 def test_endless_input_is_refused_at_the_limit(alice):
     assert "larger than the limit" in refusal(alice, "/dev/zero")
+
+
+def test_a_ready_profile_needs_no_trusted_folder_unless_it_was_changed(alice):
+    prefix = Path(shutil.copytree(INSTALLED, SCRATCH / "prefix", symlinks=True))
+    for folder in ("bin", "share", "share/sandlock-oci/profiles"):
+        (prefix / folder).chmod(0o777)
+    ready, project = prefix / "share/sandlock-oci/profiles", alice.mkdir("project")
+
+    def run(name):
+        words = ["run", "-p", name, "--net-allow=localhost:9", "--", "true"]
+        return alice.run(prefix / "bin/sandlock-oci", *words, cwd=project)
+
+    run("c").check()
+    shutil.copy(ready / "agent.toml", ready / "c.toml")
+    assert "chmod go-w" in run("c").check(125).stderr
+    with open(ready / "system.toml", "a") as file:
+        file.write("# more\n")
+    assert "system.toml" in run("python").check(125).stderr
+    for folder in ("share", "share/sandlock-oci/profiles"):
+        (prefix / folder).chmod(0o755)
+    run("python").check()

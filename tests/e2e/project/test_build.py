@@ -58,7 +58,7 @@ def test_configure_names_all_that_is_missing_with_debians_packages():
 
     result = ROOT.run("./configure", "-q", f"PKG_CONFIG_LIBDIR={modules}", cwd=source).check(1)
     assert result.stderr.splitlines()[-3:] == [
-        "  the static library libseccomp.a",
+        "  the static library libseccomp.a, or else --disable-static",
         "  libmnl >= 1.0.4",
         "On Debian or Ubuntu: apt install libseccomp-dev libmnl-dev",
     ]
@@ -82,3 +82,23 @@ def test_install_refuses_a_bindir_from_which_the_helpers_cannot_be_found():
     ROOT.symlink("prefix/bin", ROOT.mkdir("elsewhere/bin"))
     result = make("install-exec", f"prefix={ROOT.home}/prefix").check(2)
     assert f"--bindir={ROOT.home}/elsewhere/bin" in result.stderr
+
+
+def test_a_dynamic_build_with_another_getent_runs_jobs_and_refuses_to_convert():
+    source, store = packed(), ROOT.mkdir("store")
+    store.chmod(0o1775)
+    getent = shutil.copy("/usr/bin/getent", store)
+    for name in ("libyajl_s.a", "libseccomp.a"):
+        archive = ROOT.run("gcc", f"-print-file-name={name}").check().stdout.strip()
+        kernel.bind(ROOT.write("empty.a"), archive)
+    flags = ["-q", "--disable-static", f"--with-getent={getent}", "CFLAGS=-O0"]
+    ROOT.run("./configure", *flags, cwd=source).check()
+    ROOT.run("make", "-sj2", cwd=source, timeout=400).check()
+    kernel.bind("/bin/false", "/usr/bin/getent")
+
+    program, project = source / "bin/sandlock-oci", ROOT.mkdir("project")
+    assert "libyajl" in ROOT.run("ldd", program).check().stdout
+    words = ["--net-allow=localhost:9", "--time-start=0", "--", "date", "-u", "+%Y"]
+    assert ROOT.run(program, "run", "-p", "c", *words, cwd=project).check().stdout == "1970\n"
+    refusal = ROOT.run(program, "convert", "system", "--", "true", cwd=project).check(1)
+    assert "--disable-static" in refusal.stderr
