@@ -2,7 +2,8 @@
  * Removing a mount point uncovers it in every job that has a mask there, whoever runs that job. So
  * jobs agree through locks on the folder itself, which also end with a killed launcher. A folder
  * takes only read locks, so each name has two bytes: one says "in use" and one "being removed".
- * Each side sets its own and then looks at the other's.
+ * Each side sets its own and then looks at the other's. The kernel keeps a folder's locks in a
+ * list, so a job with many names there says "in use" of all names, by one byte.
  */
 #include "protect/placeholders.h"
 
@@ -23,12 +24,19 @@ enum claim {
     BEING_REMOVED
 };
 enum {
-    PATIENCE_MS = 5000
+    PATIENCE_MS = 5000,
+    MANY_NAMES = 100,
+};
+#define ALL_NAMES NULL
+
+struct held_folder {
+    int fd;
+    size_t names;
 };
 
 static struct flock claim_range(const char *name, enum claim claim, short type)
 {
-    off_t pair = (off_t)(text_hash(name, strlen(name)) >> 3);
+    off_t pair = name == ALL_NAMES ? INT64_C(1) << 61 : (off_t)(text_hash(name, strlen(name)) >> 3);
     return (struct flock){.l_type = type, .l_start = 2 * pair + claim, .l_len = 1};
 }
 
@@ -76,11 +84,13 @@ static int make(int folder, const struct placeholder *placeholder)
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 
-static int hold(struct arena *arena, const char *state_root, int folder,
+static int hold(struct arena *arena, const char *state_root, struct held_folder *held,
                 const struct placeholder *placeholder)
 {
+    int folder = held->fd;
     const char *name = path_name(placeholder->path);
-    if (set_claim(folder, name, IN_USE) < 0)
+    if (++held->names <= MANY_NAMES &&
+        set_claim(folder, held->names < MANY_NAMES ? name : ALL_NAMES, IN_USE) < 0)
         return -1;
     for (int waited = 0; is_claimed(folder, name, BEING_REMOVED); waited++) {
         errno = EBUSY;
@@ -109,11 +119,11 @@ int placeholders_hold(struct arena *arena, const char *state_root,
                 return error_errno(err, "make the mount point %s", placeholder->path);
             continue;
         }
-        int *folder = map_get(&opened, parent);
+        struct held_folder *folder = map_get(&opened, parent);
         if (!folder) {
-            folder = ARENA_NEW(arena, int);
-            *folder = open_folder(parent);
-            if (*folder < 0) {
+            folder = ARENA_NEW(arena, struct held_folder);
+            folder->fd = open_folder(parent);
+            if (folder->fd < 0) {
                 error_errno(err, "open %s, to keep %s in place", parent, placeholder->path);
                 return errno == EMFILE
                            ? error_advise(err, "each folder above a denial takes a descriptor, so "
@@ -121,9 +131,9 @@ int placeholders_hold(struct arena *arena, const char *state_root,
                            : -1;
             }
             map_put(arena, &opened, parent, folder);
-            VECTOR_PUSH(arena, locks, *folder);
+            VECTOR_PUSH(arena, locks, folder->fd);
         }
-        if (hold(arena, state_root, *folder, placeholder) < 0) {
+        if (hold(arena, state_root, folder, placeholder) < 0) {
             error_errno(err, "make a placeholder for %s", placeholder->path);
             return error_advise(err, "make that path yourself first");
         }
@@ -150,8 +160,8 @@ static void remove_unless_held(struct arena *arena, const char *state_root, cons
     AUTO_CLOSE int folder = open_folder(path_parent(arena, path));
     if (folder < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
         return; /* the folder is still there, so the record stays for a later run */
-    if (folder >= 0 &&
-        (set_claim(folder, name, BEING_REMOVED) < 0 || is_claimed(folder, name, IN_USE)))
+    if (folder >= 0 && (set_claim(folder, name, BEING_REMOVED) < 0 ||
+                        is_claimed(folder, name, IN_USE) || is_claimed(folder, ALL_NAMES, IN_USE)))
         return;
 
     /* Whatever else is there now, and a folder that is no longer empty, is the user's. */

@@ -53,6 +53,15 @@ static int put_init_in_front(struct translation *t)
     /* CRIU would drop the Landlock rules in silence, but it refuses to save a ramfs. */
     view_put(t->view, INIT_FOLDER "/no-checkpoint", base_empty_ramfs(t));
 
+    /*
+     * The init sets it anyway. Set by crun, it has AppArmor stack crun's own profile on the
+     * container's, whose processes then cannot signal each other.
+     */
+    const struct json *given = json_get(t->request->base, "process");
+    if (t->mode.exec_skips_init && json_get(given, "apparmorProfile") &&
+        !json_get(given, "noNewPrivileges"))
+        json_remove(t->process, "noNewPrivileges");
+
     string_list init_args = text_split(t->arena, INIT_PROGRAM " " INIT_SETTINGS " --", ' ');
     struct json *command = json_strings(t->arena, &init_args);
     JSON_FOREACH (argument, json_get(t->process, "args"))

@@ -16,19 +16,14 @@
 #include "workspace/plan.h"
 #include "workspace/stamp.h"
 
-/* A rename that can be taken back. */
-struct move {
-    const struct step *step;
-    const char *placed; /* the stamp of the job's version */
-};
-
 struct commit {
     struct plan plan;
     const struct workspace *workspace;
     struct arena *arena;
     int root, staging;
     struct map first_names; /* paths in the workdir, by the inode of the saved file */
-    VECTOR(struct move) moves;
+    struct reused_parent staged_parent;
+    VECTOR(const struct step *) moves; /* that are done, and can be taken back */
 };
 
 int commit_clear_staging(const struct workspace *workspace, struct error *err)
@@ -61,7 +56,7 @@ static const char *earlier_name(struct commit *commit, const struct stat *saved,
 }
 
 /* When resuming, records a file that is in place already, so that hard links can lead to it. */
-static int recall(struct commit *commit, const struct step *step)
+static int recall(struct commit *commit, struct step *step)
 {
     struct stat saved;
     if (step->action != ACTION_NONE || !step->change->after || step->change->left)
@@ -72,38 +67,63 @@ static int recall(struct commit *commit, const struct step *step)
     return 0;
 }
 
-static int stage_folder(const struct commit *commit, int saved, const char *name)
+static int stage_folder(int saved, int parent, const char *name)
 {
-    AUTO_CLOSE int folder =
-        mkdirat(commit->staging, name, 0700) < 0 ? -1 : node_open(commit->staging, name);
+    AUTO_CLOSE int folder = mkdirat(parent, name, 0700) < 0 ? -1 : node_open(parent, name);
     if (folder < 0 || node_copy_metadata(saved, folder) < 0)
         return -1;
     /* CAP_DAC_OVERRIDE fails on a folder with an unmapped group. set_metadata restores it. */
-    return faccessat(commit->staging, name, W_OK | X_OK, AT_EACCESS) == 0
+    return faccessat(parent, name, W_OK | X_OK, AT_EACCESS) == 0
                ? 0
-               : fchmodat(commit->staging, name, S_IRWXU, 0);
+               : fchmodat(parent, name, S_IRWXU, 0);
 }
 
-static int stage(struct commit *commit, const struct step *step)
+/* In the staging folder. */
+static const char *staged_path(struct arena *arena, const struct step *step)
 {
-    if (!brings_something(step))
-        return 0;
-    AUTO_CLOSE int node = node_open(commit->plan.files, step->change->path);
-    struct stat saved;
-    if (node < 0 || fstat(node, &saved) < 0)
-        return -1;
-    if (S_ISDIR(saved.st_mode))
-        return stage_folder(commit, node, step->staged);
+    const struct step *folder = step->new_folder;
+    return folder ? text_format(arena, "/%s/%s", folder->staged,
+                                path_below(step->change->path, folder->change->path))
+                  : path_join(arena, "/", step->staged);
+}
 
+static int stage_file(struct commit *commit, int node, const struct stat *saved, int parent,
+                      const char *path)
+{
     const char *earlier =
-        earlier_name(commit, &saved,
-                     path_join(commit->arena, plan_staging_name(commit->workspace), step->staged));
+        saved->st_nlink < 2
+            ? NULL
+            : earlier_name(commit, saved,
+                           path_join(commit->arena, plan_staging_name(commit->workspace), path));
     if (!earlier)
         return node_drop_overlay_marks(node) < 0
                    ? -1
-                   : node_link_or_copy(node, commit->staging, step->staged);
+                   : node_link_or_copy(node, saved, parent, path_name(path));
     AUTO_CLOSE int twin = node_open(commit->root, earlier);
-    return twin < 0 ? -1 : node_link(twin, commit->staging, step->staged);
+    return twin < 0 ? -1 : node_link(twin, parent, path_name(path));
+}
+
+static int stage(struct commit *commit, struct step *step)
+{
+    if (!brings_something(step))
+        return 0;
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = staged_path(&arena, step);
+    int parent = node_reuse_parent(&commit->staged_parent, commit->staging, path);
+    AUTO_CLOSE int node = node_open(commit->plan.files, step->change->path);
+    struct stat saved;
+    if (parent < 0 || node < 0 || fstat(node, &saved) < 0 ||
+        (S_ISDIR(saved.st_mode) ? stage_folder(node, parent, path_name(path))
+                                : stage_file(commit, node, &saved, parent, path)) < 0)
+        return -1;
+
+    AUTO_CLOSE int new = -1;
+    struct stat status;
+    if (fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (!file_is_same(&status, &saved) && (new = node_open(parent, path_name(path))) < 0))
+        return -1;
+    step->placed = stamp_of(commit->arena, new < 0 ? node : new, &status);
+    return 0;
 }
 
 /* Returns what the workdir has at the step's path, if that still has the stamp. */
@@ -138,29 +158,25 @@ static int move(struct commit *commit, const struct step *step)
     /* Staging can take long. To look again spares most conflicts a rename and its undoing. */
     AUTO_CLOSE int old =
         step->action == ACTION_ADD ? -1 : open_unchanged(commit, step, step->found);
-    AUTO_CLOSE int new = -1;
-    struct stat status = {0};
-    if ((old < 0 && step->action != ACTION_ADD) ||
-        (brings_something(step) && node_find(commit->staging, step->staged, &new, &status) < 0))
+    if (old < 0 && step->action != ACTION_ADD)
         return -1;
-    const struct move made = {step, stamp_of(commit->arena, new, &status)};
-    if (rename_step(commit, step, false) < 0)
+    if (!step->new_folder && rename_step(commit, step, false) < 0)
         return errno == EEXIST || errno == ENOENT || errno == ENOTDIR ? changed_just_now() : -1;
-    VECTOR_PUSH(commit->arena, &commit->moves, made);
+    VECTOR_PUSH(commit->arena, &commit->moves, step);
     return 0;
 }
 
-static int move_out(struct commit *commit, const struct step *step)
+static int move_out(struct commit *commit, struct step *step)
 {
     return step->action == ACTION_REMOVE ? move(commit, step) : 0;
 }
 
-static int move_in(struct commit *commit, const struct step *step)
+static int move_in(struct commit *commit, struct step *step)
 {
     return step->action == ACTION_ADD || step->action == ACTION_REPLACE ? move(commit, step) : 0;
 }
 
-static int check_old(struct commit *commit, const struct step *step)
+static int check_old(struct commit *commit, struct step *step)
 {
     if (step->action != ACTION_REMOVE && step->action != ACTION_REPLACE)
         return 0;
@@ -170,11 +186,10 @@ static int check_old(struct commit *commit, const struct step *step)
 }
 
 /* Undoes one rename. Fails if the host has since changed or begun to use the job's version. */
-static int move_back(const struct commit *commit, const struct move *made)
+static int move_back(const struct commit *commit, const struct step *step)
 {
-    const struct step *step = made->step;
     if (step->action != ACTION_REMOVE) {
-        AUTO_CLOSE int placed = open_unchanged(commit, step, made->placed);
+        AUTO_CLOSE int placed = open_unchanged(commit, step, step->placed);
         if (placed < 0 ||
             (S_ISDIR(step->change->after) ? !folder_is_empty(placed) : node_is_in_use(placed)))
             return -1;
@@ -182,7 +197,7 @@ static int move_back(const struct commit *commit, const struct move *made)
     return rename_step(commit, step, true);
 }
 
-static int remove_folder(struct commit *commit, const struct step *step)
+static int remove_folder(struct commit *commit, struct step *step)
 {
     if (step->action != ACTION_REMOVE_FOLDER && step->action != ACTION_REPLACE_FOLDER)
         return 0;
@@ -216,7 +231,7 @@ static int copy_metadata(const struct commit *commit, const struct step *step, i
     return node_copy_metadata(from, to);
 }
 
-static int set_metadata(struct commit *commit, const struct step *step)
+static int set_metadata(struct commit *commit, struct step *step)
 {
     const char *path = step->change->path;
     bool new_folder = brings_something(step) && S_ISDIR(step->change->after);
@@ -239,7 +254,7 @@ static int set_metadata(struct commit *commit, const struct step *step)
     return 0;
 }
 
-typedef int step_function(struct commit *commit, const struct step *step);
+typedef int step_function(struct commit *commit, struct step *step);
 
 enum order {
     FOLDERS_FIRST,
@@ -276,7 +291,7 @@ static bool take_back(struct commit *commit)
     bool moved = commit->moves.count;
     bool whole = true;
     while (commit->moves.count)
-        whole &= move_back(commit, &commit->moves.items[--commit->moves.count]) == 0;
+        whole &= move_back(commit, commit->moves.items[--commit->moves.count]) == 0;
     struct error second;
     /* Without the mark, the next commit takes these renames for changes of the host's. */
     if (moved && workspace_mark_now(commit->workspace, MARK_UNDONE, &second) < 0)
@@ -290,10 +305,11 @@ static bool take_back(struct commit *commit)
 
 static int swap(struct commit *commit, struct error *err)
 {
-    if (each(commit, recall, FOLDERS_FIRST, err) < 0 ||
-        each(commit, stage, FOLDERS_FIRST, err) < 0 ||
-        workspace_mark(commit->workspace, MARK_COMMITTING, err) < 0 || flush(commit, err) < 0 ||
-        each(commit, move_out, FOLDERS_FIRST, err) < 0 ||
+    bool staged = each(commit, recall, FOLDERS_FIRST, err) == 0 &&
+                  each(commit, stage, FOLDERS_FIRST, err) == 0;
+    reused_parent_close(&commit->staged_parent);
+    if (!staged || workspace_mark(commit->workspace, MARK_COMMITTING, err) < 0 ||
+        flush(commit, err) < 0 || each(commit, move_out, FOLDERS_FIRST, err) < 0 ||
         each(commit, move_in, FOLDERS_FIRST, err) < 0)
         return -1;
     return each(commit, check_old, FOLDERS_FIRST, err);

@@ -30,6 +30,25 @@ int node_open_parent(int root, const char *path)
     return in_root_open(root, path_parent(&arena, path), LINKS_REFUSED);
 }
 
+void reused_parent_close(struct reused_parent *last)
+{
+    if (last->path)
+        close_fd(&last->fd);
+    arena_free(&last->arena);
+    *last = (struct reused_parent){0};
+}
+
+int node_reuse_parent(struct reused_parent *last, int root, const char *path)
+{
+    const char *name = last->path ? path_below(path, last->path) : NULL;
+    if (!name || strchr(name, '/')) {
+        reused_parent_close(last);
+        last->path = path_parent(&last->arena, path);
+        last->fd = node_open_parent(root, path);
+    }
+    return last->fd;
+}
+
 int node_find(int root, const char *path, int *node, struct stat *status)
 {
     *status = (struct stat){0};
@@ -176,12 +195,9 @@ int node_link(int node, int folder, const char *name)
     return linkat(AT_FDCWD, path_of_descriptor(&arena, node), folder, name, AT_SYMLINK_FOLLOW);
 }
 
-int node_link_or_copy(int node, int folder, const char *name)
+int node_link_or_copy(int node, const struct stat *status, int folder, const char *name)
 {
-    struct stat status;
-    if (fstat(node, &status) < 0)
-        return -1;
-    if (status.st_nlink > MANY_NAMES)
+    if (status->st_nlink > MANY_NAMES)
         return node_copy(node, folder, name);
     if (node_link(node, folder, name) == 0)
         return 0;

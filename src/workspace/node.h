@@ -12,6 +12,16 @@
 MUST_USE int node_open(int root, const char *path);
 MUST_USE int node_open_parent(int root, const char *path);
 
+/* Starts as {0}. */
+struct reused_parent {
+    struct arena arena;
+    const char *path;
+    int fd;
+};
+/* node_open_parent for a run of paths in a private tree. `last` owns the descriptor. */
+MUST_USE int node_reuse_parent(struct reused_parent *last, int root, const char *path);
+void reused_parent_close(struct reused_parent *last);
+
 /* Gives the mode 0 where there is no such file, or where a link or a file is in the way. */
 MUST_USE int node_examine(int root, const char *path, struct stat *status);
 /* Like node_examine, and opens `*node` for the caller to close; -1 if there is no such file. */
@@ -26,7 +36,7 @@ bool node_content_equal(int a, int b);
 /* These make `name`: as a copy, as another name of the node, or as whichever the kernel allows. */
 MUST_USE int node_copy(int node, int folder, const char *name);
 MUST_USE int node_link(int node, int folder, const char *name);
-MUST_USE int node_link_or_copy(int node, int folder, const char *name);
+MUST_USE int node_link_or_copy(int node, const struct stat *status, int folder, const char *name);
 /* A copy without the metadata. Returns it. */
 MUST_USE int node_copy_content(int node, int folder, const char *name);
 

@@ -1,5 +1,7 @@
 #include "workspace/plan.h"
 
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/path.h"
@@ -193,6 +195,21 @@ static int plan_step(struct planner *planner, struct step *step)
     return 0;
 }
 
+/* What lies in a folder that the host lacks needs no look at the workdir. Staged, its path is
+ * longer. */
+static bool joins_new_folder(struct step *step, const struct step *folder)
+{
+    const struct change *change = step->change;
+    if (!folder || !path_below(change->path, folder->change->path) || !change->after ||
+        change->passed || !text_equal(change->stamp, STAMP_ABSENT) ||
+        strlen(change->path) > PATH_MAX / 2)
+        return false;
+    step->action = ACTION_ADD;
+    step->found = STAMP_ABSENT;
+    step->new_folder = folder;
+    return true;
+}
+
 static bool will_be_empty(const struct planner *planner, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -281,10 +298,14 @@ int plan_commit(struct plan *plan, const change_list *changes, struct error *err
         VECTOR_PUSH(arena, &plan->steps,
                     (struct step){.change = change,
                                   .staged = text_format(arena, "%td", change - changes->items)});
+    const struct step *new_folder = NULL;
     VECTOR_FOREACH (step, &plan->steps) {
         map_put(arena, &planner.by_path, step->change->path, step);
-        if (!step->change->left && plan_step(&planner, step) < 0)
+        if (step->change->left || joins_new_folder(step, new_folder))
+            continue;
+        if (plan_step(&planner, step) < 0)
             return error_errno(err, "examine .%.200s", step->change->path);
+        new_folder = step->action == ACTION_ADD && S_ISDIR(step->change->after) ? step : NULL;
     }
     for (size_t i = plan->steps.count; i-- > 0;)
         spare_folder(&planner, &plan->steps.items[i]);

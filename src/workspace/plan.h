@@ -21,6 +21,9 @@ struct step {
     const char *found; /* the stamp of what the host has there */
     /* Its name in the staging folder: first of the job's version, and then of the host's. */
     const char *staged;
+    /* The outermost folder that is added with it, or NULL. One rename brings in the whole. */
+    const struct step *new_folder;
+    const char *placed; /* the stamp of the job's version, once it is staged */
 };
 
 struct plan {

@@ -15,7 +15,8 @@ from .places import BUILD, INSTALLED, SCRATCH, SHARED, SOURCE, STAGE
 from .users import ALICE, create_accounts
 
 # What stays in view, even below a folder that is replaced.
-KEPT = [SOURCE, BUILD, SHARED, Path("/run/systemd"), Path("/run/dbus"), ALICE.runtime_dir / "bus"]
+KEPT = [SOURCE, BUILD, SHARED, Path("/run/systemd"), Path("/run/dbus")]
+KEPT += [ALICE.runtime_dir / "bus", ALICE.runtime_dir / "systemd"]
 
 
 @contextlib.contextmanager

@@ -41,6 +41,14 @@ def test_podman_stops_a_container_that_has_the_engines_profile(engine, confined)
     assert label.startswith("containers-default") and "sandlock" not in label
 
 
+@root_only
+@one_podman
+@ways("hook")
+def test_behind_the_hook_a_containers_processes_can_signal_each_other(engine):
+    script = "sleep 600 & kill $! && grep NoNewPrivs /proc/self/status"
+    assert engine.run("--rm", IMAGE, "sh", "-c", script, read=["/bin"]).check().stdout[-2] == "1"
+
+
 def test_only_root_leaves_our_profile(user):
     label = user.run(*job("cat", "/proc/self/attr/current")).check().stdout
     assert label == ("unconfined\n" if user.is_root else "sandlock-oci (unconfined)\n")
