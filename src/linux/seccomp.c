@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "linux/seccomp_cache.h"
-#include "oci/seccomp_rules.h"
+#include "linux/seccomp_ranges.h"
 
 enum {
     /* The range of system call numbers that all architectures share; x32's own come after it. */
@@ -18,8 +18,6 @@ enum {
     LAYOUT_BINARY_TREE = 2,
     EXPORT_LIMIT = 1024 * 1024,
 };
-
-typedef VECTOR(struct sock_filter) instructions;
 
 static void release_context(scmp_filter_ctx *context)
 {
@@ -41,7 +39,8 @@ static int add_rule(struct arena *arena, scmp_filter_ctx context, const struct s
 }
 
 static int run_libseccomp(struct arena *arena, const struct seccomp_rules *rules,
-                          struct buffer *program, struct error *err)
+                          const seccomp_rule_list *chosen, struct buffer *program,
+                          struct error *err)
 {
     __attribute__((cleanup(release_context))) scmp_filter_ctx context =
         seccomp_init(rules->default_action);
@@ -52,7 +51,7 @@ static int run_libseccomp(struct arena *arena, const struct seccomp_rules *rules
         errno = -seccomp_arch_add(context, rules->architectures.items[i]);
     if (errno)
         return error_errno(err, "set up the system call filter");
-    VECTOR_FOREACH (rule, &rules->known)
+    VECTOR_FOREACH (rule, chosen)
         if (add_rule(arena, context, rule, err) < 0)
             return -1;
 
@@ -67,7 +66,7 @@ static int run_libseccomp(struct arena *arena, const struct seccomp_rules *rules
     return fd_read_all(arena, output, "the system call filter", EXPORT_LIMIT, program, err);
 }
 
-/* All that run_libseccomp tells the library, and which library that is. */
+/* All that the program is made from, and which libseccomp makes it. */
 static struct buffer cache_key(struct arena *arena, const struct seccomp_rules *rules)
 {
     const struct scmp_version *version = seccomp_version();
@@ -94,17 +93,18 @@ static int compile_known(struct arena *arena, const struct seccomp_rules *rules,
     struct buffer key = cache_key(arena, rules);
     if (cache >= 0 && seccomp_cache_find(arena, cache, &key, program))
         return 0;
-    if (run_libseccomp(arena, rules, program, err) < 0)
+    seccomp_rule_list rest = {0};
+    instructions ranges = seccomp_allow_ranges(arena, rules, &rest);
+    struct buffer compiled;
+    if (run_libseccomp(arena, rules, &rest, &compiled, err) < 0)
         return -1;
+    *program = (struct buffer){0};
+    if (ranges.count)
+        buffer_add(arena, program, ranges.items, ranges.count * sizeof(*ranges.items));
+    buffer_add(arena, program, compiled.data, compiled.length);
     if (cache >= 0)
         seccomp_cache_store(arena, cache, &key, program);
     return 0;
-}
-
-static void emit(struct arena *arena, instructions *code, uint16_t operation, uint32_t operand,
-                 uint8_t if_true, uint8_t if_false)
-{
-    VECTOR_PUSH(arena, code, (struct sock_filter){operation, if_true, if_false, operand});
 }
 
 /*

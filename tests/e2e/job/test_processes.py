@@ -194,7 +194,9 @@ def test_makes_jobserver_can_be_passed(user):
         command = shlex.join(
             job("make", "-sf", inner, flags=["-r", inner.parent, "--env", "MAKEFLAGS", *flags])
         )
-        return user.run("make", "-sj2", "-f", user.write("outer.mk", f"all:\n\t+{command}\n"))
+        outer = user.write("outer.mk", f"all:\n\t+{command}\n")
+        has_styles = "--jobserver-style" in user.run("make", "--help").stdout  # from 4.4
+        return user.run("make", "-sj2", *["--jobserver-style=pipe"] * has_styles, "-f", outer)
 
     assert "jobserver unavailable" in make().check().stderr
     passed = make("--preserve-fds", "2").check()

@@ -175,6 +175,64 @@ LOOP_TEST(an_allow_list_allows_exactly_its_calls, 12)
         ck_assert_uint_eq(native(number, 0, 0), allowed[number] ? SCMP_ACT_ALLOW : DENIED);
 }
 
+static void compile_by_libseccomp_alone(scmp_filter_ctx context)
+{
+    AUTO_CLOSE int file = openat(unit_folder(), "filter", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct buffer code;
+    ck_assert_int_eq(seccomp_export_bpf(context, file), 0);
+    ck_assert_int_eq(lseek(file, 0, SEEK_SET), 0);
+    assert_ok(fd_read_all(arena, file, "filter", SIZE_MAX, &code, err));
+    filter.program =
+        (struct sock_fprog){code.length / sizeof(struct sock_filter), (void *)code.data};
+    seccomp_release(context);
+}
+
+LOOP_TEST(ranges_of_allowed_calls_decide_as_libseccomp_would, 8)
+{
+    enum {
+        CALLS = 448
+    };
+    unsigned seed = (unsigned)_i;
+    scmp_filter_ctx context = seccomp_init(MISSING);
+    ck_assert_int_eq(seccomp_arch_add(context, COMPAT), 0);
+    struct seccomp_data calls[] = {{.arch = seccomp_arch_native()},
+                                   {.arch = COMPAT},
+#ifdef __x86_64__
+                                   {.arch = SCMP_ARCH_X86_64, .nr = __X32_SYSCALL_BIT}
+#endif
+    };
+    if (ARRAY_LENGTH(calls) > 2)
+        ck_assert_int_eq(seccomp_arch_add(context, SCMP_ARCH_X32), 0);
+
+    string_list names = {0};
+    for (int number = 0; number < CALLS; number++) {
+        char *name = seccomp_syscall_resolve_num_arch(_i % 2 ? COMPAT : SCMP_ARCH_NATIVE, number);
+        if (name && rand_r(&seed) % 8 <= _i) {
+            ck_assert_int_eq(
+                seccomp_rule_add(context, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0),
+                0);
+            VECTOR_PUSH(arena, &names, text_format(arena, "'%s'", name));
+        }
+        free(name);
+    }
+    assert_ok(compile(text_format(arena, DENY_ALL "'defaultErrnoRet': 38," WITH_COMPAT ALLOW("%s"),
+                                  text_join(arena, &names, ",")),
+                      -1));
+    const struct seccomp_filter ours = filter;
+    compile_by_libseccomp_alone(context);
+    const struct seccomp_filter theirs = filter;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
+        for (int count = 0; count < 2 * CALLS; count++, calls[i].nr++) {
+            filter = theirs;
+            uint32_t expected = decide(calls[i]);
+            filter = ours;
+            ck_assert_msg(decide(calls[i]) == expected, "call %x of %x", calls[i].nr,
+                          calls[i].arch);
+        }
+    }
+}
+
 TEST(recent_calls_agree_with_libseccomp_where_it_knows_them)
 {
     for (int number = 443; number <= RSEQ_SLICE_YIELD; number++) {
