@@ -1,10 +1,12 @@
 """Rows for single features of jobs and containers."""
 
+import contextlib
 import shutil
 import subprocess
 from collections.abc import Iterator
 
-from harness import ALICE, ROOT, RUNTIMES, SANDLOCK, Bundle, Runtime, probe
+from harness import ALICE, ROOT, RUNTIMES, SANDLOCK, SOURCE, Bundle, Runtime, probe
+from harness.cluster import PROGRAMS, Cluster
 from harness.jobs import PYTHON, job
 from harness.users import Word
 from measure import OURS, Race
@@ -103,3 +105,20 @@ def checkpoint() -> Iterator[Race]:
         save = ["checkpoint", *place, bundle.id]
         commands[name] = [RUNTIMES[runtime], *save, ";", RUNTIMES[runtime], *restore]
     yield Race("checkpoint and restore", commands, {"runc": 1}, rounds=7)
+
+
+@row
+def pod() -> Iterator[Race]:
+    if not (PROGRAMS / "kubelet").exists():
+        print("\nThe row pod is skipped: run scripts/install-packages vm cluster")
+        return
+    with contextlib.ExitStack() as undo:
+        cluster = Cluster(ROOT.mkdir("cluster"), undo)
+        cluster.bring_up()
+        cluster.kubectl("apply", "-f", SOURCE / "hooks/runtimeclass.yaml.in")
+        kubectl = [PROGRAMS / "kubectl", "--kubeconfig", cluster.kubeconfig]
+        start = [*kubectl, "run", "p{}", "--image=busybox:stable", "--image-pull-policy=Never"]
+        wait = ["--", "sleep", "3600", ";", *kubectl, "wait", "--for=condition=Ready", "pod/p{}"]
+        ours = '--overrides={"spec": {"runtimeClassName": "sandlock"}}'
+        commands = {OURS: [*start, ours, *wait], "runc": [*start, *wait]}
+        yield Race("a pod's start under the kubelet", commands, {"runc": 1}, rounds=7, pause_ms=2000)

@@ -48,13 +48,13 @@ def stock_run() -> dict[str, list[Word]]:
 
 @row
 def run() -> Iterator[Race]:
-    yield Race("run, stock bundle, 30 ms apart", stock_run(), {"crun": 3})
+    yield Race("run, stock bundle, 30 ms apart", stock_run(), {"crun": 4})
 
 
 @row
 def burst() -> Iterator[Race]:
     yield Race("run, back to back", stock_run(), {"crun": 2}, rounds=10, turns=30)
-    yield Race("run, 8 at a time", stock_run(), {"crun": 2}, rounds=10, turns=10, workers=8)
+    yield Race("run, 8 at a time", stock_run(), {"crun": 3}, rounds=10, turns=10, workers=8)
 
 
 def podman_seccomp_rules() -> dict:
@@ -76,7 +76,7 @@ def lifecycle() -> Iterator[Race]:
     yield Race("create + start + delete, podman's seccomp rules", warm, {"crun": 3}, rounds=50)
     # Compiled filters are cached in the state folder, so a new folder is a cold start.
     cold = on_each_runtime(*(["--root", "/run/cold{}", *step, NEW_ID] for step in steps))
-    yield Race("the same, with no cached filter", cold, rounds=20)
+    yield Race("the same, with no cached filter", cold, {"crun": 3}, rounds=20)
 
 
 @row
@@ -112,7 +112,7 @@ def in_bubblewrap(read: list[Path], *command: Word) -> list[Word]:
 @row
 def job() -> Iterator[Race]:
     commands = {OURS: in_job([], "true"), "bwrap": in_bubblewrap([], "true")}
-    yield Race("run -p of true, as an ordinary user", commands, {"bwrap": 1.1}, ALICE)
+    yield Race("run -p of true, as an ordinary user", commands, {"bwrap": 1.15}, ALICE)
 
 
 @row
