@@ -121,6 +121,18 @@ static int64_t give_entries(const struct listing *listing, const struct task *ta
     return (int64_t)length;
 }
 
+/*
+ * The kernel checks who lists /proc/ID/map_files, so a listing of ours would show a job of root's
+ * where the init's memory lies. It and /proc/ID/fd are told by their mode, as a mount can rename
+ * them. Their order repeats as it is.
+ */
+static bool is_private_to_a_process(int folder, const struct stat *status)
+{
+    struct statfs system;
+    return status->st_mode == (S_IFDIR | S_IRUSR | S_IXUSR) && fstatfs(folder, &system) == 0 &&
+           system.f_type == PROC_SUPER_MAGIC;
+}
+
 static int answer_listing(struct folders *folders, const struct task *task, struct error *err)
 {
     int fd = (int)task->call.args[0];
@@ -132,6 +144,8 @@ static int answer_listing(struct folders *folders, const struct task *task, stru
         task_skip_call(task, -errno);
         return 0;
     }
+    if (is_private_to_a_process(folder, &status))
+        return 0;
     off_t next = S_ISDIR(status.st_mode) ? lseek(folder, 0, SEEK_CUR) : -1;
     if (next < 0) /* no folder that is open for reading, so the call fails by itself */
         return 0;

@@ -101,6 +101,11 @@ open("/proc/1/environ")"""
     assert result.stdout.split() == ["-1", "1", "0" * 16] and "PermissionError" in result.stderr
 
 
+def test_the_init_does_not_list_its_own_mappings_for_the_job(user):
+    result = user.run(*job("ls", "/proc/1/map_files", flags=ALL))
+    assert result.stdout == "" and "Permission denied" in result.stderr
+
+
 @one_podman
 @ways("annotation")
 def test_exec_and_a_shared_pid_namespace_are_refused_by_name(engine):
