@@ -147,6 +147,8 @@ static int follow_call(struct determinism_tracer *state, const struct trace_even
                                          : folders_after_call(task, err);
     if (watched_calls_have(&state->debugger_calls, call))
         refuse_debugger(state, task);
+    else if (!watched_calls_have(&state->clock_calls, call))
+        task_skip_call(task, -ENOSYS); /* another filter's SCMP_ACT_TRACE, as without a tracer */
     /* The vDSO makes the call where it cannot read the hardware's clock, and adds the offset
      * itself. */
     if (!watched_calls_have(&state->clock_calls, call) ||
