@@ -52,6 +52,7 @@ static int plan(struct arena *arena, struct determinism_tracer *state, struct er
 {
     const struct determinism *settings = &state->settings;
     state->tracer.arena = state->folders.arena = arena;
+    state->tracer.keeps_timeouts = true;
     state->root.stream.key = settings->random_seed;
     state->debugger_calls = debugger_calls(arena);
     if (settings->sets_clock) {

@@ -111,11 +111,28 @@ static void follow_execution(struct tracer *tracer, struct task *task)
     task->wants_result = false;
 }
 
+#ifdef __x86_64__
+static bool waits_with_timeout(const struct user_regs_struct *registers)
+{
+    switch (registers->orig_rax) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        return (int)registers->r10 > 0;
+    case SYS_epoll_pwait2:
+        return registers->r10 != 0;
+    case SYS_rt_sigtimedwait:
+        return registers->rdx != 0;
+    default:
+        return false;
+    }
+}
+#endif
+
 /*
  * The kernel wakes a traced task even for a signal that it ignores, such as SIGCHLD, and
  * epoll_wait or sigtimedwait then fail. This makes them fail only if a handler runs.
  */
-static void undo_needless_interruption(const struct task *task)
+static void undo_needless_interruption(const struct tracer *tracer, const struct task *task)
 {
 #ifdef __x86_64__
     enum {
@@ -124,10 +141,12 @@ static void undo_needless_interruption(const struct task *task)
     struct user_regs_struct registers;
     if (request(PTRACE_GETREGS, task->id, 0, (uintptr_t)&registers) == 0 &&
         (int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax == -EINTR &&
-        registers.orig_rax != SYS_close)
+        registers.orig_rax != SYS_close &&
+        !(tracer->keeps_timeouts && waits_with_timeout(&registers)))
         request(PTRACE_POKEUSER, task->id, offsetof(struct user_regs_struct, rax),
                 (uintptr_t)-RESTART_UNLESS_HANDLED);
 #else
+    (void)tracer;
     (void)task; /* arm64 decides whether to restart before the tracer hears of the signal */
 #endif
 }
@@ -153,7 +172,7 @@ static void release(struct tracer *tracer)
     bool stops = tracer->every_call || task->every_call || task->wants_result;
     int signal = stop_event(status) || WSTOPSIG(status) == CALL_STOP ? 0 : WSTOPSIG(status);
     if (signal)
-        undo_needless_interruption(task);
+        undo_needless_interruption(tracer, task);
     if (is_group_stop(status))
         request(PTRACE_LISTEN, task->id, 0, 0);
     else

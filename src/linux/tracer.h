@@ -34,6 +34,8 @@ struct tracer {
     pid_t awaited;               /* a task that has been made, and is yet to stop */
     VECTOR(struct task *) spare; /* of those that have ended, to be used again */
     bool every_call;             /* as if each task had that */
+    /* An ignored signal ends a timed wait with EINTR, where a restart would begin it afresh. */
+    bool keeps_timeouts;
     /* Its end counts as TRACE_ALL_GONE, and its parent hears of that only when the tracer exits. */
     pid_t holds_end_of;
     bool is_ending;        /* that process */

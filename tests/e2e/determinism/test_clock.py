@@ -47,6 +47,17 @@ def test_a_wait_for_a_deadline_lasts_as_long_as_outside(job, instant):
     assert all(199 <= ms <= scaled(5000) for ms in waited.values()), waited
 
 
+@pytest.mark.parametrize("wait", ["select.epoll().poll(0.5)", "signal.sigtimedwait([10], 0.5)"])
+def test_ignored_signals_do_not_put_off_a_timeout(alice, wait):
+    script = f"""import os, select, signal, time
+if not os.fork():
+    while True:
+        time.sleep(0.05); os.kill(os.getppid(), signal.SIGWINCH)
+start = time.monotonic(); {wait}; print(time.monotonic() - start)"""
+    result = alice.run(*job(PYTHON, "-c", script, flags=["--time-start", PAST]), timeout=20)
+    assert 0.5 <= float(result.check().stdout) < scaled(5)
+
+
 def test_the_clock_runs_and_the_monotonic_one_is_the_hosts(alice):
     script = """import time
 a = time.time_ns(), time.monotonic_ns(); time.sleep(1.1); b = time.monotonic_ns(), time.time_ns()
