@@ -70,8 +70,8 @@ int process_blame(const struct task *task, struct error *err)
 {
     error_errno(err, "look into process %d", task->id);
     if (err->code == EPERM || err->code == EACCES)
-        error_append(err, "one that changes its user or is not dumpable needs an ordinary job, or "
-                          "sandlock-oci as the runtime");
+        error_append(err, "its program must be readable, and one that changes its user or is not "
+                          "dumpable needs an ordinary job, or sandlock-oci as the runtime");
     return -1;
 }
 

@@ -3,10 +3,11 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import IMAGE, assert_no_leaks, leaks, root_only, scaled
+from harness import IMAGE, SCRATCH, assert_no_leaks, leaks, root_only, scaled
 from harness.engine import one_podman, store_profile, ways
 from harness.entry_points import write_profile
 from harness.jobs import PYTHON, installed, job
@@ -79,6 +80,12 @@ def test_the_job_ends_with_its_init(alice, isolation):
     os.kill(init, signal.SIGKILL)
     assert child.wait(scaled(30)) == 137
     assert child.communicate("\n")[0] == ""
+
+
+def test_a_program_that_cannot_be_read_ends_the_job(alice, root):
+    program = root.write(SCRATCH / "closed/date", Path("/bin/date").read_bytes(), 0o711)
+    result = alice.run(*job(program, flags=["-r", program, *ALL])).check(137)
+    assert result.stdout == "" and "must be readable" in result.stderr
 
 
 def test_a_debugger_is_refused_by_name(alice):
