@@ -11,6 +11,7 @@
 enum {
     CHUNK_SIZE = 64 * 1024,
     MEBIBYTE = 1024 * 1024,
+    LISTING_OVERHEAD = 16 * 1024, /* even an empty folder takes pages of an arena */
     SIZE_LIMIT = 256 * MEBIBYTE,
 };
 
@@ -74,6 +75,8 @@ static int compare_names(const void *one, const void *other)
 static int read_entries(struct folders *folders, struct listing *listing, int folder)
 {
     char chunk[CHUNK_SIZE];
+    listing->size += LISTING_OVERHEAD;
+    folders->size += LISTING_OVERHEAD;
     ssize_t got = lseek(folder, 0, SEEK_SET);
     while (got >= 0 && folders->size <= SIZE_LIMIT &&
            (got = getdents64(folder, chunk, sizeof(chunk))) > 0) {
@@ -158,7 +161,7 @@ static int answer_listing(struct folders *folders, const struct task *task, stru
         result = read_entries(folders, listing, folder) < 0 ? -errno : 0;
     }
     if (folders->size > SIZE_LIMIT)
-        return error_set(err, "the folders that are being listed hold more than %d MiB of names",
+        return error_set(err, "the folders that are being listed take more than %d MiB",
                          SIZE_LIMIT / MEBIBYTE);
     if (result < 0)
         clear(folders, listing);

@@ -10,7 +10,7 @@
 struct folders {
     struct arena *arena;
     VECTOR(struct listing *) listings;
-    size_t size; /* of all their entries, in bytes */
+    size_t size; /* of them all, in bytes */
 };
 
 watched_calls folders_watched_calls(struct arena *arena);

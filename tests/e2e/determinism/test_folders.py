@@ -82,6 +82,18 @@ except OSError as error:
     assert job.run(sorting(), PYTHON, "-c", script).check().stdout == "Bad file descriptor\n"
 
 
+def test_many_small_listings_count_towards_the_limit(alice):
+    script = """import os
+os.mkdir("/tmp/empty")
+for _ in range(20):
+    for folder in [os.scandir("/tmp/empty") for _ in range(900)]:
+        list(folder)
+    if os.fork():
+        os.wait(); break"""
+    result = alice.run(*job(PYTHON, "-c", script, flags=["--deterministic-dirs"])).check(137)
+    assert "more than 256 MiB" in result.stderr
+
+
 def test_a_container_lists_in_order_too(engine):
     keys = {"deterministic_dirs": True}
     names = engine.run("--rm", IMAGE, "find", "/bin", determinism=keys).check().stdout.split()
