@@ -105,7 +105,8 @@ def test_jobs_of_make_repeat_in_whatever_order_they_start(alice):
 
 
 def test_processes_side_by_side_have_streams_of_their_own(alice):
-    script = "for n in $(seq 20); do echo $n $(shuf -i 1-999999999 -n 1) & done | sort -n | cut -d' ' -f2"
+    script = "for n in $(seq 20); do echo $n $(shuf -i 1-999999999 -n 1) & done"
+    script += " | sort -n | cut -d' ' -f2"
     assert_repeats(
         lambda seed: alice.run(*job("sh", "-c", script, flags=[f"--random-seed={seed}"])).stdout
     )
