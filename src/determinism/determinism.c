@@ -138,6 +138,10 @@ static int follow_call(struct determinism_tracer *state, const struct trace_even
 {
     struct task *task = event->task;
     const struct call *call = &task->call;
+    if (call->filter_data != WATCHED_CALL_DATA) {
+        task_skip_call(task, -ENOSYS); /* another filter's SCMP_ACT_TRACE, as without a tracer */
+        return 0;
+    }
     if (!call->is_native)
         return refuse_32_bits(task, err);
     if (watched_calls_have(&state->random_calls, call))
@@ -148,10 +152,7 @@ static int follow_call(struct determinism_tracer *state, const struct trace_even
                                          : folders_after_call(task, err);
     if (watched_calls_have(&state->debugger_calls, call))
         refuse_debugger(state, task);
-    else if (!watched_calls_have(&state->clock_calls, call))
-        task_skip_call(task, -ENOSYS); /* another filter's SCMP_ACT_TRACE, as without a tracer */
-    /* The vDSO makes the call where it cannot read the hardware's clock, and adds the offset
-     * itself. */
+    /* Where the vDSO cannot read the hardware, it makes the call, and adds the offset itself. */
     if (!watched_calls_have(&state->clock_calls, call) ||
         call->instruction - task->process->vdso < state->vdso.size)
         return 0;

@@ -10,6 +10,7 @@ struct call {
     const char *name; /* "" if it is not known */
     bool is_native;   /* not made through a 32-bit entry point */
     uint64_t args[6];
+    uint32_t filter_data; /* of the newest filter that asked for the stop */
     uint64_t instruction; /* its address */
     int64_t result;       /* once it has returned; an errno is negated */
 };

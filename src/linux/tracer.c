@@ -93,6 +93,7 @@ static bool read_call(struct tracer *tracer, struct trace_event *event)
     /* A seccomp stop has the number and the arguments in the same place as an entry. */
     task->call.name = call_name(tracer, info.arch, info.entry.nr);
     task->call.is_native = info.arch == seccomp_arch_native();
+    task->call.filter_data = info.op == PTRACE_SYSCALL_INFO_SECCOMP ? info.seccomp.ret_data : 0;
     task->call.instruction = info.instruction_pointer;
     for (size_t i = 0; i < ARRAY_LENGTH(task->call.args); i++)
         task->call.args[i] =

@@ -45,7 +45,7 @@ int watched_calls_load(const watched_calls *calls, const string_list *absent, st
                      ?: seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1)
                      ?: seccomp_arch_add(filter, NARROW_ARCHITECTURE);
     VECTOR_FOREACH (call, calls)
-        result = result ?: add_rule(filter, SCMP_ACT_TRACE(0), call);
+        result = result ?: add_rule(filter, SCMP_ACT_TRACE(WATCHED_CALL_DATA), call);
     VECTOR_FOREACH (name, absent)
         result =
             result

@@ -4,6 +4,10 @@
 #include "base/error.h"
 #include "linux/task.h"
 
+enum {
+    WATCHED_CALL_DATA = 0x534c /* tells a stop for our filter from one for any other */
+};
+
 /* A call to stop at, if the argument `index` has the bits `only_with` and none of `unless`. */
 struct watched_call {
     const char *name;

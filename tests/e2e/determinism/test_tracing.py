@@ -127,11 +127,11 @@ def test_exec_and_a_shared_pid_namespace_are_refused_by_name(engine):
 @root_only
 def test_a_call_that_the_containers_filter_leaves_to_a_tracer_still_fails(ours, bundle):
     store_profile("seeded", determinism={"random_seed": 1})
-    rule = {"names": ["rmdir", "unlinkat"], "action": "SCMP_ACT_TRACE"}
-    config = bundle.shell("rmdir /missing").config
+    rule = {"names": ["rmdir", "unlinkat", "mkdir", "mkdirat"], "action": "SCMP_ACT_TRACE"}
+    config = bundle.shell("mkdir /dev/shm/new; rmdir /missing").config
     config["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
     result = ours("--profile=seeded", "run", "--bundle", bundle.save(), bundle.id)
-    assert "Function not implemented" in result.check(1).stderr
+    assert result.check(1).stderr.count("Function not implemented") == 2
 
 
 @root_only
