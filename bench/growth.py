@@ -41,6 +41,16 @@ def profile(*lines: str, **lists: Iterable[Any]) -> Command:
     return ["convert", save_profile(*lines, **lists), "--", "true"]
 
 
+def patterns(count: int) -> list[str]:
+    return [f"{path}/*.key" for path in folders(count)]
+
+
+def parent(number: int) -> str:
+    path = Path(f"parent{number}.toml").absolute()
+    path.write_text(f"program.env.A{number} = 'b'")
+    return str(path)
+
+
 def denied(grant: str, paths: Iterable[str]) -> Command:
     return profile(**{f"filesystem_{grant}": [str(Path("tree").absolute())]}, filesystem_deny=paths)
 
@@ -82,6 +92,8 @@ def numbered(pattern: str, count: int) -> list[str]:
 
 KINDS: dict[str, Maker] = {
     "read": lambda n: profile(filesystem_read=folders(n)),
+    "read_if_present": lambda n: profile(filesystem_read_if_present=folders(n)),
+    "cache": lambda n: profile(filesystem_cache=folders(n)),
     "write": lambda n: profile(filesystem_write=folders(n)),
     "deny, in a read grant": lambda n: denied("read", folders(n)),
     "deny, in a write grant": lambda n: denied("write", folders(n)),
@@ -91,6 +103,12 @@ KINDS: dict[str, Maker] = {
     ),
     "mount": lambda n: profile(filesystem_mount=[f"/m{path}:{path}" for path in folders(n)]),
     "env keys": lambda n: profile(*numbered("program.env.A{} = 'b'", n)),
+    "pass_env": lambda n: ["check", save_profile(program_pass_env=numbered("A{}", n))],
+    "network names": lambda n: profile(network_allow=numbered("*.a{}.test:443", n)),
+    "http rules": lambda n: profile(http_allow=numbered("GET a{0}.test/{0}/*", n)),
+    # These two have low limits, so an entry is one in ten.
+    "deny, by pattern": lambda n: denied("write", patterns(n // 10)),
+    "extends": lambda n: profile(extends=[parent(number) for number in range(n // 10)]),
     "network addresses": lambda n: profile(network_allow=numbered("10.0.{1}.{2}:443", n)),
     "network ports": lambda n: profile(network_allow_bind=range(2000, 2000 + n)),
     "syscalls": lambda n: profile(syscalls_extra_deny=["chroot", "debug"] * (n // 2)),

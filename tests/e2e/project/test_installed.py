@@ -9,6 +9,7 @@ from harness import IMAGE, INSTALLED, SANDLOCK, Runtime, root_only
 from harness.entry_points import profile_text
 from harness.jobs import job
 from harness.network import OTHER, REGISTRY, small_internet
+from harness.site import Site
 
 
 def test_a_job_runs_by_a_ready_profiles_name(user):
@@ -25,6 +26,23 @@ def test_a_job_gets_its_network_from_the_helper(user):
         for address, status in ((REGISTRY, 0), (OTHER, 1)):
             connect = ("bash", "-c", f": </dev/tcp/{address}/7")
             user.run(*job(*connect, flags=["--net-allow", f"{REGISTRY}:7"])).check(status)
+
+
+@pytest.mark.parametrize(
+    ("rule", "statuses"),
+    [
+        (["--net-allow", "registry.test:443"], "200 200 000 "),
+        (["--http-allow", "GET registry.test/*"], "200 403 000 "),
+    ],
+    ids=["name", "http"],
+)
+def test_a_job_has_rules_for_names_and_requests(user, rule, statuses):
+    requests = ["https://registry.test", "-XPUT https://registry.test", "https://other.test"]
+    script = "for each; do curl -s -o /dev/null -w '%{http_code} ' $each || true; done"
+    with small_internet() as internet:
+        Site(internet).start()
+        command = ("run", "-p", "c", *rule, "--", "sh", "-c", script, "sh", *requests)
+        assert user.sandlock(*command, cwd=user.mkdir("app")).check().stdout == statuses
 
 
 def test_a_converted_profile_runs_under_crun_behind_sandlock_init(user):

@@ -242,6 +242,18 @@ def test_two_jobs_with_one_placeholder_do_not_expose_each_other(job, ws, second_
     assert listing(ws) == ["file"]
 
 
+def test_a_job_with_hundreds_of_placeholders_in_one_folder_keeps_each(job, ws):
+    paths = [ws / f"{number:03}.env" for number in range(300)]
+    first = job.paused(write_profile(write=[ws], deny=paths[::50]))
+    first.__enter__()
+    creations = [("create", path) for path in paths[::50]]
+    with job.paused(write_profile(write=[ws], deny=paths), *creations) as answers:
+        first.__exit__(None, None, None)
+        assert all(path.exists() for path in paths)
+    assert refused(answers) == [True] * 6
+    assert listing(ws) == ["file"]
+
+
 def test_jobs_of_two_accounts_do_not_expose_each_other(root, alice):
     ws = alice.mkdir("ws")
     ws.chmod(0o777)
