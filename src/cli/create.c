@@ -9,6 +9,7 @@
 #include "learn/container.h"
 #include "linux/attributes.h"
 #include "linux/sealed_exe.h"
+#include "network/pod_parent.h"
 #include "oci/process.h"
 
 /* The one place where a bundle on disk becomes what the runtime is given. */
@@ -76,6 +77,15 @@ int create_prepare(struct invocation *invocation, const struct flag *flags,
     return pass_on_activation(invocation->arena, bundle->config, options, err);
 }
 
+static int start_pod_parent(struct runtime *runtime, const struct pod_member *pod, pid_t pid,
+                            struct error *err)
+{
+    const char *folder = NULL;
+    if (pod->is_pause && !pod->is_under_cri && engine_pod_folder(runtime, pid, &folder, err) < 0)
+        return -1;
+    return folder ? pod_parent_start(runtime->arena, folder, pid, err) : 0;
+}
+
 struct container *create_container(struct invocation *invocation, const struct bundle *bundle,
                                    const struct create_options *options, struct error *err)
 {
@@ -90,7 +100,8 @@ struct container *create_container(struct invocation *invocation, const struct b
         container_watch_explain_failure(&watch, err);
         return NULL;
     }
-    if (container_watch_start(&watch, container_pid(container), err) < 0)
+    if (container_watch_start(&watch, container_pid(container), err) < 0 ||
+        start_pod_parent(runtime, &plan.pod, container_pid(container), err) < 0)
         return container_abandon(container, err);
     /* On the container's standard error, since Kubernetes shows no runtime's log. */
     if (plan.pod.is_in_pod)

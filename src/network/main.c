@@ -24,6 +24,7 @@
 #include "network/interceptor.h"
 #include "network/lookup.h"
 #include "network/pod.h"
+#include "network/pod_parent.h"
 #include "translate/translate.h"
 
 enum {
@@ -140,11 +141,15 @@ static int start_interceptor(struct helper *helper, char *const *args, struct er
     return descriptors_close_from(STDERR_FILENO + 1, keep, ARRAY_LENGTH(keep), err);
 }
 
+/* Returns the exit status, or -1. */
 static int run(struct helper *helper, char *const *args, struct error *err)
 {
     const struct settings *settings = &helper->settings;
     if (settings_parse(&helper->arena, args, &helper->settings, err) < 0)
         return -1;
+    AUTO_CLOSE int parent = settings->pod_folder ? pod_parent_connect(settings->pod_folder) : -1;
+    if (parent >= 0)
+        return pod_parent_run_hook(parent, args, err);
     int has_gateway = settings->pod_folder ? pod_find_gateway(&helper->arena, settings, args + 1,
                                                               &helper->pod_lock, err)
                                            : 0;
@@ -190,8 +195,9 @@ int main(int argc, char **argv)
 {
     static struct helper helper = {.sandbox.process = -1, .interceptor = -1, .pod_lock = -1};
     struct error err = {0};
-    if (run(&helper, argv + (argc > 0), &err) == 0)
-        return 0;
+    int status = run(&helper, argv + (argc > 0), &err);
+    if (status >= 0)
+        return status;
     /* A runtime that shows a hook's output says whose it is. */
     int stream = error_stream(&helper.arena, &helper.sandbox);
     dprintf(stream, "%s%s\n", stream == STDERR_FILENO ? "" : NETWORK_HELPER ": ",

@@ -23,17 +23,15 @@ static bool has_profile(const char *chosen, const struct json *config, const str
 }
 
 /* Its name is that of the process whose network the pod has, and tells that from any later one. */
-static int choose_pod_folder(struct runtime *runtime, struct engine_plan *plan, struct error *err)
+int engine_pod_folder(struct runtime *runtime, pid_t owner, const char **folder, struct error *err)
 {
     struct error gone; /* The runtime says so, when it joins that network. */
-    pid_t owner = plan->pod.network_owner;
     const char *stamp = owner ? pid_start_stamp(runtime->arena, owner, &gone) : NULL;
     const char *state_root = stamp ? runtime_state_root(runtime, err) : NULL;
+    *folder = NULL;
     if (!state_root)
         return stamp ? -1 : 0;
-    plan->request.pod_process = owner;
-    plan->request.pod_folder =
-        text_format(runtime->arena, "%s/.pod-%d-%s", state_root, owner, path_name(stamp));
+    *folder = text_format(runtime->arena, "%s/.pod-%d-%s", state_root, owner, path_name(stamp));
     return 0;
 }
 
@@ -73,9 +71,10 @@ int engine_plan(struct runtime *runtime, const char *chosen, const struct bundle
     plan->request.is_in_pod = plan->pod.is_in_pod;
     if (!plan->has_profile)
         return 0;
-    return choose_pod_folder(runtime, plan, err) < 0
-               ? -1
-               : translate_for_engine(runtime, chosen, plan, err);
+    if (engine_pod_folder(runtime, plan->pod.network_owner, &plan->request.pod_folder, err) < 0)
+        return -1;
+    plan->request.pod_process = plan->request.pod_folder ? plan->pod.network_owner : 0;
+    return translate_for_engine(runtime, chosen, plan, err);
 }
 
 static int refuse_criu(const char *verb, const char *file, struct error *err)

@@ -32,3 +32,8 @@ MUST_USE const char *engine_precreate(struct runtime *runtime, const char *chose
 /* Translates `policy` for a container whose image is not known. */
 MUST_USE int engine_check(const struct policy_context *context, const struct profile *policy,
                           struct translated *plan, struct error *err);
+
+/* Finds the folder for the pod whose network `owner` has. It is NULL if there is no such process.
+ */
+MUST_USE int engine_pod_folder(struct runtime *runtime, pid_t owner, const char **folder,
+                               struct error *err);

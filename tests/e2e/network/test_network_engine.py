@@ -268,6 +268,20 @@ def test_a_pods_containers_share_one_gateway_and_one_ca(engine, site):
     assert not list(Path("/run").glob("**/.pod-*"))
 
 
+@engines(("podman5", "root", "runtime"), ("podman4", "alice", "runtime"))
+def test_a_pods_gateway_keeps_no_conmon_of_a_container_that_has_ended(engine):
+    podman = engine.podman
+    flags = engine.flags({"allow": ["registry.test:7"]})
+    network = [flags.pop(flags.index("--network") + i) for i in (1, 0)]
+    podman("pod", "create", "--name=pod", "--network", network[0]).check()
+    run = ["run", "--rm", "--pod=pod", *flags, IMAGE]
+    assert_reaches(lambda *command: podman(*run, *command), ONLY_THE_REGISTRY)
+    wait_until(lambda: str(leaks.processes()).count("bin/conmon ") == 1, "only the pause's conmon")
+    podman("pod", "rm", "--force", "--time=0", "pod").check()
+    wait_until(lambda: "sandlock-" not in str(leaks.processes()), "the pod's helpers to end")
+    assert not list(Path("/run").glob("**/.pod-*"))
+
+
 @engines(AS_ROOT, ROOTLESS)
 def test_a_containers_destinations_are_learned_and_explained(engine, site):
     profile = engine.podman.user.mkdir(".config/sandlock/profiles") / "test.toml"
