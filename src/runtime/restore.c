@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
 #include "format/json_text.h"
@@ -80,6 +81,26 @@ static int follow(void *context, const char *event, pid_t pid, int *fd, struct e
     return text_equal(event, "orphan-pts-master") ? launch_pass_terminal(context, fd, err) : 0;
 }
 
+/*
+ * In a user namespace, CRIU opens the images as that namespace's root. They hold the processes'
+ * memory, so a private folder is opened only to that root's group, and only meanwhile.
+ */
+static int run_with_images_in_reach(struct criu *criu, const struct launch *launch, int cgroup,
+                                    struct error *err)
+{
+    const struct oci_namespaces *namespaces = &launch->config.namespaces;
+    struct stat before;
+    if (!namespaces->gids.count || fstat(criu->images, &before) < 0 || before.st_mode & S_IXOTH)
+        return criu_run(criu, cgroup, err);
+    int result = fchmod(criu->images, (before.st_mode & S_IRWXU) | S_IXGRP) < 0 ||
+                         fchown(criu->images, (uid_t)-1, id_map_outside(&namespaces->gids, 0)) < 0
+                     ? error_errno(err, "let the container's root read the checkpoint")
+                     : criu_run(criu, cgroup, err);
+    if (fchown(criu->images, (uid_t)-1, before.st_gid) == 0)
+        fchmod(criu->images, before.st_mode & ALLPERMS);
+    return result;
+}
+
 int launch_restore(struct launch *launch, struct error *err)
 {
     struct arena *arena = launch->arena;
@@ -112,5 +133,5 @@ int launch_restore(struct launch *launch, struct error *err)
     criu.when_forked = place_criu;
     criu.before_execute = prepare_criu;
     criu.notify = follow;
-    return criu_run(&criu, cgroup, err);
+    return run_with_images_in_reach(&criu, launch, cgroup, err);
 }

@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -272,3 +273,28 @@ def test_containerd_brings_back_a_counter(criu):
     after = counts("2")
     assert len(after) > len(before) and after == list(range(1, len(after) + 1))
     ctr("task", "delete", "--force", "c").check()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--read-only", "--tmpfs=/scratch"], ["--uidmap=0:100000:65536"], ["--cgroupns=host"]],
+    ids=lambda flags: flags[0],
+)
+def test_podman_saves_a_container_with_volumes_twice_under_systemd(criu, flags):
+    if not Path("/run/systemd/system").exists():
+        pytest.skip("systemd is not running; `make check-vm` runs this")
+    podman = Podman("podman4", ROOT)
+    podman.use("sandlock", cgroup_manager="systemd")
+    volumes = ["--volume=named:/named", f"--volume={ROOT.write('in/file', 'bound').parent}:/in:ro"]
+    run = ["run", "--detach", "--name=c", "--pids-limit=50", *volumes, *flags]
+    podman(*run, IMAGE, "sh", "-c", COUNTER).check()
+    look = """cat /in/file /proc/1/uid_map /proc/1/cgroup /proc/self/cgroup
+        awk '{ print $2, substr($4, 1, 2) }' /proc/1/mounts | sort"""
+    before = podman("exec", "c", "sh", "-c", look).check().stdout
+    for _ in range(2):
+        podman("container", "checkpoint", "c").check()
+        podman("container", "restore", "--keep", "c").check()
+        assert podman("exec", "c", "sh", "-c", look).check().stdout == before
+    for folder in podman.folder.glob("store/overlay-containers/*/userdata/checkpoint"):
+        assert (folder.stat().st_gid, folder.stat().st_mode & 0o777) == (0, 0o700)
+    podman("rm", "--force", "--time=0", "c").check()
