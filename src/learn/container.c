@@ -20,7 +20,7 @@ static int read_annotation(struct container_watch *watch, struct error *err)
                          "image could set it; give the runtime the flag --explain");
     if (!text_matches_any(value->text ?: "", "true false"))
         return error_set(err, "annotations." EXPLAIN_ANNOTATION ": must be \"true\" or \"false\"");
-    watch->explains |= text_equal(value->text, "true");
+    watch->explains |= text_equal(value->text ?: "", "true");
     return 0;
 }
 

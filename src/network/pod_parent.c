@@ -152,12 +152,12 @@ int pod_parent_start(struct arena *arena, const char *folder, pid_t pause, struc
     return -1;
 }
 
-int pod_parent_connect(const char *path)
+int pod_parent_connect(const char *folder)
 {
     if (getenv(STARTED_BY_PARENT))
         return -1;
-    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const struct sockaddr_un address = address_in(folder);
+    AUTO_CLOSE int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const struct sockaddr_un address = address_in(opened);
     AUTO_CLOSE int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     return connect(channel, &address, sizeof(address)) < 0 ? -1 : take_fd(&channel);
 }
