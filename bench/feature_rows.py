@@ -93,7 +93,10 @@ def denials() -> Iterator[Race]:
 
 @row
 def checkpoint() -> Iterator[Race]:
-    if not shutil.which("criu") or subprocess.run(["criu", "check"], capture_output=True).returncode:
+    if (
+        not shutil.which("criu")
+        or subprocess.run(["criu", "check"], capture_output=True).returncode
+    ):
         print("\nThe row checkpoint is skipped: `criu check` fails here; use tests/vm/run")
         return
     commands = {}
@@ -121,4 +124,6 @@ def pod() -> Iterator[Race]:
         wait = ["--", "sleep", "3600", ";", *kubectl, "wait", "--for=condition=Ready", "pod/p{}"]
         ours = '--overrides={"spec": {"runtimeClassName": "sandlock"}}'
         commands = {OURS: [*start, ours, *wait], "runc": [*start, *wait]}
-        yield Race("a pod's start under the kubelet", commands, {"runc": 1}, rounds=7, pause_ms=2000)
+        yield Race(
+            "a pod's start under the kubelet", commands, {"runc": 1}, rounds=7, pause_ms=2000
+        )

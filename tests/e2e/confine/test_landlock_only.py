@@ -248,7 +248,8 @@ def test_the_network_and_the_hosts_sockets_are_out_of_reach(user):
         ("import multiprocessing as m; m.Pool(2).map(abs, [1])", ["-w", "/dev/shm"]),
         ("import os; os.openpty()", ["-w", "/dev/pts"]),
         (
-            "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
+            "from socket import *; s = create_server(('127.0.0.1', 0))\n"
+            "create_connection(s.getsockname())",
             ["--open-ports", "*"],
         ),
     ],
@@ -276,10 +277,15 @@ def test_open_ports_opens_tcp_on_those_ports_and_nothing_else(user):
                 action(); print("ok")
             except OSError:
                 print("refused")"""
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
         ports = [str(server.getsockname()[1]) for server in (one, two)]
         assert user.run(PYTHON, "-c", script, *ports).stdout.split() == ["ok"] * 6
-        result = user.run(*landlocked(PYTHON, "-c", script, *ports, flags=["--open-ports", ports[0]]))
+        result = user.run(
+            *landlocked(PYTHON, "-c", script, *ports, flags=["--open-ports", ports[0]])
+        )
     if ABI < 4:
         assert "cannot tell ports apart" in result.check(125).stderr
     else:

@@ -59,7 +59,12 @@ def run(docker):
     assert docker.note(*words, "--interactive", IMAGE, "cat", input="in") == "in"
     docker.note(*words, "--memory=16m", "--memory-swap=16m", IMAGE, "tail", "/dev/zero", status=137)
     docker.note_dialogue(*words, "-it", IMAGE)
-    for program, status in (("missing", 127), ("/missing", 127), ("/etc", 126), ("/etc/group", 126)):
+    for program, status in (
+        ("missing", 127),
+        ("/missing", 127),
+        ("/etc", 126),
+        ("/etc/group", 126),
+    ):
         docker.note(*words, IMAGE, program, status=status)
     # docs/reference/runtime.md lists these: masks are read-only, and /dev/core may lead nowhere.
     lines = [line for line in docker.notes if "/dev/core" not in line]

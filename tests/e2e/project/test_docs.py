@@ -199,7 +199,8 @@ def test_each_toml_block_is_a_profile_that_can_be_run(alice):
         for name in re.findall(r'[" ]([a-z.]+\.[a-z]+)(?::\d+)?["/]', "".join(profiles)):
             hosts.write(f"192.0.2.1 {name}\n")
     for text in profiles:
-        jsonschema.validate(tomllib.loads(text), schema)
+        # A schema sees a TOML date as text.
+        jsonschema.validate(json.loads(json.dumps(tomllib.loads(text), default=str)), schema)
         alice.sandlock("check", "-", input=text, cwd=project).check()
 
 

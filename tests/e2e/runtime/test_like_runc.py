@@ -96,8 +96,8 @@ def test_a_call_far_above_an_allow_list_is_missing_and_not_forbidden(both, bundl
     names = """execve exit_group exit write read close brk arch_prctl mmap munmap mprotect fstat
         newfstatat set_tid_address set_robust_list rseq prlimit64 readlink getrandom openat fcntl
         fstatfs getdents64 futex getpid getppid prctl rt_sigaction rt_sigreturn epoll_ctl
-        epoll_pwait nanosleep sched_yield close_range openat2 statx tgkill""".split()
-    allowed = {"names": names, "action": "SCMP_ACT_ALLOW"}
+        epoll_pwait nanosleep sched_yield close_range openat2 statx tgkill"""
+    allowed = {"names": names.split(), "action": "SCMP_ACT_ALLOW"}
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [allowed]}
     calls = [word for call in ("getuid", "500", "520", "600", "9999") for word in ("call", call)]
     bundle.process["args"] = [bundle.add_probe("try"), *calls]

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from harness import assert_no_leaks, root_only
+from harness import assert_no_leaks
 from harness.entry_points import SYSTEM, write_profile
 
 two_entry_points = pytest.mark.parametrize("entry_point", ["job", "crun-debian"], indirect=True)
