@@ -205,8 +205,9 @@ static void take_message(struct loop *loop)
 static void take_event(struct loop *loop, const struct epoll_event *event)
 {
     size_t fd = (size_t)event->data.fd;
-    struct http_connection *connection =
-        fd < loop->by_descriptor.count ? loop->by_descriptor.items[fd] : NULL;
+    if (!loop->by_descriptor.items || fd >= loop->by_descriptor.count)
+        return;
+    struct http_connection *connection = loop->by_descriptor.items[fd];
     if (!connection)
         return;
     struct peer *peer =

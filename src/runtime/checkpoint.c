@@ -56,6 +56,7 @@ static int save_streams(struct criu *criu, const struct container *container, st
     return file_replace(criu->images, STREAMS_FILE, 0600, text, strlen(text), err);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): other listeners take the descriptor
 static int tell_when_pages_are_served(void *context, const char *event, pid_t pid, int *fd,
                                       struct error *err)
 {
