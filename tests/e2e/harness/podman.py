@@ -58,6 +58,11 @@ class Podman:
         self.use(runtime)
         self.import_image(IMAGE, busybox_folder())
 
+    @property
+    def major_version(self) -> int:
+        """The system's podman, "podman4", is version 5 on Debian 13."""
+        return int(self("--version").check().stdout.split()[-1].partition(".")[0])
+
     def stock_runtime(self) -> str:
         """conda-forge's crun lacks v2's device filter, and Debian's is too old for podman 5."""
         if not (cgroups.IS_V2 and self.user.is_root):

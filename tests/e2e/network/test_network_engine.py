@@ -108,6 +108,8 @@ def test_a_container_and_its_exec_reach_only_what_is_allowed(engine, internet):
 def test_a_wide_rule_keeps_dns_but_not_the_host_where_the_network_comes_late(engine, internet):
     internet.echo("0.0.0.0", 7)
     as_root = engine.podman.user.is_root
+    if as_root and engine.hooked and engine.podman.major_version >= 5:
+        pytest.skip("under podman 5, the hook refuses --uidmap")
     late = "--uidmap=0:100000:65536" if as_root else "--userns=keep-id"
     guarded = [("tcp", METADATA, 7), *[("tcp", HOST, 7), ("tcp", "10.88.0.1", 7)] * as_root]
     expected = {("tcp", "other.test", 7): True, ("tcp", MIRROR, 7): False}
