@@ -39,19 +39,31 @@ static void print_table(struct arena *arena, const struct json *states)
         print_row(arena, state, widths);
 }
 
+/* Only the state is kept: fresh memory for each record would take longer than reading it. */
+static struct json *read_state(const struct runtime *runtime, const char *id, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct runtime reader = *runtime;
+    reader.arena = &arena;
+    struct container *container = container_open(&reader, id, err);
+    if (!container)
+        return NULL;
+    const char *text = json_format(&arena, container_state(container), JSON_COMPACT);
+    container_close(container);
+    return json_parse(runtime->arena, id, text, strlen(text), err);
+}
+
 /* A container that is deleted meanwhile, or is damaged, does not hide the others. */
-static struct json *gather_states(struct runtime *runtime, const string_list *ids)
+static struct json *gather_states(const struct runtime *runtime, const string_list *ids)
 {
     struct json *states = json_array(runtime->arena);
     VECTOR_FOREACH (id, ids) {
         struct error err = {0};
-        struct container *container = container_open(runtime, *id, &err);
-        if (container) {
-            json_append(states, container_state(container));
-            container_close(container);
-        } else if (err.code != ENOENT) {
+        struct json *state = read_state(runtime, *id, &err);
+        if (state)
+            json_append(states, state);
+        else if (err.code != ENOENT)
             log_warning("%s", err.message);
-        }
     }
     return states;
 }
