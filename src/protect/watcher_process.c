@@ -119,7 +119,9 @@ static void watch_to_end(struct watch *watch)
     if (!failed) {
         watch->copier =
             copier_new(&watch->arena, job->paths, watch->root, watch->host_root, job->since);
-        message_send(watch->channel, WATCHER_READY, NO_PAYLOAD, -1);
+        /* Whoever still waits for this takes the channel's end for a failure. */
+        if (message_send(watch->channel, WATCHER_READY, NO_PAYLOAD, -1) < 0)
+            shutdown(watch->channel, SHUT_WR);
         failed = keep_protecting(watch, protector, patience, &err) < 0;
     }
     if (failed)
