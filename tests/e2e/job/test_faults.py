@@ -14,11 +14,12 @@ from harness.entry_points import try_command, write_profile
 # Of the several hundred calls, how many each test tries.
 CASES = int(os.environ.get("E2E_FAULT_CASES", "20"))
 
-# A fault may have /etc bound entry by entry, or a cgroup left out that holds no limit.
+# A fault may have /etc bound entry by entry, a cgroup left out that holds no limit, or the host's
+# ssh settings shown in place of their copies.
 SHOW_POLICY = """
 grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp)' /proc/self/status
 cat /proc/self/limits
-cut -d' ' -f5,6 /proc/self/mountinfo | grep -vE '^(/etc|/sys/fs/cgroup/)[^ ]* ro,'
+cut -d' ' -f5,6 /proc/self/mountinfo | grep -vE '^(/etc|/sys/fs/cgroup/|.*/ssh_config)[^ ]* ro,'
 ls /proc/self/fd /dev
 """
 

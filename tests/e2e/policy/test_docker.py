@@ -20,6 +20,8 @@ class Docker(Transcript):
     def __init__(self, runtime, **more_runtimes):
         if not Path("/usr/sbin/dockerd").exists():
             pytest.skip("dockerd is missing: scripts/install-packages engines")
+        if not Path("/usr/bin/docker").exists():
+            pytest.skip("Docker's client is missing: on Debian 13, install docker-cli")
         settings = json.loads((INSTALLED / "share/sandlock-oci/engines/daemon.json").read_text())
         settings["runtimes"] |= {name: {"path": str(path)} for name, path in more_runtimes.items()}
         settings |= {

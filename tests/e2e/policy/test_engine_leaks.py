@@ -56,10 +56,11 @@ def test_an_annotation_of_ours_that_would_do_nothing_is_refused(engine, key):
 @either_way
 @root_only
 def test_a_confinement_annotation_holds_or_is_refused(engine):
-    def annotation(**document):  # podman 4 reads the flag as CSV
-        return '--annotation="{}"'.format(
-            f"{CONFINEMENT}={json.dumps(document)}".replace('"', '""')
-        )
+    def annotation(**document):
+        pair = f"{CONFINEMENT}={json.dumps(document)}"
+        if engine.podman.major_version < 5:  # which reads the flag as CSV
+            pair = '"{}"'.format(pair.replace('"', '""'))
+        return f"--annotation={pair}"
 
     flags = [annotation(fileRules=[{"read": ["/"]}])]
     assert engine.attempt([], ("create", "/new")) == ["ok"]
