@@ -102,6 +102,13 @@ class Podman:
         tarball = self.user.write(self.folder / "image.tar", archive)
         self("import", "--quiet", *flags, tarball, name).check()
 
+    def build_annotated(self, name: str, *annotations: str) -> list[str]:
+        """Returns the words for `run`. podman 5 copies no image's annotations, so is given them."""
+        flags = [f"--annotation={each}" for each in annotations]
+        context = self.user.write(f"{name}/Containerfile", f"FROM {IMAGE}\n").parent
+        self("build", "--quiet", "--tag", name, *flags, context).check()
+        return [*flags, name] if self.major_version >= 5 else [name]
+
     def __call__(self, *arguments: Word, env: dict | None = None, **options: Any) -> Result:
         return self.user.run(self.path, *arguments, env=self.environment | (env or {}), **options)
 

@@ -98,12 +98,8 @@ def test_a_bundle_can_be_learned_without_an_engine(ours, user, bundle):
 @root_only
 @pytest.mark.parametrize("key", ["explain=true", "learn=/tmp/planted.toml"])
 def test_an_images_annotation_switches_neither_on(podman, user, key):
-    context = user.write("app/Containerfile", f"FROM {IMAGE}\n").parent
     forged = [f"io.sandlock.{key}", "io.kubernetes.cri.container-type=container"]
-    flags = [f"--annotation={each}" for each in forged]
-    podman("build", "--tag=forged", *flags, context).check()
-    # podman 5 does not copy an image's annotations, so they are given as podman 4 would.
-    result = podman("run", "--rm", *flags * (podman.major_version >= 5), "forged", "echo", "ran")
+    result = podman("run", "--rm", *podman.build_annotated("forged", *forged), "echo", "ran")
     assert (
         result.stdout == "" and f"annotations.io.sandlock.{key.partition('=')[0]}" in result.stderr
     )

@@ -142,16 +142,12 @@ def test_an_images_own_annotation_cannot_reach_a_host_path(podman, user):
     store_profile("opens", mount=[f"/keys:{secret.parent}"])
     store_profile("grants", read=["/bin", secret.parent])
     forged = json.dumps({"fileRules": [{"read": ["/"], "write": [str(secret.parent)]}]})
-    for name in ("opens", "grants"):
-        containerfile = user.write(f"{name}/Containerfile", f"FROM {IMAGE}\n")
-        flags = [
-            f"--annotation={ANNOTATION}={name}",
-            f"--annotation=io.sandlock.confinement={forged}",
-        ]
-        podman("build", "--quiet", "--tag", name, *flags, containerfile.parent).check()
-
-    assert "may only narrow" in podman("run", "--rm", "opens", "cat", "/keys/id").stderr
-    answers = podman("run", "--rm", "grants", "try", "read", secret, "create", "/new").check()
+    opens, grants = (
+        podman.build_annotated(name, f"{ANNOTATION}={name}", f"io.sandlock.confinement={forged}")
+        for name in ("opens", "grants")
+    )
+    assert "may only narrow" in podman("run", "--rm", *opens, "cat", "/keys/id").stderr
+    answers = podman("run", "--rm", *grants, "try", "read", secret, "create", "/new").check()
     assert answers.stdout == "ENOENT\nEROFS\n"
 
 
