@@ -90,6 +90,7 @@ def numbered(pattern: str, count: int) -> list[str]:
     return [pattern.format(number, *divmod(number, 256)) for number in range(count)]
 
 
+# Where the limit on input is low, a kind has a tenth of the entries.
 KINDS: dict[str, Maker] = {
     "read": lambda n: profile(filesystem_read=folders(n)),
     "read_if_present": lambda n: profile(filesystem_read_if_present=folders(n)),
@@ -106,7 +107,6 @@ KINDS: dict[str, Maker] = {
     "pass_env": lambda n: ["check", save_profile(program_pass_env=numbered("A{}", n))],
     "network names": lambda n: profile(network_allow=numbered("*.a{}.test:443", n)),
     "http rules": lambda n: profile(http_allow=numbered("GET a{0}.test/{0}/*", n)),
-    # These two have low limits, so an entry is one in ten.
     "deny, by pattern": lambda n: denied("write", patterns(n // 10)),
     "extends": lambda n: profile(extends=[parent(number) for number in range(n // 10)]),
     "network addresses": lambda n: profile(network_allow=numbered("10.0.{1}.{2}:443", n)),
@@ -118,7 +118,7 @@ KINDS: dict[str, Maker] = {
     "config env": lambda n: config(process={"env": numbered("A{}=b", n)}),
     "config annotations": lambda n: config(annotations=dict.fromkeys(numbered("a{}", n), "b")),
     "config masked paths": lambda n: config(linux={"maskedPaths": numbered("/m/{}", n)}),
-    "config seccomp rules": seccomp,
+    "config seccomp rules": lambda n: seccomp(n // 10),
 }
 
 
