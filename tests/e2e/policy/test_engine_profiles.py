@@ -236,7 +236,7 @@ def test_nginx_serves_requests_under_a_profile(engine, user):
 def test_a_profile_holds_in_a_user_namespace_or_is_refused(engine):
     words = ["--rm", "--uidmap=0:2000000:65536", IMAGE, "try", "read", "/etc/passwd"]
     result = engine.run(*words, "read", "/etc/group", read=["/bin"], deny=["/etc/group"])
-    if (engine.way, engine.podman.name) == ("hook", "podman5"):
+    if engine.way == "hook" and engine.podman.major_version >= 5:
         assert "keeps the container's root from a hook" in engine.reason(result)
     else:
         assert refused(result.check().stdout.splitlines()) == [False, True]
