@@ -149,7 +149,7 @@ static int run(struct helper *helper, char *const *args, struct error *err)
         return -1;
     AUTO_CLOSE int parent = settings->pod_folder ? pod_parent_connect(settings->pod_folder) : -1;
     if (parent >= 0)
-        return pod_parent_run_hook(parent, args, err);
+        return pod_parent_run_hook(parent, settings->pod_folder, args, err);
     int has_gateway = settings->pod_folder ? pod_find_gateway(&helper->arena, settings, args + 1,
                                                               &helper->pod_lock, err)
                                            : 0;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -21,8 +22,11 @@
 #define STARTED_BY_PARENT "SANDLOCK_POD_PARENT"
 
 enum {
-    /* The hook sends its descriptors, then two files of words, and is told the exit status. */
-    HOOK_DESCRIPTOR = 1,
+    /* The hook shows the pod's folder, and is admitted. */
+    HOOK_FOLDER = 1,
+    HOOK_ADMITTED,
+    /* It sends its descriptors, then two files of words, and is told the exit status. */
+    HOOK_DESCRIPTOR,
     HOOK_ARGUMENTS,
     HOOK_ENVIRONMENT,
     HOOK_ENDED,
@@ -82,13 +86,36 @@ static void become_hook(struct arena *arena, const char *program, int channel, s
     error_errno(err, "run %s", program);
 }
 
-_Noreturn static void answer(struct arena *arena, const char *program, int accepted)
+/*
+ * A read-only mount does not stop a connect, and whoever chooses the hook's environment runs code
+ * on the host. So a container that only sees the state store, through a volume, is turned away.
+ */
+static int admit(const char *folder, int channel, struct error *err)
+{
+    AUTO_CLOSE int shown = -1;
+    int kind = message_receive(channel, NO_PAYLOAD, &shown, "the hook ended", err);
+    if (kind < 0)
+        return -1;
+    struct stat ours, theirs;
+    struct statvfs mount;
+    if (kind != HOOK_FOLDER || stat(folder, &ours) < 0 || fstat(shown, &theirs) < 0 ||
+        !file_is_same(&ours, &theirs) || fstatvfs(shown, &mount) < 0 || mount.f_flag & ST_RDONLY)
+        return error_set(err, "only a process that may write the pod's folder can run its hook");
+    if (message_send(channel, HOOK_ADMITTED, NO_PAYLOAD, -1) < 0)
+        return error_errno(err, "answer the hook");
+    return 0;
+}
+
+_Noreturn static void answer(struct arena *arena, const char *program, const char *folder,
+                             int accepted)
 {
     struct error err = {0};
     int status = 0;
     int channel = fcntl(accepted, F_DUPFD_CLOEXEC, MOST_DESCRIPTORS);
     if (channel < 0 || descriptors_close_from(0, &channel, 1, &err) < 0)
         _exit(1);
+    if (admit(folder, channel, &err) < 0)
+        channel_exit(channel, &err);
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
     if (pid == 0) {
@@ -100,7 +127,8 @@ _Noreturn static void answer(struct arena *arena, const char *program, int accep
     _exit(0);
 }
 
-static void serve(struct arena *arena, const char *program, int listener, int pause)
+static void serve(struct arena *arena, const char *program, const char *folder, int listener,
+                  int pause)
 {
     struct pollfd sources[] = {{listener, POLLIN, 0}, {pause, POLLIN, 0}};
     signal(SIGCHLD, SIG_IGN);
@@ -110,7 +138,7 @@ static void serve(struct arena *arena, const char *program, int listener, int pa
             continue;
         AUTO_CLOSE int accepted = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (accepted >= 0 && fork() == 0)
-            answer(arena, program, accepted);
+            answer(arena, program, folder, accepted);
     }
 }
 
@@ -145,7 +173,7 @@ int pod_parent_start(struct arena *arena, const char *folder, pid_t pause, struc
         return 0;
     }
     if (pid == 0)
-        serve(arena, program, listener, process);
+        serve(arena, program, folder, listener, process);
     (void)!tree_remove(AT_FDCWD, folder, &ignored);
     if (pid == 0)
         _exit(0);
@@ -162,8 +190,13 @@ int pod_parent_connect(const char *folder)
     return connect(channel, &address, sizeof(address)) < 0 ? -1 : take_fd(&channel);
 }
 
-int pod_parent_run_hook(int channel, char *const *args, struct error *err)
+int pod_parent_run_hook(int channel, const char *folder, char *const *args, struct error *err)
 {
+    AUTO_CLOSE int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (opened < 0 || message_send(channel, HOOK_FOLDER, NO_PAYLOAD, opened) < 0)
+        return error_errno(err, "show %s to the pod's process", folder);
+    if (message_expect(channel, HOOK_ADMITTED, "the pod's process died", err) < 0)
+        return -1;
     /* Those that we opened ourselves are close-on-exec. */
     for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
         if (fcntl(fd, F_GETFD) == 0 && message_send(channel, HOOK_DESCRIPTOR, PAYLOAD(&fd), fd) < 0)

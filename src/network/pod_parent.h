@@ -19,5 +19,9 @@ MUST_USE int pod_parent_start(struct arena *arena, const char *folder, pid_t pau
 /* Returns a channel to it, or -1 if the pod has none or it is what started the caller. */
 int pod_parent_connect(const char *folder);
 
-/* Has it run the hook with `args`, our environment and our descriptors. Returns the exit status. */
-MUST_USE int pod_parent_run_hook(int channel, char *const *args, struct error *err);
+/*
+ * Has it run the hook with `args`, our environment and our descriptors. Returns the exit status.
+ * It refuses a caller that has `folder` only on a read-only mount.
+ */
+MUST_USE int pod_parent_run_hook(int channel, const char *folder, char *const *args,
+                                 struct error *err);

@@ -1,5 +1,6 @@
 """[network] under real podman. All traffic stays in namespaces that the tests make."""
 
+import json
 import os
 import signal
 from dataclasses import dataclass
@@ -282,6 +283,25 @@ def test_a_pods_gateway_keeps_no_conmon_of_a_container_that_has_ended(engine):
     podman("pod", "rm", "--force", "--time=0", "pod").check()
     wait_until(lambda: "sandlock-" not in str(leaks.processes()), "the pod's helpers to end")
     assert not list(Path("/run").glob("**/.pod-*"))
+
+
+@engines(AS_ROOT, ROOTLESS)
+def test_a_container_that_only_sees_a_pods_folder_has_no_hook_run_on_the_host(engine):
+    podman = engine.podman
+    flags = engine.flags({})
+    podman("pod", "create", "--name=pod", "--network", flags[flags.index("--network") + 1]).check()
+    podman("pod", "start", "pod").check()
+    [folder] = Path("/run").glob("**/.pod-*")
+    seen = podman.user.home / "seen"  # a hook makes the folder that it is told of
+    volumes = [flag for flag in flags if flag.startswith("--volume")]
+    hook = INSTALLED / "libexec/sandlock-oci/sandlock-network"
+    words = [hook, json.dumps({"podFolder": str(seen), "check": True}), "[{}]"]
+    result = podman(
+        "run", "--rm", "--network=none", *volumes, f"--volume={folder}:{seen}:ro", IMAGE, *words
+    )
+    podman("pod", "rm", "--force", "--time=0", "pod").check()
+    assert not seen.exists()
+    assert "may write the pod's folder" in result.check(1).stderr
 
 
 @engines(AS_ROOT, ROOTLESS)
