@@ -185,7 +185,17 @@ static int check_old(struct commit *commit, struct step *step)
                : changed_just_now();
 }
 
-/* Undoes one rename. Fails if the host has since changed or begun to use the job's version. */
+/* The staging folder never had a name for it, and a full disk has no room for one. */
+static int take_out_of_new_folder(const struct commit *commit, const struct step *step)
+{
+    const struct change *change = step->change;
+    AUTO_CLOSE int folder = node_open_parent(commit->root, change->path);
+    if (folder < 0)
+        return -1;
+    return unlinkat(folder, path_name(change->path), S_ISDIR(change->after) ? AT_REMOVEDIR : 0);
+}
+
+/* Undoes one move. Fails if the host has since changed or begun to use the job's version. */
 static int move_back(const struct commit *commit, const struct step *step)
 {
     if (step->action != ACTION_REMOVE) {
@@ -194,7 +204,8 @@ static int move_back(const struct commit *commit, const struct step *step)
             (S_ISDIR(step->change->after) ? !folder_is_empty(placed) : node_is_in_use(placed)))
             return -1;
     }
-    return rename_step(commit, step, true);
+    return step->new_folder ? take_out_of_new_folder(commit, step)
+                            : rename_step(commit, step, true);
 }
 
 static int remove_folder(struct commit *commit, struct step *step)

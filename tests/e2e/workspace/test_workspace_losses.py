@@ -329,6 +329,33 @@ def test_a_disk_without_room_for_the_folders_changes_nothing(small_disk):
     assert (len(project.names()), project.text("file")) == (502, "new\n")
 
 
+def test_a_new_folder_is_taken_back_on_a_disk_that_has_filled_up(small_disk):
+    project, filler = small_disk, small_disk.path.parent / "filler"
+    project.run("mkdir -p made/inner; touch $(seq -f made/inner/%g 1000) next", *KEEP).check()
+    before = describe(project.path, times=False)
+    child = commit_with_fault(project, "error=ENOSPC:delay_enter=2s:when=2")
+    wait_until((project.path / "made").exists, "the first rename")
+    with open(filler, "wb", buffering=0) as file, pytest.raises(OSError, match="No space left"):
+        while True:
+            file.write(bytes(4096))
+    errors = child.communicate()[1]
+    assert "change ./next: No space left" in errors and "half committed" not in errors
+    assert (describe(project.path, times=False), states(project.user)) == (before, ["kept"])
+    filler.unlink()
+    project.workspace("commit").check()
+    assert len(os.listdir(project.path / "made/inner")) == 1000
+
+
+@pytest.mark.parametrize("on_host", ["echo host >>made/inner/a", "echo host >made/inner/new"])
+def test_what_the_host_writes_in_a_new_folder_is_not_taken_back(project, on_host):
+    project.run("mkdir -p made/inner; touch made/inner/a made/inner/b next", *KEEP).check()
+    child = commit_with_fault(project, "error=ENOSPC:delay_enter=1s:when=2")
+    wait_until((project.path / "made").exists, "the first rename")
+    project.on_host(on_host)
+    assert "half committed" in child.communicate()[1]
+    assert [path.read_text() for path in project.path.glob("made/inner/*")] == ["host\n"]
+
+
 @pytest.mark.parametrize("inode_size, status", [(256, 0), (128, 125)])
 def test_only_a_disk_that_counts_whole_seconds_doubts_the_second_of_the_start(
     user, tmp_path, inode_size, status
