@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "oci/process.h"
+#include "profile/keys.h"
 #include "translate/translation.h"
 
 /* Not /dev/pts or /dev/console: they are the host's, with the user's other terminals. */
@@ -14,6 +15,25 @@ static const char *const harmless_devices[] = {
 /* What is the job's own in a namespace, and is the host's here if a grant names it. */
 static const char *const shared_folders[] = {"/dev/pts", "/dev/shm"};
 
+static int open_ports(struct translation *t)
+{
+    const port_ranges *ports = &t->request->open_ports;
+    if (!ports->count)
+        return 0;
+    if (!port_ranges_hold_all(ports) && t->host->landlock_abi < LANDLOCK_ABI_TCP)
+        return error_set(
+            t->err,
+            "--open-ports: before Linux 6.7, Landlock cannot tell ports apart; open all, with '*'");
+    /* Even of another port: Landlock does not see the one that listen(2) chooses by itself. */
+    const struct origin *deny_bind = profile_key_origin(t->request->policy, "network.deny_bind");
+    if (deny_bind)
+        return translation_refuse(t, deny_bind,
+                                  "--isolation=landlock cannot hold it beside --open-ports; remove "
+                                  "it, and open only the ports that you mean");
+    t->file_rules.ports = *ports;
+    return 0;
+}
+
 int translate_landlock_only_base(struct translation *t)
 {
     /* The system call filter closes what this very ABI leaves open. */
@@ -22,12 +42,8 @@ int translate_landlock_only_base(struct translation *t)
                          "--isolation=landlock needs Landlock; use Linux 5.19 or later with "
                          "landlock in its lsm= list, and in a container a seccomp profile "
                          "that allows the landlock_* calls");
-    const port_ranges *ports = &t->request->open_ports;
-    if (ports->count && !port_ranges_hold_all(ports) && t->host->landlock_abi < LANDLOCK_ABI_TCP)
-        return error_set(
-            t->err,
-            "--open-ports: before Linux 6.7, Landlock cannot tell ports apart; open all, with '*'");
-    t->file_rules.ports = *ports;
+    if (open_ports(t) < 0)
+        return -1;
     json_remove(t->platform, "namespaces");
     t->base.new_namespaces = 0;
     json_remove(t->config, "mounts");

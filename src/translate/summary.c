@@ -1,4 +1,4 @@
-/* Lists the view for people: the lines about files in `run --dry-run`. */
+/* Lists the view for people: the lines about files and open ports in `run --dry-run`. */
 #include "translate/translation.h"
 
 const char *plan_access_name(enum plan_access access)
@@ -45,11 +45,31 @@ static bool adds_nothing(const struct place *place)
            content->writable == outer->is.writable;
 }
 
+static void describe_ports(struct translation *t, const char *ports)
+{
+    VECTOR_PUSH(t->arena, &t->result->plan_lines,
+                (struct plan_line){PLAN_REACH, text_format(t->arena, "*:%s", ports), "by TCP"});
+    VECTOR_PUSH(t->arena, &t->result->plan_lines, (struct plan_line){PLAN_LISTEN, ports, ""});
+}
+
+static void describe_open_ports(struct translation *t, const port_ranges *ranges)
+{
+    if (port_ranges_hold_all(ranges)) {
+        describe_ports(t, "*");
+        return;
+    }
+    VECTOR_FOREACH (range, ranges)
+        describe_ports(t, range->first == range->last
+                              ? text_format(t->arena, "%u", range->first)
+                              : text_format(t->arena, "%u-%u", range->first, range->last));
+}
+
 int translate_summary(struct translation *t)
 {
     place_list places = view_sorted(t->view);
     VECTOR_FOREACH (place, &places)
         if ((*place)->is.kind != PLACE_PLAIN && !adds_nothing(*place))
             VECTOR_PUSH(t->arena, &t->result->plan_lines, describe(t->arena, *place));
+    describe_open_ports(t, &t->request->open_ports);
     return 0;
 }

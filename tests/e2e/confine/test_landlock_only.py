@@ -155,6 +155,7 @@ def test_root_has_no_capability_and_none_of_its_secrets(user, alice):
         (["-m", "1G"], ["--max-memory"]),
         (["-c", "50"], ["--cpu"]),
         (["--net-allow", "127.0.0.1:1"], ["--net-allow"]),
+        (["--open-ports", "*", "--net-deny-bind", "8080"], ["--net-deny-bind", "--open-ports"]),
         (["--workdir", "work"], ["--workdir"]),
         (["--extra-allow-syscall", "sysv_ipc"], ["sysv_ipc"]),
         (["--name", "mine"], ["--name"]),
@@ -460,6 +461,17 @@ def test_a_dry_run_shows_the_rules_and_makes_nothing(user):
     assert ["write", "/dev/null"] in rows
     assert "write  /tmp/sandlock-job-" in table
     assert scratch_folders() == []
+
+
+@pytest.mark.skipif(ABI < 4, reason="this kernel's Landlock cannot tell ports apart")
+@pytest.mark.parametrize(
+    ("given", "shown"), [("80,9000-9010", ["80", "9000-9010"]), ("1-65535", ["*"])]
+)
+def test_a_dry_run_shows_the_open_ports(user, given, shown):
+    table = user.run(*landlocked("true", flags=["--dry-run", "--open-ports", given])).check().stdout
+    rows = [line.split()[:2] for line in table.splitlines()]
+    assert [row[1] for row in rows if row[:1] == ["listen"]] == shown
+    assert [row[1] for row in rows if row[:1] == ["reach"]] == [f"*:{ports}" for ports in shown]
 
 
 def test_the_apparmor_profile_names_the_installed_program():
