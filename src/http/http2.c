@@ -12,8 +12,11 @@ enum {
     STREAM_LIMIT = 128,
     STREAM_WINDOW = 1024 * 1024,
     CONNECTION_WINDOW = 2 * STREAM_LIMIT * STREAM_WINDOW, /* so no stream holds up another */
+    WIDE_WINDOW = 6 * STREAM_WINDOW,
+    WIDE_STREAM_LIMIT = 2,
     HEAD_LIMIT = 64 * 1024,
     FIELD_OVERHEAD = 32, /* as RFC 9113 counts */
+    FRAME_HEADER_SIZE = 9,
     STATUS_BAD_REQUEST = 400,
     STATUS_HEAD_TOO_LARGE = 431,
 };
@@ -43,6 +46,8 @@ struct stream {
     LIST_ENTRY(stream) link;
     struct half halves[SIDE_COUNT];
     struct masker masker;
+    size_t downloaded;
+    bool is_wide;
 };
 
 struct side {
@@ -58,6 +63,8 @@ struct sessions {
     LIST_HEAD(, stream) streams;
     size_t stream_count;
 };
+
+static size_t wide_streams; /* in all connections */
 
 static void consume(struct sessions *both, struct stream *stream, enum side_index from, size_t size)
 {
@@ -79,6 +86,7 @@ static void free_stream(struct sessions *both, struct stream *stream)
         arena_free(&stream->halves[i].trailer.arena);
     }
     masker_clear(&stream->masker);
+    wide_streams -= stream->is_wide;
     LIST_REMOVE(stream, link);
     both->stream_count--;
     free(stream);
@@ -94,17 +102,17 @@ static nghttp2_nv *pairs_of(struct arena *arena, const field_list *fields)
     return pairs;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): nghttp2 fixes the type
 static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *room, size_t size,
                             uint32_t *flags, nghttp2_data_source *source, void *context)
 {
+    (void)room;
     const struct side *to = context;
     struct stream *stream = source->ptr;
     struct half *from = &stream->halves[!to->index];
     size = MIN(size, queue_length(&from->data));
-    memcpy(room, queue_front(&from->data), size);
-    queue_drop(&from->data, size);
-    consume(to->both, stream, !to->index, size);
-    if (queue_length(&from->data) || !from->ended)
+    *flags |= NGHTTP2_DATA_FLAG_NO_COPY; /* send_data takes it */
+    if (size < queue_length(&from->data) || !from->ended)
         return size ? (ssize_t)size : NGHTTP2_ERR_DEFERRED;
     *flags |= NGHTTP2_DATA_FLAG_EOF;
     struct head *trailer = &from->trailer;
@@ -114,6 +122,25 @@ static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *room,
                                trailer->fields.count);
     }
     return (ssize_t)size;
+}
+
+static int send_data(nghttp2_session *session, nghttp2_frame *frame, const uint8_t *header,
+                     size_t size, nghttp2_data_source *source, void *context)
+{
+    (void)session, (void)frame;
+    const struct side *to = context;
+    struct stream *stream = source->ptr;
+    struct queue *data = &stream->halves[!to->index].data;
+    struct peer *peer =
+        to->index == JOB ? &to->both->connection->job : &to->both->connection->server;
+    /* Room for the frames that will follow, so that none is copied as the queue grows. */
+    if (!queue_length(&peer->out))
+        queue_reserve(&peer->out, MIN(queue_length(data), BACKLOG_LIMIT) + 2 * size);
+    queue_add(&peer->out, header, FRAME_HEADER_SIZE);
+    queue_add(&peer->out, queue_front(data), size);
+    queue_drop(data, size);
+    consume(to->both, stream, !to->index, size);
+    return peer_is_full(peer) ? NGHTTP2_ERR_PAUSE : 0;
 }
 
 static void resume(struct sessions *both, const struct stream *stream, enum side_index to)
@@ -291,6 +318,17 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     return 0;
 }
 
+/* A long download stalls in the usual window. A wide one can take memory, so few get it. */
+static void widen_window(nghttp2_session *server, struct stream *stream, size_t length)
+{
+    stream->downloaded += length;
+    if (stream->is_wide || stream->downloaded < WIDE_WINDOW || wide_streams == WIDE_STREAM_LIMIT)
+        return;
+    stream->is_wide = true;
+    wide_streams++;
+    nghttp2_session_set_local_window_size(server, 0, stream->halves[SERVER].id, WIDE_WINDOW);
+}
+
 static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *bytes,
                    size_t length, void *context)
 {
@@ -302,6 +340,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
         return nghttp2_session_consume(session, id, length);
     struct half *half = &stream->halves[side->index];
     half->unconsumed += length;
+    if (side->index == SERVER)
+        widen_window(session, stream, length);
     masker_add(&stream->masker, side->index == SERVER ? connection->masked : NULL, bytes, length,
                &half->data);
     connection->holds_back |= masker_holds(&stream->masker);
@@ -345,6 +385,7 @@ static void open_session(struct side *side)
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+    nghttp2_session_callbacks_set_send_data_callback(callbacks, send_data);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
     /* Servers do pad their fields, and clients accept that. */
