@@ -32,11 +32,27 @@ host_binds rootfs_list_host_binds(struct arena *arena, const struct oci_filesyst
     return binds;
 }
 
-/* The image may be new to this host, and only a whole build tells where each mount point lies. */
-int rootfs_prepare_restore(struct rootfs *rootfs, struct error *err)
+const char *rootfs_staged_bind(struct arena *arena, size_t index)
 {
-    const char *root =
-        path_absolute(rootfs->arena, rootfs->folder, rootfs->request.filesystem->root);
+    return text_format(arena, RESTORE_STAGE "/%zu", index);
+}
+
+static int stage(const char *source, const char *staged, unsigned long flags, struct error *err)
+{
+    struct stat status;
+    if (stat(source, &status) < 0) /* A container's device need not be on the host. */
+        return errno == ENOENT ? 0 : error_errno(err, "bind %s", source);
+    if ((S_ISDIR(status.st_mode) ? mkdir(staged, 0) : mknod(staged, S_IFREG, 0)) < 0 ||
+        mount(source, staged, NULL, MS_BIND | flags, NULL) < 0)
+        return error_errno(err, "bind %s", source);
+    return 0;
+}
+
+/* The image may be new to this host, and only a whole build tells where each mount point lies. */
+int rootfs_prepare_restore(struct rootfs *rootfs, const host_binds *binds, struct error *err)
+{
+    struct arena *arena = rootfs->arena;
+    const char *root = path_absolute(arena, rootfs->folder, rootfs->request.filesystem->root);
     /* Before the build, which would otherwise keep shared volumes as peers of the host's. */
     if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "stop the container's mounts from propagating to the host");
@@ -45,10 +61,17 @@ int rootfs_prepare_restore(struct rootfs *rootfs, struct error *err)
     if (rootfs_build(rootfs, err) < 0)
         return -1;
     rootfs_detach(root, below);
-    if (chdir("/") < 0 || mount(root, root, NULL, MS_BIND | MS_REC, NULL) < 0)
-        return error_errno(err, "bind the root %s", root);
+
+    if (chdir("/") < 0 || mount("tmpfs", RESTORE_STAGE, "tmpfs", 0, "mode=755") < 0)
+        return error_errno(err, "mount on " RESTORE_STAGE);
+    for (size_t i = 0; i < binds->count; i++)
+        if (stage(path_absolute(arena, rootfs->folder, binds->items[i].source),
+                  rootfs_staged_bind(arena, i), 0, err) < 0)
+            return -1;
+    if (stage(root, RESTORE_STAGED_ROOT, MS_REC, err) < 0)
+        return -1;
     /* CRIU 3.17 leaves the root with the flags that it finds. */
-    AUTO_CLOSE int bound = open(root, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int bound = open(RESTORE_STAGED_ROOT, O_PATH | O_CLOEXEC);
     if (rootfs->request.filesystem->readonly &&
         mount_tree_change(bound, MOUNT_READ_ONLY, false) < 0)
         return error_errno(err, "make the root read-only");

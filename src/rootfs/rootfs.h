@@ -42,5 +42,15 @@ typedef VECTOR(struct host_bind) host_binds;
 host_binds rootfs_list_host_binds(struct arena *arena, const struct oci_filesystem *filesystem,
                                   const struct cgroup *cgroup);
 
-/* In a new mount namespace: leaves a bind of the bare root, with all its mount points made. */
-MUST_USE int rootfs_prepare_restore(struct rootfs *rootfs, struct error *err);
+/*
+ * CRIU looks up the root and the binds as the container's root, who may have no way to them. So
+ * it finds them here. This folder is on every host, and the kernel keeps it empty, so a mount on it
+ * does not stop a user namespace from mounting a proc of its own.
+ */
+#define RESTORE_STAGE "/proc/fs/nfsd"
+#define RESTORE_STAGED_ROOT RESTORE_STAGE "/root"
+const char *rootfs_staged_bind(struct arena *arena, size_t index);
+
+/* In a new mount namespace: stages `binds` and the bare root, with all its mount points made. */
+MUST_USE int rootfs_prepare_restore(struct rootfs *rootfs, const host_binds *binds,
+                                    struct error *err);

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "format/json_text.h"
 #include "runtime/criu.h"
 #include "runtime/launch.h"
@@ -47,6 +46,12 @@ static int place_criu(void *context, pid_t pid, struct error *err)
     return cgroup_apply(launch->container->cgroup, pid, err);
 }
 
+static host_binds list_binds(const struct launch *launch)
+{
+    return rootfs_list_host_binds(launch->arena, &launch->config.filesystem,
+                                  launch->container->cgroup);
+}
+
 static int prepare_criu(void *context, struct error *err)
 {
     const struct launch *launch = context;
@@ -56,7 +61,8 @@ static int prepare_criu(void *context, struct error *err)
     /* CRIU 3.17 does not save this flag, but the processes inherit it. */
     if (launch->config.process.no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(err, "set no-new-privs");
-    return rootfs_prepare_restore(launch->rootfs, err);
+    host_binds binds = list_binds(launch);
+    return rootfs_prepare_restore(launch->rootfs, &binds, err);
 }
 
 /* The processes exist, in their namespaces, but have nothing of their own yet. */
@@ -117,14 +123,14 @@ int launch_restore(struct launch *launch, struct error *err)
         return -1;
     launch_give_pipes_to_user(launch);
 
-    host_binds binds = rootfs_list_host_binds(arena, &launch->config.filesystem, container->cgroup);
-    VECTOR_FOREACH (bind, &binds)
-        criu_set_text_pair(&criu, CRIU_EXTERNAL_MOUNT, bind->destination,
-                           path_absolute(arena, container->state.bundle, bind->source));
+    host_binds binds = list_binds(launch);
+    for (size_t i = 0; i < binds.count; i++)
+        criu_set_text_pair(&criu, CRIU_EXTERNAL_MOUNT, binds.items[i].destination,
+                           rootfs_staged_bind(arena, i));
     cgroup_folders folders = cgroup_list_folders(container->cgroup);
     VECTOR_FOREACH (folder, &folders)
         criu_set_text_pair(&criu, CRIU_CGROUP_ROOT, folder->controllers, folder->path);
-    criu_set_text(&criu, CRIU_ROOT, container->state.rootfs);
+    criu_set_text(&criu, CRIU_ROOT, RESTORE_STAGED_ROOT);
     criu_set_text(&criu, CRIU_LSM_PROFILE, options->lsm_profile);
     criu_set_text(&criu, CRIU_LSM_MOUNT_CONTEXT, options->lsm_mount_context);
     criu_set_number(&criu, CRIU_EVASIVE_DEVICES, true);

@@ -109,6 +109,20 @@ def test_a_restored_container_goes_on_with_all_that_it_had(criu, counter, ours, 
 
 
 @root_only
+def test_a_user_namespace_gets_back_what_lies_in_a_private_folder(criu, counter, bundle):
+    bundle.linux["namespaces"].append({"type": "user"})
+    ids = [{"containerID": 0, "hostID": 100000, "size": 65536}]
+    bundle.linux.update(uidMappings=ids, gidMappings=ids)
+    bundle.mount("/etc/file", ROOT.write(bundle.path / "file", "bound\n"), "bind")
+    ROOT.run("chown", "-hR", "100000:100000", bundle.rootfs).check()
+    bundle.path.chmod(0o700)
+    counter.launch("run")
+    counter.save()
+    counter.restore()
+    assert counter.execute("cat /etc/file") == "bound\n"
+
+
+@root_only
 def test_it_can_be_left_running_or_paused(criu, counter, ours, bundle):
     counter.launch("run")
     counter.checkpoint("--leave-running", "--work-path", SCRATCH / "work").check()
