@@ -35,7 +35,7 @@ class Ctr(Transcript):
     def __call__(self, *arguments, **options):
         return ROOT.run("ctr", *arguments, **options)
 
-    popen = functools.partial(ROOT.popen, "ctr")
+    popen = staticmethod(functools.partial(ROOT.popen, "ctr"))
 
     def await_status(self, status):
         wait_until(lambda: status in self("task", "list").stdout, f"the status {status}")

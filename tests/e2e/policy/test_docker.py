@@ -42,7 +42,7 @@ class Docker(Transcript):
     def __call__(self, *arguments, **options):
         return ROOT.run("/usr/bin/docker", *arguments, **options)
 
-    popen = functools.partial(ROOT.popen, "/usr/bin/docker")
+    popen = staticmethod(functools.partial(ROOT.popen, "/usr/bin/docker"))
 
     def start(self, name, *flags):
         self("run", "--detach", "--name", name, *flags, IMAGE, "sh", "-c", STOPS).check()

@@ -191,8 +191,10 @@ def test_exec_can_go_into_a_cgroup_below_the_containers(both, bundle):
     prefix = "" if cgroups.IS_V2 else "pids:"
     shown = both("exec", f"--cgroup={prefix}below", bundle.id, "cat", "/proc/self/cgroup").check()
     assert shown.stdout.count(f"/{bundle.id}/below\n") == 1
-    for wrong in ("missing", f"{prefix}..", "nonesuch:below"):
+    for wrong in ("missing", f"{prefix}.."):
         both("exec", f"--cgroup={wrong}", bundle.id, "true").check(255)
+    if both.name == "sandlock" or not cgroups.IS_V2:  # There, runc ignores any controller.
+        both("exec", "--cgroup=nonesuch:below", bundle.id, "true").check(255)
 
 
 def test_a_failure_of_exec_itself_is_255(both, bundle):
