@@ -1,5 +1,6 @@
 """`run --explain`: what a job was refused, and the lines that would allow it."""
 
+import os
 import tomllib
 
 import pytest
@@ -88,7 +89,8 @@ def test_a_program_that_cannot_start_is_explained_down_to_its_loader(alice, gran
             break
         flags += as_flags(suggested(result), alice)
     result.check()
-    assert any("/lib64" in flag for flag in flags)
+    loaders_folder = "/lib64" if os.uname().machine == "x86_64" else "/lib"
+    assert any(loaders_folder in flag for flag in flags)
 
 
 def test_a_learned_profile_is_refused_nothing(alice):
