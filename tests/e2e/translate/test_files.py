@@ -18,6 +18,7 @@ from harness import (
     kernel,
     probe,
     root_only,
+    rootless_only,
 )
 from harness.entry_points import EntryPoint, is_refusal, profile_text, try_command, write_profile
 
@@ -559,6 +560,16 @@ def test_a_file_system_below_a_read_grant_is_read_only_too(entry_point, user, ws
     actions = [("read", inner), ("chmod", inner, "0600"), ("write", inner)]
     assert entry_point.attempt(write_profile(read=[ws]), *actions) == ["ok inner", "EROFS", "EROFS"]
     assert entry_point.attempt(write_profile(write=[ws]), *actions) == ["ok inner", "ok", "ok"]
+
+
+@rootless_only
+def test_a_closed_folder_below_a_read_grant_stays_closed(entry_point, user, ws):
+    own, roots = user.mkdir("ws/own"), user.mkdir("ws/roots")
+    kernel.mount("tmpfs", own, f"mode=0,uid={user.uid},gid={user.gid}")
+    kernel.mount("tmpfs", roots, "mode=700")
+    actions = [("chmod", own, "0777"), ("chmod", roots, "0777"), ("create", roots / "new")]
+    assert refused(entry_point.attempt(write_profile(read=[ws]), *actions)) == [True] * 3
+    assert entry_point.attempt(write_profile(write=[ws]), actions[0]) == ["ok"]
 
 
 @two_entry_points
