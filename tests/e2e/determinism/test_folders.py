@@ -11,7 +11,7 @@ from harness.entry_points import write_profile
 from harness.jobs import PYTHON, job
 
 ODD_NAMES = [b"\xff\xfe", b"caf\xe9", b"+first", b"B", b"a", "é".encode(), b"x" * 255]
-SEEKING = """import ctypes, os, sys
+SEEKING = """import ctypes, itertools, os, sys
 class Entry(ctypes.Structure):
     _fields_ = [("head", ctypes.c_char * 19), ("name", ctypes.c_char * 256)]
 libc = ctypes.CDLL(None)
@@ -19,13 +19,14 @@ libc.opendir.restype, libc.readdir.restype = ctypes.c_void_p, ctypes.POINTER(Ent
 libc.telldir.restype = ctypes.c_long
 folder = ctypes.c_void_p(libc.opendir(sys.argv[1].encode()))
 def take(count):
-    return [entry.contents.name for _ in range(count) if (entry := libc.readdir(folder))]
+    entries = itertools.takewhile(bool, (libc.readdir(folder) for _ in range(count)))
+    return [entry.contents.name for entry in entries]
 first = take(2500)
 place = libc.telldir(folder)
 rest = take(9999)
 assert first + rest == sorted(first + rest) and len(first + rest) == 5002
 libc.seekdir(folder, ctypes.c_long(place))
-assert take(9999) == rest
+assert take(9999) == rest and take(1) == []
 os.mkdir(sys.argv[1] + "/!new")
 libc.rewinddir(folder)
 assert take(3) == [b"!new", b"+first", b"."]
