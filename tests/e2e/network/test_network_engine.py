@@ -308,10 +308,10 @@ def test_a_container_that_only_sees_a_pods_folder_has_no_hook_run_on_the_host(en
 def test_a_containers_destinations_are_learned_and_explained(engine, site):
     profile = engine.podman.user.mkdir(".config/sandlock/profiles") / "test.toml"
     flags = engine.flags({})
-    fetch = ["run", "--rm", *flags[2:], IMAGE, "wget", "-qO/dev/null"]
+    fetch = ["run", "--rm", *flags[2:], IMAGE, "/bin/wget", "-qO/dev/null"]
     engine.podman(f"--runtime-flag=learn={profile}", *fetch, "http://registry.test/").check()
     assert 'allow = ["tcp://registry.test:80"]' in profile.read_text()
     fetch[2:2] = flags[:2]
     engine.podman(*fetch, "http://registry.test/").check()
-    said = engine.podman("--runtime-flag=explain", *fetch, f"http://{OTHER}/").check(4).stderr
+    said = engine.podman("--runtime-flag=explain", *fetch, f"http://{OTHER}/").check(1).stderr
     assert f"blocked tcp://{OTHER}:80" in said

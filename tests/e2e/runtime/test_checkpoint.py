@@ -16,6 +16,7 @@ from harness import (
     Podman,
     assert_no_leaks,
     images,
+    kernel,
     root_only,
     rootless_only,
     wait_until,
@@ -235,8 +236,14 @@ def test_podman_brings_back_a_counter(criu, runtime, flags):
     podman("rm", "--force", "--time=0", "c").check()
 
 
+@pytest.fixture
+def own_network():
+    with kernel.new_namespace("net"):
+        yield
+
+
 @pytest.mark.parametrize("runtime", ["sandlock", "runc-debian"])
-def test_podman_exports_a_redis_with_its_data(criu, runtime):
+def test_podman_exports_a_redis_with_its_data(criu, own_network, runtime):
     podman = Podman("podman4", ROOT, runtime)
     podman("load", "--input", images.redis(SCRATCH)).check()
     podman("run", "--detach", "--name=old", "--network=bridge", "localhost/redis").check()
