@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 import grpc
-import websockets
+import websockets.legacy.server  # the same in versions 10 and 15
 
 FOLDER = Path(sys.argv[1])
 go_on = threading.Semaphore(0)
@@ -97,7 +97,7 @@ async def main():
     calls.start()
     plain = http.server.ThreadingHTTPServer(("127.0.0.1", 9001), Handler)
     threading.Thread(target=plain.serve_forever).start()
-    async with websockets.serve(echo_messages, "127.0.0.1", 9002):
+    async with websockets.legacy.server.serve(echo_messages, "127.0.0.1", 9002):
         print("ready", flush=True)
         await asyncio.Future()
 
