@@ -12,7 +12,7 @@ enum {
     STREAM_LIMIT = 128,
     STREAM_WINDOW = 1024 * 1024,
     CONNECTION_WINDOW = 2 * STREAM_LIMIT * STREAM_WINDOW, /* so no stream holds up another */
-    WIDE_WINDOW = 6 * STREAM_WINDOW,
+    WIDE_WINDOW = 3 * STREAM_WINDOW,
     WIDE_STREAM_LIMIT = 2,
     HEAD_LIMIT = 64 * 1024,
     FIELD_OVERHEAD = 32, /* as RFC 9113 counts */
