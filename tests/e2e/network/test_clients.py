@@ -25,7 +25,8 @@ def run(user, internet, host):
         variables |= {"HOST": host, "CA": str(internet.certificate), "WWW": str(internet.folder)}
         for allowed in ("neighbour.test", host):
             keys = {"network": {"allow": [allowed]}, "program": {"cwd": "/tmp", "env": variables}}
-            profile = write_profile(read=[internet.folder, PEERS], home="private", **keys)
+            keys |= {"read": [internet.folder], "read_if_present": [PEERS]}
+            profile = write_profile(home="private", **keys)
             result = user.sandlock("run", "-p", profile, "--", "sh", "-ec", script)
             assert (result.returncode == 0) == (allowed == host), result.stderr
         return result.stdout
