@@ -48,6 +48,16 @@ bool translation_holds_home(struct translation *t, const char *folder)
     return path_below(view_resolve(t->full_view, t->host->home).path, folder);
 }
 
+bool translation_is_closed(struct translation *t, const struct resolution *at)
+{
+    folder_entries entries;
+    struct error listing;
+    return S_ISDIR(at->file.type) &&
+           t->host->examine(t->host, path_join(t->arena, at->path, "any"))->problem == EACCES &&
+           t->host->list(t->host, t->arena, at->path, &entries, &listing) < 0 &&
+           listing.code == EACCES && !t->host->may_change(t->host, at->path);
+}
+
 bool translation_rely_on_landlock(struct translation *t, int abi)
 {
     if (t->host->landlock_abi < abi || t->mode.exec_skips_init || t->result->nests)

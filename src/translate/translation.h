@@ -182,6 +182,8 @@ MUST_USE int translation_find_on_host(struct translation *t, const struct profil
 void translation_plan_folder(struct translation *t, struct resolution *at);
 /* Whether `folder` is the home or above it, in the full view. */
 bool translation_holds_home(struct translation *t, const char *folder);
+/* Whether this is a folder of the host that a job can neither enter, list nor open up. */
+bool translation_is_closed(struct translation *t, const struct resolution *at);
 
 /* Adds the links on the way to `at`, so that the path works inside as it is spelled. */
 void grants_place_waypoints(struct view *view, const struct resolution *at);

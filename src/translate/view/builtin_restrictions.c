@@ -55,12 +55,7 @@ static void add_root_secrets(struct translation *t, const struct view *view,
 /* Whether an outer job masks this folder. Its aliases would then be that job's other masks. */
 static bool is_masked_already(struct translation *t, const struct resolution *at)
 {
-    folder_entries entries;
-    struct error closed;
-    return !t->mode.has_namespaces && S_ISDIR(at->file.type) &&
-           !t->host->may_change(t->host, at->path) &&
-           t->host->list(t->host, t->arena, at->path, &entries, &closed) < 0 &&
-           closed.code == EACCES;
+    return !t->mode.has_namespaces && translation_is_closed(t, at);
 }
 
 static void add_host_paths(struct translation *t, const string_list *paths,

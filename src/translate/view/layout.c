@@ -107,13 +107,6 @@ static int prepare_mount_point(struct translation *t, struct place *place)
     return 0;
 }
 
-/* A job can reach nothing in such a folder, and runc 1.1.15 cannot mount on it. */
-static bool is_closed(struct translation *t, const struct resolution *at)
-{
-    return t->host->examine(t->host, path_join(t->arena, at->path, "any"))->problem == EACCES &&
-           !t->host->may_change(t->host, at->path);
-}
-
 /* Not every runtime can make a tree read-only in one step, so each mount in it is named. */
 int translate_submounts(struct translation *t)
 {
@@ -125,7 +118,8 @@ int translate_submounts(struct translation *t)
             if (tree->is.writable || !tree->parent || text_equal(tree->path, *path))
                 continue;
             struct resolution at = view_resolve(t->host_view, mount->point);
-            if (at.file.type && text_equal(at.path, mount->point) && !is_closed(t, &at))
+            /* A closed folder needs no mount, and runc 1.1.15 cannot mount on it. */
+            if (at.file.type && text_equal(at.path, mount->point) && !translation_is_closed(t, &at))
                 view_put(t->view, *path, tree_part(t->arena, tree, *path, at.file.type));
         }
     }
