@@ -25,7 +25,9 @@ def job(*command: Word, flags: Sequence[Word] = ()) -> list[str]:
 def installed(program: str) -> str:
     """Skips the test without it."""
     if not shutil.which(program, path=ROOT.environment["PATH"]):
-        pytest.skip(f"{program} is missing: scripts/install-packages test")
+        # Debian's npm conflicts with NodeSource's nodejs, so the script leaves it to the user.
+        remedy = "install it" if program == "npm" else "scripts/install-packages test"
+        pytest.skip(f"{program} is missing: {remedy}")
     return program
 
 
