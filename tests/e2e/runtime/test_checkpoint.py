@@ -23,6 +23,7 @@ from harness import (
 )
 from harness.containerd import Ctr
 from harness.engine import HOOKS, Engine, store_profile
+from harness.network import ip
 
 # Its count is in memory alone.
 COUNTER = "i=0; while :; do echo $((i += 1)); usleep 50000; done"
@@ -239,6 +240,7 @@ def test_podman_brings_back_a_counter(criu, runtime, flags):
 @pytest.fixture
 def own_network():
     with kernel.new_namespace("net"):
+        ip("link set lo up")  # CRIU tries the kernel's features out on it.
         yield
 
 
