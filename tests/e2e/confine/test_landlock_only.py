@@ -218,7 +218,7 @@ def test_other_processes_cannot_be_steered(user):
     with user.popen("sleep", "600") as other:
         commands = [
             ["prlimit", "--core=0:0", "--pid", other.pid],
-            ["renice", "-n", "5", "-p", other.pid],
+            ["renice", "-n", "19", "-p", other.pid],
             ["taskset", "-p", "1", other.pid],
             *([["sh", "-c", f"kill -CONT {other.pid}"]] if ABI >= 6 else []),
         ]
