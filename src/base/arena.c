@@ -23,7 +23,7 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
-_Noreturn static void out_of_memory(void)
+void out_of_memory(void)
 {
     fputs("sandlock-oci: out of memory\n", stderr);
     abort();

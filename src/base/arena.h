@@ -15,6 +15,9 @@ struct arena {
     size_t left;
 };
 
+/* Says so and aborts. */
+_Noreturn void out_of_memory(void);
+
 void arena_free(struct arena *arena);
 #define AUTO_ARENA __attribute__((cleanup(arena_free)))
 

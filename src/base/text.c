@@ -26,7 +26,7 @@ char *text_format(struct arena *arena, const char *format, ...)
     int length = vasprintf(&made, format, args); /* a pass to count the bytes would take longer */
     va_end(args);
     if (length < 0)
-        abort();
+        out_of_memory();
     char *text = memcpy(arena_alloc(arena, (size_t)length + 2, 1), made, (size_t)length);
     free(made);
     return text;

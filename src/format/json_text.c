@@ -9,6 +9,29 @@
 #include "base/file.h"
 #include "base/text_file.h"
 
+/* yajl does not look at what its allocator returns. */
+static void *resize_memory(void *context, void *memory, size_t size)
+{
+    (void)context;
+    void *resized = realloc(memory, size);
+    if (!resized)
+        out_of_memory();
+    return resized;
+}
+
+static void *allocate_memory(void *context, size_t size)
+{
+    return resize_memory(context, NULL, size);
+}
+
+static void free_memory(void *context, void *memory)
+{
+    (void)context;
+    free(memory);
+}
+
+static yajl_alloc_funcs allocator = {allocate_memory, resize_memory, free_memory, NULL};
+
 struct builder {
     struct arena *arena;
     struct json *root;
@@ -185,7 +208,7 @@ static const char *find_lone_surrogate(const char *text, const char *end)
 /* Parses `text` into the builder's tree. Returns the offset at which parsing stopped. */
 static size_t build(struct builder *builder, const char *text, size_t length)
 {
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, builder);
+    yajl_handle parser = yajl_alloc(&callbacks, &allocator, builder);
     yajl_config(parser, yajl_dont_validate_strings, 1);
     /* yajl's own check misses an unfinished string after the end. */
     yajl_config(parser, yajl_allow_trailing_garbage, 1);
@@ -289,7 +312,7 @@ static void generate(yajl_gen out, const struct json *value)
 
 char *json_format(struct arena *arena, const struct json *value, enum json_layout layout)
 {
-    yajl_gen out = yajl_gen_alloc(NULL);
+    yajl_gen out = yajl_gen_alloc(&allocator);
     yajl_gen_config(out, yajl_gen_beautify, layout == JSON_INDENTED);
     yajl_gen_config(out, yajl_gen_indent_string, "  ");
     generate(out, value);

@@ -366,7 +366,7 @@ static void start(struct http_connection *connection)
 {
     struct exchange *exchange = connection->state = calloc(1, sizeof(*exchange));
     if (!exchange)
-        abort();
+        out_of_memory();
     exchange->answer.masked = connection->masked;
 }
 

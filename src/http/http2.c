@@ -379,7 +379,7 @@ static void open_session(struct side *side)
     nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_option *options = NULL;
     if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
-        abort();
+        out_of_memory();
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_head_start);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
@@ -399,7 +399,7 @@ static void open_session(struct side *side)
     };
     if ((side->index == JOB ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
             &side->session, callbacks, side, options) != 0)
-        abort();
+        out_of_memory();
     nghttp2_submit_settings(side->session, 0, settings, ARRAY_LENGTH(settings));
     nghttp2_session_set_local_window_size(side->session, 0, 0, CONNECTION_WINDOW);
     nghttp2_option_del(options);
@@ -477,7 +477,7 @@ static void start(struct http_connection *connection)
 {
     struct sessions *both = connection->state = calloc(1, sizeof(*both));
     if (!both)
-        abort();
+        out_of_memory();
     both->connection = connection;
     for (enum side_index i = JOB; i < SIDE_COUNT; i++) {
         both->sides[i] = (struct side){both, .index = i};

@@ -52,7 +52,7 @@ void peer_start_tls(struct peer *peer, SSL_CTX *context)
     }
     BIO *bio = method ? BIO_new(method) : NULL;
     if (!bio || !(peer->tls = SSL_new(context)))
-        abort();
+        out_of_memory();
     BIO_set_data(bio, peer);
     SSL_set_bio(peer->tls, bio, bio);
     SSL_set_read_ahead(peer->tls, 1);

@@ -28,7 +28,7 @@ char *queue_reserve(struct queue *queue, size_t size)
     size_t length = queue_length(queue), capacity = MAX(2 * length + size, LEAST_CAPACITY);
     char *data = malloc(capacity);
     if (!data)
-        abort();
+        out_of_memory();
     memcpy(data, queue_front(queue), length);
     queue_clear(queue);
     memory += capacity;

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import SANDLOCK, assert_no_leaks, probe
+from harness import SANDLOCK, assert_no_leaks, probe, root_only
 from harness.entry_points import try_command, write_profile
 
 # Of the several hundred calls, how many each test tries.
@@ -95,6 +95,19 @@ def test_no_fault_starts_a_container_with_less_than_its_config_or_outlasts_delet
     bundle.shell(SHOW_POLICY + outer_namespaces_shown() + script).save()
     command = ["run", "--bundle", bundle.path, bundle.id]
     suffer_faults(user, mode, command, lambda: ours("delete", "--force", bundle.id).check())
+
+
+@root_only
+def test_a_lack_of_memory_is_named_wherever_it_strikes(ours, bundle, user):
+    bundle.config["annotations"] = {"long": "\n" * 400_000}
+    words = [SANDLOCK, "run", "--bundle", bundle.shell("true").save(), bundle.id]
+    for kilobytes in range(1024, 65536, 256):
+        result = user.run("prlimit", f"--data={kilobytes * 1024}", *words)
+        if result.returncode == 0:
+            break
+        assert "memory" in result.stderr, (kilobytes, result)
+        ours("delete", "--force", bundle.id).check()
+    assert kilobytes > 1024 and result.returncode == 0
 
 
 def waiting_job(user, **options):
