@@ -30,6 +30,10 @@ AC_ARG_ENABLE([static],
     [], [enable_static=yes])
 AM_CONDITIONAL([LINKS_STATICALLY], [test "$enable_static" != no])
 
+AC_ARG_ENABLE([systemd],
+    [AS_HELP_STRING([--disable-systemd], [build without libsystemd, for a host without systemd])])
+AM_CONDITIONAL([USES_SYSTEMD], [test "$enable_systemd" != no])
+
 dnl MISSING(WHAT, DEBIAN-PACKAGE) notes it, so that one message can name all.
 AC_DEFUN([MISSING], [missing="$missing$as_nl  $1"; missing_packages="$missing_packages $2"])
 AC_DEFUN([STOP_IF_MISSING], [AS_IF([test -n "$missing"], [AC_MSG_ERROR([the build needs$missing
@@ -69,15 +73,22 @@ AC_DEFUN([NEED_LIBRARY], [
                 [MISSING([the static library lib$4.a, or else --disable-static], [$3])])])], [:])],
         [MISSING([$2], [$3])])])
 
+dnl musl has no macro of its own. Each C library is known to be new enough by one function.
+AC_CHECK_DECL([__GLIBC__], [libc='glibc >= 2.36' recent=pidfd_open],
+    [libc='musl >= 1.2.3' recent=qsort_r], [#include <limits.h>])
+AM_CONDITIONAL([USES_MUSL], [test $ac_cv_have_decl___GLIBC__ = no])
+AC_CHECK_HEADER([sys/queue.h], [], [MISSING([sys/queue.h (Alpine: bsd-compat-headers)], [libc6-dev])])
+
 static_libc=no
 AS_IF([test "$enable_static" = no],
-    [IF_LINKS([glibc], [], [pidfd_open], [], [MISSING([glibc >= 2.36], [libc6-dev])])],
-    [IF_LINKS([the static glibc], [-static-pie -lm], [pidfd_open], [static_libc=yes],
-        [MISSING([glibc >= 2.36, with its static libraries], [libc6-dev])])])
+    [IF_LINKS([$libc], [], [$recent], [], [MISSING([$libc], [libc6-dev])])],
+    [IF_LINKS([the static $libc], [-static-pie -lm], [$recent], [static_libc=yes],
+        [MISSING([$libc, with its static libraries], [libc6-dev])])])
 NEED_LIBRARY([YAJL], [yajl >= 2.1], [libyajl-dev], [yajl_s], [yajl_version])
 NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [seccomp], [seccomp_version])
 NEED_LIBRARY([CAP], [libcap >= 2.66], [libcap-dev], [cap], [cap_get_proc])
-NEED_LIBRARY([SYSTEMD], [libsystemd >= 237], [libsystemd-dev])
+AS_IF([test "$enable_systemd" != no],
+    [NEED_LIBRARY([SYSTEMD], [libsystemd >= 237], [libsystemd-dev])])
 NEED_LIBRARY([MNL], [libmnl >= 1.0.4], [libmnl-dev])
 NEED_LIBRARY([OPENSSL], [openssl >= 3.0], [libssl-dev])
 NEED_LIBRARY([NGHTTP2], [libnghttp2 >= 1.50], [libnghttp2-dev])

@@ -30,14 +30,14 @@ static int spawn(const struct subprocess *subprocess, int input, int output, pid
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-    int code = ENOMEM;
-    if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0 &&
-        (subprocess->is_own_helper ||
-         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0) &&
-        (!subprocess->folder ||
-         posix_spawn_file_actions_addchdir_np(&actions, subprocess->folder) == 0))
+    int code = 0;
+    for (int stream = STDIN_FILENO; !code && stream <= STDERR_FILENO; stream++)
+        code = posix_spawn_file_actions_adddup2(&actions, stream ? output : input, stream);
+    if (!code && !subprocess->is_own_helper)
+        code = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    if (!code && subprocess->folder)
+        code = posix_spawn_file_actions_addchdir_np(&actions, subprocess->folder);
+    if (!code)
         code = posix_spawnp(pid, subprocess->program, &actions, &attributes,
                             (char *const *)subprocess->args,
                             subprocess->env ? (char *const *)subprocess->env : environ);

@@ -188,7 +188,7 @@ int folders_before_call(struct folders *folders, struct task *task, struct error
 
 int folders_after_call(const struct task *task, struct error *err)
 {
-    const __fsword_t type = NFS_SUPER_MAGIC;
+    const long type = NFS_SUPER_MAGIC;
     uint64_t address = task->call.args[1] + offsetof(struct statfs, f_type);
     return task->call.result < 0 || task_write(task, address, &type, sizeof(type))
                ? 0

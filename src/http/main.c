@@ -35,6 +35,11 @@ static const int further_calls[] = {
     SCMP_SYS(getpid),
     SCMP_SYS(futex),
     SCMP_SYS(sysinfo),
+#ifndef __GLIBC__ /* as musl spells openat, newfstatat and read */
+    SCMP_SYS(open),
+    SCMP_SYS(stat),
+    SCMP_SYS(readv),
+#endif
     -1,
 };
 

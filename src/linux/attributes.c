@@ -16,9 +16,9 @@ int attributes_make_room(pid_t pid, const oci_rlimits *rlimits, struct error *er
         struct rlimit raised = {ours.rlim_cur, wanted->limit.rlim_max};
         if (raised.rlim_max > ours.rlim_max && prlimit(pid, wanted->resource, &raised, NULL) < 0) {
             error_errno(err, "process.rlimits: raise %s to %" PRIu64, wanted->name,
-                        raised.rlim_max);
+                        (uint64_t)raised.rlim_max);
             return error_advise(err, "ask for at most %" PRIu64 ", or raise the caller's limit",
-                                ours.rlim_max);
+                                (uint64_t)ours.rlim_max);
         }
     }
     return 0;

@@ -49,7 +49,7 @@ ssize_t descriptor_receive(int socket, void *data, size_t length, int *fd)
 static int connect_as(int type, const struct sockaddr_un *address)
 {
     AUTO_CLOSE int peer = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    if (peer < 0 || connect(peer, address, sizeof(*address)) < 0)
+    if (peer < 0 || connect(peer, (const struct sockaddr *)address, sizeof(*address)) < 0)
         return -1;
     return take_fd(&peer);
 }

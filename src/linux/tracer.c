@@ -13,7 +13,7 @@ enum {
     CALL_STOP = SIGTRAP | 0x80,
 };
 
-static long request(enum __ptrace_request what, pid_t id, uintptr_t address, uintptr_t data)
+static long request(int what, pid_t id, uintptr_t address, uintptr_t data)
 {
     return ptrace(what, id, address, data);
 }

@@ -32,6 +32,11 @@ static int load_filter(scmp_filter_ctx filter, const struct confinement_needs *n
     if (!result)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1,
                                   SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
+#ifndef __GLIBC__ /* musl's malloc keeps its records behind guard pages */
+    if (!result)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mprotect), 1,
+                                  SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
+#endif
     return result ?: seccomp_load(filter);
 }
 

@@ -28,7 +28,8 @@ int control_socket_listen(const struct sandbox *sandbox, struct error *err)
     struct sockaddr_un address = address_of(sandbox);
     AUTO_CLOSE int listener = open_in_bundle(sandbox);
     if (listener < 0 || (unlink(address.sun_path) < 0 && errno != ENOENT) ||
-        fchmod(listener, 0600) < 0 || bind(listener, &address, sizeof(address)) < 0 ||
+        fchmod(listener, 0600) < 0 ||
+        bind(listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(listener, 1) < 0)
         return error_errno(err, "make a socket in the bundle %s", sandbox->bundle);
     return take_fd(&listener);
@@ -38,7 +39,7 @@ int control_socket_connect(const struct sandbox *sandbox, struct error *err)
 {
     struct sockaddr_un address = address_of(sandbox);
     AUTO_CLOSE int channel = open_in_bundle(sandbox);
-    if (channel < 0 || connect(channel, &address, sizeof(address)) < 0)
+    if (channel < 0 || connect(channel, (const struct sockaddr *)&address, sizeof(address)) < 0)
         return error_errno(err, "reach the network helper in %s", sandbox->bundle);
     return take_fd(&channel);
 }

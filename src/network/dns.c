@@ -22,6 +22,14 @@ enum {
     ADDRESS_LIMIT = 1024,
 };
 
+/* musl's dn_expand lets a dot or a zero within a label pass for the end of one. */
+static bool is_written_as(const char *name, const uint8_t *labels, int size)
+{
+    uint8_t written[NS_MAXCDNAME];
+    return dn_comp(name, written, sizeof(written), NULL, NULL) == size &&
+           memcmp(written, labels, (size_t)size) == 0;
+}
+
 size_t dns_read_question(const uint8_t *message, size_t length, char name[NS_MAXDNAME])
 {
     if (length < NS_HFIXEDSZ || bytes_read16(message + QUESTION_COUNT_OFFSET) != 1)
@@ -30,7 +38,7 @@ size_t dns_read_question(const uint8_t *message, size_t length, char name[NS_MAX
     size_t end = NS_HFIXEDSZ + (size_t)size + NS_QFIXEDSZ;
     if (size <= 0 || end > length)
         return 0;
-    if (!is_host_name(name))
+    if (!is_host_name(name) || !is_written_as(name, message + NS_HFIXEDSZ, size))
         *name = '\0';
     for (; *name; name++)
         *name = (char)tolower(*name);

@@ -148,7 +148,7 @@ static int listen_in(const char *path, struct error *err)
         mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     const struct sockaddr_un address = address_in(folder);
     AUTO_CLOSE int listener = folder < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (listener < 0 || bind(listener, &address, sizeof(address)) < 0 ||
+    if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(listener, SOMAXCONN) < 0)
         return error_errno(err, "make a socket in %s", path);
     return take_fd(&listener);
@@ -187,7 +187,9 @@ int pod_parent_connect(const char *folder)
     AUTO_CLOSE int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     const struct sockaddr_un address = address_in(opened);
     AUTO_CLOSE int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    return connect(channel, &address, sizeof(address)) < 0 ? -1 : take_fd(&channel);
+    return connect(channel, (const struct sockaddr *)&address, sizeof(address)) < 0
+               ? -1
+               : take_fd(&channel);
 }
 
 int pod_parent_run_hook(int channel, const char *folder, char *const *args, struct error *err)

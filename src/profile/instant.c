@@ -25,8 +25,9 @@ static int64_t seconds_of_date(const char *text)
         strptime(rest + 1, "%S", &fields);
     const char *sign = strpbrk(text + DATE_LENGTH, "+-");
     if (sign)
-        strptime(sign, "%z", &zone);
-    return timegm(&fields) - zone.tm_gmtoff;
+        strptime(sign + 1, "%H:%M", &zone); /* musl has no %z */
+    int offset = (zone.tm_hour * 60 + zone.tm_min) * 60;
+    return timegm(&fields) - (sign && *sign == '-' ? -offset : offset);
 }
 
 static int64_t fraction_of(const char *text)

@@ -44,7 +44,7 @@ int notify_listen(struct container *container, struct error *err)
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET, entry);
     container->notifications = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (container->notifications < 0 ||
-        bind(container->notifications, &address, sizeof(address)) < 0 ||
+        bind(container->notifications, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
         fchmodat(entry, SOCKET, 0666, 0) < 0)
         return error_errno(err, "listen on %s/" SOCKET, container->entry.path);
     return 0;
@@ -62,7 +62,8 @@ static int tell_manager(const char *path, const char *text, struct error *err)
 
     AUTO_CLOSE int manager = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
-    if (manager < 0 || sendto(manager, text, strlen(text), MSG_NOSIGNAL, &address, size) < 0)
+    if (manager < 0 || sendto(manager, text, strlen(text), MSG_NOSIGNAL,
+                              (const struct sockaddr *)&address, size) < 0)
         return error_errno(err, "report readiness to NOTIFY_SOCKET %s", path);
     return 0;
 }

@@ -300,7 +300,7 @@ static bool give_up_one(struct gateway *gateway)
 static bool turn_away(struct gateway *gateway, int listener)
 {
     close_fd(&gateway->spare);
-    int fd = accept4(listener, NULL, NULL, 0);
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC); /* without a flag, musl calls accept */
     bool was_waiting = fd >= 0;
     if (was_waiting)
         socket_reset_on_close(fd);

@@ -115,7 +115,7 @@ const struct resolver_file *gateway_resolvers(struct gateway *gateway)
 int gateway_ask(struct gateway *gateway, const struct question *question)
 {
     int ends[2];
-    while (pipe2(ends, 0) < 0)
+    while (pipe2(ends, O_CLOEXEC) < 0) /* without a flag, musl would call pipe */
         if (!gateway_freed_descriptor(gateway))
             return -1;
     const struct request request = {.question = *question};

@@ -16,6 +16,7 @@ TEST(a_program_is_killed_only_at_its_timeout)
     assert_message("sleep was killed at its timeout of 1 s");
 }
 
+#ifdef __GLIBC__ /* musl needs more descriptors to start the program than to keep its time. */
 TEST(a_failure_to_keep_the_time_is_not_called_a_timeout)
 {
     /* Leaves room for its two streams, and none for its pidfd. */
@@ -31,3 +32,4 @@ TEST(a_failure_to_keep_the_time_is_not_called_a_timeout)
     ck_assert_int_lt(result, 0);
     assert_message("keep the time of sleep: Too many open files");
 }
+#endif

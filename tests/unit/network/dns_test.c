@@ -54,11 +54,11 @@ TEST(a_question_ends_after_its_type_and_class)
     ck_assert_str_eq(name, "www.example");
 }
 
-TEST(a_question_about_no_host_name_can_still_be_answered)
+LOOP_TEST(a_question_about_no_host_name_can_still_be_answered, 3)
 {
     char name[NS_MAXDNAME];
     uint8_t *packet = copy_of_answer(LENGTH);
-    packet[14] = '.';
+    packet[14] = (const uint8_t[]){'.', '\0', ' '}[_i];
     ck_assert_uint_eq(dns_read_question(packet, LENGTH, name), QUESTION_END);
     ck_assert_str_eq(name, "");
 }

@@ -139,5 +139,5 @@ TEST(an_engine_loses_the_devices_that_lead_to_disks_and_keeps_the_rest)
 TEST(a_loop_of_links_is_an_error)
 {
     ck_assert_int_lt(translate_text(9, TARGET_OWN, "filesystem.read = ['/loop']"), 0);
-    assert_message("Too many levels of symbolic links");
+    assert_message(strerror(ELOOP));
 }
