@@ -161,7 +161,7 @@ def test_five_thousand_connections_hold_in_little_memory(user, internet):
     command = [SANDLOCK, "run", "-p", rules(allow=["registry.test"]), "--"]
     limit = ["prlimit", "--nofile=13000"]
     with user.popen(*limit, *command, *python(MANY, 0, 5000), stdin=-1) as job:
-        assert job.stdout.readline() == "5000\n"
+        assert (job.stdout.readline() or job.stderr.read()) == "5000\n"
         assert sum(int(status_of(pid)["VmHWM"].split()[0]) for pid in helpers().values()) < 50_000
         job.communicate("\n")
     assert job.returncode == 0
