@@ -26,7 +26,7 @@ struct arena_block {
 void out_of_memory(void)
 {
     fputs("sandlock-oci: out of memory\n", stderr);
-    abort();
+    _exit(125); /* Process 1 of a namespace ignores SIGABRT, and if traced would then spin. */
 }
 
 static void add_block(struct arena *arena, size_t room)

@@ -1,6 +1,6 @@
 /*
  * Memory that is freed all at once. A command is short and its inputs are bounded, so whatever a
- * function returns lives in the arena that it was given. Allocation never fails: it aborts.
+ * function returns lives in the arena that it was given. Allocation never fails: it exits.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct arena {
     size_t left;
 };
 
-/* Says so and aborts. */
+/* Says so and exits. */
 _Noreturn void out_of_memory(void);
 
 void arena_free(struct arena *arena);

@@ -1,4 +1,4 @@
-/* Bytes that wait their turn. An empty queue holds no memory. Allocation aborts if it fails. */
+/* Bytes that wait their turn. An empty queue holds no memory. Allocation exits if it fails. */
 #pragma once
 
 #include "network/http_head.h"

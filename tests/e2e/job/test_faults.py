@@ -105,7 +105,7 @@ def test_a_lack_of_memory_is_named_wherever_it_strikes(ours, bundle, user):
         result = user.run("prlimit", f"--data={kilobytes * 1024}", *words)
         if result.returncode == 0:
             break
-        assert "memory" in result.stderr, (kilobytes, result)
+        assert result.returncode > 0 and "memory" in result.stderr, (kilobytes, result)
         ours("delete", "--force", bundle.id).check()
     assert kilobytes > 1024 and result.returncode == 0
 
