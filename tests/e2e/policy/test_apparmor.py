@@ -1,5 +1,6 @@
 """With our AppArmor profile loaded, as the package loads it. `VM_DEBIAN=13 make check-vm` can."""
 
+import fcntl
 import shutil
 from pathlib import Path
 
@@ -13,8 +14,16 @@ from harness.network import REGISTRY, small_internet
 LOADED = Path("/sys/kernel/security/apparmor/profiles")
 
 
+@pytest.fixture
+def one_at_a_time():
+    """The kernel has one list of profiles for all workers."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @pytest.fixture(autouse=True)
-def our_profile(fresh_machine, root):
+def our_profile(fresh_machine, one_at_a_time, root):
     parser = shutil.which("apparmor_parser")
     if not (parser and LOADED.exists() and Path("/etc/apparmor.d/abi/4.0").exists()):
         pytest.skip("needs AppArmor 4, as in the virtual machine with VM_DEBIAN=13")

@@ -113,7 +113,8 @@ def kept_groups(podman):
 def user_namespace(podman):
     if podman.user.is_root:
         flags = ["--uidmap=0:2000000:65536", "--gidmap=0:2000000:65536"]
-        script = PROCESS + "stat -c '%n %u %A' / /etc/hosts /dev /dev/null /dev/shm"
+        script = PROCESS + "stat -c '%n %u %A' / /etc/hosts /dev /dev/shm"
+        script += "; stat -c %A /dev/null"  # crun gives the host's to the container's user
         assert "2000000" in podman.shell(script, *flags)
     else:
         assert "uid=4101(alice)" in podman.shell(PROCESS + FILES, "--userns=keep-id")
