@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import resource
 import socket
 import stat
 import subprocess
@@ -43,7 +44,7 @@ NAMES = {
 }
 
 NGINX = """daemon off; master_process off; user root; pid {folder}/nginx.pid; error_log stderr;
-events {{ worker_connections 12000; }} worker_rlimit_nofile 13000;
+events {{ worker_connections 12000; }}
 http {{
     log_format hosts $host; access_log {folder}/hosts.log hosts; sendfile on;
     ssl_protocols TLSv1.2 TLSv1.3; ssl_ecdh_curve P-256; client_max_body_size 0;
@@ -132,8 +133,10 @@ class Internet:
         ROOT.write(self.certificate, key_and_certificate())
         ROOT.write(self.folder / "www/hello", "hello\n")
         config = ROOT.write(self.folder / "nginx.conf", NGINX.format(folder=self.folder))
+        # Without a master process, nginx does not raise its own limit.
+        limit = f"--nofile={resource.getrlimit(resource.RLIMIT_NOFILE)[1]}"
         with self.far_side():
-            self.start("nginx", "-e", "stderr", "-c", config)
+            self.start("prlimit", limit, "nginx", "-e", "stderr", "-c", config)
         wait_until((self.folder / "nginx.pid").exists, "nginx")
 
     def served(self) -> set[str]:
