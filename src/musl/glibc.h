@@ -15,11 +15,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -65,6 +67,19 @@
 #define dirent64 dirent
 #undef getdents64
 #define getdents64(folder, buffer, size) getdents(folder, (struct dirent *)(buffer), size)
+
+/* musl's getopt stops at a lone "-", even when it is asked to return operands as 1. */
+static inline int getopt_past_dash(int argc, char *const argv[], const char *letters,
+                                   const struct option *names, int *index)
+{
+    int next = optind ?: 1;
+    int found = getopt_long(argc, argv, letters, names, index);
+    if (found != -1 || *letters != '-' || next >= argc || strcmp(argv[next], "-") != 0)
+        return found;
+    optarg = argv[optind++];
+    return 1;
+}
+#define getopt_long getopt_past_dash
 
 /* musl's allocator has no settings. */
 #define mallopt(setting, value) ((void)0)
