@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -61,6 +62,15 @@ def make_changes_private(target: str, layers: Path) -> None:
     kernel.unmount(layers)
 
 
+def make_null_device_private(layers: Path) -> None:
+    """crun and runc give their input to the container's user, even when it is /dev/null."""
+    kernel.mount("tmpfs", layers)
+    os.mknod(layers / "null", stat.S_IFCHR, os.makedev(1, 3))
+    (layers / "null").chmod(0o666)
+    kernel.bind(layers / "null", "/dev/null")
+    kernel.unmount(layers)
+
+
 def lay_out(folder: Path, installed: Path) -> None:
     stage, layers = folder / "stage", folder / "layers"
     for path in (stage, stage / INSTALLED.name, stage / SCRATCH.name, layers):
@@ -70,6 +80,7 @@ def lay_out(folder: Path, installed: Path) -> None:
     with kernel.keeping(KEPT):
         make_changes_private("/etc", layers)
         make_changes_private("/var/lib", layers)
+        make_null_device_private(layers)
         kernel.bind(stage, STAGE)
         kernel.mount("tmpfs", "/run", "mode=755")
         kernel.mount("tmpfs", "/tmp")
