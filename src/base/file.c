@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/random.h"
 
@@ -169,6 +170,17 @@ int file_save(const char *path, const void *data, size_t length, struct error *e
     struct stat old;
     bool exists = stat(path, &old) == 0;
     return replace(AT_FDCWD, path, exists ? 0600 : 0644, exists ? &old : NULL, data, length, err);
+}
+
+bool file_version_update(struct file_version *version, const struct stat *status)
+{
+    const time_t coarsest_stamp = 2; /* in seconds, on FAT */
+    const struct stat *known = &version->status;
+    if (version->is_settled && file_is_same(status, known) && status->st_size == known->st_size &&
+        nanoseconds_of(status->st_ctim) == nanoseconds_of(known->st_ctim))
+        return false;
+    *version = (struct file_version){*status, status->st_ctime < time(NULL) - coarsest_stamp};
+    return true;
 }
 
 int file_examine_cached(int dir, const char *path, struct stat *status)

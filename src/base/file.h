@@ -11,6 +11,15 @@ static inline bool file_is_same(const struct stat *one, const struct stat *other
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
+/* A file as it was when it was last read. All zero if it never was. */
+struct file_version {
+    struct stat status;
+    bool is_settled; /* old enough that a further change would get another time */
+};
+
+/* Notes the version that `status` shows, and returns whether the file must now be read again. */
+bool file_version_update(struct file_version *version, const struct stat *status);
+
 /*
  * lstat, with "" for `dir` itself, that asks no file server, which may be dead or hung. Fills in
  * only the mode, the size, the count of links and a device's number.

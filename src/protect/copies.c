@@ -23,7 +23,7 @@ struct file {
     int host_folder;
     const char *name;
     uint64_t granted; /* the inode that has a rule */
-    int64_t copied;   /* the ctime of what was last copied */
+    struct file_version copied;
 };
 
 struct copier {
@@ -49,9 +49,9 @@ static void add_files(struct copier *copier, struct arena *arena, const struct m
                       nanoseconds_of((struct timespec){status.stx_btime.tv_sec,
                                                        status.stx_btime.tv_nsec}) >= since;
         if (!is_new || status.stx_mode & S_IROTH)
-            VECTOR_PUSH(
-                arena, &copier->files,
-                (struct file){folder, host_folder, entry->name, is_new ? 0 : status.stx_ino, 0});
+            VECTOR_PUSH(arena, &copier->files,
+                        (struct file){folder, host_folder, entry->name,
+                                      .granted = is_new ? 0 : status.stx_ino});
     }
 }
 
@@ -99,8 +99,11 @@ static int fill_spare(const struct copier *copier, unsigned number, const struct
     struct stat status, own;
     if (fstat(original, &status) < 0 || fstat(spare, &own) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > SIZE_LIMIT ||
-        !(status.st_mode & (status.st_uid == own.st_uid ? S_IRUSR : S_IROTH)) ||
-        ftruncate(spare, 0) < 0 || sendfile(spare, original, NULL, (size_t)status.st_size) < 0 ||
+        !(status.st_mode & (status.st_uid == own.st_uid ? S_IRUSR : S_IROTH)))
+        return -1;
+    /* Cut only afterwards, as the job may be reading this spare. */
+    ssize_t length = sendfile(spare, original, NULL, (size_t)status.st_size);
+    if (length < 0 || ftruncate(spare, length) < 0 ||
         fchmod(spare, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IWUSR) < 0 ||
         futimens(spare, (struct timespec[]){status.st_atim, status.st_mtim}) < 0)
         return -1;
@@ -152,10 +155,7 @@ void copier_step(struct copier *copier)
             continue;
         /* From now on the copy must also follow what is written in place. */
         fcntl(file->host_folder, F_NOTIFY, DN_MODIFY | DN_MULTISHOT);
-        int64_t changed = nanoseconds_of(status.st_ctim);
-        if (changed != file->copied)
+        if (file_version_update(&file->copied, &status))
             copy(copier, file);
-        /* Within one tick of the clock, a further change would get the same time. */
-        file->copied = changed < clock_nanoseconds(CLOCK_REALTIME_COARSE) ? changed : 0;
     }
 }

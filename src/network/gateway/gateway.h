@@ -2,8 +2,8 @@
 #pragma once
 
 #include <sys/queue.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "network/gateway/start.h"
 #include "network/names.h"
 #include "network/packet.h"
@@ -23,7 +23,7 @@ struct watch {
 /* A file that the helper opens for us, as it was when it was last parsed. */
 struct parsed_file {
     struct arena arena;
-    struct stat status;
+    struct file_version version;
 };
 
 struct gateway {

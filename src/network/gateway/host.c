@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "network/dns.h"
 #include "network/gateway/gateway.h"
@@ -80,11 +79,8 @@ static char *read_if_changed(struct gateway *gateway, enum request_kind kind,
 {
     AUTO_CLOSE int file = ask(gateway, kind, 0);
     struct stat now;
-    if (fstat(file, &now) < 0 ||
-        (file_is_same(&now, &parsed->status) && now.st_size == parsed->status.st_size &&
-         nanoseconds_of(now.st_ctim) == nanoseconds_of(parsed->status.st_ctim)))
+    if (fstat(file, &now) < 0 || !file_version_update(&parsed->version, &now))
         return NULL;
-    parsed->status = now;
     arena_free(&parsed->arena);
     struct buffer text;
     struct error unread;

@@ -142,8 +142,9 @@ def test_git_moves_a_file_into_the_folder_of_a_denial(user, app):
 
 
 def await_text(user, path, flags, save):
-    """Gives what a job reads at `path`, once that is the text that `save` writes there."""
-    script = 'echo; while read -r _; do cat "$0" 2>&1 || :; done'
+    """Waits for a job to read at `path` each line that `save` writes there."""
+    # One line for each request, even of a file that is being written.
+    script = 'echo; while read -r _; do echo "$(head -n 1 "$0" 2>&1)"; done'
     command = [SANDLOCK, "run", *flags, "--", "sh", "-c", script, path]
     with user.popen(*command, stdin=subprocess.PIPE) as job:
         job.stdout.readline()
@@ -177,6 +178,52 @@ def test_a_file_beside_a_denial_in_a_read_grant_follows_the_hosts_saves(user, ap
 
     profile = write_profile(read=[app], deny=[user.write("app/svc/.env")])
     await_text(user, user.write("app/a", "old\n"), ["-p", profile], save)
+
+
+def test_saves_with_one_time_stamp_all_reach_the_job(user, app, tmp_path):
+    """Small inodes count whole seconds. On other disks, it takes two saves in a clock's tick."""
+    image = tmp_path / "disk"
+    subprocess.run([installed("mkfs.ext4"), "-q", "-I128", image, "16M"], check=True)
+    subprocess.run(["mount", "-o", "loop", image, app], check=True)
+
+    def save():
+        for number in range(4):
+            user.write("app/next", f"{number}\n").rename(app / "a")
+            yield f"{number}\n"
+        for number in range(4):
+            (app / "a").write_text(f"{number}\n")
+            yield f"{number}\n"
+
+    profile = write_profile(read=[app], deny=[user.write("app/.env")])
+    await_text(user, user.write("app/a", "old\n"), ["-p", profile], save)
+
+
+def test_a_saved_file_stays_whole_while_others_are_written_beside_it(user, app):
+    reader = """if True:
+        import os, select, sys
+        print(flush=True)
+        input()
+        file, sizes = os.open(sys.argv[1], os.O_RDONLY), set()
+        print(flush=True)
+        while not select.select([0], [], [], 0)[0]:
+            sizes.add(len(os.pread(file, 100, 0)))
+        print(sizes)
+    """
+    path = user.write("app/a", "old")
+    profile = write_profile(read=[app], deny=[user.write("app/.env")])
+    command = [SANDLOCK, "run", "-p", profile, "--", PYTHON, "-c", reader, path]
+    with user.popen(*command, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        user.write("app/next", "saved").rename(path)
+        wait_until(
+            lambda: user.run("sh", "-c", f"grep -q {path} /proc/*/mountinfo").returncode == 0
+        )
+        print(file=job.stdin, flush=True)
+        job.stdout.readline()
+        for _ in range(500):
+            path.touch()
+            user.write("app/other", "text")
+        assert job.communicate("")[0] == "{5}\n"
 
 
 def test_neither_a_denied_file_nor_a_new_name_beside_it_is_copied_in(job, user, app):
