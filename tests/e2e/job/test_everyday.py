@@ -141,6 +141,11 @@ def test_git_moves_a_file_into_the_folder_of_a_denial(user, app):
     assert (app / "svc/a").exists()
 
 
+def await_mount(user, path):
+    search = 'grep -qF "$0" /proc/*/mountinfo'
+    wait_until(lambda: user.run("sh", "-c", search, path).returncode == 0)
+
+
 def await_text(user, path, flags, save):
     """Waits for a job to read at `path` each line that `save` writes there."""
     # One line for each request, even of a file that is being written.
@@ -215,9 +220,7 @@ def test_a_saved_file_stays_whole_while_others_are_written_beside_it(user, app):
     with user.popen(*command, stdin=subprocess.PIPE) as job:
         job.stdout.readline()
         user.write("app/next", "saved").rename(path)
-        wait_until(
-            lambda: user.run("sh", "-c", f"grep -q {path} /proc/*/mountinfo").returncode == 0
-        )
+        await_mount(user, path)
         print(file=job.stdin, flush=True)
         job.stdout.readline()
         for _ in range(500):
@@ -232,9 +235,7 @@ def test_neither_a_denied_file_nor_a_new_name_beside_it_is_copied_in(job, user, 
     with job.paused(profile, *(("read", path) for path in paths)) as answers:
         for path in paths:
             user.write("app/next", "new").rename(path)
-        wait_until(
-            lambda: user.run("sh", "-c", f"grep -q {app}/a /proc/*/mountinfo").returncode == 0
-        )
+        await_mount(user, app / "a")
     assert [is_refusal(answer) for answer in answers] == [True, True, False]
 
 
