@@ -59,7 +59,8 @@ def run(docker):
     docker.note(*words, *flags, IMAGE, "sh", "-c", PROCESS + FILES)
     docker.note(*words, "--init", IMAGE, "sh", "-c", "kill -KILL $$", status=137)
     assert docker.note(*words, "--interactive", IMAGE, "cat", input="in") == "in"
-    docker.note(*words, "--memory=16m", "--memory-swap=16m", IMAGE, "tail", "/dev/zero", status=137)
+    # The limit also counts runc itself, which takes about 16 MB before the program starts.
+    docker.note(*words, "--memory=64m", "--memory-swap=64m", IMAGE, "tail", "/dev/zero", status=137)
     docker.note_dialogue(*words, "-it", IMAGE)
     for program, status in (
         ("missing", 127),
